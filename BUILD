@@ -1,0 +1,53 @@
+# Who may use what. docs/architecture.md draws the same arrows.
+
+package_group(
+    name = "above_common",
+    includes = [":above_proto"],
+    packages = [
+        "//common/...",
+        "//proto/...",
+    ],
+)
+
+# Everything but agent/collectors, whose code lives in the job and may use libc alone.
+package_group(
+    name = "above_proto",
+    includes = [
+        ":above_agent",
+        ":above_analysis",
+    ],
+    packages = ["//storage/..."],
+)
+
+package_group(
+    name = "above_agent",
+    includes = [":above_all"],
+    packages = [
+        "//agent",
+        "//agent/importers/...",
+    ],
+)
+
+package_group(
+    name = "above_analysis",
+    includes = [":above_all"],
+    packages = ["//aggregator/..."],
+)
+
+package_group(
+    name = "above_storage",
+    includes = [":above_all"],
+    packages = [
+        "//aggregator",
+        "//aggregator/server",
+        "//aggregator/views",
+    ],
+)
+
+package_group(
+    name = "above_all",
+    packages = [
+        "//cli/...",
+        "//tests/...",
+    ],
+)

@@ -1,0 +1,99 @@
+#include "common/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/memory.h"
+
+static int64_t *item_at(const cw_map *map, size_t index)
+{
+    return (int64_t *)((char *)map->items.items + index * map->item_size);
+}
+
+static inline int compare_keys(const int64_t *a, const int64_t *b, size_t words)
+{
+    for (size_t i = 0; i < words; i++) {
+        if (a[i] != b[i])
+            return a[i] < b[i] ? -1 : 1;
+    }
+    return 0;
+}
+
+/* The slot that holds `key`, or the free one where it belongs. */
+static inline uint32_t *probe(const cw_map *map, const int64_t *key)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < map->key_words; i++) {
+        hash = (hash ^ (uint64_t)key[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    for (size_t at = hash;; at++) {
+        uint32_t *slot = &map->slots[at & (map->slot_count - 1)];
+        if (!*slot || compare_keys(item_at(map, *slot - 1), key, map->key_words) == 0)
+            return slot;
+    }
+}
+
+void *cw_map_find(const cw_map *map, const void *key)
+{
+    if (!map->slots)
+        return NULL;
+    uint32_t slot = *probe(map, key);
+    return slot ? item_at(map, slot - 1) : NULL;
+}
+
+void *cw_map_insert(cw_map *map, const void *key, bool *added)
+{
+    if (map->items.count * 2 >= map->slot_count)
+        cw_map_reindex(map);
+    uint32_t *slot = probe(map, key);
+    if (added)
+        *added = !*slot;
+    if (!*slot) {
+        char *item = cw_array_grow(&map->items, map->item_size, 1);
+        size_t key_size = map->key_words * sizeof(int64_t);
+        memcpy(item, key, key_size);
+        memset(item + key_size, 0, map->item_size - key_size);
+        *slot = (uint32_t)map->items.count;
+    }
+    return item_at(map, *slot - 1);
+}
+
+static int compare_items(const void *a, const void *b, void *words)
+{
+    return compare_keys(a, b, *(const size_t *)words);
+}
+
+void cw_map_sort(cw_map *map)
+{
+    if (map->items.count < 2)
+        return;
+    qsort_r(map->items.items, map->items.count, map->item_size, compare_items, &map->key_words);
+    cw_map_reindex(map);
+}
+
+void cw_map_reindex(cw_map *map)
+{
+    map->slot_count = 16;
+    while (map->slot_count < map->items.count * 4)
+        map->slot_count *= 2;
+    free(map->slots);
+    map->slots = cw_alloc(map->slot_count * sizeof *map->slots);
+    for (size_t i = 0; i < map->items.count; i++)
+        *probe(map, item_at(map, i)) = (uint32_t)i + 1;
+}
+
+void cw_map_clear(cw_map *map)
+{
+    if (map->slots)
+        memset(map->slots, 0, map->slot_count * sizeof *map->slots);
+    map->items.count = 0;
+}
+
+void cw_map_free(cw_map *map)
+{
+    cw_array_free(&map->items);
+    free(map->slots);
+    map->slots = NULL;
+    map->slot_count = 0;
+}

@@ -1,0 +1,47 @@
+/* Integers that may be unknown. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What a source cannot give. It is below every known value, so cw_max() passes over it. */
+#define CW_NULL INT64_MIN
+
+static inline int64_t cw_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The smaller of the known values. */
+static inline int64_t cw_min(int64_t a, int64_t b)
+{
+    return a == CW_NULL || (b != CW_NULL && b < a) ? b : a;
+}
+
+/* The sum of the known values, which stops at the ends of the range instead of wrapping. */
+static inline int64_t cw_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (a == CW_NULL || b == CW_NULL)
+        return cw_max(a, b);
+    if (__builtin_add_overflow(a, b, &sum))
+        return a < 0 ? CW_NULL + 1 : INT64_MAX;
+    return sum;
+}
+
+/* `a` minus `b`; unknown if either is. */
+static inline int64_t cw_minus(int64_t a, int64_t b)
+{
+    return a == CW_NULL || b == CW_NULL ? CW_NULL : cw_sum(a, -b);
+}
+
+static inline int64_t cw_or(int64_t value, int64_t otherwise)
+{
+    return value == CW_NULL ? otherwise : value;
+}
+
+/* -1, 0 or 1, for sorting. */
+static inline int cw_compare(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}

@@ -1,0 +1,81 @@
+#include "common/suggest.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/array.h"
+#include "common/memory.h"
+#include "common/number.h"
+
+enum {
+    COMPARED_LENGTH = 128,
+    MOST_NEAR = 5,
+    MOST_LISTED = 10,
+};
+
+typedef struct {
+    int64_t distance;
+    const char *name;
+} candidate;
+
+static int64_t edit_distance(const char *a, const char *b)
+{
+    size_t b_length = strnlen(b, COMPARED_LENGTH);
+    int64_t row[COMPARED_LENGTH + 1];
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = (int64_t)j;
+    for (size_t i = 0; a[i] && i < COMPARED_LENGTH; i++) {
+        int64_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            bool same = tolower((unsigned char)a[i]) == tolower((unsigned char)b[j - 1]);
+            int64_t best = cw_min(diagonal + !same, cw_min(row[j], row[j - 1]) + 1);
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[b_length];
+}
+
+static int nearest_first(const void *left, const void *right)
+{
+    const candidate *a = left, *b = right;
+    return a->distance != b->distance ? cw_compare(a->distance, b->distance)
+                                      : strverscmp(a->name, b->name);
+}
+
+static void append(cw_array *text, const char *words)
+{
+    cw_array_append(text, words, strlen(words));
+}
+
+char *cw_suggest(const char *wanted, const char *const *names, size_t count)
+{
+    if (!count)
+        return cw_strdup("there are none");
+    int64_t allowed = cw_max(2, (int64_t)strlen(wanted) / 3);
+    cw_array candidates = {0};
+    for (size_t i = 0; i < count; i++) {
+        int64_t distance = edit_distance(wanted, names[i]);
+        if (distance <= allowed || (*wanted && strcasestr(names[i], wanted)))
+            *CW_PUSH(&candidates, candidate) = (candidate){distance, names[i]};
+    }
+    bool near = candidates.count > 0;
+    for (size_t i = 0; !near && i < count; i++)
+        *CW_PUSH(&candidates, candidate) = (candidate){0, names[i]};
+    cw_array_sort(&candidates, sizeof(candidate), nearest_first);
+
+    size_t shown = (size_t)cw_min((int64_t)candidates.count, near ? MOST_NEAR : MOST_LISTED);
+    cw_array text = {0};
+    append(&text, near ? "did you mean " : "known: ");
+    for (size_t i = 0; i < shown; i++) {
+        append(&text, i == 0 ? "'" : near && i + 1 == shown ? " or '" : ", '");
+        append(&text, CW_AT(&candidates, candidate, i)->name);
+        append(&text, "'");
+    }
+    append(&text, near ? "?" : shown < count ? " and more" : "");
+    cw_array_append(&text, "", 1);
+    cw_array_free(&candidates);
+    return text.items;
+}

@@ -1,0 +1,3 @@
+#pragma once
+
+#define CW_VERSION "0.1.0"

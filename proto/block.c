@@ -1,0 +1,252 @@
+#include "proto/block.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/memory.h"
+#include "proto/column.h"
+#include "proto/compress.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    STORED = 0,
+    ZSTD = 1,
+    SMALLEST_COMPRESSED = 512,
+    MAX_TABLES = 16,
+    /* Rows are cut into sections this long, so that turning them to columns stays in the cache. */
+    SECTION_ROWS = 2048,
+    MAX_FIELDS = 64,
+};
+
+/* Moves times between their own value and their distance from the field before. The arithmetic
+ * wraps, so it is exact both ways. */
+static void shift_ends(int64_t *values, const int64_t *bases, size_t stride, size_t count, int sign)
+{
+    for (size_t i = 0; i < count; i++) {
+        int64_t base = bases[i * stride];
+        if (values[i] != CW_NULL && base != CW_NULL)
+            values[i] = (int64_t)((uint64_t)values[i] + (uint64_t)base * (uint64_t)sign);
+    }
+}
+
+typedef struct {
+    cw_map used; /* Symbols in the order of their numbers in this block. */
+    cw_array sections, section, column;
+    int64_t values[SECTION_ROWS];
+} encoder;
+
+static void number_symbols(encoder *e, size_t count)
+{
+    cw_symbol last = CW_NULL;
+    int64_t number = CW_NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (e->values[i] != last) {
+            last = e->values[i];
+            number = CW_NULL;
+            if (last != CW_NULL) {
+                const cw_symbol *entry = cw_map_insert(&e->used, &last, NULL);
+                number = entry - (const cw_symbol *)e->used.items.items;
+            }
+        }
+        e->values[i] = number;
+    }
+}
+
+static void encode_section(encoder *e, const cw_schema *schema, const int64_t *rows, size_t count)
+{
+    size_t stride = schema->field_count;
+    e->section.count = 0;
+    cw_put_varint(&e->section, count);
+    for (size_t f = 0; f < stride; f++) {
+        bool any_known = false;
+        for (size_t i = 0; i < count; i++) {
+            e->values[i] = rows[i * stride + f];
+            any_known |= e->values[i] != CW_NULL;
+        }
+        if (!any_known)
+            continue;
+        if (schema->fields[f].type == CW_FIELD_SYMBOL)
+            number_symbols(e, count);
+        else if (schema->fields[f].type == CW_FIELD_END)
+            shift_ends(e->values, rows + f - 1, stride, count, -1);
+        e->column.count = 0;
+        cw_column_encode(e->values, count, &e->column);
+        cw_put_varint(&e->section, schema->fields[f].tag);
+        cw_put_bytes(&e->section, e->column.items, e->column.count);
+    }
+    cw_put_varint(&e->sections, schema->tag);
+    cw_put_bytes(&e->sections, e->section.items, e->section.count);
+}
+
+void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
+                     cw_array *bytes)
+{
+    encoder e;
+    e.used = CW_MAP(cw_symbol, 1);
+    e.sections = e.section = e.column = (cw_array){0};
+    for (const cw_block_table *table = tables; table < tables + table_count; table++) {
+        const int64_t *rows = table->rows->items;
+        for (size_t done = 0; done < table->rows->count; done += SECTION_ROWS) {
+            size_t left = table->rows->count - done;
+            encode_section(&e, table->schema, rows + done * table->schema->field_count,
+                           left < SECTION_ROWS ? left : SECTION_ROWS);
+        }
+    }
+
+    cw_array body = {0};
+    cw_put_varint(&body, e.used.items.count);
+    CW_EACH (const cw_symbol, symbol, &e.used.items) {
+        const char *text = cw_symbols_text(symbols, *symbol);
+        assert(text); /* Whoever puts a symbol in a row also keeps its text. */
+        cw_put_bytes(&body, text, strlen(text));
+    }
+    cw_array_append(&body, e.sections.items, e.sections.count);
+
+    uint8_t header[] = {FORMAT_VERSION, body.count < SMALLEST_COMPRESSED ? STORED : ZSTD};
+    cw_array_append(bytes, header, sizeof header);
+    if (header[1] == ZSTD)
+        cw_compress(body.items, body.count, bytes);
+    else
+        cw_array_append(bytes, body.items, body.count);
+    cw_array_free(&body);
+    cw_array_free(&e.sections);
+    cw_array_free(&e.section);
+    cw_array_free(&e.column);
+    cw_map_free(&e.used);
+}
+
+typedef struct {
+    cw_array numbered; /* The block's symbols. */
+    size_t rows_left;
+    int64_t values[SECTION_ROWS];
+} decoder;
+
+static bool resolve_symbols(decoder *d, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (d->values[i] == CW_NULL)
+            continue;
+        if ((uint64_t)d->values[i] >= d->numbered.count)
+            return false;
+        d->values[i] = *CW_AT(&d->numbered, cw_symbol, d->values[i]);
+    }
+    return true;
+}
+
+static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_table *table)
+{
+    const cw_schema *schema = table->schema;
+    size_t stride = schema->field_count;
+    uint64_t count = cw_get_varint(&section);
+    if (count > SECTION_ROWS || count > d->rows_left)
+        return cw_error_new(CW_CORRUPT, "too many %s rows", schema->name);
+    d->rows_left -= count;
+
+    assert(stride <= MAX_FIELDS);
+    cw_cursor columns[MAX_FIELDS];
+    uint64_t present = 0;
+    while (cw_cursor_left(&section) && !section.failed) {
+        uint64_t tag = cw_get_varint(&section);
+        cw_cursor column = cw_get_bytes(&section);
+        for (size_t f = 0; f < stride; f++) {
+            if (schema->fields[f].tag == tag) {
+                columns[f] = column;
+                present |= UINT64_C(1) << f;
+                break;
+            }
+        }
+    }
+    if (section.failed)
+        return cw_error_new(CW_CORRUPT, "the %s table is cut short", schema->name);
+
+    int64_t *rows = cw_array_grow(table->rows, cw_row_size(schema), count);
+    for (size_t i = 0; i < count * stride; i++)
+        rows[i] = CW_NULL;
+    for (size_t f = 0; f < stride; f++) {
+        const cw_field *field = &schema->fields[f];
+        if (!(present >> f & 1))
+            continue;
+        if (!cw_column_decode(columns[f], d->values, count) ||
+            (field->type == CW_FIELD_SYMBOL && !resolve_symbols(d, count)))
+            return cw_error_new(CW_CORRUPT, "bad column %s.%s", schema->name, field->name);
+        if (field->type == CW_FIELD_END)
+            shift_ends(d->values, rows + f - 1, stride, count, 1);
+        for (size_t i = 0; i < count; i++)
+            rows[i * stride + f] = d->values[i];
+    }
+    return NULL;
+}
+
+static cw_error *decode_body(decoder *d, cw_cursor body, const cw_block_table *tables,
+                             size_t table_count, cw_symbols *symbols)
+{
+    uint64_t text_count = cw_get_varint(&body);
+    if (text_count / MAX_FIELDS > d->rows_left)
+        return cw_error_new(CW_CORRUPT, "too many texts");
+    for (; text_count && !body.failed; text_count--) {
+        cw_cursor text = cw_get_bytes(&body);
+        *CW_PUSH(&d->numbered, cw_symbol) =
+            cw_symbols_add_bytes(symbols, (const char *)text.at, cw_cursor_left(&text));
+    }
+    while (cw_cursor_left(&body) && !body.failed) {
+        uint64_t tag = cw_get_varint(&body);
+        cw_cursor section = cw_get_bytes(&body);
+        for (size_t t = 0; t < table_count && !body.failed; t++) {
+            if (tables[t].schema->tag == tag)
+                CW_TRY(decode_section(d, section, &tables[t]));
+        }
+    }
+    return body.failed ? cw_error_new(CW_CORRUPT, "it is cut short") : NULL;
+}
+
+cw_error *cw_block_decode(const void *data, size_t size, size_t max_rows,
+                          const cw_block_table *tables, size_t table_count, cw_symbols *symbols)
+{
+    const uint8_t *header = data;
+    if (size < 2 || header[0] != FORMAT_VERSION || header[1] > ZSTD)
+        return cw_error_new(CW_CORRUPT, "not a block of format %d", FORMAT_VERSION);
+    assert(table_count <= MAX_TABLES);
+    size_t counts_before[MAX_TABLES];
+    for (size_t t = 0; t < table_count; t++)
+        counts_before[t] = tables[t].rows->count;
+
+    cw_array inflated = {0};
+    cw_error *error = NULL;
+    cw_cursor body = cw_cursor_over(header + 2, size - 2);
+    if (header[1] == ZSTD) {
+        size_t max_size = max_rows == CW_TRUSTED ? SIZE_MAX / 4 : CW_MAX_BLOCK_SIZE;
+        error = cw_decompress(header + 2, size - 2, max_size, &inflated);
+        body = cw_cursor_over(inflated.items, inflated.count);
+    }
+    decoder d;
+    d.numbered = (cw_array){0};
+    d.rows_left = max_rows;
+    if (!error)
+        error = decode_body(&d, body, tables, table_count, symbols);
+    for (size_t t = 0; error && t < table_count; t++)
+        tables[t].rows->count = counts_before[t];
+    cw_array_free(&d.numbered);
+    cw_array_free(&inflated);
+    return cw_error_wrap(error, "damaged block");
+}
+
+static void list_tables(cw_records *records, cw_block_table *tables)
+{
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++)
+        tables[kind] = (cw_block_table){cw_kind_schema(kind), &records->of[kind]};
+}
+
+void cw_records_encode(const cw_records *records, cw_array *bytes)
+{
+    cw_block_table tables[CW_KIND_COUNT];
+    list_tables((cw_records *)records, tables);
+    cw_block_encode(tables, CW_KIND_COUNT, &records->symbols, bytes);
+}
+
+cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows, cw_records *records)
+{
+    cw_block_table tables[CW_KIND_COUNT];
+    list_tables(records, tables);
+    return cw_block_decode(data, size, max_rows, tables, CW_KIND_COUNT, &records->symbols);
+}

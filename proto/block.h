@@ -1,0 +1,35 @@
+/* The block codec: tables of tagged, skippable columns. docs/formats.md gives the bytes. */
+#pragma once
+
+#include "common/error.h"
+#include "proto/model.h"
+
+/* What a decoder accepts from a peer. Senders stay far below by cutting batches. */
+enum {
+    CW_MAX_BLOCK_SIZE = 64 << 20, /* After decompression. */
+    CW_MAX_BATCH_RECORDS = 1 << 16,
+};
+
+/* As `max_rows`: no limits, for a block that this program wrote and the store has checksummed. */
+#define CW_TRUSTED SIZE_MAX
+
+typedef struct {
+    const cw_schema *schema;
+    cw_array *rows;
+} cw_block_table;
+
+/* Appends one block to `bytes`. It holds the text of just the symbols that the rows use. */
+void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
+                     cw_array *bytes);
+
+/* Appends the rows of the tables asked for. Other tables and unknown columns are skipped, and
+ * missing columns are CW_NULL. The input is not trusted: more than `max_rows` rows is an error,
+ * and after any error the arrays hold what they held before. */
+CW_MUST_USE cw_error *cw_block_decode(const void *data, size_t size, size_t max_rows,
+                                      const cw_block_table *tables, size_t table_count,
+                                      cw_symbols *symbols);
+
+/* The same for the event model. */
+void cw_records_encode(const cw_records *records, cw_array *bytes);
+CW_MUST_USE cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows,
+                                        cw_records *records);

@@ -1,0 +1,10 @@
+/* One column of a block: a run of integers, some of which may be CW_NULL. */
+#pragma once
+
+#include "proto/varint.h"
+
+/* Appends the values in the shortest of the encodings. Overwrites `values`. */
+void cw_column_encode(int64_t *values, size_t count, cw_array *bytes);
+
+/* Returns false if the bytes do not hold exactly `count` values. */
+bool cw_column_decode(cw_cursor bytes, int64_t *values, size_t count);

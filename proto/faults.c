@@ -1,0 +1,120 @@
+/* Which records analysis can use. Everything past this check may rely on it. */
+#include "proto/model.h"
+#include "proto/op_types.h"
+
+#define RANK_RANGE " must be from 0 to 16777215"
+
+static bool absent_or_below(int64_t value, int64_t limit)
+{
+    return value == CW_NULL || (value >= 0 && value < limit);
+}
+
+static bool absent_or_natural(int64_t value)
+{
+    return value == CW_NULL || value >= 0;
+}
+
+static bool absent_or_time(int64_t ns)
+{
+    return ns == CW_NULL || (ns > -CW_MAX_TIME_NS && ns < CW_MAX_TIME_NS);
+}
+
+static const char *span_fault(int64_t start_ns, int64_t end_ns, bool needs_end)
+{
+    if (start_ns == CW_NULL)
+        return "start_ns is missing";
+    if (end_ns == CW_NULL)
+        return needs_end ? "end_ns is missing" : NULL;
+    if (!absent_or_time(end_ns))
+        return "end_ns is out of range";
+    return end_ns < start_ns ? "end_ns is before start_ns" : NULL;
+}
+
+/* The fields that operations and their tasks share. */
+static const char *call_fault(cw_symbol group, int64_t seq, int64_t peer, int64_t bytes)
+{
+    if (group == CW_NULL)
+        return "group is missing";
+    if (seq < 0)
+        return seq == CW_NULL ? "seq is missing" : "seq is negative";
+    if (!absent_or_below(peer, CW_MAX_RANKS))
+        return "peer" RANK_RANGE;
+    return absent_or_natural(bytes) ? NULL : "bytes is negative";
+}
+
+static const char *op_fault(const cw_op *op)
+{
+    const char *fault = call_fault(op->group, op->seq, op->peer, op->bytes);
+    if (fault)
+        return fault;
+    if (op->type == CW_NULL)
+        return "op is missing";
+    if (!absent_or_below(op->space, CW_SPACE_PAIR + 1))
+        return "space is unknown";
+    if (!absent_or_natural(op->blocked_ns) || !absent_or_below(op->outside_ns, CW_MAX_TIME_NS))
+        return "blocked_ns or outside_ns is out of range";
+    /* A receive from any source has no peer until it ends. */
+    if (op->peer == CW_NULL && op->end_ns != CW_NULL) {
+        cw_op_type type = cw_op_type_of(op->type);
+        if (type == CW_SEND || type == CW_RECV)
+            return "peer is missing";
+    }
+    return span_fault(op->start_ns, op->end_ns, false);
+}
+
+static const char *task_fault(const cw_task *task)
+{
+    const char *fault = call_fault(task->group, task->seq, task->peer, task->bytes);
+    if (fault)
+        return fault;
+    if (cw_or(task->kind, CW_TASK_TRANSFER) == CW_TASK_TRANSFER && task->peer == CW_NULL)
+        return "peer is missing";
+    return span_fault(task->start_ns, task->end_ns, task->kind == CW_TASK_WAIT);
+}
+
+static const char *member_fault(const cw_member *member)
+{
+    if (member->group == CW_NULL)
+        return "group is missing";
+    if (member->size == 0 || !absent_or_below(member->size, CW_MAX_RANKS + 1))
+        return "size must be from 1 to 16777216";
+    if (!absent_or_below(member->local_rank, cw_or(member->size, CW_MAX_RANKS)))
+        return "local_rank is outside the group";
+    return NULL;
+}
+
+const char *cw_record_fault(cw_kind kind, const void *record)
+{
+    const cw_record *head = record;
+    if (head->rank == CW_NULL)
+        return "rank is missing";
+    if (!absent_or_below(head->rank, CW_MAX_RANKS))
+        return "rank" RANK_RANGE;
+    if (!absent_or_time(head->start_ns))
+        return "the time is out of range";
+    switch (kind) {
+    case CW_MEMBER:
+        return member_fault(record);
+    case CW_STEP: {
+        const cw_step *step = record;
+        return step->step == CW_NULL ? "step is missing"
+                                     : span_fault(step->start_ns, step->end_ns, true);
+    }
+    case CW_OP:
+        return op_fault(record);
+    case CW_TASK:
+        return task_fault(record);
+    case CW_COMPUTE:
+        return span_fault(head->start_ns, ((const cw_compute *)record)->end_ns, true);
+    case CW_PROGRESS:
+        return head->start_ns == CW_NULL ? "time_ns is missing" : NULL;
+    case CW_COUNTER:
+        return ((const cw_counter *)record)->name == CW_NULL ? "name is missing" : NULL;
+    case CW_REPORTED:
+        return ((const cw_reported *)record)->metric == CW_NULL ? "metric is missing" : NULL;
+    case CW_LOSS:
+        return ((const cw_loss *)record)->count < 0 ? "count is missing or negative" : NULL;
+    default:
+        return NULL;
+    }
+}

@@ -1,0 +1,236 @@
+/* The event model: what every collector and importer turns its source into.
+ *
+ * Every field is an int64_t and is CW_NULL when the source cannot give it. Times are nanoseconds on
+ * the recording rank's own clock. Ranks are global unless a flag says otherwise.
+ *
+ * A job is the *set* of its records: one that arrives twice, by any road, counts once. */
+#pragma once
+
+#include "proto/schema.h"
+#include "proto/symbols.h"
+
+#define CW_MAX_RANKS (INT64_C(1) << 24)
+#define CW_MAX_TIME_NS (INT64_C(1) << 62) /* Times lie strictly between minus and plus this. */
+
+typedef enum {
+    CW_PROCESS,
+    CW_MEMBER,
+    CW_STEP,
+    CW_OP,
+    CW_TASK,
+    CW_COMPUTE,
+    CW_PROGRESS,
+    CW_COUNTER,
+    CW_REPORTED,
+    CW_LOSS,
+    CW_KIND_COUNT,
+} cw_kind;
+
+/* The kind of source, which is also its precedence: where two describe one rank's steps, its
+ * compute, or its operations in one group, the higher wins. The gaps leave room for new ones. */
+typedef enum {
+    CW_ORIGIN_SUMMARY = 4,    /* A vendor's summary file. */
+    CW_ORIGIN_FILE = 12,      /* An events file. */
+    CW_ORIGIN_FRAMEWORK = 20, /* Hooks in a framework, which see calls and not devices. */
+    CW_ORIGIN_API = 28,       /* The C API. */
+    CW_ORIGIN_LIBRARY = 36,   /* Inside the communication library: MPI, NCCL. */
+    CW_ORIGIN_TRACE = 44,     /* A profiler's device trace. */
+    CW_ORIGIN_LIMIT = 63,
+} cw_origin;
+
+/* Every record begins with these fields. `origin` is filled in by the aggregator from the batch.
+ * `position` is the record's place in its source and travels only as far as the aggregator's log.
+ * `start_ns` is when it began or, for a record without a duration, when it was true. */
+#define CW_RECORD_HEAD                                                                             \
+    int64_t position;                                                                              \
+    int64_t origin;                                                                                \
+    int64_t rank;                                                                                  \
+    int64_t start_ns
+
+typedef struct {
+    CW_RECORD_HEAD;
+} cw_record;
+
+enum { /* cw_process.covers: what the source watches, whether or not any has happened. */
+    CW_COVERS_COLLECTIVES = 1,
+    CW_COVERS_P2P = 2,
+    CW_COVERS_TRANSFERS = 4,
+    CW_COVERS_COMPUTE = 8,
+    CW_COVERS_STEPS = 16,
+};
+
+/* Who holds a rank. A process that holds several ranks gives one record for each. */
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t incarnation; /* Random, and new each time that a process starts. */
+    int64_t pid;
+    int64_t world_size;
+    int64_t covers;
+    int64_t device; /* Its index on the host. */
+    cw_symbol device_uuid;
+    cw_symbol device_pci;
+    cw_symbol host;
+    cw_symbol pod;
+    cw_symbol collector; /* Such as "openmpi". */
+    cw_symbol versions;  /* Lines of name=value. */
+    cw_symbol settings;  /* Lines of name=value. */
+} cw_process;
+
+/* One rank's place in a communicator. Membership is assembled from these and may stay partial. */
+typedef struct {
+    CW_RECORD_HEAD;
+    cw_symbol group;
+    int64_t local_rank;
+    int64_t size;
+    cw_symbol role; /* tp, dp, pp, ep, world or any other word. */
+    cw_symbol name; /* A label for people, where the id is not one. */
+} cw_member;
+
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t end_ns;
+    int64_t step;
+} cw_step;
+
+/* What an operation's `seq` counts. CW_NULL means pair for send and recv, and group otherwise. */
+typedef enum {
+    CW_SPACE_GROUP,    /* The group's collectives. */
+    CW_SPACE_FUNCTION, /* The group's collectives of this type, as NCCL counts. */
+    CW_SPACE_PAIR,     /* Messages from one sender to one receiver in the group. */
+} cw_space;
+
+enum {                        /* cw_op.flags and cw_task.flags; CW_NULL means none. */
+    CW_END_UNOBSERVED = 1,    /* It had finished, at some unknown time, before end_ns. */
+    CW_NOT_SYNCHRONISING = 2, /* Members need not finish together, whatever the type suggests. */
+    CW_PEER_IS_LOCAL = 4,     /* `peer` is a rank within the group. */
+};
+
+/* One call of a collective, send or receive on one rank. */
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t end_ns; /* CW_NULL while pending. */
+    cw_symbol group;
+    int64_t seq;
+    cw_symbol type; /* See proto/op_types.h. */
+    int64_t peer;   /* The other end of a send or recv; the root of a rooted collective. */
+    int64_t space;
+    int64_t step;
+    /* The whole buffer, as nccl-tests sizes it: all_gather's output, reduce_scatter's and
+     * alltoall's input. For gather and scatter it is one member's share. */
+    int64_t bytes;
+    int64_t flags;
+    int64_t order; /* Its place among all the collectives that the rank issued in the group. */
+    int64_t enqueue_ns;
+    int64_t blocked_ns; /* How much of start to end the rank spent inside the library. */
+    int64_t outside_ns; /* All the time that the rank had spent outside the library at start. */
+    int64_t count;      /* Elements. */
+    int64_t stream;
+    cw_symbol dtype;
+    cw_symbol algorithm;
+    cw_symbol name; /* The source's own name for the call, such as MPI_Iallreduce. */
+} cw_op;
+
+typedef enum {
+    CW_TASK_TRANSFER, /* Data sent to `peer`, timed without waiting. Also what CW_NULL means. */
+    CW_TASK_WAIT,     /* Waiting for `peer`. */
+    CW_TASK_OTHER,
+} cw_task_kind;
+
+/* A part of an operation: of the one on this rank with the same group and seq during which it
+ * starts. A transfer without end_ns gives bytes per peer and no time. */
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t end_ns;
+    cw_symbol group;
+    int64_t seq;
+    cw_symbol type; /* The operation's, where group and seq alone could mean two. */
+    int64_t peer;
+    int64_t kind;
+    int64_t plane;
+    int64_t bytes;
+    int64_t flags;
+    cw_symbol link; /* nvlink, hccs, sio, pcie, shm, rdma, tcp or local. */
+    cw_symbol name;
+} cw_task;
+
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t end_ns;
+    int64_t step;
+    int64_t stream;
+    cw_symbol name;
+} cw_compute;
+
+typedef enum {
+    CW_ALIVE,  /* Also what CW_NULL means. */
+    CW_EXITED, /* It said goodbye. */
+    CW_DIED,   /* It is gone and did not. */
+} cw_liveness;
+
+/* With a group: how many operations the rank has got through there. Without: a heartbeat. */
+typedef struct {
+    CW_RECORD_HEAD;
+    cw_symbol group;
+    int64_t enqueued;
+    int64_t started;
+    int64_t completed;
+    int64_t step;
+    int64_t liveness;
+} cw_progress;
+
+/* A cumulative snapshot of a library's own statistic. */
+typedef struct {
+    CW_RECORD_HEAD;
+    cw_symbol name;
+    int64_t count;
+    int64_t sum_bits; /* Both are reals: see cw_real_bits(). */
+    int64_t max_bits;
+    cw_symbol unit;
+} cw_counter;
+
+/* One figure from a vendor's summary, with whatever it was broken down by. */
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t step;
+    cw_symbol group;
+    cw_symbol type;
+    cw_symbol name;
+    int64_t peer;
+    cw_symbol link;
+    cw_symbol metric;
+    int64_t value_bits; /* A real. */
+} cw_reported;
+
+/* Records that never reached the store. `count` is a running total for its source and reason, so
+ * the largest one stands. */
+typedef struct {
+    CW_RECORD_HEAD;
+    int64_t source;
+    cw_symbol reason; /* Such as "ring full". */
+    int64_t count;
+} cw_loss;
+
+const cw_schema *cw_kind_schema(cw_kind kind);
+
+/* NULL if analysis can use the record; otherwise why not, as static text that names the field. */
+const char *cw_record_fault(cw_kind kind, const void *record);
+
+/* Records of all kinds with the text of their symbols. Zeroed, it is empty. */
+typedef struct {
+    cw_array of[CW_KIND_COUNT];
+    cw_symbols symbols;
+} cw_records;
+
+/* Appends a record whose fields are all CW_NULL. It moves when the next of its kind is added. */
+void *cw_records_add(cw_records *records, cw_kind kind);
+
+/* Appends a copy of `record`, and of its text unless `symbols` is NULL. */
+void *cw_records_copy(cw_records *records, cw_kind kind, const void *record,
+                      const cw_symbols *symbols);
+
+cw_record *cw_records_at(const cw_records *records, cw_kind kind, size_t index);
+size_t cw_records_count(const cw_records *records);
+
+/* Both leave no records and no symbols; the first keeps the arrays' memory. */
+void cw_records_clear(cw_records *records);
+void cw_records_free(cw_records *records);

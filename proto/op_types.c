@@ -1,0 +1,85 @@
+#include "proto/op_types.h"
+
+#include <ctype.h>
+
+#include "common/memory.h"
+
+static const char *const type_names[CW_OTHER_TYPE] = {
+    "all_reduce", "all_gather", "reduce_scatter",  "alltoall", "alltoallv",
+    "broadcast",  "reduce",     "gather",          "scatter",  "barrier",
+    "send",       "recv",       "batch_send_recv",
+};
+
+static const struct {
+    const char *name;
+    cw_link_class link_class;
+} links[] = {
+    {"nvlink", CW_LINK_SDMA}, {"hccs", CW_LINK_SDMA},   {"sio", CW_LINK_SDMA},
+    {"pcie", CW_LINK_SDMA},   {"shm", CW_LINK_SDMA},    {"rdma", CW_LINK_RDMA},
+    {"tcp", CW_LINK_RDMA},    {"local", CW_LINK_LOCAL},
+};
+
+static cw_symbol type_symbols[CW_OTHER_TYPE];
+static cw_symbol link_symbols[CW_COUNT(links)];
+
+/* Before main, so that the look-ups below need no check on each record. */
+__attribute__((constructor)) static void hash_names(void)
+{
+    for (size_t i = 0; i < CW_COUNT(type_names); i++)
+        type_symbols[i] = cw_symbol_of(type_names[i]);
+    for (size_t i = 0; i < CW_COUNT(links); i++)
+        link_symbols[i] = cw_symbol_of(links[i].name);
+}
+
+cw_op_type cw_op_type_of(cw_symbol type)
+{
+    int known = 0;
+    while (known < CW_OTHER_TYPE && type_symbols[known] != type)
+        known++;
+    return (cw_op_type)known;
+}
+
+const char *cw_op_type_name(cw_op_type type)
+{
+    return type < CW_OTHER_TYPE ? type_names[type] : NULL;
+}
+
+static bool same_letters(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        while (*a == '_' || *a == '-')
+            a++;
+        while (*b == '_')
+            b++;
+        if (tolower((unsigned char)*a) != *b)
+            return false;
+        if (!*a)
+            return true;
+    }
+}
+
+const char *cw_op_type_spelling(const char *name)
+{
+    for (size_t i = 0; i < CW_COUNT(type_names); i++) {
+        if (same_letters(name, type_names[i]))
+            return type_names[i];
+    }
+    if (same_letters(name, "bcast"))
+        return type_names[CW_BROADCAST];
+    return same_letters(name, "receive") ? type_names[CW_RECV] : name;
+}
+
+bool cw_op_type_synchronises(cw_op_type type)
+{
+    return type == CW_ALL_REDUCE || type == CW_ALL_GATHER || type == CW_REDUCE_SCATTER ||
+           type == CW_ALLTOALL || type == CW_BARRIER;
+}
+
+cw_link_class cw_link_class_of(cw_symbol link)
+{
+    for (size_t i = 0; i < CW_COUNT(links); i++) {
+        if (link_symbols[i] == link)
+            return links[i].link_class;
+    }
+    return CW_LINK_UNKNOWN;
+}

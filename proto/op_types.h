@@ -1,0 +1,43 @@
+/* What the well-known operation types and links imply. Any other name is allowed and implies
+ * nothing. */
+#pragma once
+
+#include "proto/symbols.h"
+
+typedef enum {
+    CW_ALL_REDUCE,
+    CW_ALL_GATHER,
+    CW_REDUCE_SCATTER,
+    CW_ALLTOALL,
+    CW_ALLTOALLV,
+    CW_BROADCAST,
+    CW_REDUCE,
+    CW_GATHER,
+    CW_SCATTER,
+    CW_BARRIER,
+    CW_SEND,
+    CW_RECV,
+    CW_BATCH_SEND_RECV,
+    CW_OTHER_TYPE,
+} cw_op_type;
+
+typedef enum {
+    CW_LINK_UNKNOWN,
+    CW_LINK_LOCAL, /* Inside one device. */
+    CW_LINK_SDMA,  /* Inside one node. */
+    CW_LINK_RDMA,  /* Between nodes. */
+} cw_link_class;
+
+cw_op_type cw_op_type_of(cw_symbol type);
+
+/* The one spelling of a well-known type. */
+const char *cw_op_type_name(cw_op_type type);
+
+/* The one spelling for `name` as libraries write it (AllReduce, allreduce, all-to-all, bcast), or
+ * `name` itself if it is no well-known type. */
+const char *cw_op_type_spelling(const char *name);
+
+/* Whether no member can finish before the last has arrived, and all then finish together. */
+bool cw_op_type_synchronises(cw_op_type type);
+
+cw_link_class cw_link_class_of(cw_symbol link);

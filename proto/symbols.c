@@ -1,0 +1,112 @@
+#include "proto/symbols.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "common/memory.h"
+
+typedef struct {
+    cw_symbol symbol;
+    char *text;
+} entry;
+
+static cw_symbol hash_text(const char *text, size_t size)
+{
+    cw_symbol symbol = (cw_symbol)XXH3_64bits(text, size);
+    return symbol == CW_NULL ? 0 : symbol;
+}
+
+/* The length of the well-formed UTF-8 character at `text`, or 0. */
+static size_t character_size(const unsigned char *text, size_t left)
+{
+    unsigned lead = text[0];
+    if (lead < 0x80)
+        return 1;
+    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || size > left)
+        return 0;
+    /* The second byte's range excludes overlong forms, surrogates and what is past Unicode. */
+    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < size; i++, low = 0x80, high = 0xbf) {
+        if (text[i] < low || text[i] > high)
+            return 0;
+    }
+    return size;
+}
+
+char *cw_clean_text(const char *text, size_t size)
+{
+    size = strnlen(text, size < CW_MAX_TEXT_SIZE ? size : CW_MAX_TEXT_SIZE);
+    char *clean = memcpy(cw_alloc(size + 1), text, size);
+    for (size_t at = 0, step; at < size; at += step ? step : 1) {
+        step = character_size((const unsigned char *)clean + at, size - at);
+        if (!step)
+            clean[at] = '?';
+    }
+    return clean;
+}
+
+/* Takes over `text`. */
+static void store(cw_symbols *symbols, cw_symbol symbol, char *text)
+{
+    if (!symbols->texts.item_size)
+        symbols->texts = CW_MAP(entry, 1);
+    entry *stored = cw_map_insert(&symbols->texts, &symbol, NULL);
+    if (stored->text)
+        free(text);
+    else
+        stored->text = text;
+}
+
+cw_symbol cw_symbol_of(const char *text)
+{
+    return text ? hash_text(text, strlen(text)) : CW_NULL;
+}
+
+cw_symbol cw_symbols_add(cw_symbols *symbols, const char *text)
+{
+    return text ? cw_symbols_add_bytes(symbols, text, strlen(text)) : CW_NULL;
+}
+
+cw_symbol cw_symbols_add_bytes(cw_symbols *symbols, const char *text, size_t size)
+{
+    if (!text)
+        return CW_NULL;
+    cw_symbol symbol = hash_text(text, size);
+    if (cw_map_find(&symbols->texts, &symbol))
+        return symbol;
+    char *clean = cw_clean_text(text, size);
+    symbol = cw_symbol_of(clean);
+    store(symbols, symbol, clean);
+    return symbol;
+}
+
+const char *cw_symbols_text(const cw_symbols *symbols, cw_symbol symbol)
+{
+    const entry *stored = cw_map_find(&symbols->texts, &symbol);
+    return stored ? stored->text : NULL;
+}
+
+void cw_symbols_copy(cw_symbols *to, const cw_symbols *from, cw_symbol symbol)
+{
+    if (symbol == CW_NULL || cw_symbols_text(to, symbol))
+        return;
+    const char *text = cw_symbols_text(from, symbol);
+    if (text)
+        store(to, symbol, cw_strdup(text));
+}
+
+void cw_symbols_copy_all(cw_symbols *to, const cw_symbols *from)
+{
+    CW_EACH (const entry, stored, &from->texts.items)
+        cw_symbols_copy(to, from, stored->symbol);
+}
+
+void cw_symbols_free(cw_symbols *symbols)
+{
+    CW_EACH (entry, stored, &symbols->texts.items)
+        free(stored->text);
+    cw_map_free(&symbols->texts);
+}
