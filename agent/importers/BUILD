@@ -1,0 +1,25 @@
+cc_library(
+    name = "importers",
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = [
+            "events_writer.h",
+            "importer.h",
+        ],
+    ),
+    hdrs = [
+        "events_writer.h",
+        "importer.h",
+    ],
+    visibility = ["//:above_agent"],
+    deps = [
+        "//common",
+        "//proto",
+        "//third_party:xxhash",
+        "//third_party:yajl",
+        "//third_party:z",
+    ],
+)
