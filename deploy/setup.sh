@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Installs the missing system packages for the named purposes: build, test, lint.
+# With --list it only prints their names.
+set -euo pipefail
+
+declare -A DEBIAN=(
+    [build]="build-essential bazel-bootstrap libgrpc-dev libprotobuf-c-dev protobuf-c-compiler
+        librocksdb-dev libyajl-dev libzstd-dev zlib1g-dev libxxhash-dev libmicrohttpd-dev
+        libcmocka-dev openmpi-bin libopenmpi-dev mpich libmpich-dev"
+    [test]="python3 python3-pytest python3-grpcio python3-grpc-tools python3-protobuf lammps"
+    [lint]="git clang-format clang-tidy shellcheck python3-venv"
+)
+
+other_systems() {
+    cat <<'END'
+Automatic set-up needs apt. Elsewhere install Bazel 4 to 7 and the packages below, put both MPIs'
+compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SKIP_SETUP=1.
+
+  Fedora, RHEL with EPEL:
+    gcc gcc-c++ grpc-devel protobuf-c-devel protobuf-c-compiler rocksdb-devel yajl-devel
+    libzstd-devel zlib-devel xxhash-devel libmicrohttpd-devel libcmocka-devel openmpi-devel
+    mpich-devel
+    for tests: python3-pytest python3-grpcio python3-grpcio-tools lammps-openmpi
+    for lint:  git clang-tools-extra ShellCheck
+  Arch:
+    base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi,
+    and mpich from the AUR
+END
+}
+
+list=false
+wanted=()
+for argument in "$@"; do
+    if [[ $argument == --list ]]; then
+        list=true
+    else
+        read -rd '' -a packages <<<"${DEBIAN[$argument]}" || true
+        wanted+=("${packages[@]}")
+    fi
+done
+
+if $list; then
+    echo "Debian 12: ${wanted[*]}" | fold -sw 100
+    echo
+    other_systems
+    exit 0
+fi
+[[ ${COMMWATCH_SKIP_SETUP:-0} == 0 ]] || exit 0
+if ! command -v apt-get >/dev/null; then
+    other_systems >&2
+    exit 1
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    # Any Bazel on PATH will do.
+    [[ $package == bazel-bootstrap ]] && command -v bazel >/dev/null && continue
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+        missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing with apt-get: ${missing[*]}" | fold -sw 100
+as_root=()
+if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+        echo "That needs root, and there is no sudo. As root, run:" >&2
+        echo "  apt-get install --no-install-recommends ${missing[*]}" >&2
+        exit 1
+    fi
+    as_root=(sudo)
+fi
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
