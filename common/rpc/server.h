@@ -1,0 +1,60 @@
+/* A gRPC server whose messages are bytes. One network thread runs a state machine for each call,
+ * so an open stream costs memory and no thread. None of its threads takes signals. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+typedef struct cw_rpc_server cw_rpc_server;
+typedef struct cw_rpc_call cw_rpc_call;
+typedef struct cw_rpc_ticket cw_rpc_ticket;
+
+/* Has one of the two handlers. Both borrow the request. */
+typedef struct {
+    const char *path; /* "/package.Service/Method" */
+
+    /* One request and any number of cw_rpc_reply(). Runs on a worker and may block. */
+    cw_error *(*serve)(void *context, cw_rpc_call *call, const void *request, size_t size);
+
+    /* A stream of requests, each owed one cw_rpc_answer(). Runs on the network thread, in the
+     * stream's order, and must not block. */
+    void (*submit)(void *context, cw_rpc_ticket *ticket, const void *request, size_t size);
+} cw_rpc_method;
+
+typedef struct {
+    const cw_rpc_method *methods; /* Borrowed. Ends with a zeroed one. */
+    void *context;
+    size_t worker_count;
+    size_t max_waiting_calls;  /* For a worker. Further ones are turned away as CW_UNAVAILABLE. */
+    int64_t reply_patience_ns; /* How long a client that does not read may hold a worker. */
+    /* Bytes of unanswered requests at which one stream, or every stream, is no longer read. A read
+     * that is under way still finishes, so each stream may add one more request. */
+    size_t stream_budget;
+    size_t total_budget;
+} cw_rpc_server_options;
+
+cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options);
+
+/* Binds HOST:PORT or unix:PATH, before the start. A socket file that is already there is replaced.
+ * Unless NULL, `bound` gets the address with its real port, which the caller frees. */
+CW_MUST_USE cw_error *cw_rpc_server_listen(cw_rpc_server *server, const char *address,
+                                           char **bound);
+
+void cw_rpc_server_start(cw_rpc_server *server);
+
+/* Takes no more calls or requests, and waits until `deadline_ns` at most for the rest. Streams end
+ * as CW_UNAVAILABLE once their answers are out. */
+void cw_rpc_server_drain(cw_rpc_server *server, int64_t deadline_ns);
+
+/* Cancels every call, waits until handlers have returned and tickets are answered, and frees the
+ * server, whether or not it was started or drained. Accepts NULL. */
+void cw_rpc_server_free(cw_rpc_server *server);
+
+/* Sends a copy, blocking while the client is behind. Fails once the client has gone. */
+CW_MUST_USE cw_error *cw_rpc_reply(cw_rpc_call *call, const void *reply, size_t size);
+
+/* Uses up the ticket, from any thread and without blocking. Replies leave in the order of their
+ * requests. With an `error`, which is borrowed, the stream ends there instead. */
+void cw_rpc_answer(cw_rpc_ticket *ticket, const void *reply, size_t size, const cw_error *error);
