@@ -16,7 +16,10 @@ package_group(
         ":above_agent",
         ":above_analysis",
     ],
-    packages = ["//storage/..."],
+    packages = [
+        "//agent/collectors/reader",
+        "//storage/...",
+    ],
 )
 
 package_group(
