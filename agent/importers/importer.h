@@ -1,5 +1,5 @@
 /* Turns files of any known format into batches of records, in bounded memory.
- * A new format is one cw_format: see agent/importers/format.h. */
+ * A new format is one cw_importer: see agent/importers/format.h. */
 #pragma once
 
 #include "common/error.h"

@@ -1,0 +1,226 @@
+#include "agent/importers/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+#include <zlib.h>
+
+#include "common/array.h"
+#include "common/memory.h"
+
+enum {
+    CHUNK_SIZE = 64 << 10
+};
+
+struct cw_input {
+    int fd;         /* Owned by `file`. */
+    off_t start;    /* Where the content begins in a regular file; -1 for a pipe. */
+    gzFile file;    /* zlib passes anything but gzip through as it is. */
+    uint64_t taken; /* Bytes that zlib has given. */
+    XXH3_state_t *hash;
+    iconv_t utf16; /* NULL unless the content is UTF-16. */
+    cw_array wide; /* UTF-16 that is not converted yet. */
+    cw_array buffer;
+    size_t consumed; /* Of `buffer`. */
+    bool ended;
+    cw_error *trouble;
+};
+
+static void note_end(cw_input *input)
+{
+    int errnum = errno, code;
+    gzerror(input->file, &code);
+    input->ended = true;
+    if (code == Z_ERRNO)
+        input->trouble = cw_error_errno(errnum, "cannot read it");
+    else if (code == Z_BUF_ERROR)
+        input->trouble = cw_error_new(CW_CORRUPT, "the gzip data is cut short");
+    else if (code != Z_OK)
+        input->trouble = cw_error_new(CW_CORRUPT, "the gzip data is damaged");
+}
+
+static void read_chunk(cw_input *input, cw_array *bytes)
+{
+    char *chunk = cw_array_grow(bytes, 1, CHUNK_SIZE);
+    int result = gzread(input->file, chunk, CHUNK_SIZE);
+    size_t size = result > 0 ? (size_t)result : 0;
+    if (size < CHUNK_SIZE)
+        note_end(input);
+    bytes->count -= CHUNK_SIZE - size;
+    input->taken += size;
+    if (input->start < 0)
+        XXH3_64bits_update(input->hash, chunk, size);
+}
+
+/* Moves the whole characters of `wide` to `buffer`. Half a surrogate pair becomes '?'. */
+static void convert(cw_input *input)
+{
+    char *from = input->wide.items;
+    size_t left = input->wide.count, room = left * 2;
+    char *to = cw_array_grow(&input->buffer, 1, room);
+    while (iconv(input->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ) {
+        *to++ = '?';
+        room--;
+        from += 2;
+        left -= 2;
+    }
+    input->buffer.count -= room;
+    memmove(input->wide.items, from, left);
+    input->wide.count = left;
+}
+
+static cw_error *read_first_chunk(cw_input *input)
+{
+    read_chunk(input, &input->buffer);
+    const char *mark = input->buffer.items;
+    if (input->buffer.count < 2 ||
+        (memcmp(mark, "\xff\xfe", 2) != 0 && memcmp(mark, "\xfe\xff", 2) != 0))
+        return NULL;
+    iconv_t utf16 = iconv_open("UTF-8", "UTF-16");
+    if (utf16 == (iconv_t)-1)
+        return cw_error_errno(errno, "cannot convert it from UTF-16");
+    input->utf16 = utf16;
+    input->wide = input->buffer;
+    input->buffer = (cw_array){0};
+    convert(input);
+    return NULL;
+}
+
+cw_error *cw_input_open(const char *path, uint64_t seed, cw_input **result)
+{
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return cw_error_errno(errno, "cannot open it");
+    struct stat status;
+    bool regular = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+
+    cw_input *input = cw_alloc(sizeof *input);
+    input->fd = fd;
+    input->start = regular ? lseek(fd, 0, SEEK_CUR) : -1;
+    input->file = gzdopen(fd, "rb");
+    input->hash = XXH3_createState();
+    cw_error *error;
+    if (input->file && input->hash) {
+        XXH3_64bits_reset_withSeed(input->hash, seed);
+        error = read_first_chunk(input);
+    } else {
+        error = cw_error_errno(ENOMEM, "cannot open it");
+    }
+    if (error)
+        cw_input_close(input);
+    else
+        *result = input;
+    return error;
+}
+
+void cw_input_close(cw_input *input)
+{
+    if (!input)
+        return;
+    if (input->file)
+        gzclose(input->file);
+    else
+        close(input->fd);
+    if (input->utf16)
+        iconv_close(input->utf16);
+    XXH3_freeState(input->hash);
+    cw_array_free(&input->wide);
+    cw_array_free(&input->buffer);
+    cw_error_free(input->trouble);
+    free(input);
+}
+
+static cw_error *hash_file(cw_input *input)
+{
+    char *chunk = cw_alloc(CHUNK_SIZE);
+    ssize_t size;
+    for (off_t at = input->start; (size = pread(input->fd, chunk, CHUNK_SIZE, at)) > 0; at += size)
+        XXH3_64bits_update(input->hash, chunk, (size_t)size);
+    cw_error *error = size < 0 ? cw_error_errno(errno, "cannot read it") : NULL;
+    free(chunk);
+    return error;
+}
+
+/* An id is not 0, and not CW_NULL either when a record holds it. */
+static uint64_t as_id(uint64_t bits)
+{
+    return bits << 1 ? bits : 1;
+}
+
+cw_error *cw_input_identify(cw_input *input, uint64_t *id)
+{
+    if (input->start >= 0) {
+        CW_TRY(hash_file(input));
+        *id = cw_input_digest(input);
+        return NULL;
+    }
+    if (getrandom(id, sizeof *id, 0) != sizeof *id)
+        return cw_error_errno(errno, "cannot make an id for it");
+    *id = as_id(*id);
+    return NULL;
+}
+
+uint64_t cw_input_digest(const cw_input *input)
+{
+    return as_id(XXH3_64bits_digest(input->hash));
+}
+
+cw_bytes cw_input_peek(cw_input *input, size_t size)
+{
+    cw_array *buffer = &input->buffer;
+    while (buffer->count - input->consumed < size && !input->ended) {
+        if (input->consumed) {
+            buffer->count -= input->consumed;
+            memmove(buffer->items, CW_AT(buffer, char, input->consumed), buffer->count);
+            input->consumed = 0;
+        }
+        read_chunk(input, input->utf16 ? &input->wide : buffer);
+        if (input->utf16)
+            convert(input);
+    }
+    return (cw_bytes){CW_AT(buffer, char, input->consumed), buffer->count - input->consumed};
+}
+
+void cw_input_consume(cw_input *input, size_t size)
+{
+    input->consumed += size;
+}
+
+bool cw_input_line(cw_input *input, size_t limit, cw_bytes *line)
+{
+    size_t searched = 0, dropped = 0;
+    for (;;) {
+        cw_bytes ahead = cw_input_peek(input, searched + 1);
+        const char *newline = memchr(ahead.data + searched, '\n', ahead.size - searched);
+        if (newline || ahead.size == searched) {
+            size_t size = newline ? (size_t)(newline - ahead.data) + 1 : ahead.size;
+            cw_input_consume(input, size);
+            *line = (cw_bytes){dropped + size > limit ? NULL : ahead.data, dropped + size};
+            return line->size > 0;
+        }
+        searched = ahead.size;
+        if (dropped + searched > limit) {
+            cw_input_consume(input, searched);
+            dropped += searched;
+            searched = 0;
+        }
+    }
+}
+
+uint64_t cw_input_offset(const cw_input *input)
+{
+    z_off_t offset = input->start < 0 ? -1 : gzoffset(input->file);
+    return offset < 0 ? input->taken : (uint64_t)(offset - input->start);
+}
+
+const cw_error *cw_input_trouble(const cw_input *input)
+{
+    return input->trouble;
+}

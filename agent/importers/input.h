@@ -1,0 +1,42 @@
+/* The content of a file or pipe: unzipped if it is gzip, and as UTF-8 if a byte order mark says
+ * that it is UTF-16. Trouble ends the content early and is told afterwards, so that a reader keeps
+ * what came before it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+typedef struct cw_input cw_input;
+
+/* Borrowed bytes, without a final NUL. */
+typedef struct {
+    const char *data;
+    size_t size;
+} cw_bytes;
+
+/* "-" is standard input. `seed` goes into the hashes below. Errors do not name the path. */
+CW_MUST_USE cw_error *cw_input_open(const char *path, uint64_t seed, cw_input **input);
+void cw_input_close(cw_input *input);
+
+/* A hash of the file as it lies on disk, which takes one pass over it; random for a pipe. Not 0. */
+CW_MUST_USE cw_error *cw_input_identify(cw_input *input, uint64_t *id);
+
+/* Once all is read: the same for a file, and for a pipe a hash of what came through it. */
+uint64_t cw_input_digest(const cw_input *input);
+
+/* The next bytes, valid until the next peek or line: at least `size`, unless the content ends. */
+cw_bytes cw_input_peek(cw_input *input, size_t size);
+void cw_input_consume(cw_input *input, size_t size);
+
+/* Consumes a line, with its newline if it has one; false at the end. A line of more than `limit`
+ * bytes is passed over in bounded memory and comes back with `data` NULL. */
+bool cw_input_line(cw_input *input, size_t limit, cw_bytes *line);
+
+/* How much of the file, as it lies on disk, has been read. */
+uint64_t cw_input_offset(const cw_input *input);
+
+/* NULL, or why the content ended early: CW_CORRUPT for damaged gzip, else the system's error. */
+const cw_error *cw_input_trouble(const cw_input *input);

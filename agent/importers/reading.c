@@ -1,0 +1,120 @@
+#include "agent/importers/reading.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/memory.h"
+
+enum {
+    MAX_WARNINGS = 20,
+    MAX_BATCH_TEXT_SIZE = 256 << 10, /* With the most that the numbers can take, under 4 MiB. */
+};
+
+static cw_error *flush(cw_reading *reading)
+{
+    const cw_import_options *options = reading->options;
+    if (!reading->record_count && reading->first == reading->end)
+        return NULL;
+    cw_import_batch batch = {reading->source, reading->origin, reading->first, reading->end,
+                             &reading->records};
+    cw_error *error = options->batch(options->context, &batch);
+    reading->refused = error != NULL;
+    if (!error)
+        reading->totals->records += reading->record_count;
+    cw_records_clear(&reading->records);
+    reading->record_count = reading->text_size = 0;
+    reading->first = reading->end;
+    if (options->progress) {
+        uint64_t done = reading->bytes_before + cw_input_offset(reading->input);
+        uint64_t total = reading->bytes_total;
+        options->progress(options->context, total && done > total ? total : done, total);
+    }
+    return error;
+}
+
+static size_t text_size_of(cw_kind kind, const int64_t *fields, const cw_symbols *symbols)
+{
+    const cw_schema *schema = cw_kind_schema(kind);
+    size_t size = 0;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        if (schema->fields[i].type == CW_FIELD_SYMBOL && fields[i] != CW_NULL)
+            size += strlen(cw_symbols_text(symbols, fields[i])) + sizeof(cw_symbol);
+    }
+    return size;
+}
+
+/* One position may give more records than a batch holds, as a large group's line does. The
+ * aggregator would trim away a second batch for that position, so the rest travel without one. */
+cw_error *cw_reading_add(cw_reading *reading, uint64_t position, cw_kind kind, const void *record,
+                         const cw_symbols *symbols)
+{
+    bool holds_overflow = reading->record_count && reading->first == reading->end;
+    if (reading->record_count == CW_IMPORT_BATCH_RECORDS ||
+        reading->text_size > MAX_BATCH_TEXT_SIZE || (holds_overflow && position >= reading->end))
+        CW_TRY(flush(reading));
+
+    size_t known_texts = reading->records.symbols.texts.items.count;
+    cw_record *copy = cw_records_copy(&reading->records, kind, record, symbols);
+    if (reading->records.symbols.texts.items.count > known_texts)
+        reading->text_size += text_size_of(kind, record, symbols);
+    copy->position = position < reading->first ? CW_NULL : (int64_t)position;
+    reading->end = position + 1;
+    reading->record_count++;
+    reading->lowest_rank = reading->added++ ? cw_min(reading->lowest_rank, copy->rank) : copy->rank;
+    return NULL;
+}
+
+void cw_reading_skip(cw_reading *reading, uint64_t position, const char *cause)
+{
+    reading->skipped++;
+    reading->totals->skipped++;
+    cw_reading_warn(reading, position, "%s", cause);
+}
+
+void cw_reading_warn(cw_reading *reading, uint64_t position, const char *format, ...)
+{
+    if (reading->warnings++ >= MAX_WARNINGS)
+        return;
+    va_list args;
+    va_start(args, format);
+    char *text = cw_vformat(format, args);
+    va_end(args);
+    cw_import_warn(reading->options, "%s:%" PRIu64 ": %s", reading->name, position + 1, text);
+    free(text);
+}
+
+cw_error *cw_reading_finish(cw_reading *reading)
+{
+    if (reading->warnings > MAX_WARNINGS)
+        cw_import_warn(reading->options,
+                       "%s: %" PRIu64 " more warnings not shown; %" PRIu64 " lines skipped in all",
+                       reading->name, reading->warnings - MAX_WARNINGS, reading->skipped);
+    CW_TRY(flush(reading));
+    if (!reading->skipped || !reading->added)
+        return NULL;
+    cw_loss *loss = cw_records_add(&reading->records, CW_LOSS);
+    loss->rank = reading->lowest_rank;
+    loss->source = (int64_t)cw_input_digest(reading->input);
+    loss->reason = cw_symbols_add(&reading->records.symbols, "bad line");
+    loss->count = (int64_t)reading->skipped;
+    reading->record_count = 1;
+    return flush(reading);
+}
+
+void cw_reading_free(cw_reading *reading)
+{
+    cw_records_free(&reading->records);
+}
+
+void cw_import_warn(const cw_import_options *options, const char *format, ...)
+{
+    if (!options->warning)
+        return;
+    va_list args;
+    va_start(args, format);
+    char *text = cw_vformat(format, args);
+    va_end(args);
+    options->warning(options->context, text);
+    free(text);
+}
