@@ -1,0 +1,273 @@
+#include "common/rpc/client.h"
+
+#include <grpc/support/alloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include "common/memory.h"
+#include "common/rpc/address.h"
+#include "common/rpc/core.h"
+#include "common/rpc/threads.h"
+
+enum {
+    CONNECT_TIMEOUT_MS = 5000,
+    /* A row is never split, and one row may list every rank of a job. */
+    MAX_REPLY_SIZE = 256 << 20,
+};
+
+typedef struct outgoing {
+    STAILQ_ENTRY(outgoing) link;
+    grpc_byte_buffer *message; /* NULL ends the sending. */
+} outgoing;
+
+struct cw_call {
+    char *address;
+    cw_endpoint endpoint;
+    grpc_channel *channel;
+    grpc_completion_queue *queue;
+    grpc_call *call;
+
+    /* Each is true while that operation is under way, and its address is the operation's tag. */
+    bool greeting, awaiting_headers, awaiting_status, writing, reading;
+
+    bool connected;
+    bool read_to_end;
+    STAILQ_HEAD(, outgoing) outbox;
+    grpc_byte_buffer *received;
+    grpc_metadata_array headers, trailers;
+    grpc_status_code status;
+    grpc_slice details;
+};
+
+static grpc_channel *open_channel(const char *target)
+{
+    grpc_arg settings[] = {
+        cw_grpc_setting(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
+        /* A shared connection would bring gRPC's own back-off with it. */
+        cw_grpc_setting(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
+        /* Despite its name, this is how long one attempt to connect may take. */
+        cw_grpc_setting(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, CONNECT_TIMEOUT_MS),
+        cw_grpc_setting(GRPC_ARG_ENABLE_RETRIES, 0),
+        cw_grpc_setting(GRPC_ARG_ENABLE_CHANNELZ, 0),
+        cw_grpc_setting(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1),
+        cw_grpc_setting(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, MAX_REPLY_SIZE),
+        cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIME_MS, CW_CLIENT_PING_MS),
+        cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, CW_PING_TIMEOUT_MS),
+        cw_grpc_setting(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
+    };
+    grpc_channel_credentials *credentials = grpc_insecure_credentials_create();
+    grpc_channel *channel = grpc_channel_create(target, credentials,
+                                                &(grpc_channel_args){CW_COUNT(settings), settings});
+    grpc_channel_credentials_release(credentials);
+    return channel;
+}
+
+static cw_endpoint endpoint_of(const char *address)
+{
+    const char *path = cw_address_path(address);
+    if (path)
+        return cw_endpoint_of_path(path);
+    return (cw_endpoint){cw_format("dns:///%s%s", *address == ':' ? "127.0.0.1" : "", address), -1};
+}
+
+static void start(cw_call *call, bool *operation, grpc_op op)
+{
+    *operation = true;
+    cw_grpc_start(call->call, &op, 1, operation);
+}
+
+cw_error *cw_call_open(const char *address, const char *method, int64_t deadline_ns, cw_call **call)
+{
+    CW_TRY(cw_address_check(address));
+    cw_grpc_init();
+    cw_call *c = *call = cw_alloc(sizeof *c);
+    STAILQ_INIT(&c->outbox);
+    c->address = cw_strdup(address);
+    c->endpoint = endpoint_of(address);
+    c->details = grpc_empty_slice();
+
+    sigset_t mask = cw_signals_block();
+    c->channel = open_channel(c->endpoint.target);
+    c->queue = grpc_completion_queue_create_for_next(NULL);
+    grpc_slice path = grpc_slice_from_copied_string(method);
+    c->call = grpc_channel_create_call(c->channel, NULL, 0, c->queue, path, NULL,
+                                       cw_grpc_time(deadline_ns), NULL);
+    grpc_slice_unref(path);
+    start(c, &c->greeting, (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA});
+    start(c, &c->awaiting_headers,
+          (grpc_op){.op = GRPC_OP_RECV_INITIAL_METADATA,
+                    .data.recv_initial_metadata = {&c->headers}});
+    start(c, &c->awaiting_status,
+          (grpc_op){.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
+                    .data.recv_status_on_client = {&c->trailers, &c->status, &c->details, NULL}});
+    cw_signals_restore(&mask);
+    return NULL;
+}
+
+/* gRPC takes one message at a time. */
+static void write_next(cw_call *call)
+{
+    outgoing *next = STAILQ_FIRST(&call->outbox);
+    if (!next || call->writing)
+        return;
+    grpc_op op = {.op = next->message ? GRPC_OP_SEND_MESSAGE : GRPC_OP_SEND_CLOSE_FROM_CLIENT};
+    op.data.send_message.send_message = next->message;
+    start(call, &call->writing, op);
+}
+
+static void enqueue(cw_call *call, grpc_byte_buffer *message)
+{
+    outgoing *item = cw_alloc(sizeof *item);
+    item->message = message;
+    STAILQ_INSERT_TAIL(&call->outbox, item, link);
+    write_next(call);
+}
+
+static void dequeue(cw_call *call)
+{
+    outgoing *item = STAILQ_FIRST(&call->outbox);
+    STAILQ_REMOVE_HEAD(&call->outbox, link);
+    grpc_byte_buffer_destroy(item->message);
+    free(item);
+}
+
+void cw_call_send(cw_call *call, const void *message, size_t size)
+{
+    enqueue(call, cw_grpc_buffer(message, size));
+}
+
+void cw_call_end_sending(cw_call *call)
+{
+    enqueue(call, NULL);
+}
+
+static bool has_our_header(const grpc_metadata_array *headers)
+{
+    for (size_t i = 0; i < headers->count; i++) {
+        if (grpc_slice_str_cmp(headers->metadata[i].key, CW_VERSION_HEADER) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Gives CW_CALL_WAITING if the caller need not hear of it. */
+static cw_call_event complete(cw_call *call, bool *operation, cw_array *message)
+{
+    *operation = false;
+    if (operation == &call->writing) {
+        dequeue(call);
+        write_next(call);
+    } else if (operation == &call->awaiting_headers) {
+        call->connected = has_our_header(&call->headers);
+        return call->connected ? CW_CALL_CONNECTED : CW_CALL_WAITING;
+    } else if (operation == &call->reading && call->received) {
+        cw_grpc_take_buffer(call->received, message);
+        call->received = NULL;
+        return CW_CALL_MESSAGE;
+    } else if (operation == &call->reading) {
+        call->read_to_end = true;
+    }
+    return CW_CALL_WAITING;
+}
+
+cw_call_event cw_call_next(cw_call *call, int64_t until_ns, cw_array *message)
+{
+    while (call->awaiting_status || !call->read_to_end) {
+        /* Reading only on demand is what makes a slow caller hold the server back. */
+        if (!call->awaiting_headers && !call->reading && !call->read_to_end)
+            start(call, &call->reading,
+                  (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->received}});
+        grpc_event done = grpc_completion_queue_next(call->queue, cw_grpc_time(until_ns), NULL);
+        if (done.type != GRPC_OP_COMPLETE)
+            return CW_CALL_WAITING;
+        cw_call_event event = complete(call, done.tag, message);
+        if (event != CW_CALL_WAITING)
+            return event;
+    }
+    return CW_CALL_ENDED;
+}
+
+/* gRPC strings its causes together, and the last is the one that a person can act on. */
+static const char *root_cause(const char *details)
+{
+    if (strstr(details, "DNS resolution failed"))
+        return "the host name is not known";
+    if (strstr(details, "before receiving SETTINGS") || strstr(details, "http1.x"))
+        return "no gRPC server answers there";
+    for (const char *colon; (colon = strstr(details, ": "));)
+        details = colon + 2;
+    return details;
+}
+
+static cw_error *explain(const cw_call *call, const char *details)
+{
+    cw_code code = cw_grpc_code_of(call->status);
+    if (call->status == GRPC_STATUS_DEADLINE_EXCEEDED)
+        return cw_error_new(code, "%s did not answer in time", call->address);
+    if (call->status == GRPC_STATUS_UNIMPLEMENTED)
+        return cw_error_new(code, "%s does not offer this service: is it a commwatch aggregator?",
+                            call->address);
+    if (!call->connected && code == CW_UNAVAILABLE)
+        return cw_error_new(code, "cannot reach %s: %s", call->address, root_cause(details));
+    if (code == CW_UNAVAILABLE)
+        return cw_error_new(code, "lost %s: %s", call->address, details);
+    if (call->connected && cw_grpc_status_of(&(cw_error){.code = code}) == call->status)
+        return cw_error_new(code, "%s", details);
+    return cw_error_new(code, "%s: %s", call->address, details);
+}
+
+cw_error *cw_call_status(const cw_call *call)
+{
+    if (call->status == GRPC_STATUS_OK)
+        return NULL;
+    char *details = grpc_slice_to_c_string(call->details);
+    cw_error *error = explain(call, details);
+    gpr_free(details);
+    return error;
+}
+
+void cw_call_close(cw_call *call)
+{
+    if (!call)
+        return;
+    grpc_call_cancel(call->call, NULL);
+    grpc_completion_queue_shutdown(call->queue);
+    while (grpc_completion_queue_next(call->queue, cw_grpc_time(CW_NO_DEADLINE), NULL).type !=
+           GRPC_QUEUE_SHUTDOWN)
+        continue;
+    while (!STAILQ_EMPTY(&call->outbox))
+        dequeue(call);
+    grpc_byte_buffer_destroy(call->received);
+    grpc_slice_unref(call->details);
+    grpc_metadata_array_destroy(&call->headers);
+    grpc_metadata_array_destroy(&call->trailers);
+    grpc_call_unref(call->call);
+    grpc_channel_destroy(call->channel);
+    grpc_completion_queue_destroy(call->queue);
+    cw_endpoint_close(&call->endpoint);
+    free(call->address);
+    free(call);
+}
+
+cw_error *cw_call_run(const char *address, const char *method, int64_t deadline_ns,
+                      const cw_array *request, cw_reply_fn *take, void *context)
+{
+    cw_call *call;
+    CW_TRY(cw_call_open(address, method, deadline_ns, &call));
+    cw_call_send(call, request->items, request->count);
+    cw_call_end_sending(call);
+
+    cw_array reply = {0};
+    cw_error *error = NULL;
+    for (cw_call_event event = CW_CALL_WAITING; !error && event != CW_CALL_ENDED;) {
+        event = cw_call_next(call, CW_NO_DEADLINE, &reply);
+        if (event == CW_CALL_MESSAGE)
+            error = take(context, reply.items, reply.count);
+        else if (event == CW_CALL_ENDED)
+            error = cw_call_status(call);
+    }
+    cw_array_free(&reply);
+    cw_call_close(call);
+    return error;
+}

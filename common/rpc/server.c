@@ -1,0 +1,191 @@
+#include "common/rpc/server.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/number.h"
+#include "common/rpc/address.h"
+#include "common/rpc/server_state.h"
+#include "common/rpc/threads.h"
+
+/* Closing a socket first could reset it before the client has read its last bytes. */
+#define HANG_UP_GRACE_NS (200 * CW_MILLISECOND)
+
+cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
+{
+    cw_grpc_init();
+    cw_rpc_server *server = cw_alloc(sizeof *server);
+    server->options = *options;
+    pthread_mutex_init(&server->lock, NULL);
+    pthread_cond_init(&server->work, NULL);
+    pthread_cond_init(&server->settled, NULL);
+    TAILQ_INIT(&server->calls);
+    TAILQ_INIT(&server->waiting);
+    TAILQ_INIT(&server->starved);
+
+    grpc_arg settings[] = {
+        /* Otherwise a second server would bind the same port and take half of the calls. */
+        cw_grpc_setting(GRPC_ARG_ALLOW_REUSEPORT, 0),
+        cw_grpc_setting(GRPC_ARG_ENABLE_CHANNELZ, 0),
+        cw_grpc_setting(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, CW_MAX_REQUEST_SIZE),
+        cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIME_MS, CW_SERVER_PING_MS),
+        cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, CW_PING_TIMEOUT_MS),
+        cw_grpc_setting(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
+        cw_grpc_setting(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                        CW_CLIENT_PING_MS / 2),
+    };
+    sigset_t mask = cw_signals_block();
+    server->server = grpc_server_create(&(grpc_channel_args){CW_COUNT(settings), settings}, NULL);
+    cw_signals_restore(&mask);
+    server->queue = grpc_completion_queue_create_for_next(NULL);
+    grpc_server_register_completion_queue(server->server, server->queue, NULL);
+    return server;
+}
+
+/* Takes over the endpoint. */
+static bool add_port(cw_rpc_server *server, cw_endpoint endpoint)
+{
+    *CW_PUSH(&server->endpoints, cw_endpoint) = endpoint;
+    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
+    int port = grpc_server_add_http2_port(server->server, endpoint.target, credentials);
+    grpc_server_credentials_release(credentials);
+    return port != 0;
+}
+
+cw_error *cw_rpc_server_listen(cw_rpc_server *server, const char *address, char **bound)
+{
+    CW_TRY(cw_address_check(address));
+    const char *path = cw_address_path(address);
+    char *name;
+    if (path) {
+        if (!add_port(server, cw_endpoint_of_path(path)))
+            return cw_error_new(CW_FAILED, "cannot create the socket %s", path);
+        name = cw_strdup(address);
+    } else {
+        /* gRPC does not say why it cannot bind, so try the address first. */
+        int fd;
+        CW_TRY(cw_address_listen(address, &fd, &name));
+        close(fd);
+        if (!add_port(server, (cw_endpoint){cw_strdup(name), -1})) {
+            free(name);
+            return cw_error_new(CW_FAILED, "cannot listen on %s: it has just been taken", address);
+        }
+    }
+    if (bound)
+        *bound = name;
+    else
+        free(name);
+    return NULL;
+}
+
+static void *run_network(void *argument)
+{
+    cw_rpc_server *server = argument;
+    for (;;) {
+        grpc_event done = grpc_completion_queue_next(server->queue, cw_grpc_time(INT64_MAX), NULL);
+        if (done.type == GRPC_QUEUE_SHUTDOWN)
+            return NULL;
+        pthread_mutex_lock(&server->lock);
+        if (done.tag == server) {
+            server->shut_down = true;
+            pthread_cond_broadcast(&server->settled);
+        } else {
+            cw_rpc_call_complete(done.tag, done.success);
+        }
+        pthread_mutex_unlock(&server->lock);
+    }
+}
+
+static void *run_worker(void *argument)
+{
+    cw_rpc_server *server = argument;
+    pthread_mutex_lock(&server->lock);
+    while (!server->quitting) {
+        cw_rpc_call *call = TAILQ_FIRST(&server->waiting);
+        if (call) {
+            TAILQ_REMOVE(&server->waiting, call, in_line);
+            server->waiting_count--;
+            cw_rpc_call_serve(call);
+        } else {
+            pthread_cond_wait(&server->work, &server->lock);
+        }
+    }
+    pthread_mutex_unlock(&server->lock);
+    return NULL;
+}
+
+static void start_threads(cw_rpc_server *server)
+{
+    grpc_server_start(server->server);
+    *CW_PUSH(&server->threads, pthread_t) = cw_thread_start("rpc-network", run_network, server);
+    for (size_t i = 0; i < server->options.worker_count; i++)
+        *CW_PUSH(&server->threads, pthread_t) = cw_thread_start("rpc-worker", run_worker, server);
+}
+
+void cw_rpc_server_start(cw_rpc_server *server)
+{
+    start_threads(server);
+    pthread_mutex_lock(&server->lock);
+    cw_rpc_call_expect(server);
+    pthread_mutex_unlock(&server->lock);
+}
+
+void cw_rpc_server_drain(cw_rpc_server *server, int64_t deadline_ns)
+{
+    pthread_mutex_lock(&server->lock);
+    if (!server->draining) {
+        server->draining = true;
+        grpc_server_shutdown_and_notify(server->server, server->queue, server);
+        for (cw_rpc_call *call = TAILQ_FIRST(&server->calls), *next; call; call = next) {
+            next = TAILQ_NEXT(call, in_server);
+            cw_rpc_call_advance(call);
+        }
+    }
+    while (!TAILQ_EMPTY(&server->calls) &&
+           cw_cond_wait_until(&server->settled, &server->lock, deadline_ns))
+        continue;
+    deadline_ns = cw_min(deadline_ns, cw_monotonic_ns() + HANG_UP_GRACE_NS);
+    while (!server->shut_down && cw_cond_wait_until(&server->settled, &server->lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&server->lock);
+}
+
+static void stop_threads(cw_rpc_server *server)
+{
+    /* gRPC releases the ports of a server only if it has run. */
+    if (!server->threads.count)
+        start_threads(server);
+    cw_rpc_server_drain(server, 0);
+    grpc_server_cancel_all_calls(server->server);
+
+    pthread_mutex_lock(&server->lock);
+    while (!server->shut_down || !TAILQ_EMPTY(&server->calls))
+        pthread_cond_wait(&server->settled, &server->lock);
+    server->quitting = true;
+    pthread_cond_broadcast(&server->work);
+    pthread_mutex_unlock(&server->lock);
+
+    grpc_completion_queue_shutdown(server->queue);
+    CW_EACH (pthread_t, thread, &server->threads)
+        pthread_join(*thread, NULL);
+}
+
+void cw_rpc_server_free(cw_rpc_server *server)
+{
+    if (!server)
+        return;
+    stop_threads(server);
+    grpc_server_destroy(server->server);
+    grpc_completion_queue_destroy(server->queue);
+    CW_EACH (cw_endpoint, endpoint, &server->endpoints)
+        cw_endpoint_close(endpoint);
+    cw_array_free(&server->endpoints);
+    cw_array_free(&server->threads);
+    cw_array_free(&server->request);
+    pthread_cond_destroy(&server->work);
+    pthread_cond_destroy(&server->settled);
+    pthread_mutex_destroy(&server->lock);
+    free(server);
+}

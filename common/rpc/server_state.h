@@ -1,0 +1,70 @@
+/* What the server (server.c) and its calls (server_call.c) know of each other.
+ *
+ * One lock guards all of it. Whoever changes a call, on whichever thread, then lets the call start
+ * the operations that have become possible. The lock is never held while a handler runs. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "common/rpc/core.h"
+#include "common/rpc/server.h"
+
+/* The address of one of these is what the completion queue gives back. */
+typedef struct {
+    cw_rpc_call *call;
+    bool busy;
+} cw_rpc_operation;
+
+TAILQ_HEAD(cw_rpc_calls, cw_rpc_call);
+
+struct cw_rpc_call {
+    cw_rpc_server *server;
+    const cw_rpc_method *method; /* NULL if we offer none of that name. */
+    grpc_call *call;
+    grpc_call_details details;
+    grpc_metadata_array headers;
+    TAILQ_ENTRY(cw_rpc_call) in_server;
+    TAILQ_ENTRY(cw_rpc_call) in_line; /* In `waiting` or `starved`. */
+
+    cw_rpc_operation accept, greet, watch, read, write, finish;
+    grpc_byte_buffer *received, *sent;
+    pthread_cond_t writable;
+    int cancelled; /* Written by gRPC until `watch` completes. */
+
+    bool read_to_end;
+    bool starved; /* It would read, but for the total budget. */
+    bool serving; /* A worker has it, or will. */
+    bool decided; /* Its outcome is `error`, and nothing more is read or written. */
+    bool status_sent;
+    cw_error *error;
+
+    STAILQ_HEAD(, cw_rpc_ticket) tickets; /* Requests whose replies have not left. */
+    size_t charge;                        /* Theirs, against the stream's budget. */
+};
+
+struct cw_rpc_server {
+    cw_rpc_server_options options;
+    grpc_server *server;
+    grpc_completion_queue *queue;
+    cw_array endpoints; /* Of cw_endpoint. */
+    cw_array threads;   /* Of pthread_t: the network thread and the workers. */
+    cw_array request;   /* The network thread's scratch space. */
+
+    pthread_mutex_t lock;
+    pthread_cond_t work;    /* `waiting` has grown, or `quitting` is set. */
+    pthread_cond_t settled; /* A call has gone, or `shut_down` is set. */
+    struct cw_rpc_calls calls, waiting, starved;
+    size_t waiting_count;
+    size_t charge; /* Of unanswered requests, against the total budget. */
+    bool draining;
+    bool shut_down; /* gRPC has closed every connection. */
+    bool quitting;
+};
+
+/* All four need the lock. The last three may free the call, and the last two may drop the lock for
+ * a while. */
+void cw_rpc_call_expect(cw_rpc_server *server);
+void cw_rpc_call_advance(cw_rpc_call *call);
+void cw_rpc_call_complete(cw_rpc_operation *operation, bool succeeded);
+void cw_rpc_call_serve(cw_rpc_call *call);

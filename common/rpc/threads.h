@@ -1,0 +1,18 @@
+/* Threads inherit their creator's signal mask. Made like this, ours and our libraries' leave every
+ * signal to the program that embeds them. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+/* Brackets a call that may start threads. The first returns the mask to give to the second. */
+sigset_t cw_signals_block(void);
+void cw_signals_restore(const sigset_t *mask);
+
+/* Aborts if no thread can be made, as running out of memory does. */
+pthread_t cw_thread_start(const char *name, void *(*run)(void *), void *argument);
+
+/* For a daemon's main thread: the first comes before anything else, and the second returns at
+ * SIGTERM or SIGINT. A second such signal then ends the process at once. */
+void cw_stop_signals_hold(void);
+void cw_stop_signals_wait(void);
