@@ -14,7 +14,7 @@ typedef struct {
      * that was never reached is an error at once. */
     int64_t patience_ns;
     /* Optional. Called before each new connection but the first, and makes even a first failure
-     * worth retrying. An error from it ends the uplink. */
+     * worth retrying. An error from it ends the uplink, unless it is CW_UNAVAILABLE. */
     cw_error *(*before_reconnect)(void *context);
     void *context;
 } cw_uplink_options;

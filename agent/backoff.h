@@ -1,0 +1,23 @@
+/* When to try a failed connection again. It does no I/O and is handed the time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/clock.h"
+
+#define CW_FIRST_RETRY_NS (50 * CW_MILLISECOND)
+#define CW_LONGEST_RETRY_NS (2 * CW_SECOND)
+
+/* Zeroed, all is well and a connection may be tried at once. */
+typedef struct {
+    uint64_t seed;    /* Differs between agents, so that a fleet does not return in step. */
+    int64_t limit_ns; /* The current delay before jitter; 0 while all is well. */
+    int64_t retry_at_ns;
+} cw_backoff;
+
+/* Doubles the limit and picks a delay from its upper half. True if the trouble starts here. */
+bool cw_backoff_fail(cw_backoff *backoff, int64_t now_ns);
+
+/* True if there was trouble, which ends here. */
+bool cw_backoff_succeed(cw_backoff *backoff);
