@@ -7,6 +7,7 @@ cc_library(
     hdrs = [
         "address.h",
         "client.h",
+        "daemon.h",
         "server.h",
         "threads.h",
     ],

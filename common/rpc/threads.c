@@ -30,27 +30,3 @@ pthread_t cw_thread_start(const char *name, void *(*run)(void *), void *argument
     pthread_setname_np(thread, name);
     return thread;
 }
-
-static sigset_t stop_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGTERM);
-    sigaddset(&set, SIGINT);
-    return set;
-}
-
-void cw_stop_signals_hold(void)
-{
-    sigset_t set = stop_signals();
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
-void cw_stop_signals_wait(void)
-{
-    sigset_t set = stop_signals();
-    int number;
-    sigwait(&set, &number);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-}

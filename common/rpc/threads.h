@@ -11,8 +11,3 @@ void cw_signals_restore(const sigset_t *mask);
 
 /* Aborts if no thread can be made, as running out of memory does. */
 pthread_t cw_thread_start(const char *name, void *(*run)(void *), void *argument);
-
-/* For a daemon's main thread: the first comes before anything else, and the second returns at
- * SIGTERM or SIGINT. A second such signal then ends the process at once. */
-void cw_stop_signals_hold(void);
-void cw_stop_signals_wait(void);

@@ -1,0 +1,56 @@
+package(default_visibility = ["//:above_all"])
+
+cc_library(
+    name = "messages",
+    srcs = ["messages.c"],
+    hdrs = ["messages.h"],
+    deps = [
+        "//aggregator/views",
+        "//common",
+        "//proto",
+        "//proto:messages",
+    ],
+)
+
+cc_library(
+    name = "client",
+    srcs = ["client.c"],
+    hdrs = ["client.h"],
+    deps = [
+        ":messages",
+        "//aggregator:engine",
+        "//common/rpc",
+    ],
+)
+
+cc_library(
+    name = "server",
+    srcs = [
+        "http.c",
+        "http.h",
+        "server.c",
+        "services.c",
+        "services.h",
+    ],
+    hdrs = ["server.h"],
+    deps = [
+        ":messages",
+        "//aggregator:engine",
+        "//aggregator/views",
+        "//common",
+        "//common/rpc",
+        "//proto",
+        "//proto:messages",
+        "//third_party:microhttpd",
+    ],
+)
+
+cc_binary(
+    name = "commwatch-aggregator",
+    srcs = ["main.c"],
+    deps = [
+        ":server",
+        "//common",
+        "//common/rpc",
+    ],
+)

@@ -1,0 +1,52 @@
+#include "aggregator/server/client.h"
+
+#include "aggregator/server/messages.h"
+#include "common/rpc/client.h"
+
+typedef struct {
+    cw_block_fn *emit;
+    void *context;
+} block_taker;
+
+/* There is no deadline: an answer may wait for analysis, and pings find a server that is gone. */
+static cw_error *ask(const char *address, const char *method, const cw_query *query,
+                     cw_reply_fn *take, void *context)
+{
+    cw_array request = {0};
+    cw_query_encode(query, &request);
+    cw_error *error = cw_call_run(address, method, CW_NO_DEADLINE, &request, take, context);
+    cw_array_free(&request);
+    return error;
+}
+
+static cw_error *take_page(void *context, const void *reply, size_t size)
+{
+    return cw_page_reader_feed(context, reply, size);
+}
+
+cw_error *cw_client_query(const char *address, const cw_query *query, cw_sink *sink)
+{
+    cw_page_reader reader = {.sink = sink};
+    cw_error *error = ask(address, CW_RUN_METHOD, query, take_page, &reader);
+    if (!error && !reader.first)
+        error = cw_error_new(CW_CORRUPT, "%s gave an answer without columns", address);
+    cw_page_reader_free(&reader);
+    return error;
+}
+
+static cw_error *take_block(void *context, const void *reply, size_t size)
+{
+    const block_taker *taker = context;
+    Commwatch__V1__ExportPage *page = commwatch__v1__export_page__unpack(NULL, size, reply);
+    if (!page)
+        return cw_error_new(CW_CORRUPT, "the export has a page that does not decode");
+    cw_error *error = taker->emit(taker->context, page->block.data, page->block.len);
+    commwatch__v1__export_page__free_unpacked(page, NULL);
+    return error;
+}
+
+cw_error *cw_client_export(const char *address, const cw_query *query, cw_block_fn *emit,
+                           void *context)
+{
+    return ask(address, CW_EXPORT_METHOD, query, take_block, &(block_taker){emit, context});
+}

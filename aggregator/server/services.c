@@ -1,0 +1,130 @@
+#include "aggregator/server/services.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/engine.h"
+#include "aggregator/server/messages.h"
+#include "proto/ingest.pb-c.h"
+#include "proto/symbols.h"
+
+/* Far below the 4 MiB that a client accepts by default, with room for one more long row. */
+enum {
+    PAGE_SIZE = 256 << 10
+};
+
+static void acknowledge(void *ticket, uint64_t request_id, const cw_error *error)
+{
+    if (error && error->code != CW_CORRUPT) {
+        cw_rpc_answer(ticket, NULL, 0, &(cw_error){CW_UNAVAILABLE, error->message});
+        return;
+    }
+    /* A refusal may quote the request, and other clients reject text that is not UTF-8. */
+    char *refusal = error ? cw_clean_text(error->message, strlen(error->message)) : NULL;
+    Commwatch__V1__Ack ack = COMMWATCH__V1__ACK__INIT;
+    ack.id = request_id;
+    ack.refusal = refusal;
+    cw_array bytes = {0};
+    cw_message_append(&bytes, &ack.base);
+    cw_rpc_answer(ticket, bytes.items, bytes.count, NULL);
+    cw_array_free(&bytes);
+    free(refusal);
+}
+
+static void submit_ingest(void *engine, cw_rpc_ticket *ticket, const void *request, size_t size)
+{
+    cw_engine_submit(engine, request, size, acknowledge, ticket);
+}
+
+typedef struct {
+    cw_sink sink;
+    cw_rpc_call *call;
+    size_t column_count;
+    cw_array page;
+} page_sink;
+
+static cw_error *send_page(page_sink *pages, size_t smallest)
+{
+    size_t size = pages->page.count;
+    if (size < smallest)
+        return NULL;
+    pages->page.count = 0;
+    return cw_rpc_reply(pages->call, pages->page.items, size);
+}
+
+static cw_error *take_columns(cw_sink *sink, const cw_column *columns, size_t count)
+{
+    page_sink *pages = (page_sink *)sink;
+    pages->column_count = count;
+    cw_page_add_columns(&pages->page, columns, count);
+    return NULL;
+}
+
+static cw_error *take_row(cw_sink *sink, const cw_value *cells)
+{
+    page_sink *pages = (page_sink *)sink;
+    cw_page_add_row(&pages->page, cells, pages->column_count);
+    return send_page(pages, PAGE_SIZE);
+}
+
+static cw_error *take_note(cw_sink *sink, const char *text)
+{
+    page_sink *pages = (page_sink *)sink;
+    cw_page_add_note(&pages->page, text);
+    return send_page(pages, PAGE_SIZE);
+}
+
+static cw_error *serve_run(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    cw_decoded_query decoded;
+    CW_TRY(cw_query_decode(request, size, &decoded));
+    page_sink pages = {.sink = {take_columns, take_row, take_note}, .call = call};
+    cw_error *error = cw_engine_query(engine, &decoded.query, &pages.sink);
+    if (!error)
+        error = send_page(&pages, 1);
+    cw_array_free(&pages.page);
+    cw_decoded_query_free(&decoded);
+    return error;
+}
+
+/* Frees the bytes. */
+static cw_error *reply_with(cw_rpc_call *call, cw_array *bytes)
+{
+    cw_error *error = cw_rpc_reply(call, bytes->items, bytes->count);
+    cw_array_free(bytes);
+    return error;
+}
+
+static cw_error *send_block(void *call, const void *block, size_t size)
+{
+    Commwatch__V1__ExportPage page = COMMWATCH__V1__EXPORT_PAGE__INIT;
+    page.block = (ProtobufCBinaryData){size, (uint8_t *)block};
+    cw_array bytes = {0};
+    cw_message_append(&bytes, &page.base);
+    return reply_with(call, &bytes);
+}
+
+static cw_error *serve_export(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    cw_decoded_query decoded;
+    CW_TRY(cw_query_decode(request, size, &decoded));
+    cw_error *error = cw_engine_export(engine, &decoded.query, send_block, call);
+    cw_decoded_query_free(&decoded);
+    return error;
+}
+
+static cw_error *serve_describe(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    (void)engine, (void)request, (void)size;
+    cw_array bytes = {0};
+    cw_views_encode(cw_views, &bytes);
+    return reply_with(call, &bytes);
+}
+
+const cw_rpc_method cw_services[] = {
+    {.path = "/commwatch.v1.Ingest/Stream", .submit = submit_ingest},
+    {.path = CW_RUN_METHOD, .serve = serve_run},
+    {.path = CW_EXPORT_METHOD, .serve = serve_export},
+    {.path = CW_DESCRIBE_METHOD, .serve = serve_describe},
+    {0},
+};

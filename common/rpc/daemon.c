@@ -1,0 +1,44 @@
+#include "common/rpc/daemon.h"
+
+#include <argp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+static sigset_t stop_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    return set;
+}
+
+void cw_daemon_prepare(void)
+{
+    sigset_t set = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    argp_err_exit_status = 2;
+
+    /* Each stream and each ring takes a descriptor, and the usual soft limit is 1,024. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+void cw_daemon_wait_for_stop(void)
+{
+    sigset_t set = stop_signals();
+    int number;
+    sigwait(&set, &number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+const char *cw_daemon_setting(const char *variable, const char *otherwise)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : otherwise;
+}
