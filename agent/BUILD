@@ -23,3 +23,68 @@ cc_library(
         "//third_party:xxhash",
     ],
 )
+
+cc_library(
+    name = "spool",
+    srcs = [
+        "folder_lock.c",
+        "segment.c",
+        "spool.c",
+    ],
+    hdrs = [
+        "folder_lock.h",
+        "queue.h",
+        "segment.h",
+        "spool.h",
+    ],
+    deps = [
+        "//common",
+        "//third_party:xxhash",
+    ],
+)
+
+cc_library(
+    name = "outbox",
+    srcs = ["outbox.c"],
+    hdrs = [
+        "agent.h",
+        "outbox.h",
+    ],
+    deps = [
+        ":spool",
+        ":uplink",
+        "//common",
+    ],
+)
+
+cc_library(
+    name = "agent",
+    srcs = [
+        "agent.c",
+        "default_spool.c",
+        "feed.c",
+        "feed.h",
+        "rings.c",
+        "rings.h",
+    ],
+    hdrs = ["agent.h"],
+    deps = [
+        ":outbox",
+        ":spool",
+        "//agent/collectors/reader",
+        "//common",
+        "//common/rpc",
+        "//proto",
+    ],
+)
+
+cc_binary(
+    name = "commwatch-agent",
+    srcs = ["main.c"],
+    deps = [
+        ":agent",
+        "//agent/collectors/reader",
+        "//common",
+        "//common/rpc",
+    ],
+)

@@ -1,4 +1,5 @@
-/* When to try a failed connection again. It does no I/O and is handed the time. */
+/* When to try a failed connection again, and when to tell the operator. It does no I/O and is
+ * handed the time. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,16 +9,20 @@
 
 #define CW_FIRST_RETRY_NS (50 * CW_MILLISECOND)
 #define CW_LONGEST_RETRY_NS (2 * CW_SECOND)
+#define CW_QUIET_TROUBLE_NS (300 * CW_MILLISECOND) /* What mends itself sooner is not news. */
 
 /* Zeroed, all is well and a connection may be tried at once. */
 typedef struct {
     uint64_t seed;    /* Differs between agents, so that a fleet does not return in step. */
     int64_t limit_ns; /* The current delay before jitter; 0 while all is well. */
     int64_t retry_at_ns;
+    int64_t since_ns;
+    bool reported;
 } cw_backoff;
 
-/* Doubles the limit and picks a delay from its upper half. True if the trouble starts here. */
+/* Doubles the limit and picks a delay from its upper half. True when it is time to complain, which
+ * is at most once in a spell of trouble. */
 bool cw_backoff_fail(cw_backoff *backoff, int64_t now_ns);
 
-/* True if there was trouble, which ends here. */
+/* Ends the trouble. True if there had been a complaint. */
 bool cw_backoff_succeed(cw_backoff *backoff);

@@ -66,7 +66,7 @@ static cw_pipeline_event broken(cw_pipeline *pipeline, cw_error *error)
     pipeline->flights.count = pipeline->size_in_flight = 0;
     return (cw_pipeline_event){.kind = CW_PIPELINE_BROKEN,
                                .error = error,
-                               .trouble_starts =
+                               .worth_reporting =
                                    cw_backoff_fail(&pipeline->backoff, cw_monotonic_ns())};
 }
 

@@ -18,9 +18,9 @@ typedef struct {
         CW_PIPELINE_ACKED,  /* The oldest request in flight. */
         CW_PIPELINE_BROKEN, /* Or it could not connect. Nothing is in flight any more. */
     } kind;
-    uint64_t id;         /* Of the request that was acknowledged. */
-    cw_error *error;     /* Why it broke, or why the request was refused. The caller frees it. */
-    bool trouble_starts; /* The first break since the start or cw_pipeline_declare_healthy(). */
+    uint64_t id;          /* Of the request that was acknowledged. */
+    cw_error *error;      /* Why it broke, or why the request was refused. The caller frees it. */
+    bool worth_reporting; /* Set on one break of each spell of trouble that lasts. */
 } cw_pipeline_event;
 
 /* Runs before each connection but the first. An error counts as a break. */
@@ -43,8 +43,8 @@ bool cw_pipeline_has_room(const cw_pipeline *pipeline);
 /* Sends a request from agent/packer.h under any id. It must be connected; the window is advice. */
 void cw_pipeline_send(cw_pipeline *pipeline, uint64_t id, const cw_array *request);
 
-/* Resets the back-off, and says whether there had been trouble. A connection alone proves little,
- * as an aggregator with a full disk shows, so this is the caller's call. */
+/* Resets the back-off, and says whether trouble worth reporting has ended. A connection alone
+ * proves little, as an aggregator with a full disk shows, so this is the caller's call. */
 bool cw_pipeline_declare_healthy(cw_pipeline *pipeline);
 
 /* Cuts short the wait before the next connection. */

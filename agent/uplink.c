@@ -125,6 +125,12 @@ cw_error *cw_uplink_send(cw_uplink *uplink, const cw_uplink_batch *batch)
     return has_sent_all(uplink) ? NULL : run_until(uplink, has_sent_all);
 }
 
+cw_error *cw_uplink_flush(cw_uplink *uplink)
+{
+    take_requests(uplink, true);
+    return run_until(uplink, has_sent_all);
+}
+
 cw_error *cw_uplink_finish(cw_uplink *uplink)
 {
     take_requests(uplink, true);

@@ -22,9 +22,13 @@ typedef struct {
 /* Connects, so that an unreachable aggregator (CW_UNAVAILABLE) is known before any work. */
 CW_MUST_USE cw_error *cw_uplink_open(const cw_uplink_options *options, cw_uplink **uplink);
 
-/* Encodes the batch, and blocks only while the window is full. After an error from this or from
- * cw_uplink_finish(), only closing is left. A refusal by the aggregator is CW_CORRUPT. */
+/* Encodes the batch, and blocks only while the window is full. After an error from this or the
+ * next two, only closing is left. A refusal by the aggregator is CW_CORRUPT. */
 CW_MUST_USE cw_error *cw_uplink_send(cw_uplink *uplink, const cw_uplink_batch *batch);
+
+/* Sends now what cw_uplink_send() holds back to fill a request, and waits for no acknowledgement
+ * unless the window is full. */
+CW_MUST_USE cw_error *cw_uplink_flush(cw_uplink *uplink);
 
 /* Returns when everything sent so far is on the aggregator's disk. More may be sent afterwards. */
 CW_MUST_USE cw_error *cw_uplink_finish(cw_uplink *uplink);

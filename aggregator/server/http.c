@@ -41,7 +41,8 @@ typedef struct {
     cw_json_sink json;
     cw_http *http;
     cw_array body;
-    cw_array notes; /* Of char *. */
+    char *notes[MAX_NOTES];
+    size_t note_count;
 } answer;
 
 static cw_error *stopping(void)
@@ -67,9 +68,9 @@ static cw_error *add_to_body(void *context, const char *text, size_t size)
 static cw_error *keep_note(cw_sink *sink, const char *text)
 {
     answer *a = (answer *)sink;
-    if (a->notes.count == MAX_NOTES)
+    if (a->note_count == MAX_NOTES)
         return NULL;
-    char *note = *CW_PUSH(&a->notes, char *) = cw_format("%.*s", MAX_NOTE_SIZE, text);
+    char *note = a->notes[a->note_count++] = cw_format("%.*s", MAX_NOTE_SIZE, text);
     for (unsigned char *c = (unsigned char *)note; *c; c++) {
         if (*c < ' ' || *c > '~')
             *c = '?';
@@ -152,16 +153,15 @@ static enum MHD_Result respond(answer *a, struct MHD_Connection *connection, uns
         MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-        CW_EACH (char *, note, &a->notes)
-            MHD_add_response_header(response, "Commwatch-Note", *note);
+        for (size_t i = 0; i < a->note_count; i++)
+            MHD_add_response_header(response, "Commwatch-Note", a->notes[i]);
         result = MHD_queue_response(connection, status, response);
         MHD_destroy_response(response);
     } else {
         cw_array_free(&a->body);
     }
-    CW_EACH (char *, note, &a->notes)
-        free(*note);
-    cw_array_free(&a->notes);
+    for (size_t i = 0; i < a->note_count; i++)
+        free(a->notes[i]);
     cw_json_sink_free(&a->json);
     return result;
 }

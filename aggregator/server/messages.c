@@ -18,8 +18,8 @@ static void *pool_alloc(cw_array *pool, size_t count, size_t size)
 
 static void pool_free(cw_array *pool)
 {
-    CW_EACH (void *, memory, pool)
-        free(*memory);
+    for (size_t i = 0; i < pool->count; i++)
+        free(*CW_AT(pool, void *, i));
     cw_array_free(pool);
 }
 

@@ -1,0 +1,45 @@
+/* One open ring, and how far its records have got: read, handed to the outbox, safe. */
+#pragma once
+
+#include "agent/collectors/reader/ring_reader.h"
+#include "agent/outbox.h"
+
+typedef struct {
+    char *name; /* Of its file. */
+    cw_ring_reader *reader;
+    cw_uplink_source source;
+    uint64_t position;    /* The first that is not in the outbox. */
+    cw_array checkpoints; /* Where the tail may go, and on which receipt. Oldest first. */
+    double read_share;    /* Of the ring: read, but not yet safe. */
+    bool alive;           /* When last asked. */
+    bool behind;          /* The last read stopped at its limit, or there has been none. */
+    bool announced;       /* A snapshot has been sent. */
+    bool complete;        /* Its process is gone and the final records are in the outbox. */
+} cw_feed;
+
+/* What the feeds of one agent share. */
+typedef struct {
+    cw_outbox *outbox;
+    char *node;
+    uint64_t snapshot_clock;
+    cw_records records, definitions; /* Scratch space. */
+} cw_feed_context;
+
+/* Takes over the reader. */
+cw_feed cw_feed_new(const char *name, cw_ring_reader *reader);
+void cw_feed_free(cw_feed *feed);
+
+/* Moves one batch at most into the outbox, after its definitions and before any final records. */
+void cw_feed_read(cw_feed *feed, cw_feed_context *context);
+
+/* Adds the live state of a process that is still there. */
+void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context, cw_packer *live);
+
+/* Moves the tail over what has become safe. True when the ring has nothing more to give, ever. */
+bool cw_feed_settle(cw_feed *feed, const cw_outbox *outbox);
+
+/* Whether so much is unread that it should not wait for the next regular round. */
+bool cw_feed_is_filling(const cw_feed *feed);
+
+/* Whether the collector will soon drop records unless the tail moves. */
+bool cw_feed_is_crowded(const cw_feed *feed);

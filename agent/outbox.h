@@ -1,0 +1,44 @@
+/* Everything between the rings and the aggregator, as one queue whose old end is on disk:
+ *
+ *   aggregator <- pipeline <- [ spool | memory ] <- packer <- batches
+ *
+ * Requests leave in order, since the aggregator counts what a source skips as lost. While it keeps
+ * up they never touch the disk. Live state goes round the queue. For one thread. */
+#pragma once
+
+#include "agent/agent.h"
+#include "agent/packer.h"
+
+typedef struct cw_outbox cw_outbox;
+
+CW_MUST_USE cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox);
+
+/* What is only in memory is dropped. Accepts NULL. */
+void cw_outbox_close(cw_outbox *outbox);
+
+/* Whether to add more now. */
+bool cw_outbox_has_room(const cw_outbox *outbox);
+
+/* Returns a receipt for cw_outbox_is_safe(). Batches share a request until the next flush. */
+uint64_t cw_outbox_add(cw_outbox *outbox, const cw_uplink_batch *batch);
+void cw_outbox_flush(cw_outbox *outbox);
+
+/* Whether that batch and all before it are acknowledged or synced in the spool. */
+bool cw_outbox_is_safe(const cw_outbox *outbox, uint64_t receipt);
+
+/* Live state is sent at once or not at all: the second empties `live`, if the first said yes. */
+bool cw_outbox_takes_live(const cw_outbox *outbox);
+void cw_outbox_send_live(cw_outbox *outbox, cw_packer *live);
+
+/* Sends what it can and waits until something happens, or until `until_ns`. True if that was the
+ * acknowledgement of anything but live state. */
+bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns);
+
+/* Moves to the spool what has waited for longer than `age_ns`, or all if the aggregator is away. */
+void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns);
+
+/* Cuts short the wait before the next connection. */
+void cw_outbox_hurry(cw_outbox *outbox);
+
+bool cw_outbox_is_empty(const cw_outbox *outbox);
+uint64_t cw_outbox_spooled_bytes(const cw_outbox *outbox);

@@ -1,0 +1,27 @@
+/* The rings folder: which rings are in it as processes come and go. For one thread. */
+#pragma once
+
+#include <dirent.h>
+
+#include "agent/feed.h"
+#include "common/map.h"
+
+typedef struct {
+    char *path;
+    DIR *folder;    /* Locked against other agents. */
+    cw_map files;   /* What has been done about each name that the last scan saw. */
+    cw_array feeds; /* Of cw_feed, oldest process first. */
+    bool loss_reported;
+} cw_rings;
+
+/* Creates the folder if it is missing, open to every user as /tmp is. */
+CW_MUST_USE cw_error *cw_rings_open(const char *path, cw_rings *rings);
+
+/* Accepts one that is zeroed. */
+void cw_rings_close(cw_rings *rings);
+
+/* Opens the rings that are new. A file that cannot be read is reported once. */
+void cw_rings_scan(cw_rings *rings, int64_t now_ns);
+
+/* Moves tails over what is safe, and removes the rings that have nothing more to give. */
+void cw_rings_settle(cw_rings *rings, const cw_outbox *outbox);
