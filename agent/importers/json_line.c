@@ -130,29 +130,29 @@ void cw_json_line_free(cw_json_line *parser)
     free(parser);
 }
 
+static const char cut_short[] = "the line ends before its JSON does";
+
 static const char *describe_syntax_error(cw_json_line *parser)
 {
-    unsigned char *message = yajl_get_error(parser->yajl, 0, NULL, 0);
-    const char *cause = strstr((const char *)message, ": ");
-    cause = cause ? cause + 2 : (const char *)message;
-    snprintf(parser->fault, sizeof parser->fault, "not valid JSON near column %zu: %.*s",
-             yajl_get_bytes_consumed(parser->yajl), (int)strcspn(cause, ".\n"), cause);
-    yajl_free_error(parser->yajl, message);
-    return parser->fault;
+    char *message = (char *)yajl_get_error(parser->yajl, 0, NULL, 0);
+    size_t at = yajl_get_bytes_consumed(parser->yajl);
+    bool at_line_end = at + 1 >= parser->line.size || parser->line.data[at] == '\r';
+    bool inside_token = strstr(message, "lexical") != NULL;
+    const char *colon = strstr(message, ": "), *cause = colon ? colon + 2 : message;
+    snprintf(parser->fault, sizeof parser->fault, "not valid JSON near column %zu: %.*s", at,
+             (int)strcspn(cause, ".\n"), cause);
+    yajl_free_error(parser->yajl, (unsigned char *)message);
+    return parser->depth && at_line_end && inside_token ? cut_short : parser->fault;
 }
 
 static const char *feed(cw_json_line *parser)
 {
-    static const char cut_short[] = "the line ends before its JSON does";
     cw_bytes line = parser->line;
     yajl_status status = yajl_parse(parser->yajl, (const unsigned char *)line.data, line.size);
     if (status == yajl_status_client_canceled)
         return "the line has more than a million values";
-    if (status != yajl_status_ok) {
-        size_t at = yajl_get_bytes_consumed(parser->yajl);
-        bool at_line_end = at >= line.size - 1 || line.data[at] == '\r';
-        return parser->depth && at_line_end ? cut_short : describe_syntax_error(parser);
-    }
+    if (status != yajl_status_ok)
+        return describe_syntax_error(parser);
     /* A newline ends any token, so that nothing is carried over to the next line. */
     if (!line.size || line.data[line.size - 1] != '\n')
         status = yajl_parse(parser->yajl, (const unsigned char *)"\n", 1);
