@@ -1,0 +1,52 @@
+load("//tests:unit.bzl", "unit_test")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+LIBRARY = [
+    "agents",
+    "costs",
+    "files",
+    "layout",
+    "options",
+    "schedule",
+    "simulator",
+    "timeline",
+    "truth",
+]
+
+cc_library(
+    name = "simulator",
+    srcs = [name + ".c" for name in LIBRARY],
+    hdrs = [name + ".h" for name in LIBRARY],
+    deps = [
+        "//agent:uplink",
+        "//agent/importers",
+        "//common",
+        "//proto",
+        "//third_party:xxhash",
+    ],
+)
+
+cc_binary(
+    name = "commwatch-simulator",
+    srcs = [
+        "command.c",
+        "command.h",
+        "main.c",
+    ],
+    deps = [
+        ":simulator",
+        "//agent:uplink",
+        "//common",
+    ],
+)
+
+filegroup(
+    name = "programs",
+    srcs = [":commwatch-simulator"],
+)
+
+unit_test(
+    name = "simulator_test",
+    deps = [":simulator"],
+)

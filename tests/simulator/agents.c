@@ -1,0 +1,187 @@
+#include "tests/simulator/agents.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+
+enum {
+    FIRST_PID = 1000
+};
+
+typedef struct {
+    cw_uplink_source source;
+    cw_records definitions; /* Until they are sent. Without text, like all records here. */
+    /* Events that are not sent yet, as words: when it is due, its kind, then its fields. */
+    cw_array ring;
+    uint64_t position;
+} rank_feed;
+
+typedef struct {
+    cw_sim_output output;
+    const cw_sim_options *options;
+    const cw_sim_agents_options *agents;
+    rank_feed *ranks;
+    cw_records batch;
+    int64_t began_ns; /* On the monotonic clock. */
+    /* True times. */
+    int64_t sent_ns;
+    int64_t last_due_ns;
+    int64_t next_heartbeat_ns;
+} agent_output;
+
+static void describe_process(const agent_output *feed, cw_process *process)
+{
+    const cw_sim_options *options = feed->options;
+    const cw_uplink_source *source = &feed->ranks[process->rank].source;
+    process->start_ns = source->started_ns;
+    process->incarnation = (int64_t)source->incarnation;
+    process->pid = FIRST_PID + process->device;
+    process->world_size = cw_sim_ranks(options);
+    process->covers =
+        CW_COVERS_COLLECTIVES | CW_COVERS_P2P | (options->transfers ? CW_COVERS_TRANSFERS : 0) |
+        (options->compute ? CW_COVERS_COMPUTE : 0) | (options->step_marks ? CW_COVERS_STEPS : 0);
+}
+
+static void on_record(cw_sim_output *output, cw_kind kind, const void *record, int64_t due_ns)
+{
+    agent_output *feed = (agent_output *)output;
+    rank_feed *rank = &feed->ranks[((const cw_record *)record)->rank];
+    if (kind == CW_PROCESS) {
+        describe_process(feed, cw_records_copy(&rank->definitions, kind, record, NULL));
+    } else if (kind == CW_MEMBER) {
+        cw_records_copy(&rank->definitions, kind, record, NULL);
+    } else {
+        const cw_schema *schema = cw_kind_schema(kind);
+        int64_t *words = cw_array_grow(&rank->ring, sizeof(int64_t), 2 + schema->field_count);
+        words[0] = due_ns;
+        words[1] = kind;
+        memcpy(words + 2, record, cw_row_size(schema));
+        feed->last_due_ns = cw_max(feed->last_due_ns, due_ns);
+    }
+}
+
+/* Moves what is due from the ring to feed->batch, and numbers it. */
+static void drain_ring(agent_output *feed, rank_feed *rank)
+{
+    int64_t *words = rank->ring.items;
+    size_t kept = 0;
+    for (size_t at = 0, count; at < rank->ring.count; at += count) {
+        cw_kind kind = (cw_kind)words[at + 1];
+        count = 2 + cw_kind_schema(kind)->field_count;
+        if (words[at] < feed->sent_ns) {
+            cw_record *copy = cw_records_copy(&feed->batch, kind, words + at + 2, NULL);
+            copy->position = (int64_t)rank->position++;
+        } else {
+            memmove(words + kept, words + at, count * sizeof *words);
+            kept += count;
+        }
+    }
+    rank->ring.count = kept;
+}
+
+static cw_error *send_batch(agent_output *feed, const rank_feed *rank, cw_records records,
+                            cw_uplink_range range, uint64_t snapshot)
+{
+    if (!cw_records_count(&records))
+        return NULL;
+    records.symbols = *feed->output.symbols;
+    cw_uplink_batch batch = {&rank->source, &range, range.end > range.first, &records, snapshot};
+    return feed->agents->batch(feed->agents->context,
+                               cw_sim_host_of(feed->options, rank->source.rank), &batch);
+}
+
+static cw_error *send_heartbeat(agent_output *feed, const rank_feed *rank, bool exited)
+{
+    cw_records_clear(&feed->batch);
+    cw_progress *beat = cw_records_add(&feed->batch, CW_PROGRESS);
+    beat->rank = rank->source.rank;
+    beat->start_ns =
+        cw_sim_clock(feed->options, beat->rank, exited ? feed->last_due_ns : feed->sent_ns);
+    beat->liveness = exited ? CW_EXITED : CW_ALIVE;
+    return send_batch(feed, rank, feed->batch, (cw_uplink_range){0}, (uint64_t)feed->sent_ns);
+}
+
+static cw_error *send_rank(agent_output *feed, rank_feed *rank, bool exited)
+{
+    CW_TRY(send_batch(feed, rank, rank->definitions, (cw_uplink_range){0}, 0));
+    cw_records_free(&rank->definitions);
+
+    uint64_t first = rank->position;
+    cw_records_clear(&feed->batch);
+    drain_ring(feed, rank);
+    CW_TRY(send_batch(feed, rank, feed->batch, (cw_uplink_range){first, rank->position}, 0));
+    bool beats = exited || feed->sent_ns >= feed->next_heartbeat_ns;
+    return beats ? send_heartbeat(feed, rank, exited) : NULL;
+}
+
+static cw_error *send_interval(agent_output *feed, bool exited)
+{
+    const cw_sim_options *options = feed->options;
+    int64_t early_ns = feed->began_ns + feed->sent_ns - cw_monotonic_ns();
+    if (feed->agents->paced && early_ns > 0)
+        cw_sleep_ns(early_ns);
+    for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++) {
+        CW_TRY(send_rank(feed, &feed->ranks[rank], exited));
+        int64_t host = cw_sim_host_of(options, rank);
+        if (rank + 1 == cw_sim_ranks(options) || cw_sim_host_of(options, rank + 1) != host)
+            CW_TRY(feed->agents->end_request(feed->agents->context, host));
+    }
+    if (feed->sent_ns >= feed->next_heartbeat_ns)
+        feed->next_heartbeat_ns = feed->sent_ns + CW_SECOND;
+    return NULL;
+}
+
+static cw_error *on_advance(cw_sim_output *output, int64_t true_ns)
+{
+    agent_output *feed = (agent_output *)output;
+    int64_t interval_ns = feed->agents->interval_ms * CW_MILLISECOND;
+    for (bool exited = false; !exited && feed->sent_ns + interval_ns <= true_ns;) {
+        feed->sent_ns += interval_ns;
+        exited = true_ns == INT64_MAX && feed->sent_ns > feed->last_due_ns;
+        CW_TRY(send_interval(feed, exited));
+    }
+    return NULL;
+}
+
+static void on_free(cw_sim_output *output)
+{
+    agent_output *feed = (agent_output *)output;
+    for (int64_t rank = 0; rank < cw_sim_ranks(feed->options); rank++) {
+        cw_records_free(&feed->ranks[rank].definitions);
+        cw_array_free(&feed->ranks[rank].ring);
+    }
+    cw_records_free(&feed->batch);
+    free(feed->ranks);
+    free(feed);
+}
+
+/* Another job or attempt has other sources, and the same one again is a repeat. */
+static uint64_t identity(const agent_output *feed, int64_t rank, int64_t index)
+{
+    uint64_t launch = (uint64_t)cw_symbol_of(feed->agents->job) * 3 +
+                      (uint64_t)cw_symbol_of(feed->agents->attempt_token);
+    return (cw_sim_random(feed->options, CW_SIM_IDENTITY, rank, index) ^ launch) | 1;
+}
+
+cw_sim_output *cw_sim_agents_new(const cw_sim_options *options, const cw_sim_agents_options *agents)
+{
+    agent_output *feed = cw_alloc(sizeof *feed);
+    feed->output = (cw_sim_output){NULL, on_record, on_advance, on_free};
+    feed->options = options;
+    feed->agents = agents;
+    feed->began_ns = cw_monotonic_ns();
+    feed->ranks = cw_alloc(cw_sim_ranks(options) * sizeof(rank_feed));
+    for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++)
+        feed->ranks[rank].source = (cw_uplink_source){
+            .id = identity(feed, rank, 0),
+            .job = agents->job,
+            .attempt_token = agents->attempt_token,
+            .origin = CW_ORIGIN_API,
+            .incarnation = identity(feed, rank, 1),
+            .rank = (uint32_t)rank,
+            .started_ns = cw_sim_clock(options, rank, 0),
+        };
+    return &feed->output;
+}
