@@ -1,0 +1,48 @@
+package(default_visibility = ["//:above_all"])
+
+# The parts that touch no store and start no process.
+FRONT = [
+    "arguments",
+    "command",
+    "help",
+    "progress",
+]
+
+cc_library(
+    name = "front",
+    srcs = [name + ".c" for name in FRONT] + ["completion.c"],
+    hdrs = [name + ".h" for name in FRONT],
+    deps = [
+        "//aggregator/views",
+        "//cli/render",
+        "//common",
+        "//proto",
+    ],
+)
+
+cc_binary(
+    name = "commwatch",
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = [name + ".*" for name in FRONT] + ["completion.c"],
+    ),
+    deps = [
+        ":front",
+        "//agent",
+        "//agent:uplink",
+        "//agent/collectors/reader",
+        "//agent/importers",
+        "//aggregator:engine",
+        "//aggregator/server",
+        "//aggregator/server:client",
+        "//aggregator/views",
+        "//cli/render",
+        "//common",
+        "//common/rpc",
+        "//proto",
+        "//third_party:z",
+    ],
+)

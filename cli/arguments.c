@@ -1,0 +1,270 @@
+#include "cli/arguments.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/render/text.h"
+#include "common/suggest.h"
+
+typedef struct {
+    const cw_flag *flag;
+    const char *value;
+    bool from_variable;
+} setting;
+
+static const setting *find_setting(const cw_invocation *invocation, const char *name)
+{
+    CW_EACH (setting, found, &invocation->settings) {
+        if (strcmp(found->flag->name, name) == 0)
+            return found;
+    }
+    return NULL;
+}
+
+static void add_flags(cw_array *list, const cw_flag *flags)
+{
+    for (; flags && flags->name; flags++)
+        *CW_PUSH(list, const cw_flag *) = flags;
+}
+
+/* Of const cw_flag *. Until the command is known, any command's flag may be meant. */
+static cw_array usable_flags(const cw_invocation *invocation)
+{
+    cw_array list = {0};
+    CW_EACH (cw_command, command, &invocation->catalog->commands) {
+        if (!invocation->command || command == invocation->command)
+            add_flags(&list, command->flags);
+    }
+    add_flags(&list, cw_common_flags);
+    return list;
+}
+
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && strcmp(word, "--") != 0;
+}
+
+static bool names_flag(const char *word, const cw_flag *flag)
+{
+    size_t length = strcspn(word, "=");
+    if (strcmp(word, "-h") == 0 || strcmp(word, "-V") == 0)
+        return strcmp(flag->name, word[1] == 'h' ? "help" : "version") == 0;
+    return word[1] == '-' && length == 2 + strlen(flag->name) &&
+           strncmp(word + 2, flag->name, length - 2) == 0;
+}
+
+static cw_error *unknown_flag(const cw_command *command, const char *word, const cw_array *flags)
+{
+    cw_array names = {0};
+    for (size_t i = 0; i < flags->count; i++) {
+        const cw_flag *flag = *CW_AT(flags, const cw_flag *, i);
+        bool repeated = false;
+        for (size_t j = 0; j < i; j++)
+            repeated |= strcmp(flag->name, (*CW_AT(flags, const cw_flag *, j))->name) == 0;
+        if (!repeated)
+            *CW_PUSH(&names, char *) = cw_format("--%s", flag->name);
+    }
+    char *wanted = cw_format("%.*s", (int)strcspn(word, "="), word);
+    char *hint = cw_suggest(wanted, names.items, names.count);
+    cw_error *error = cw_error_new(CW_USAGE, "%s has no flag '%s'; %s",
+                                   command ? command->name : "commwatch", wanted, hint);
+    free(hint);
+    free(wanted);
+    cw_texts_free(&names);
+    return error;
+}
+
+/* Reads the flag at `**words`, and moves on to its value if that is the next word. */
+static cw_error *read_flag(const cw_invocation *invocation, char *const **words, setting *read)
+{
+    const char *word = **words, *equals = strchr(word, '=');
+    cw_array flags = usable_flags(invocation);
+    const cw_flag *flag = NULL;
+    for (size_t i = 0; i < flags.count && !flag; i++) {
+        if (names_flag(word, *CW_AT(&flags, const cw_flag *, i)))
+            flag = *CW_AT(&flags, const cw_flag *, i);
+    }
+    cw_error *unknown = flag ? NULL : unknown_flag(invocation->command, word, &flags);
+    cw_array_free(&flags);
+    if (!flag)
+        return unknown;
+    if (!flag->argument && equals)
+        return cw_error_new(CW_USAGE, "--%s takes no value", flag->name);
+    const char *value = !flag->argument ? "true" : equals ? equals + 1 : *++*words;
+    if (!value || !*value || (!equals && strncmp(value, "--", 2) == 0))
+        return cw_error_new(CW_USAGE, "--%s needs a value: %s", flag->name, flag->argument);
+    *read = (setting){flag, value, false};
+    return NULL;
+}
+
+/* The first word that is neither a flag nor a flag's value. Leaves `found` alone if none is. */
+static cw_error *find_command(cw_invocation *invocation, char *const *words, char *const **found)
+{
+    for (setting ignored; *words && is_flag(*words); words++)
+        CW_TRY(read_flag(invocation, &words, &ignored));
+    if (*words && strcmp(*words, "--") == 0)
+        words++;
+    if (!*words)
+        return NULL;
+    *found = words;
+    return cw_catalog_find(invocation->catalog, *words, &invocation->command);
+}
+
+/* A later flag replaces an earlier one, as an alias needs, but a filter is not dropped unseen. */
+static cw_error *add_setting(cw_invocation *invocation, setting added)
+{
+    setting *earlier = (setting *)find_setting(invocation, added.flag->name);
+    if (earlier && added.flag->kind == CW_FLAG_QUERY && strcmp(earlier->value, added.value) != 0)
+        return cw_error_new(CW_USAGE, "--%s is given twice: '%s' and '%s'", added.flag->name,
+                            earlier->value, added.value);
+    *(earlier ? earlier : CW_PUSH(&invocation->settings, setting)) = added;
+    return NULL;
+}
+
+static cw_error *read_words(cw_invocation *invocation, char *const *words, char *const *command)
+{
+    bool flags_ended = false;
+    for (; *words; words++) {
+        if (words == command)
+            continue;
+        if (!flags_ended && strcmp(*words, "--") == 0) {
+            flags_ended = true;
+        } else if (!flags_ended && is_flag(*words)) {
+            setting read = {0};
+            CW_TRY(read_flag(invocation, &words, &read));
+            CW_TRY(add_setting(invocation, read));
+        } else {
+            *CW_PUSH(&invocation->operands, char *) = *words;
+            flags_ended |= command && invocation->command->operands == CW_TAKES_COMMAND_LINE;
+        }
+    }
+    *CW_PUSH(&invocation->operands, char *) = NULL;
+    invocation->operands.count--;
+    return NULL;
+}
+
+static void read_variables(cw_invocation *invocation, const cw_flag *flags)
+{
+    for (const cw_flag *flag = flags; flag && flag->name; flag++) {
+        const char *value = flag->variable ? getenv(flag->variable) : NULL;
+        if (!value || !*value || find_setting(invocation, flag->name))
+            continue;
+        if (!flag->argument && (strcmp(value, "0") == 0 || strcmp(value, "false") == 0))
+            continue;
+        *CW_PUSH(&invocation->settings, setting) =
+            (setting){flag, flag->argument ? value : "true", true};
+    }
+}
+
+/* -1 if the value is not among the choices. */
+static int place_of(const setting *choice)
+{
+    const char *at = choice->flag->argument;
+    for (int place = 0; *at; place++) {
+        size_t length = strcspn(at, "|");
+        if (strlen(choice->value) == length && strncmp(at, choice->value, length) == 0)
+            return place;
+        at += length + (at[length] == '|');
+    }
+    return -1;
+}
+
+static cw_error *check_settings(const cw_invocation *invocation)
+{
+    CW_EACH (setting, given, &invocation->settings) {
+        const cw_flag *flag = given->flag;
+        if (flag->kind == CW_FLAG_CHOICE && place_of(given) < 0)
+            return cw_error_new(
+                CW_USAGE, "%s%s takes %s, not '%s'", given->from_variable ? "" : "--",
+                given->from_variable ? flag->variable : flag->name, flag->argument, given->value);
+    }
+    if (cw_flag_value(invocation, "server") && cw_flag_value(invocation, "data"))
+        return cw_error_new(CW_USAGE, "give --server or --data, not both");
+    return NULL;
+}
+
+static cw_error *check_operands(const cw_invocation *invocation)
+{
+    const cw_command *command = invocation->command;
+    const cw_operand_rule *rule = cw_operand_rule_of(command);
+    size_t flagged = cw_command_takes_job(command) && cw_setting(invocation, "job");
+    size_t count = invocation->operands.count + flagged;
+    if (count > rule->most)
+        return cw_error_new(
+            CW_USAGE, "%s does not expect '%s'; see 'commwatch help %s'", command->name,
+            *CW_AT(&invocation->operands, char *, rule->most - flagged), command->name);
+    if (count >= rule->least)
+        return NULL;
+    if (command->operands == CW_TAKES_JOB)
+        return cw_error_new(CW_USAGE, "%s needs a JOB; 'commwatch jobs' lists them", command->name);
+    return cw_error_new(CW_USAGE, "%s needs %s; see 'commwatch help %s'", command->name,
+                        rule->synopsis, command->name);
+}
+
+static void gather_query(cw_invocation *invocation)
+{
+    if (cw_command_takes_job(invocation->command) && invocation->operands.count) {
+        char **job = invocation->operands.items;
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"job", *job};
+        *job = NULL;
+        invocation->operands.count = 0;
+    }
+    CW_EACH (setting, given, &invocation->settings) {
+        if (given->flag->kind == CW_FLAG_QUERY)
+            *CW_PUSH(&invocation->query, cw_argument) =
+                (cw_argument){given->flag->name, given->value};
+    }
+}
+
+cw_error *cw_parse_arguments(const cw_catalog *catalog, char *const *words,
+                             cw_invocation *invocation)
+{
+    *invocation = (cw_invocation){.catalog = catalog};
+    char *const *command = NULL;
+    CW_TRY(find_command(invocation, words, &command));
+    CW_TRY(read_words(invocation, words, command));
+    if (!invocation->command || cw_setting(invocation, "help") || cw_setting(invocation, "version"))
+        return NULL;
+    read_variables(invocation, invocation->command->flags);
+    read_variables(invocation, cw_common_flags);
+    CW_TRY(check_settings(invocation));
+    CW_TRY(check_operands(invocation));
+    gather_query(invocation);
+    return NULL;
+}
+
+void cw_invocation_free(cw_invocation *invocation)
+{
+    cw_array_free(&invocation->operands);
+    cw_array_free(&invocation->settings);
+    cw_array_free(&invocation->query);
+}
+
+const char *cw_setting(const cw_invocation *invocation, const char *name)
+{
+    const setting *found = find_setting(invocation, name);
+    return found ? found->value : NULL;
+}
+
+const char *cw_flag_value(const cw_invocation *invocation, const char *name)
+{
+    const setting *found = find_setting(invocation, name);
+    return found && !found->from_variable ? found->value : NULL;
+}
+
+int cw_choice(const cw_invocation *invocation, const char *name)
+{
+    const setting *found = find_setting(invocation, name);
+    return found && place_of(found) > 0 ? place_of(found) : 0;
+}
+
+cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layout layout)
+{
+    return (cw_output_options){
+        .terminal = cw_terminal_of(stdout, (cw_color_choice)cw_choice(invocation, "color")),
+        .format = (cw_output_format)cw_choice(invocation, "format"),
+        .layout = cw_setting(invocation, "list") ? CW_LAYOUT_TABLE : layout,
+        .heat_value = (cw_heat_value)cw_choice(invocation, "value"),
+        .wide = cw_setting(invocation, "wide") != NULL,
+    };
+}

@@ -1,0 +1,116 @@
+#include "cli/command.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/memory.h"
+#include "common/suggest.h"
+
+const cw_flag cw_common_flags[] = {
+    {"server", "ADDR", "Use the aggregator at HOST:PORT or unix:PATH", "COMMWATCH_SERVER",
+     CW_FLAG_TEXT},
+    {"data", "DIR", "Use the local store in DIR; the default is ~/.local/share/commwatch",
+     "COMMWATCH_DATA", CW_FLAG_PATH},
+    {"format", "table|json|csv", "How to print an answer", "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
+    {"color", "auto|always|never", "When to use colour; auto obeys NO_COLOR", "COMMWATCH_COLOR",
+     CW_FLAG_CHOICE},
+    {"help", NULL, "Explain the command", NULL, CW_FLAG_TEXT},
+    {"version", NULL, "Print the version", NULL, CW_FLAG_TEXT},
+    {0},
+};
+
+static const cw_flag job_flag = {"job", "NAME", "The same as JOB", NULL, CW_FLAG_QUERY};
+static const cw_flag wide_flag = {"wide", NULL, "Show every column in a table", "COMMWATCH_WIDE",
+                                  CW_FLAG_TEXT};
+static const cw_flag matrix_flags[] = {
+    {"value", "size|time|bandwidth", "What the heat map shows", "COMMWATCH_VALUE", CW_FLAG_CHOICE},
+    {"list", NULL, "Print a row for each cell instead of the heat map", "COMMWATCH_LIST",
+     CW_FLAG_TEXT},
+};
+
+static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
+{
+    cw_operands operands = view->needs_job ? CW_TAKES_JOB : CW_TAKES_NOTHING;
+    cw_array flags = {0};
+    if (view->needs_job)
+        *CW_PUSH(&flags, cw_flag) = job_flag;
+    for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
+        const cw_parameter *parameter = *at;
+        *CW_PUSH(&flags, cw_flag) =
+            (cw_flag){parameter->name, parameter->argument, parameter->help, NULL, CW_FLAG_QUERY};
+        if (!view->needs_job && strcmp(parameter->name, job_flag.name) == 0)
+            operands = CW_TAKES_OPTIONAL_JOB;
+    }
+    for (size_t i = 0; view->layout == CW_LAYOUT_MATRIX && i < CW_COUNT(matrix_flags); i++)
+        *CW_PUSH(&flags, cw_flag) = matrix_flags[i];
+    *CW_PUSH(&flags, cw_flag) = wide_flag;
+    *CW_PUSH(&flags, cw_flag) = (cw_flag){0};
+    return (cw_command){
+        .name = view->name,
+        .summary = view->summary,
+        .examples = view->example,
+        .operands = operands,
+        .flags = flags.items,
+        .view = view,
+        .run = show_view,
+    };
+}
+
+cw_catalog cw_catalog_new(const cw_view *const *views, cw_command_fn *show_view,
+                          const cw_command *const *others)
+{
+    cw_catalog catalog = {0};
+    for (; *views; views++)
+        *CW_PUSH(&catalog.commands, cw_command) = command_for(*views, show_view);
+    for (; *others; others++)
+        *CW_PUSH(&catalog.commands, cw_command) = **others;
+    return catalog;
+}
+
+cw_error *cw_catalog_find(const cw_catalog *catalog, const char *name, const cw_command **command)
+{
+    cw_array names = {0};
+    *command = NULL;
+    CW_EACH (cw_command, candidate, &catalog->commands) {
+        *CW_PUSH(&names, const char *) = candidate->name;
+        if (strcmp(candidate->name, name) == 0)
+            *command = candidate;
+    }
+    cw_error *error = NULL;
+    if (!*command) {
+        char *hint = cw_suggest(name, names.items, names.count);
+        error = cw_error_new(CW_USAGE, "no command '%s'; %s", name, hint);
+        free(hint);
+    }
+    cw_array_free(&names);
+    return error;
+}
+
+void cw_catalog_free(cw_catalog *catalog)
+{
+    CW_EACH (cw_command, command, &catalog->commands) {
+        if (command->view)
+            free((cw_flag *)command->flags);
+    }
+    cw_array_free(&catalog->commands);
+}
+
+const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
+{
+    static const cw_operand_rule rules[] = {
+        [CW_TAKES_NOTHING] = {"", 0, 0},
+        [CW_TAKES_JOB] = {"JOB", 1, 1},
+        [CW_TAKES_OPTIONAL_JOB] = {"[JOB]", 0, 1},
+        [CW_TAKES_PATHS] = {"PATH...", 1, SIZE_MAX},
+        [CW_TAKES_FOLDER] = {"DIR", 1, 1},
+        [CW_TAKES_COMMAND_LINE] = {"-- COMMAND...", 1, SIZE_MAX},
+        [CW_TAKES_OPTIONAL_COMMAND] = {"[COMMAND]", 0, 1},
+        [CW_TAKES_SHELL] = {"SHELL", 1, 1},
+    };
+    return &rules[command->operands];
+}
+
+bool cw_command_takes_job(const cw_command *command)
+{
+    return command->operands == CW_TAKES_JOB || command->operands == CW_TAKES_OPTIONAL_JOB;
+}

@@ -1,0 +1,74 @@
+/* Each command is declared once. Parsing, help and completion follow from the declaration, and a
+ * view's declaration follows from its cw_view. */
+#pragma once
+
+#include "aggregator/views/view.h"
+#include "common/array.h"
+
+typedef enum {
+    CW_FLAG_TEXT,
+    CW_FLAG_CHOICE, /* `argument` lists the values, as in "table|json|csv". */
+    CW_FLAG_PATH,
+    CW_FLAG_QUERY, /* Goes to the server, which checks its value. */
+} cw_flag_kind;
+
+typedef struct {
+    const char *name;
+    const char *argument; /* NULL for a switch. */
+    const char *help;
+    const char *variable; /* Gives the value when the flag is absent. May be NULL. */
+    cw_flag_kind kind;
+} cw_flag;
+
+typedef enum {
+    CW_TAKES_NOTHING,
+    CW_TAKES_JOB, /* Which may also be given as --job. */
+    CW_TAKES_OPTIONAL_JOB,
+    CW_TAKES_PATHS,
+    CW_TAKES_FOLDER,
+    CW_TAKES_COMMAND_LINE, /* Whose first word ends our flags. */
+    CW_TAKES_OPTIONAL_COMMAND,
+    CW_TAKES_SHELL,
+} cw_operands;
+
+struct cw_invocation;
+
+/* Returns the exit status. */
+typedef int cw_command_fn(const struct cw_invocation *invocation);
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *details;  /* Paragraphs, one a line. May be NULL. */
+    const char *examples; /* Command lines, one a line. May be NULL. */
+    cw_operands operands;
+    const cw_flag *flags; /* Besides the common ones. Ends with a zeroed flag. */
+    const cw_view *view;  /* If it shows one. */
+    cw_command_fn *run;
+} cw_command;
+
+/* Those that every command takes. Ends with a zeroed flag. */
+extern const cw_flag cw_common_flags[];
+
+typedef struct {
+    cw_array commands; /* Of cw_command, the views first. */
+} cw_catalog;
+
+/* Both lists end with NULL and must outlive the catalog. */
+cw_catalog cw_catalog_new(const cw_view *const *views, cw_command_fn *show_view,
+                          const cw_command *const *others);
+
+/* CW_USAGE, with the near matches, if there is none of that name. */
+CW_MUST_USE cw_error *cw_catalog_find(const cw_catalog *catalog, const char *name,
+                                      const cw_command **command);
+
+void cw_catalog_free(cw_catalog *catalog);
+
+typedef struct {
+    const char *synopsis; /* Such as "PATH...". */
+    size_t least;
+    size_t most;
+} cw_operand_rule;
+
+const cw_operand_rule *cw_operand_rule_of(const cw_command *command);
+bool cw_command_takes_job(const cw_command *command);

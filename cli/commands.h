@@ -1,0 +1,7 @@
+/* The commands that are not views. */
+#pragma once
+
+#include "cli/command.h"
+
+extern const cw_command cw_run_command, cw_deliver_command;
+extern const cw_command cw_import_command, cw_analyze_command, cw_export_command;

@@ -1,0 +1,132 @@
+#include "cli/help.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/render/text.h"
+
+enum {
+    PAGE_WIDTH = 100,
+    COMMAND_COLUMN = 14,
+    FLAG_COLUMN = 24,
+};
+
+static const char overview_examples[] = "commwatch run --job melt -- mpirun -np 8 lmp -in in.melt\n"
+                                        "commwatch report melt\n"
+                                        "commwatch matrix melt --op send\n"
+                                        "commwatch analyze events.jsonl.gz";
+
+static size_t page_width(const cw_terminal *terminal)
+{
+    return terminal->width && terminal->width < PAGE_WIDTH ? terminal->width : PAGE_WIDTH;
+}
+
+static void write_heading(const cw_terminal *terminal, const char *heading)
+{
+    fputc('\n', terminal->stream);
+    cw_style_begin(terminal, CW_STYLE_BOLD);
+    fputs(heading, terminal->stream);
+    cw_style_end(terminal);
+    fputc('\n', terminal->stream);
+}
+
+static void write_entry(const cw_terminal *terminal, const char *term, const char *meaning,
+                        size_t column)
+{
+    size_t at = 2 + cw_text_width(term);
+    fprintf(terminal->stream, "  %s", term);
+    if (at + 2 > column) {
+        fputc('\n', terminal->stream);
+        at = 0;
+    }
+    cw_write_spaces(terminal->stream, column - at);
+    cw_write_wrapped(terminal->stream, meaning, column, column, page_width(terminal));
+}
+
+static void write_paragraphs(const cw_terminal *terminal, const char *text)
+{
+    char *copy = cw_strdup(text), *rest = copy;
+    while (rest) {
+        fputc('\n', terminal->stream);
+        cw_write_wrapped(terminal->stream, strsep(&rest, "\n"), 0, 0, page_width(terminal));
+    }
+    free(copy);
+}
+
+static void write_examples(const cw_terminal *terminal, const char *examples)
+{
+    write_heading(terminal, "Examples");
+    char *copy = cw_strdup(examples), *rest = copy;
+    while (rest)
+        fprintf(terminal->stream, "  %s\n", strsep(&rest, "\n"));
+    free(copy);
+}
+
+static void write_flags(const cw_terminal *terminal, const char *heading, const cw_flag *flags)
+{
+    write_heading(terminal, heading);
+    for (const cw_flag *flag = flags; flag->name; flag++) {
+        char *term = flag->argument ? cw_format("--%s %s", flag->name, flag->argument)
+                                    : cw_format("--%s", flag->name);
+        char *meaning = flag->variable ? cw_format("%s [%s]", flag->help, flag->variable)
+                                       : cw_strdup(flag->help);
+        write_entry(terminal, term, meaning, FLAG_COLUMN);
+        free(meaning);
+        free(term);
+    }
+}
+
+static void write_columns(const cw_terminal *terminal, const cw_view *view)
+{
+    write_heading(terminal, "Columns");
+    for (size_t i = 0; i < view->column_count; i++) {
+        const cw_column *column = &view->columns[i];
+        cw_array text = {0};
+        cw_text_add(&text, column->help ? column->help : "");
+        if (column->unit && *column->unit)
+            cw_text_addf(&text, " (%s)",
+                         strcmp(column->unit, "time") == 0 ? "ns since 1970 in JSON and CSV"
+                                                           : column->unit);
+        cw_text_add(&text, column->wide ? " [--wide]" : "");
+        char *meaning = cw_text_finish(&text);
+        write_entry(terminal, column->name, meaning + (*meaning == ' '), FLAG_COLUMN);
+        free(meaning);
+    }
+}
+
+static void write_commands(const cw_catalog *catalog, const cw_terminal *terminal, bool views)
+{
+    write_heading(terminal, views ? "Views" : "Other commands");
+    CW_EACH (cw_command, command, &catalog->commands) {
+        if (views == (command->view != NULL))
+            write_entry(terminal, command->name, command->summary, COMMAND_COLUMN);
+    }
+}
+
+void cw_write_overview(const cw_catalog *catalog, const cw_terminal *terminal)
+{
+    fputs("usage: commwatch COMMAND [ARGUMENTS] [FLAGS]\n", terminal->stream);
+    write_paragraphs(terminal, "Shows which card, host or link is costing a distributed job time.");
+    write_commands(catalog, terminal, true);
+    write_commands(catalog, terminal, false);
+    write_flags(terminal, "Flags of every command", cw_common_flags);
+    write_examples(terminal, overview_examples);
+    write_paragraphs(terminal, "'commwatch help COMMAND' gives a command's flags and columns.");
+}
+
+void cw_write_help(const cw_command *command, const cw_terminal *terminal)
+{
+    const char *operands = cw_operand_rule_of(command)->synopsis;
+    fprintf(terminal->stream, "usage: commwatch %s [FLAGS]%s%s\n", command->name,
+            *operands ? " " : "", operands);
+    write_paragraphs(terminal, command->summary);
+    if (command->details)
+        write_paragraphs(terminal, command->details);
+    if (command->flags)
+        write_flags(terminal, "Flags", command->flags);
+    write_flags(terminal, "Flags of every command", cw_common_flags);
+    if (command->view)
+        write_columns(terminal, command->view);
+    if (command->examples)
+        write_examples(terminal, command->examples);
+}

@@ -1,0 +1,246 @@
+/* The commands import and analyze. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/importers/importer.h"
+#include "agent/uplink.h"
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/paths.h"
+#include "cli/progress.h"
+#include "cli/show.h"
+#include "common/clock.h"
+
+#define DEFAULT_TOKEN "import"
+
+typedef struct {
+    const cw_invocation *invocation;
+    const char *job;
+    const char *token;
+    cw_connection connection;
+    cw_uplink *uplink;
+    bool uplink_failed;
+    cw_progress_line progress;
+    cw_import_totals totals;
+    bool stored; /* Some records are stored and analysed, even if there was an error. */
+} import;
+
+static cw_error *send_batch(void *context, const cw_import_batch *batch)
+{
+    import *self = context;
+    cw_uplink_source source = {
+        .id = batch->source,
+        .job = self->job,
+        .attempt_token = self->token,
+        .origin = batch->origin,
+    };
+    cw_uplink_batch sent = {
+        .source = &source,
+        .ranges = &(cw_uplink_range){batch->first, batch->end},
+        .range_count = batch->first < batch->end,
+        .records = batch->records,
+    };
+    cw_error *error = cw_uplink_send(self->uplink, &sent);
+    self->uplink_failed = error != NULL;
+    return error;
+}
+
+static void show_warning(void *context, const char *text)
+{
+    import *self = context;
+    cw_progress_clear(&self->progress);
+    cw_say("warning: %s", text);
+}
+
+static void show_progress(void *context, uint64_t done, uint64_t total)
+{
+    import *self = context;
+    cw_progress_update(&self->progress, done, total, cw_monotonic_ns());
+}
+
+static cw_error *ignore_columns(cw_sink *sink, const cw_column *columns, size_t count)
+{
+    (void)sink, (void)columns, (void)count;
+    return NULL;
+}
+
+static cw_error *ignore_row(cw_sink *sink, const cw_value *cells)
+{
+    (void)sink, (void)cells;
+    return NULL;
+}
+
+static cw_error *ignore_note(cw_sink *sink, const char *text)
+{
+    (void)sink, (void)text;
+    return NULL;
+}
+
+/* Any view would do: it is the wait that counts. */
+static cw_error *await_analysis(cw_connection *connection, FILE *out, void *context)
+{
+    (void)out;
+    const import *self = context;
+    cw_query query = {"attempts", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
+    return cw_connection_query(connection, &query,
+                               &(cw_sink){ignore_columns, ignore_row, ignore_note});
+}
+
+static cw_error *store(import *self)
+{
+    cw_progress_stage(&self->progress, "analysing", cw_monotonic_ns());
+    CW_TRY(cw_uplink_finish(self->uplink));
+    CW_TRY(cw_connection_ask(&self->connection, await_analysis, NULL, self));
+    self->stored = true;
+    return NULL;
+}
+
+static cw_error *read_and_store(import *self)
+{
+    const cw_array *paths = &self->invocation->operands;
+    cw_import_options options = {self->job,  self->token,  self,
+                                 send_batch, show_warning, show_progress};
+    cw_error *read_error = cw_import(paths->items, paths->count, &options, &self->totals);
+    if (self->uplink_failed || !self->totals.records)
+        return read_error;
+    cw_error *store_error = store(self);
+    if (store_error && read_error) {
+        show_warning(self, read_error->message);
+        cw_error_free(read_error);
+    }
+    return store_error ? store_error : read_error;
+}
+
+static cw_error *import_paths(import *self)
+{
+    cw_connection *connection = &self->connection;
+    cw_uplink_options options = {
+        .address = connection->address,
+        .before_reconnect = connection->data ? cw_connection_claim : NULL,
+        .context = connection,
+    };
+    CW_TRY(cw_connection_claim(connection));
+    CW_TRY(cw_uplink_open(&options, &self->uplink));
+    self->progress = cw_progress_begin(stderr, isatty(STDERR_FILENO), cw_monotonic_ns());
+    cw_error *error = read_and_store(self);
+    cw_progress_clear(&self->progress);
+    cw_uplink_close(self->uplink);
+    return error;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void summarise(const import *self)
+{
+    const cw_import_totals *totals = &self->totals;
+    char *skipped = totals->skipped ? cw_format(", skipped %" PRIu64, totals->skipped) : NULL;
+    char *next = cw_connection_command(&self->connection, "report", self->job);
+    cw_say("imported %" PRIu64 " record%s from %" PRIu64 " file%s%s; see: %s", totals->records,
+           plural(totals->records), totals->files, plural(totals->files), skipped ? skipped : "",
+           next);
+    free(next);
+    free(skipped);
+}
+
+static int run_import(const cw_invocation *invocation)
+{
+    const char *token = cw_setting(invocation, "attempt-token");
+import self = {.invocation = invocation, .job = cw_setting(invocation, "job"), .token = token ? token:DEFAULT_TOKEN, };
+    if (!self.job)
+        return cw_exit_status(cw_error_new(CW_USAGE, "import needs --job NAME"));
+    cw_error *error = cw_connection_init(&self.connection, invocation);
+    int status = cw_exit_status(error ? error : import_paths(&self));
+    if (self.stored)
+        summarise(&self);
+    cw_connection_close(&self.connection);
+    return status;
+}
+
+static int import_and_report(void *context)
+{
+    import *self = context;
+    int status = cw_exit_status(import_paths(self));
+    if (self->stored) {
+        cw_query query = {"report", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
+        cw_output_options options = cw_output_options_of(self->invocation, CW_LAYOUT_REPORT);
+        int shown = cw_exit_status(cw_show(&self->connection, &query, &options));
+        status = status ? status : shown;
+    }
+    cw_connection_close(&self->connection);
+    return status;
+}
+
+/* "runs/llama.jsonl.gz" is the job llama. */
+static char *job_named_after(const char *path)
+{
+    char *real = realpath(path, NULL);
+    char *name = cw_base_name(strcmp(path, "-") == 0 ? "input" : real ? real : path);
+    char *dot = strchr(name + 1, '.');
+    if (dot)
+        *dot = '\0';
+    free(real);
+    return name;
+}
+
+static int run_analyze(const cw_invocation *invocation)
+{
+    char *scratch;
+    cw_error *error = cw_scratch_folder(NULL, "commwatch-analyze", &scratch);
+    if (error)
+        return cw_exit_status(error);
+    const char *given = cw_setting(invocation, "job");
+    char *job =
+        given ? cw_strdup(given) : job_named_after(*CW_AT(&invocation->operands, char *, 0));
+import self = {.invocation = invocation, .job = job, .token = DEFAULT_TOKEN };
+    cw_connection_init_local(&self.connection, scratch);
+    int status = cw_work_then_remove(import_and_report, &self, scratch);
+    cw_connection_close(&self.connection);
+    free(job);
+    free(scratch);
+    return status;
+}
+
+static const cw_flag import_flags[] = {
+    {"job", "NAME", "The job that the files belong to; required", "COMMWATCH_JOB", CW_FLAG_TEXT},
+    {"attempt-token", "TEXT", "Files imported with another token form another attempt",
+     "COMMWATCH_ATTEMPT_TOKEN", CW_FLAG_TEXT},
+    {0},
+};
+
+const cw_command cw_import_command = {
+    .name = "import",
+    .summary = "Store files and folders as a job",
+    .details = "Formats are recognised by content, gzipped or not, and - is standard input. It "
+               "returns when the data is stored and analysed. Importing the same data again "
+               "changes nothing, and further files join the same attempt.\n"
+               "A bad line is a warning. A path that cannot be read is a failure, but the others "
+               "are still imported.",
+    .examples = "commwatch import events/ --job llama\n"
+                "commwatch import rerun.jsonl.gz --job llama --attempt-token second",
+    .operands = CW_TAKES_PATHS,
+    .flags = import_flags,
+    .run = run_import,
+};
+
+static const cw_flag analyze_flags[] = {
+    {"job", "NAME", "What to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
+     CW_FLAG_TEXT},
+    {0},
+};
+
+const cw_command cw_analyze_command = {
+    .name = "analyze",
+    .summary = "Print the report for files and folders, keeping nothing",
+    .details = "It imports to a scratch store under TMPDIR and removes that afterwards. It uses no "
+               "aggregator and no other store.",
+    .examples = "commwatch analyze events.jsonl.gz",
+    .operands = CW_TAKES_PATHS,
+    .flags = analyze_flags,
+    .run = run_analyze,
+};

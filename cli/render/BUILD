@@ -1,0 +1,11 @@
+cc_library(
+    name = "render",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:above_all"],
+    deps = [
+        "//aggregator/views",
+        "//common",
+        "//proto",
+    ],
+)

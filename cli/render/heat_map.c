@@ -1,0 +1,296 @@
+#include "cli/render/heat_map.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/render/cell.h"
+#include "cli/render/heat_scale.h"
+#include "cli/render/text.h"
+
+enum {
+    SHADE_WIDTH = 2,
+    SHORTEST_HOST = 8,
+    LONGEST_HOST = 32,
+};
+
+#define CORNER "src\\dst"
+
+static const struct {
+    const char *title;
+    const char *unit;
+} quantities[] = {
+    [CW_HEAT_SIZE] = {"Size", "MB"},
+    [CW_HEAT_TIME] = {"Time", "ms"},
+    [CW_HEAT_BANDWIDTH] = {"Bandwidth", "GB/s"},
+};
+
+typedef struct {
+    const cw_grid *grid;
+    const cw_terminal *terminal;
+    cw_heat_value quantity;
+    size_t size; /* Rows, and columns. */
+    cw_heat_scale scale;
+    bool has_empty;
+    bool has_unknown;
+    int decimals;
+    bool numbers;       /* Rather than shades. */
+    bool indexed;       /* Hosts are numbered, and columns carry the number alone. */
+    size_t label_width; /* Of the rows' labels. */
+    size_t cell_width;
+} heat_map;
+
+static const cw_grid_line *line_at(const cw_grid *grid, size_t index)
+{
+    return CW_AT(&grid->lines.items, cw_grid_line, index);
+}
+
+static size_t digits_of(size_t number)
+{
+    return (size_t)snprintf(NULL, 0, "%zu", number);
+}
+
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The caller frees it. */
+static char *name_of(const cw_grid *grid, size_t index, size_t widest_host)
+{
+    const cw_grid_line *line = line_at(grid, index);
+    if (grid->by_host) {
+        char *host = cw_safe_text(line->host ? line->host : "(unknown)");
+        cw_text_shorten(host, widest_host);
+        return host;
+    }
+    if (line->lowest_rank == line->highest_rank)
+        return cw_format("%" PRId64, line->lowest_rank);
+    return cw_format("%" PRId64 "-%" PRId64, line->lowest_rank, line->highest_rank);
+}
+
+static size_t widest_name(const cw_grid *grid, size_t widest_host)
+{
+    size_t widest = 0;
+    for (size_t i = 0; i < grid->lines.items.count; i++) {
+        char *name = name_of(grid, i, widest_host);
+        widest = larger(widest, cw_text_width(name));
+        free(name);
+    }
+    return widest;
+}
+
+static size_t label_width(const cw_grid *grid, bool indexed, size_t widest_host)
+{
+    size_t index_width = indexed ? digits_of(grid->lines.items.count - 1) + 1 : 0;
+    return larger(strlen(CORNER), index_width + widest_name(grid, widest_host));
+}
+
+/* A column's short label: a host's number or a block's first rank. */
+static size_t number_of(const cw_grid *grid, size_t index)
+{
+    return grid->by_host ? index : (size_t)line_at(grid, index)->lowest_rank;
+}
+
+static double value_of(const heat_map *map, const cw_traffic *traffic)
+{
+    if (map->quantity == CW_HEAT_BANDWIDTH)
+        return traffic->weighted_bandwidth / traffic->weight;
+    return map->quantity == CW_HEAT_SIZE ? traffic->size_mb : traffic->time_ms;
+}
+
+/* The caller frees it. */
+static char *number_text(const heat_map *map, const cw_traffic *traffic)
+{
+    if (!traffic)
+        return cw_strdup(".");
+    cw_array text = {0};
+    cw_value value = cw_real(value_of(map, traffic));
+    if (traffic->modelled)
+        cw_text_add(&text, "~");
+    if (value.type == CW_VALUE_NULL)
+        cw_text_add(&text, "?");
+    else
+        cw_cell_add(&text, &value, "", map->decimals);
+    return cw_text_finish(&text);
+}
+
+static void survey(heat_map *map)
+{
+    for (size_t i = 0; i < map->size * map->size; i++) {
+        const cw_traffic *traffic = cw_grid_at(map->grid, i / map->size, i % map->size);
+        map->has_empty |= !traffic;
+        if (traffic && isfinite(value_of(map, traffic)))
+            cw_heat_scale_add(&map->scale, value_of(map, traffic));
+        else if (traffic)
+            map->has_unknown = true;
+    }
+}
+
+static size_t widest_number(const heat_map *map)
+{
+    size_t widest = 0;
+    for (size_t i = 0; i < map->size * map->size; i++) {
+        char *text = number_text(map, cw_grid_at(map->grid, i / map->size, i % map->size));
+        widest = larger(widest, strlen(text));
+        free(text);
+    }
+    return widest;
+}
+
+static size_t width_needed(const heat_map *map)
+{
+    return map->label_width + 1 + map->size * map->cell_width;
+}
+
+static bool try_numbers(heat_map *map, bool indexed)
+{
+    size_t heading = map->grid->by_host && !indexed
+                         ? widest_name(map->grid, LONGEST_HOST)
+                         : digits_of(number_of(map->grid, map->size - 1));
+    map->indexed = indexed;
+    map->label_width = label_width(map->grid, indexed, LONGEST_HOST);
+    map->cell_width = larger(heading, widest_number(map)) + 1;
+    return width_needed(map) <= map->terminal->width;
+}
+
+/* Gives up, in this order: hosts' names over the columns, decimals, numbers, and long labels. */
+static void lay_out(heat_map *map)
+{
+    bool by_host = map->grid->by_host;
+    map->decimals = cw_decimals_for(quantities[map->quantity].unit, map->scale.largest);
+    for (;; map->decimals--) {
+        map->numbers = try_numbers(map, false) || (by_host && try_numbers(map, true));
+        if (map->numbers)
+            return;
+        if (!map->decimals || map->scale.largest * pow(10, map->decimals - 1) < 100)
+            break;
+    }
+    map->cell_width = SHADE_WIDTH;
+    for (size_t host = LONGEST_HOST; host >= SHORTEST_HOST; host--) {
+        map->label_width = label_width(map->grid, by_host, host);
+        if (width_needed(map) <= map->terminal->width)
+            return;
+    }
+}
+
+static void write_right(FILE *stream, const char *text, size_t width)
+{
+    size_t used = cw_text_width(text);
+    cw_write_spaces(stream, width > used ? width - used : 0);
+    fputs(text, stream);
+}
+
+/* Over shades there is no room for a number, so its digits go one above the other. */
+static void write_heading(const heat_map *map)
+{
+    FILE *stream = map->terminal->stream;
+    size_t lines = map->numbers ? 1 : digits_of(number_of(map->grid, map->size - 1));
+    for (size_t line = 0; line < lines; line++) {
+        cw_style_begin(map->terminal, CW_STYLE_BOLD);
+        fprintf(stream, "%*s%s", (int)map->label_width, line + 1 == lines ? CORNER : "",
+                map->numbers ? " " : "");
+        for (size_t i = 0; i < map->size; i++) {
+            char *label = map->numbers && map->grid->by_host && !map->indexed
+                              ? name_of(map->grid, i, LONGEST_HOST)
+                              : cw_format("%*zu", (int)lines, number_of(map->grid, i));
+            write_right(stream, map->numbers ? label : (char[]){label[line], '\0'},
+                        map->cell_width);
+            free(label);
+        }
+        cw_style_end(map->terminal);
+        fputc('\n', stream);
+    }
+}
+
+static void write_label(const heat_map *map, size_t index)
+{
+    FILE *stream = map->terminal->stream;
+    size_t room = map->label_width;
+    cw_style_begin(map->terminal, CW_STYLE_BOLD);
+    if (map->indexed)
+        room -= digits_of(map->size - 1) + 1;
+    char *name = name_of(map->grid, index, room < LONGEST_HOST ? room : LONGEST_HOST);
+    write_right(stream, name, room);
+    if (map->indexed)
+        fprintf(stream, " %*zu", (int)digits_of(map->size - 1), index);
+    free(name);
+    cw_style_end(map->terminal);
+    fputc(' ', stream);
+}
+
+static void write_shade(const heat_map *map, const cw_traffic *traffic, double value)
+{
+    const cw_terminal *terminal = map->terminal;
+    const char *fill = !isfinite(value)  ? "?"
+                       : terminal->color ? " "
+                                         : cw_heat_shade(&map->scale, value, terminal->unicode);
+    fputs(traffic ? fill : ".", terminal->stream);
+    fputs(!traffic ? " " : traffic->modelled ? "~" : fill, terminal->stream);
+}
+
+static void write_cell(const heat_map *map, const cw_traffic *traffic)
+{
+    double value = traffic ? value_of(map, traffic) : NAN;
+    cw_style_begin(map->terminal,
+                   isfinite(value) ? cw_heat_color(&map->scale, value) : CW_STYLE_FAINT);
+    if (map->numbers) {
+        char *text = number_text(map, traffic);
+        write_right(map->terminal->stream, text, map->cell_width);
+        free(text);
+    } else {
+        write_shade(map, traffic, value);
+    }
+    cw_style_end(map->terminal);
+}
+
+static void write_title(const heat_map *map)
+{
+    const char *line = map->grid->by_host ? "host" : map->grid->block_shift ? "block" : "rank";
+    char *title = cw_format("%s in %s, from the %s of each row to that of each column",
+                            quantities[map->quantity].title, quantities[map->quantity].unit, line);
+    cw_write_wrapped(map->terminal->stream, title, 0, 0, map->terminal->width);
+    fputc('\n', map->terminal->stream);
+    free(title);
+}
+
+static void write_legend(const heat_map *map)
+{
+    FILE *stream = map->terminal->stream;
+    fputc('\n', stream);
+    if (map->scale.largest > 0 && (map->terminal->color || !map->numbers))
+        cw_heat_write_legend(&map->scale, map->terminal, quantities[map->quantity].unit);
+    if (map->has_empty)
+        fputs(". no traffic\n", stream);
+    if (map->has_unknown)
+        cw_write_wrapped(stream, "? traffic for which the source does not give this figure", 0, 2,
+                         map->terminal->width);
+}
+
+size_t cw_heat_map_most_lines(size_t width)
+{
+    return (width - strlen(CORNER) - 1) / SHADE_WIDTH;
+}
+
+bool cw_heat_map_fits(const cw_grid *grid, size_t width)
+{
+    size_t labels = label_width(grid, grid->by_host, SHORTEST_HOST);
+    return labels + 1 + grid->lines.items.count * SHADE_WIDTH <= width;
+}
+
+void cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value)
+{
+    heat_map map = {
+        .grid = grid, .terminal = terminal, .quantity = value, .size = grid->lines.items.count};
+    survey(&map);
+    lay_out(&map);
+    write_title(&map);
+    write_heading(&map);
+    for (size_t src = 0; src < map.size; src++) {
+        write_label(&map, src);
+        for (size_t dst = 0; dst < map.size; dst++)
+            write_cell(&map, cw_grid_at(grid, src, dst));
+        fputc('\n', terminal->stream);
+    }
+    write_legend(&map);
+}

@@ -1,0 +1,15 @@
+/* Draws a grid, sources as rows and destinations as columns: with a number in each cell if that
+ * fits the terminal, and otherwise with two columns of colour or shade. */
+#pragma once
+
+#include "cli/render/grid.h"
+#include "cli/render/output.h"
+
+/* The most lines that can fit `width` columns, given the shortest labels. */
+size_t cw_heat_map_most_lines(size_t width);
+
+/* For both, the grid is sorted and the terminal's width is not 0. */
+bool cw_heat_map_fits(const cw_grid *grid, size_t width);
+
+/* Writes the title, the map and the legend. */
+void cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value);

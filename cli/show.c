@@ -1,0 +1,79 @@
+#include "cli/show.h"
+
+#include <string.h>
+
+#include "cli/messages.h"
+
+typedef struct {
+    const cw_query *query;
+    cw_output_options options;
+    cw_output *output; /* Of the latest try. */
+} showing;
+
+static cw_error *try_to_show(cw_connection *connection, FILE *out, void *context)
+{
+    showing *self = context;
+    self->options.terminal.stream = out;
+    cw_output_free(self->output);
+    self->output = cw_output_new(&self->options);
+    CW_TRY(cw_connection_query(connection, self->query, cw_output_sink(self->output)));
+    return cw_output_finish(self->output);
+}
+
+cw_error *cw_show(cw_connection *connection, const cw_query *query,
+                  const cw_output_options *options)
+{
+    showing self = {query, *options, NULL};
+    cw_error *error = cw_connection_ask(connection, try_to_show, options->terminal.stream, &self);
+    const cw_array *notes = error ? &(cw_array){0} : cw_output_notes(self.output);
+    for (size_t i = 0; i < notes->count; i++)
+        cw_say("note: %s", *CW_AT(notes, char *, i));
+    cw_output_free(self.output);
+    return error;
+}
+
+static bool names_a_job(const cw_query *query)
+{
+    for (size_t i = 0; i < query->argument_count; i++) {
+        if (strcmp(query->arguments[i].name, "job") == 0)
+            return true;
+    }
+    return false;
+}
+
+static cw_error *show_no_rows(const cw_view *view, const cw_output_options *options)
+{
+    cw_output *output = cw_output_new(options);
+    cw_sink *sink = cw_output_sink(output);
+    cw_error *error = sink->columns(sink, view->columns, view->column_count);
+    if (!error)
+        error = cw_output_finish(output);
+    cw_output_free(output);
+    return error;
+}
+
+static cw_error *show_view(const cw_invocation *invocation, cw_connection *connection)
+{
+    const cw_view *view = invocation->command->view;
+    cw_query query = {view->name, invocation->query.items, invocation->query.count, false};
+    cw_output_options options = cw_output_options_of(invocation, view->layout);
+    CW_TRY(cw_connection_init(connection, invocation));
+    cw_error *missing = cw_connection_require_store(connection);
+    if (!missing)
+        return cw_show(connection, &query, &options);
+    if (missing->code != CW_NOT_FOUND || names_a_job(&query))
+        return missing;
+    /* A script may well poll for jobs before the first has started. */
+    cw_error *error = show_no_rows(view, &options);
+    cw_say("note: %s", missing->message);
+    cw_error_free(missing);
+    return error;
+}
+
+int cw_show_view(const cw_invocation *invocation)
+{
+    cw_connection connection;
+    int status = cw_exit_status(show_view(invocation, &connection));
+    cw_connection_close(&connection);
+    return status;
+}

@@ -1,0 +1,174 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/render/grid.h"
+#include "cli/render/text.h"
+#include "tests/cli/capture.h"
+
+static const cw_column columns[] = {
+    {"src", CW_VALUE_INT, "", "", false},
+    {"dst", CW_VALUE_INT, "", "", false},
+    {"src_host", CW_VALUE_TEXT, "", "", true},
+    {"dst_host", CW_VALUE_TEXT, "", "", true},
+    {"size_mb", CW_VALUE_REAL, "MB", "", false},
+    {"time_ms", CW_VALUE_REAL, "ms", "", false},
+    {"bandwidth_gb_s", CW_VALUE_REAL, "GB/s", "", false},
+    {"basis", CW_VALUE_TEXT, "", "", false},
+    {"pattern", CW_VALUE_TEXT, "", "", false},
+};
+
+static void begin(capture *map, cw_terminal terminal, cw_heat_value value)
+{
+    cw_output_options options = {
+        .terminal = terminal, .layout = CW_LAYOUT_MATRIX, .heat_value = value};
+    capture_begin(map, options, columns, CW_COUNT(columns));
+}
+
+/* A cell without a time is modelled. `per_host` is 0 for unknown hosts. */
+static void add(capture *map, int src, int dst, int per_host, double size_mb, double time_ms)
+{
+    char *hosts[2] = {per_host ? cw_format("gpu-node-%d", src / per_host) : NULL,
+                      per_host ? cw_format("gpu-node-%d", dst / per_host) : NULL};
+    bool modelled = isnan(time_ms);
+    ROW(map, cw_int(src), cw_int(dst), cw_text(hosts[0]), cw_text(hosts[1]), cw_real(size_mb),
+        cw_real(time_ms), cw_real(size_mb / time_ms), cw_text(modelled ? "modelled" : "measured"),
+        cw_text(modelled ? "ring" : NULL));
+    free(hosts[0]);
+    free(hosts[1]);
+}
+
+static char *draw_ring(int ranks, int per_host, size_t width)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = width}, CW_HEAT_SIZE);
+    for (int rank = 0; rank < ranks; rank++)
+        add(&map, rank, (rank + 1) % ranks, per_host, 100, 1);
+    return capture_end(&map);
+}
+
+TEST(a_small_matrix_shows_numbers)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = 80}, CW_HEAT_SIZE);
+    add(&map, 10, 0, 0, 1.5, NAN);
+    add(&map, 0, 1, 0, 20, 1);
+    add(&map, 0, 1, 0, 5, 1);
+    assert_captured(&map, "Size in MB, from the rank of each row to that of each column\n"
+                          "\n"
+                          "src\\dst       0      1     10\n"
+                          "      0       . 25.000      .\n"
+                          "      1       .      .      .\n"
+                          "     10  ~1.500      .      .\n"
+                          "\n"
+                          ". no traffic\n"
+                          "~ modelled, wholly or in part, rather than measured. Assumed pattern: "
+                          "ring\n");
+}
+
+TEST(bandwidth_is_timed_bytes_over_their_time)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = 80}, CW_HEAT_BANDWIDTH);
+    add(&map, 0, 1, 0, 100, 1);
+    add(&map, 0, 1, 0, 100, 9);
+    add(&map, 0, 1, 0, 5000, NAN);
+    add(&map, 1, 0, 0, 5000, NAN);
+    char *text = capture_end(&map);
+    assert_contains(text, "Bandwidth in GB/s");
+    assert_contains(text, "0       . ~20.00\n");
+    assert_contains(text, "1      ~?      .\n");
+    free(text);
+}
+
+TEST(shades_stand_in_when_numbers_do_not_fit)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = 70, .unicode = true}, CW_HEAT_SIZE);
+    for (int dst = 0; dst < 30; dst++)
+        add(&map, 0, dst, 0, dst < 4 ? 100 * (dst + 1) : 100, dst == 1 ? NAN : 1);
+    char *text = capture_end(&map);
+    assert_contains(text, "\n                            1 1 1 1 1 1 1 1 1 1 2 2 2");
+    assert_contains(text, "\nsrc\\dst 0 1 2 3 4 5 6 7 8 9 0 1 2 3 4 5 6 7 8 9 0 1 2");
+    assert_contains(text, "\n      0 ░░▒~▓▓██░░");
+    assert_contains(text, "░ 100.000  ▒ 200.000  ▓ 300.000  █ 400.000 MB\n");
+    assert_null(strchr(text, '\033'));
+    free(text);
+}
+
+TEST(colour_runs_from_dark_to_light)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = 80, .color = true}, CW_HEAT_TIME);
+    add(&map, 0, 1, 0, 1, 0.01);
+    add(&map, 1, 0, 0, 1, 10);
+    char *text = capture_end(&map);
+    assert_contains(text, "48;5;17m  0.010\033[0m");
+    assert_contains(text, "48;5;226m 10.000\033[0m");
+    assert_contains(text, "10.000 ms (logarithmic)");
+    free(text);
+}
+
+TEST(too_many_ranks_fold_by_host)
+{
+    char *text = draw_ring(64, 32, 80);
+    assert_contains(text, "   src\\dst  gpu-node-0 gpu-node-1\n"
+                          "gpu-node-0    3100.000    100.000\n"
+                          "gpu-node-1     100.000   3100.000\n");
+    assert_contains(text, "Folded by host to fit 80 columns");
+    free(text);
+}
+
+TEST(without_useful_hosts_they_fold_into_blocks)
+{
+    const int hosts_of[] = {0, 1, 1024};
+    for (size_t i = 0; i < CW_COUNT(hosts_of); i++) {
+        char *text = draw_ring(1024, hosts_of[i], 80);
+        assert_contains(text, "Folded into blocks of 32 ranks");
+        assert_contains(text, "\n    0-31 @@::. . ");
+        assert_contains(text, "\n992-1023 ::. . ");
+        free(text);
+    }
+}
+
+TEST(no_line_is_ever_too_wide)
+{
+    uint64_t seed = 1;
+    for (int round = 0; round < 200; round++) {
+        size_t width = 20 + random_below(&seed, 120);
+        char *text = draw_ring(1 + (int)random_below(&seed, round % 2 ? 30 : 600),
+                               (int)random_below(&seed, 20), width);
+        for (char *rest = text; rest;)
+            assert_in_range(cw_text_width(strsep(&rest, "\n")), 0, width);
+        free(text);
+    }
+}
+
+TEST(a_grid_stays_small_and_keeps_every_byte)
+{
+    cw_grid grid = cw_grid_new(false, 10);
+    for (int i = 0; i < 512 * 512; i++) {
+        cw_grid_add(&grid, (cw_grid_end){i / 512, NULL}, (cw_grid_end){i % 512, NULL},
+                    &(cw_traffic){.size_mb = 1});
+        assert_in_range(grid.cells.items.count, 1, 10 * 10);
+    }
+    cw_grid_sort(&grid);
+    assert_int_equal(grid.lines.items.count, 8);
+    for (size_t i = 0; i < 64; i++)
+        assert_int_equal(cw_grid_at(&grid, i / 8, i % 8)->size_mb, 64 * 64);
+    cw_grid_free(&grid);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_small_matrix_shows_numbers),
+        cmocka_unit_test(bandwidth_is_timed_bytes_over_their_time),
+        cmocka_unit_test(shades_stand_in_when_numbers_do_not_fit),
+        cmocka_unit_test(colour_runs_from_dark_to_light),
+        cmocka_unit_test(too_many_ranks_fold_by_host),
+        cmocka_unit_test(without_useful_hosts_they_fold_into_blocks),
+        cmocka_unit_test(no_line_is_ever_too_wide),
+        cmocka_unit_test(a_grid_stays_small_and_keeps_every_byte),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
