@@ -1,9 +1,13 @@
 cc_library(
     name = "reader",
-    srcs = glob(["*.c"]),
+    srcs = glob(["*.c"]) + [
+        "internal.h",
+        "mapping.h",
+    ],
     hdrs = ["ring_reader.h"],
     visibility = ["//:above_agent"],
     deps = [
+        "//agent/collectors:layout",
         "//common",
         "//proto",
     ],

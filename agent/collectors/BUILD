@@ -1,0 +1,29 @@
+load(":library.bzl", "collector_library")
+
+package(default_visibility = [
+    "//agent/collectors:__subpackages__",
+    "//tests:__subpackages__",
+])
+
+exports_files(["exports.lds"])
+
+cc_library(
+    name = "layout",
+    hdrs = ["ring_layout.h"],
+)
+
+cc_library(
+    name = "api",
+    srcs = glob(["*.c"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["ring_layout.h"],
+    ),
+    deps = [":layout"],
+    alwayslink = True,
+)
+
+collector_library(
+    name = "libcommwatch.so",
+    deps = [":api"],
+)

@@ -1,0 +1,167 @@
+/* Tell commwatch what a rank is doing. Link with -lcommwatch; docs/c-api.md has examples.
+ *
+ * No call fails in a way that the job must handle. When the collector is off, commwatch_init()
+ * returns NULL, and every function accepts a NULL rank or group and then does nothing.
+ *
+ * Every function may be called from any thread. Those under "Recording" never block, allocate or
+ * make a system call; the others take a lock. In a forked child the parent's handles do nothing.
+ *
+ * A struct begins with its own size, so that later versions can add fields. Zero it, set `size` and
+ * fill in what you know. Text is copied. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct commwatch_rank commwatch_rank;
+typedef struct commwatch_group commwatch_group;
+
+#define COMMWATCH_UNKNOWN (-1) /* For a peer, a size in bytes or a step. */
+#define COMMWATCH_NOW 0        /* For a time; any other is a reading of CLOCK_MONOTONIC in ns. */
+
+/* Ranks */
+
+enum { /* commwatch_options.flags */
+    COMMWATCH_HAS_DEVICE = 1,
+    /* The caller sits inside the communication library. Where a framework reports the same
+     * operations, the caller's records win. */
+    COMMWATCH_IN_LIBRARY = 2,
+    /* The caller never reports this kind of operation, so its absence means nothing. */
+    COMMWATCH_NO_COLLECTIVES = 4,
+    COMMWATCH_NO_P2P = 8,
+};
+
+typedef struct {
+    uint32_t size;
+    uint32_t flags;
+    int32_t rank;          /* Used if world_size is given; otherwise the launcher's. */
+    int32_t world_size;    /* 0 for the launcher's. */
+    int64_t device;        /* Its index on the host, with COMMWATCH_HAS_DEVICE. */
+    const char *collector; /* Who reports, such as "my-framework". */
+    const char *versions;  /* Lines of name=value. */
+    const char *world_id; /* Equal on all ranks and new at each launch, such as NCCL's unique id. */
+} commwatch_options;
+
+/* Starts watching a rank. A process may hold up to 64; asking again for one gives the same handle.
+ * With NULL for `options` it is the first that the process holds, or else the launcher's. */
+commwatch_rank *commwatch_init(const commwatch_options *options);
+
+/* Ends the open step and says that the rank left in good order. A rank whose process ends without
+ * this has died. Handles stay valid. */
+void commwatch_finish(commwatch_rank *rank);
+
+/* Groups */
+
+typedef struct {
+    uint32_t size;
+    int32_t member_count;
+    int64_t local_rank;     /* The caller's place among the members. */
+    const char *id;         /* The same on every member, and used by no other group of the job. */
+    const char *role;       /* tp, dp, pp, ep, cp, world, another word or NULL. */
+    const char *name;       /* A label for people, or NULL. */
+    const int32_t *members; /* Their global ranks, or NULL if the caller does not know them. */
+} commwatch_group_options;
+
+commwatch_group *commwatch_group_open(commwatch_rank *rank, const commwatch_group_options *options);
+void commwatch_group_rename(commwatch_group *group, const char *role, const char *name);
+
+/* Operations in flight may still end, but no more may begin. */
+void commwatch_group_close(commwatch_group *group);
+
+/* Names */
+
+/* Stands for a short text in records, and holds for the life of the process. 0 is no name. */
+typedef uint32_t commwatch_name;
+
+enum { /* Names that need no look-up. */
+    COMMWATCH_ALL_REDUCE = 1,
+    COMMWATCH_ALL_GATHER,
+    COMMWATCH_REDUCE_SCATTER,
+    COMMWATCH_ALLTOALL,
+    COMMWATCH_ALLTOALLV,
+    COMMWATCH_BARRIER,
+    COMMWATCH_BROADCAST,
+    COMMWATCH_REDUCE,
+    COMMWATCH_GATHER,
+    COMMWATCH_SCATTER,
+    COMMWATCH_SEND,
+    COMMWATCH_RECV,
+    COMMWATCH_OTHER,
+};
+
+/* Look a name up once and keep it. After 1,000 different names it returns COMMWATCH_OTHER. */
+commwatch_name commwatch_name_of(const char *text);
+
+/* Recording */
+
+int64_t commwatch_now(void);
+
+/* Ends the open step, if any, and begins `step`. COMMWATCH_UNKNOWN counts on, from 0. */
+void commwatch_step_begin(commwatch_rank *rank, int64_t step);
+void commwatch_step_end(commwatch_rank *rank);
+
+enum {                               /* commwatch_op.flags */
+    COMMWATCH_END_UNOBSERVED = 1,    /* It had finished at some unknown time before its end. */
+    COMMWATCH_NOT_SYNCHRONISING = 2, /* Members need not finish together, despite the type. */
+    COMMWATCH_HAS_SEQ = 4,           /* The caller numbers its operations itself, in `seq`. */
+    COMMWATCH_SEQ_BY_TYPE = 8,       /* That number counts each type of collective apart. */
+    COMMWATCH_HAS_HOST_TIMES = 16,   /* `outside_ns` and `blocked_ns` are given. */
+};
+
+/* One collective, send or receive. The caller owns it and may move it or use it again. Between
+ * begin and end it may change any field but `group`, `type`, `seq` and a `peer` that was known. */
+typedef struct {
+    uint32_t size;
+    uint32_t flags;
+    commwatch_group *group;
+    commwatch_name type;
+    commwatch_name name; /* The caller's own name for the call. */
+    commwatch_name dtype;
+    commwatch_name algorithm;
+    /* Within the group: the other end of a send or recv, or the root of a broadcast, reduce, gather
+     * or scatter. Ignored for other types. */
+    int64_t peer;
+    /* The whole buffer: all_gather's output, reduce_scatter's and alltoall's input. For gather and
+     * scatter, one member's share. */
+    int64_t bytes;
+    int64_t count; /* Elements of `dtype`, if that is given. */
+    int64_t seq;
+    int64_t enqueue_ns; /* When it was queued, if that was before its start; else 0. */
+    int64_t stream;     /* Any number but 0 that tells the device's streams apart. */
+    int64_t outside_ns; /* All the time that the rank had spent outside the library at the start. */
+    int64_t blocked_ns; /* How much of start to end it spent inside the library. */
+    int64_t internal[4];
+} commwatch_op;
+
+/* Between these two the operation shows as pending, which is what tells a hang from a pause. */
+void commwatch_op_begin(commwatch_op *op, int64_t start_ns);
+void commwatch_op_end(commwatch_op *op, int64_t end_ns);
+
+/* Records an operation that has finished already. */
+void commwatch_op_record(commwatch_op *op, int64_t start_ns, int64_t end_ns);
+
+/* Instead of ending it: the operation did not take place. */
+void commwatch_op_cancel(commwatch_op *op);
+
+/* Instead of ending it: it took place, but the caller cannot follow it. It counts as dropped. */
+void commwatch_op_abandon(commwatch_op *op);
+
+/* Counts an operation that the caller could not even begin as dropped. */
+void commwatch_op_missed(commwatch_rank *rank);
+
+/* Data that `op`, which has begun, sent to `peer` within its group, timed without waiting. With 0
+ * for both times it gives bytes alone. `link` is the name of nvlink, hccs, sio, pcie, shm, rdma,
+ * tcp or local, or 0. */
+void commwatch_transfer(const commwatch_op *op, int64_t peer, int64_t bytes, commwatch_name link,
+                        int64_t start_ns, int64_t end_ns);
+
+/* A time during which the rank's device computed. `name` and `stream` may be 0. */
+void commwatch_compute(commwatch_rank *rank, commwatch_name name, int64_t stream, int64_t start_ns,
+                       int64_t end_ns);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,78 @@
+/* What the reader's files share. Everything is copied out of the ring before it is checked, so that
+ * it cannot change afterwards. These functions must be called inside the mapping. */
+#pragma once
+
+#include "agent/collectors/reader/mapping.h"
+#include "agent/collectors/reader/ring_reader.h"
+#include "agent/collectors/ring_layout.h"
+
+/* A text that records use, and the last call in which it was copied to the caller's symbols. */
+typedef struct {
+    char *text; /* NULL if there is none. */
+    cw_symbol symbol;
+    uint64_t given_in;
+} cw_known_text;
+
+typedef struct {
+    uint32_t version; /* 0 if there is no valid definition. */
+    uint32_t covers;
+    bool announced;
+    cw_ring_rank_definition definition;
+} cw_known_rank;
+
+typedef struct {
+    uint32_t version;
+    uint32_t reference;
+    int64_t rank;
+    cw_known_text id;
+} cw_known_group;
+
+struct cw_ring_reader {
+    int fd;
+    cw_mapping mapping;
+    cw_ring_file *file;
+    cw_ring_identity identity;
+    cw_ring_source source;
+    int64_t anchor_ns;       /* From the ring's times to ours. */
+    int64_t clock_offset_ns; /* From this process's monotonic clock to the ring's. */
+    bool dead;
+    uint64_t tail;
+    uint64_t head; /* The furthest seen, and never more than a ring's length past the tail. */
+    cw_ring_notes notes;
+    uint64_t call; /* Counts calls that give records. */
+
+    uint64_t changes;    /* The ring's count when the definitions below were taken. */
+    bool changing;       /* One was being written then. */
+    cw_records members;  /* Taken and not yet announced. */
+    uint32_t name_count; /* Names never change, so each is taken once. */
+    cw_known_text names[CW_RING_NAMES];
+    cw_known_rank ranks[CW_RING_RANKS];
+    cw_known_group groups[CW_RING_GROUPS];
+};
+
+/* Begins a call that gives records: enters the mapping and takes the head, then the definitions
+ * that records before the head can use. */
+void cw_reader_begin(cw_ring_reader *reader);
+void cw_reader_end(cw_ring_reader *reader);
+
+/* Brings `head` up to date. */
+void cw_reader_take_head(cw_ring_reader *reader);
+
+/* Brings names, ranks and groups up to date. */
+void cw_reader_take_definitions(cw_ring_reader *reader);
+
+/* The symbol of `known`, whose text is then among the symbols of `records`. */
+cw_symbol cw_reader_symbol(const cw_ring_reader *reader, cw_known_text *known, cw_records *records);
+
+/* A time of the ring as a time of the model. One that is out of range stays so. */
+int64_t cw_reader_time(const cw_ring_reader *reader, int64_t ring_ns);
+
+/* Copies a slot's record and returns true, if the slot bore `stamp` all the while. */
+bool cw_reader_copy(cw_ring_slot *slot, uint64_t stamp, cw_ring_record *record);
+
+/* Appends the model's form of `record` and returns true, if it is valid. */
+bool cw_reader_convert(cw_ring_reader *reader, const cw_ring_record *record, int64_t position,
+                       cw_records *records);
+
+/* Removes the last record of `kind` if analysis could not use it, and returns false then. */
+bool cw_reader_keep_if_valid(cw_records *records, cw_kind kind);

@@ -1,0 +1,120 @@
+/* The state area as records: heartbeats, progress, pending operations and losses. */
+#include "agent/collectors/reader/internal.h"
+#include "common/clock.h"
+
+static const char *const drop_reasons[CW_DROP_REASONS] = {
+    [CW_DROP_RING_FULL] = "ring full",
+    [CW_DROP_NO_GROUP] = "group not recorded",
+    [CW_DROP_NOT_FOLLOWED] = "operation not followed",
+};
+
+static int64_t as_count(uint64_t value)
+{
+    return (int64_t)(value & INT64_MAX);
+}
+
+static void add_pending(cw_ring_reader *reader, cw_records *records)
+{
+    for (size_t i = 0; i < CW_RING_PENDING; i++) {
+        cw_ring_slot *slot = &reader->file->pending[i];
+        uint64_t stamp = atomic_load_explicit(&slot->stamp, memory_order_relaxed);
+        cw_ring_record record;
+        if (stamp % CW_PENDING_STATES == CW_PENDING_SHOWN && cw_reader_copy(slot, stamp, &record) &&
+            record.kind == CW_RING_OP && record.end_ns == CW_RING_NULL)
+            cw_reader_convert(reader, &record, CW_NULL, records);
+    }
+}
+
+static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t now_ns, cw_records *records)
+{
+    cw_ring_rank *shared = &reader->file->ranks[index];
+    bool exited = atomic_load(&shared->exited_ns) != 0;
+    cw_progress *heartbeat = cw_records_add(records, CW_PROGRESS);
+    heartbeat->rank = reader->ranks[index].definition.rank;
+    heartbeat->start_ns = now_ns;
+    heartbeat->step = atomic_load(&shared->step);
+    heartbeat->liveness = exited ? CW_EXITED : reader->dead ? CW_DIED : CW_ALIVE;
+    cw_reader_keep_if_valid(records, CW_PROGRESS);
+}
+
+static void add_progress(cw_ring_reader *reader, size_t index, int64_t now_ns, cw_records *records)
+{
+    cw_ring_group *shared = &reader->file->groups[index];
+    cw_known_group *known = &reader->groups[index];
+    /* Completed first, so that it is never ahead. */
+    uint64_t completed =
+        atomic_load(&shared->collectives.completed) + atomic_load(&shared->messages.completed);
+    uint64_t started =
+        atomic_load(&shared->collectives.started) + atomic_load(&shared->messages.started);
+    if ((atomic_load(&shared->closed) && completed == started) ||
+        atomic_load(&shared->version) != known->version)
+        return;
+    cw_progress *progress = cw_records_add(records, CW_PROGRESS);
+    progress->rank = known->rank;
+    progress->start_ns = now_ns;
+    progress->group = cw_reader_symbol(reader, &known->id, records);
+    progress->enqueued = progress->started = as_count(started);
+    progress->completed = as_count(completed);
+    cw_reader_keep_if_valid(records, CW_PROGRESS);
+}
+
+static void add_loss(const cw_ring_reader *reader, const char *reason, uint64_t count,
+                     int64_t now_ns, cw_records *records)
+{
+    if (!count)
+        return;
+    cw_loss *loss = cw_records_add(records, CW_LOSS);
+    loss->rank = reader->source.rank;
+    loss->start_ns = now_ns;
+    loss->source = (int64_t)reader->source.id;
+    loss->reason = cw_symbols_add(&records->symbols, reason);
+    loss->count = as_count(count);
+    cw_reader_keep_if_valid(records, CW_LOSS);
+}
+
+static void add_losses(cw_ring_reader *reader, int64_t now_ns, cw_records *records)
+{
+    for (size_t i = 0; i < CW_DROP_REASONS; i++)
+        add_loss(reader, drop_reasons[i], atomic_load(&reader->file->drops[i]), now_ns, records);
+    add_loss(reader, "invalid record", reader->notes.invalid, now_ns, records);
+    add_loss(reader, "unfinished record", reader->notes.unfinished, now_ns, records);
+    /* How much went with the rest of the file is unknown, but it must not look like nothing. */
+    add_loss(reader, "ring cut short", reader->mapping.truncated, now_ns, records);
+}
+
+/* Everything but the pending operations, as of `ring_ns`. */
+static void add_state(cw_ring_reader *reader, int64_t ring_ns, cw_records *records)
+{
+    int64_t now_ns = cw_min(cw_reader_time(reader, ring_ns), CW_MAX_TIME_NS - 1);
+    for (size_t i = 0; i < CW_RING_RANKS; i++) {
+        if (reader->ranks[i].version)
+            add_heartbeat(reader, i, now_ns, records);
+    }
+    for (size_t i = 0; i < CW_RING_GROUPS; i++) {
+        if (reader->groups[i].id.text)
+            add_progress(reader, i, now_ns, records);
+    }
+    add_losses(reader, now_ns, records);
+}
+
+void cw_ring_reader_snapshot(cw_ring_reader *reader, cw_records *records)
+{
+    cw_reader_begin(reader);
+    add_pending(reader, records);
+    int64_t now_ns = cw_sum(cw_monotonic_ns(), reader->clock_offset_ns);
+    reader->notes.latest_ns = cw_max(reader->notes.latest_ns, now_ns);
+    add_state(reader, now_ns, records);
+    cw_reader_end(reader);
+}
+
+void cw_ring_reader_final(cw_ring_reader *reader, cw_records *records)
+{
+    cw_reader_begin(reader);
+    add_pending(reader, records);
+    /* The ring may be found long after, so this is dated just past the last sign of life. */
+    int64_t last_ns = reader->notes.latest_ns;
+    for (size_t i = 0; i < CW_RING_RANKS; i++)
+        last_ns = cw_max(last_ns, atomic_load(&reader->file->ranks[i].exited_ns));
+    add_state(reader, cw_sum(last_ns, 1), records);
+    cw_reader_end(reader);
+}
