@@ -79,8 +79,7 @@ static const char *read_fields(reader *file, cw_line_type type, const cw_json *o
     const cw_events_layout *layout = cw_events_layout_of(kind);
     cw_row_clear(cw_kind_schema(kind), record);
     size_t place = 0;
-    CW_JSON_EACH(value, object)
-    {
+    CW_JSON_EACH (value, object) {
         uint8_t *guess = &file->field_at[type][place++ % CW_EVENTS_MAX_FIELDS];
         size_t index = find_field(layout, value->key, guess);
         if (index == layout->count)
@@ -104,8 +103,7 @@ static const char *read_member_times(reader *file, const cw_json *times)
     if (times->type != CW_JSON_ARRAY || times->span - 1 != file->members.count)
         return "times_ns must be a list as long as ranks";
     cw_member *member = file->members.items;
-    CW_JSON_EACH(time, times)
-    {
+    CW_JSON_EACH (time, times) {
         const char *fault = cw_events_read_int(time, &member++->start_ns);
         if (fault)
             return blame(file, "each of times_ns", fault, time);
@@ -123,8 +121,7 @@ static const char *read_members(reader *file, const cw_json *object, cw_member s
         return "ranks is empty";
     file->members.count = 0;
     shared.size = ranks->span - 1;
-    CW_JSON_EACH(rank, ranks)
-    {
+    CW_JSON_EACH (rank, ranks) {
         shared.rank = CW_NULL;
         shared.local_rank = (int64_t)file->members.count;
         const char *fault = cw_events_read_int(rank, &shared.rank);
@@ -222,8 +219,7 @@ static cw_error *read_line(reader *file, cw_bytes line)
     if (fault)
         return skip(file, fault);
     /* There are two where cat has joined files without a final newline. */
-    CW_JSON_EACH(value, values)
-    {
+    CW_JSON_EACH (value, values) {
         CW_TRY(read_value(file, value));
         if (value->type != CW_JSON_OBJECT)
             break;

@@ -125,8 +125,7 @@ static const char *read_word_list(const char *const *words, const cw_json *value
     if (value->type != CW_JSON_ARRAY)
         return "must be a list of words";
     int64_t bits = 0;
-    CW_JSON_EACH(item, value)
-    {
+    CW_JSON_EACH (item, value) {
         size_t index = cw_events_find_word(words, item);
         if (!words[index])
             return "holds a word that is not known";
@@ -162,8 +161,7 @@ static const char *read_pairs(const cw_json *value, cw_symbol *symbol, cw_symbol
         return value->type == CW_JSON_STRING ? read_text(value, symbol, symbols)
                                              : "must be an object";
     cw_array text = {0};
-    CW_JSON_EACH(pair, value)
-    {
+    CW_JSON_EACH (pair, value) {
         bool is_boolean = pair->type == CW_JSON_TRUE || pair->type == CW_JSON_FALSE;
         if (!has_text(pair) && !is_boolean)
             continue;

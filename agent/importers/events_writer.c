@@ -8,6 +8,7 @@
 #include <yajl/yajl_gen.h>
 
 #include "agent/importers/events_layout.h"
+#include "common/json_sink.h"
 #include "common/memory.h"
 
 enum {
@@ -49,19 +50,18 @@ static void put_int(yajl_gen json, int64_t value)
     yajl_gen_number(json, at, (size_t)(end - at));
 }
 
-/* With the fewest digits that give the value back. JSON has no NaN or infinity: those are text. */
+/* JSON has no NaN or infinity, so those are text. */
 static void put_real(yajl_gen json, double value)
 {
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
+    if (!isfinite(value)) {
+        put_text(json, isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+        return;
     }
-    if (isfinite(value))
-        yajl_gen_number(json, text, strlen(text));
-    else
-        put_text(json, text);
+    cw_array text = {0};
+    cw_value real = cw_real(value);
+    cw_json_append(&text, &real);
+    yajl_gen_number(json, text.items, text.count);
+    cw_array_free(&text);
 }
 
 static void put_id(yajl_gen json, int64_t id)
@@ -81,8 +81,9 @@ static int64_t count_words(const char *const *words)
 
 static void put_word(yajl_gen json, const char *const *words, int64_t value)
 {
-    if (value >= 0 && value < count_words(words))
-        put_text(json, words[value]);
+    const char *word = value >= 0 && value < count_words(words) ? words[value] : NULL;
+    if (word)
+        put_text(json, word);
     else
         put_int(json, value);
 }
@@ -94,7 +95,7 @@ static void put_word_list(yajl_gen json, const char *const *words, int64_t bits)
         return;
     }
     yajl_gen_array_open(json);
-    for (; bits; bits >>= 1, words++) {
+    for (; *words; bits >>= 1, words++) {
         if (bits & 1)
             put_text(json, *words);
     }

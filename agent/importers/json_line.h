@@ -43,8 +43,7 @@ const char *cw_json_line_parse(cw_json_line *parser, cw_bytes line, const cw_jso
 /* The object's first field of that name, unless it is absent or null. */
 static inline const cw_json *cw_json_field(const cw_json *object, const char *key)
 {
-    CW_JSON_EACH(field, object)
-    {
+    CW_JSON_EACH (field, object) {
         if (field->key.size == strlen(key) && memcmp(field->key.data, key, strlen(key)) == 0)
             return field->type == CW_JSON_NULL ? NULL : field;
     }

@@ -1,5 +1,6 @@
 #include "tests/simulator/schedule.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -139,7 +140,9 @@ void cw_sim_schedule(const cw_sim_options *options, int64_t stage, cw_array *act
     plan step = {options, stage, cw_max(options->step_us * 1000 / shares, 1), actions};
 
     collective(&step, CW_SIM_TP, CW_BROADCAST, step.forward_ns);
-    passes[index_of(options->schedule)](&step);
+    size_t schedule = index_of(options->schedule);
+    assert(schedule < CW_COUNT(passes));
+    passes[schedule](&step);
     for (int64_t layer = 0; !options->overlap && layer < options->layers; layer++)
         issue(&step, CW_SIM_DP, CW_ALL_REDUCE, gradient_bytes(&step));
     await(&step, CW_SIM_DP);

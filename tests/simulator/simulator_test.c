@@ -166,9 +166,8 @@ TEST(the_truth_of_a_job_small_enough_to_work_out)
         "{\"slow_rank\":1,\"steps\":1,\"ops\":6,",
         "\"compute_ns\":4000000,\"communication_ns\":4186000,\"overlapped_ns\":0,",
         "\"compute_ns\":8000000,\"communication_ns\":186000,\"overlapped_ns\":0,",
-        "\"all_reduce\":{\"count\":2,\"elapsed_ns\":3164000,\"transit_ns\":164000,\"wait_ns\":"
-        "3000000}",
-        "\"all_gather\":{\"count\":1,\"elapsed_ns\":22000,\"transit_ns\":22000,\"wait_ns\":0}",
+        "\"count\":2,\"elapsed_ns\":3164000,\"transit_ns\":164000,\"wait_ns\":3000000}",
+        "\"count\":1,\"elapsed_ns\":1022000,\"transit_ns\":22000,\"wait_ns\":1000000}",
         "{\"src\":1,\"dst\":0,\"send_bytes\":0,\"bytes\":36000008,\"time_ns\":186000}",
     };
     for (size_t i = 0; i < CW_COUNT(expected); i++) {
