@@ -3,11 +3,16 @@
 #include <stdlib.h>
 
 #include "common/log.h"
+#include "common/memory.h"
 
 sigset_t cw_signals_block(void)
 {
     sigset_t all, before;
     sigfillset(&all);
+    /* A fault that is blocked skips its handler, and the ring reader relies on one for SIGBUS. */
+    const int faults[] = {SIGBUS, SIGSEGV, SIGFPE, SIGILL};
+    for (size_t i = 0; i < CW_COUNT(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     return before;
 }

@@ -10,7 +10,7 @@
 #include "common/rpc/address.h"
 #include "common/rpc/client.h"
 #include "common/rpc/server.h"
-#include "tests/support.h"
+#include "tests/common/rpc/wait_for.h"
 
 enum {
     KIB = 1024,
@@ -19,11 +19,6 @@ enum {
     MAX_HELD = 64,
     FLOOD_REPLIES = 1000,
 };
-
-#define SOON (cw_monotonic_ns() + 30 * CW_SECOND)
-#define WAIT_FOR(condition)                                                                        \
-    for (int64_t limit = SOON; !(condition); cw_sleep_ns(CW_MILLISECOND))                          \
-    assert_true(cw_monotonic_ns() < limit)
 
 typedef struct {
     cw_rpc_server *server;
