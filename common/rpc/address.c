@@ -98,9 +98,9 @@ cw_error *cw_address_listen(const char *address, int *fd, char **bound)
     /* One address is bound, or a port in use could hide behind a name's other family. Clients try
      * all of a name's addresses, and IPv4 is the one that people type. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    status = open_listener(chosen ? chosen : found, fd);
+    status = open_listener(chosen, fd);
     freeaddrinfo(found);
     if (status)
         return cw_error_errno(status, "cannot listen on %s", address);
