@@ -53,14 +53,15 @@ static bool names_flag(const char *word, const cw_flag *flag)
            strncmp(word + 2, flag->name, length - 2) == 0;
 }
 
-static cw_error *unknown_flag(const cw_command *command, const char *word, const cw_array *flags)
+static cw_error *unknown_flag(const cw_invocation *invocation, const char *word)
 {
-    cw_array names = {0};
-    for (size_t i = 0; i < flags->count; i++) {
-        const cw_flag *flag = *CW_AT(flags, const cw_flag *, i);
+    const cw_command *command = invocation->command;
+    cw_array flags = usable_flags(invocation), names = {0};
+    for (size_t i = 0; i < flags.count; i++) {
+        const cw_flag *flag = *CW_AT(&flags, const cw_flag *, i);
         bool repeated = false;
         for (size_t j = 0; j < i; j++)
-            repeated |= strcmp(flag->name, (*CW_AT(flags, const cw_flag *, j))->name) == 0;
+            repeated |= strcmp(flag->name, (*CW_AT(&flags, const cw_flag *, j))->name) == 0;
         if (!repeated)
             *CW_PUSH(&names, char *) = cw_format("--%s", flag->name);
     }
@@ -71,43 +72,20 @@ static cw_error *unknown_flag(const cw_command *command, const char *word, const
     free(hint);
     free(wanted);
     cw_texts_free(&names);
+    cw_array_free(&flags);
     return error;
 }
 
-/* Reads the flag at `**words`, and moves on to its value if that is the next word. */
-static cw_error *read_flag(const cw_invocation *invocation, char *const **words, setting *read)
+static const cw_flag *find_flag(const cw_invocation *invocation, const char *word)
 {
-    const char *word = **words, *equals = strchr(word, '=');
     cw_array flags = usable_flags(invocation);
     const cw_flag *flag = NULL;
     for (size_t i = 0; i < flags.count && !flag; i++) {
         if (names_flag(word, *CW_AT(&flags, const cw_flag *, i)))
             flag = *CW_AT(&flags, const cw_flag *, i);
     }
-    cw_error *unknown = flag ? NULL : unknown_flag(invocation->command, word, &flags);
     cw_array_free(&flags);
-    if (!flag)
-        return unknown;
-    if (!flag->argument && equals)
-        return cw_error_new(CW_USAGE, "--%s takes no value", flag->name);
-    const char *value = !flag->argument ? "true" : equals ? equals + 1 : *++*words;
-    if (!value || !*value || (!equals && strncmp(value, "--", 2) == 0))
-        return cw_error_new(CW_USAGE, "--%s needs a value: %s", flag->name, flag->argument);
-    *read = (setting){flag, value, false};
-    return NULL;
-}
-
-/* The first word that is neither a flag nor a flag's value. Leaves `found` alone if none is. */
-static cw_error *find_command(cw_invocation *invocation, char *const *words, char *const **found)
-{
-    for (setting ignored; *words && is_flag(*words); words++)
-        CW_TRY(read_flag(invocation, &words, &ignored));
-    if (*words && strcmp(*words, "--") == 0)
-        words++;
-    if (!*words)
-        return NULL;
-    *found = words;
-    return cw_catalog_find(invocation->catalog, *words, &invocation->command);
+    return flag;
 }
 
 /* A later flag replaces an earlier one, as an alias needs, but a filter is not dropped unseen. */
@@ -121,6 +99,35 @@ static cw_error *add_setting(cw_invocation *invocation, setting added)
     return NULL;
 }
 
+/* Reads the flag at `**words`, and moves on to its value if that is the next word. */
+static cw_error *read_flag(cw_invocation *invocation, char *const **words)
+{
+    const char *word = **words, *equals = strchr(word, '=');
+    const cw_flag *flag = find_flag(invocation, word);
+    if (!flag)
+        return unknown_flag(invocation, word);
+    if (!flag->argument && equals)
+        return cw_error_new(CW_USAGE, "--%s takes no value", flag->name);
+    const char *value = !flag->argument ? "true" : equals ? equals + 1 : *++*words;
+    if (!value || !*value || (!equals && strncmp(value, "--", 2) == 0))
+        return cw_error_new(CW_USAGE, "--%s needs a value: %s", flag->name, flag->argument);
+    return add_setting(invocation, (setting){flag, value, false});
+}
+
+/* The first word that is neither a flag nor a flag's value. Leaves `found` alone if none is. */
+static cw_error *find_command(cw_invocation *invocation, char *const *words, char *const **found)
+{
+    for (; *words && is_flag(*words); words++)
+        CW_TRY(read_flag(invocation, &words));
+    invocation->settings.count = 0; /* They are read again, as that command's flags. */
+    if (*words && strcmp(*words, "--") == 0)
+        words++;
+    if (!*words)
+        return NULL;
+    *found = words;
+    return cw_catalog_find(invocation->catalog, *words, &invocation->command);
+}
+
 static cw_error *read_words(cw_invocation *invocation, char *const *words, char *const *command)
 {
     bool flags_ended = false;
@@ -130,9 +137,7 @@ static cw_error *read_words(cw_invocation *invocation, char *const *words, char 
         if (!flags_ended && strcmp(*words, "--") == 0) {
             flags_ended = true;
         } else if (!flags_ended && is_flag(*words)) {
-            setting read = {0};
-            CW_TRY(read_flag(invocation, &words, &read));
-            CW_TRY(add_setting(invocation, read));
+            CW_TRY(read_flag(invocation, &words));
         } else {
             *CW_PUSH(&invocation->operands, char *) = *words;
             flags_ended |= command && invocation->command->operands == CW_TAKES_COMMAND_LINE;
@@ -149,7 +154,7 @@ static void read_variables(cw_invocation *invocation, const cw_flag *flags)
         const char *value = flag->variable ? getenv(flag->variable) : NULL;
         if (!value || !*value || find_setting(invocation, flag->name))
             continue;
-        if (!flag->argument && (strcmp(value, "0") == 0 || strcmp(value, "false") == 0))
+        if (!flag->argument && !cw_variable_is_on(flag->variable))
             continue;
         *CW_PUSH(&invocation->settings, setting) =
             (setting){flag, flag->argument ? value : "true", true};
@@ -256,6 +261,16 @@ int cw_choice(const cw_invocation *invocation, const char *name)
 {
     const setting *found = find_setting(invocation, name);
     return found && place_of(found) > 0 ? place_of(found) : 0;
+}
+
+bool cw_variable_is_on(const char *variable)
+{
+    static const char *const denials[] = {"", "0", "false", "no", "off"};
+    const char *value = getenv(variable);
+    bool on = value != NULL;
+    for (size_t i = 0; on && i < CW_COUNT(denials); i++)
+        on = strcasecmp(value, denials[i]) != 0;
+    return on;
 }
 
 cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layout layout)

@@ -31,5 +31,8 @@ const char *cw_flag_value(const cw_invocation *invocation, const char *name);
 /* The place of a CW_FLAG_CHOICE's value among its choices. The first is the default. */
 int cw_choice(const cw_invocation *invocation, const char *name);
 
+/* Whether it is set, and to something other than 0, false, no or off. */
+bool cw_variable_is_on(const char *variable);
+
 /* How the user wants a view of that layout on standard output. */
 cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layout layout);

@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "aggregator/server/client.h"
@@ -68,9 +69,18 @@ void cw_connection_init_local(cw_connection *connection, const char *data)
     };
 }
 
+/* A store has many files, and an agent has a ring for each rank. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
 cw_error *cw_connection_claim(void *connection)
 {
     cw_connection *self = connection;
+    allow_many_descriptors();
     if (!self->data || self->server)
         return NULL;
     cw_server *server = NULL;
@@ -145,9 +155,18 @@ cw_error *cw_connection_export(cw_connection *connection, const cw_query *query,
     return cw_client_export(connection->address, query, emit, context);
 }
 
+/* The file that states a store's format is the first that it gets. */
+static bool holds_store(const char *folder)
+{
+    char *path = cw_format("%s/FORMAT", folder);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
 cw_error *cw_connection_require_store(const cw_connection *connection)
 {
-    if (!connection->data || cw_engine_store_exists(connection->data))
+    if (!connection->data || holds_store(connection->data))
         return NULL;
     char *path = cw_absolute_path(connection->data), *existing = path;
     while (access(existing, F_OK) != 0 && strlen(existing) > 1)

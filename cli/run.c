@@ -153,9 +153,8 @@ static int run_with_agent(const cw_invocation *invocation, const char *job)
 static int run_job(const cw_invocation *invocation)
 {
     const char *given = cw_setting(invocation, "job"), *rings = cw_setting(invocation, "rings");
-    const char *disable = getenv("COMMWATCH_DISABLE");
     char *job = given ? cw_strdup(given) : cw_base_name(*CW_AT(&invocation->operands, char *, 0));
-    bool disabled = disable && *disable && strcmp(disable, "0") != 0;
+    bool disabled = cw_variable_is_on("COMMWATCH_DISABLE");
     int status = disabled || rings ? run_without_agent(invocation, job, disabled ? NULL : rings)
                                    : run_with_agent(invocation, job);
     free(job);

@@ -7,6 +7,7 @@
 
 enum {
     SHADES = 4,
+    MOST_DECIMALS = 6,
     LINEAR_SPAN = 100, /* Past this ratio a linear scale would show all but the largest alike. */
 };
 
@@ -33,12 +34,15 @@ static size_t level_of(const cw_heat_scale *scale, double value, size_t levels)
     return (size_t)fmin(fmax(ceil(share * (double)levels), 1), (double)levels) - 1;
 }
 
-static void add_bound(cw_array *text, const cw_heat_scale *scale, double share, const char *unit)
+/* The value at that share of the scale, to three significant digits. */
+static void add_bound(cw_array *text, const cw_heat_scale *scale, double share)
 {
-    cw_value bound = cw_real(is_logarithmic(scale)
-                                 ? scale->smallest * pow(scale->largest / scale->smallest, share)
-                                 : scale->largest * share);
-    cw_cell_add(text, &bound, unit, cw_decimals_for(unit, bound.real));
+    double bound = is_logarithmic(scale)
+                       ? scale->smallest * pow(scale->largest / scale->smallest, share)
+                       : scale->largest * share;
+    double decimals = bound > 0 ? fmin(fmax(2 - floor(log10(bound)), 0), MOST_DECIMALS) : 0;
+    cw_value value = cw_real(bound);
+    cw_cell_add(text, &value, "", (int)decimals);
 }
 
 void cw_heat_scale_add(cw_heat_scale *scale, double value)
@@ -63,17 +67,17 @@ void cw_heat_write_legend(const cw_heat_scale *scale, const cw_terminal *termina
 {
     cw_array text = {0};
     if (terminal->color) {
-        add_bound(&text, scale, 0, unit);
+        add_bound(&text, scale, 0);
         cw_text_add(&text, " ");
         for (size_t i = 0; i < CW_COUNT(colors); i++)
             cw_text_addf(&text, "\033[%sm  ", colors[i]);
         cw_text_add(&text, "\033[0m ");
-        add_bound(&text, scale, 1, unit);
+        add_bound(&text, scale, 1);
     } else {
         cw_text_add(&text, "up to");
         for (size_t i = 0; i < SHADES; i++) {
             cw_text_addf(&text, "  %s ", shades[terminal->unicode][i]);
-            add_bound(&text, scale, (double)(i + 1) / SHADES, unit);
+            add_bound(&text, scale, (double)(i + 1) / SHADES);
         }
     }
     cw_text_addf(&text, " %s%s", unit, is_logarithmic(scale) ? " (logarithmic)" : "");

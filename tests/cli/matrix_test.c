@@ -90,7 +90,7 @@ TEST(shades_stand_in_when_numbers_do_not_fit)
     assert_contains(text, "\n                            1 1 1 1 1 1 1 1 1 1 2 2 2");
     assert_contains(text, "\nsrc\\dst 0 1 2 3 4 5 6 7 8 9 0 1 2 3 4 5 6 7 8 9 0 1 2");
     assert_contains(text, "\n      0 ░░▒~▓▓██░░");
-    assert_contains(text, "░ 100.000  ▒ 200.000  ▓ 300.000  █ 400.000 MB\n");
+    assert_contains(text, "░ 100  ▒ 200  ▓ 300  █ 400 MB\n");
     assert_null(strchr(text, '\033'));
     free(text);
 }
@@ -104,7 +104,7 @@ TEST(colour_runs_from_dark_to_light)
     char *text = capture_end(&map);
     assert_contains(text, "48;5;17m  0.010\033[0m");
     assert_contains(text, "48;5;226m 10.000\033[0m");
-    assert_contains(text, "10.000 ms (logarithmic)");
+    assert_contains(text, "10.0 ms (logarithmic)");
     free(text);
 }
 
