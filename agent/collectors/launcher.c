@@ -157,7 +157,7 @@ static void list_settings(char *settings, size_t size)
 {
     for (char **setting = environ; setting && *setting; setting++) {
         if (worth_recording(*setting))
-            cw_text_append(settings, size, "%s%s", *settings ? "\n" : "", *setting);
+            cw_text_append(settings, size, "%s\n", *setting);
     }
 }
 

@@ -77,9 +77,9 @@ static void define(commwatch_rank *rank, const commwatch_options *options)
 
     cw_text_set(definition.collector, sizeof definition.collector,
                 options->collector ? options->collector : "api");
-    cw_text_append(definition.versions, sizeof definition.versions, "%.480s%sglibc=%s",
-                   options->versions ? options->versions : "", options->versions ? "\n" : "",
-                   gnu_get_libc_version());
+    const char *versions = options->versions ? options->versions : "";
+    cw_text_append(definition.versions, sizeof definition.versions, "%.480s%sglibc=%s\n", versions,
+                   *versions && !cw_text_ends(versions, "\n") ? "\n" : "", gnu_get_libc_version());
     cw_publish(rank->writer, &rank->shared->version, &rank->shared->definition, &definition,
                sizeof definition);
 }
