@@ -31,7 +31,7 @@ static void add_flags(cw_array *list, const cw_flag *flags)
 static cw_array usable_flags(const cw_invocation *invocation)
 {
     cw_array list = {0};
-    CW_EACH (cw_command, command, &invocation->catalog->commands) {
+    CW_EACH (cw_command, command, &invocation->menu->commands) {
         if (!invocation->command || command == invocation->command)
             add_flags(&list, command->flags);
     }
@@ -125,7 +125,7 @@ static cw_error *find_command(cw_invocation *invocation, char *const *words, cha
     if (!*words)
         return NULL;
     *found = words;
-    return cw_catalog_find(invocation->catalog, *words, &invocation->command);
+    return cw_menu_find(invocation->menu, *words, &invocation->command);
 }
 
 static cw_error *read_words(cw_invocation *invocation, char *const *words, char *const *command)
@@ -221,10 +221,9 @@ static void gather_query(cw_invocation *invocation)
     }
 }
 
-cw_error *cw_parse_arguments(const cw_catalog *catalog, char *const *words,
-                             cw_invocation *invocation)
+cw_error *cw_parse_arguments(const cw_menu *menu, char *const *words, cw_invocation *invocation)
 {
-    *invocation = (cw_invocation){.catalog = catalog};
+    *invocation = (cw_invocation){.menu = menu};
     char *const *command = NULL;
     CW_TRY(find_command(invocation, words, &command));
     CW_TRY(read_words(invocation, words, command));

@@ -8,7 +8,7 @@
 
 /* Its text is borrowed from the command line and the environment. */
 typedef struct cw_invocation {
-    const cw_catalog *catalog;
+    const cw_menu *menu;
     const cw_command *command; /* NULL if none was named. */
     cw_array operands;         /* Of char *, with a NULL after the last. A JOB is not among them. */
     cw_array settings;         /* Private. */
@@ -17,7 +17,7 @@ typedef struct cw_invocation {
 
 /* `words` follow the program's name and end with NULL. Any error is CW_USAGE. With --help or
  * --version nothing is required. The invocation must be freed even after an error. */
-CW_MUST_USE cw_error *cw_parse_arguments(const cw_catalog *catalog, char *const *words,
+CW_MUST_USE cw_error *cw_parse_arguments(const cw_menu *menu, char *const *words,
                                          cw_invocation *invocation);
 
 void cw_invocation_free(cw_invocation *invocation);

@@ -56,22 +56,22 @@ static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
     };
 }
 
-cw_catalog cw_catalog_new(const cw_view *const *views, cw_command_fn *show_view,
-                          const cw_command *const *others)
+cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
+                    const cw_command *const *others)
 {
-    cw_catalog catalog = {0};
+    cw_menu menu = {0};
     for (; *views; views++)
-        *CW_PUSH(&catalog.commands, cw_command) = command_for(*views, show_view);
+        *CW_PUSH(&menu.commands, cw_command) = command_for(*views, show_view);
     for (; *others; others++)
-        *CW_PUSH(&catalog.commands, cw_command) = **others;
-    return catalog;
+        *CW_PUSH(&menu.commands, cw_command) = **others;
+    return menu;
 }
 
-cw_error *cw_catalog_find(const cw_catalog *catalog, const char *name, const cw_command **command)
+cw_error *cw_menu_find(const cw_menu *menu, const char *name, const cw_command **command)
 {
     cw_array names = {0};
     *command = NULL;
-    CW_EACH (cw_command, candidate, &catalog->commands) {
+    CW_EACH (cw_command, candidate, &menu->commands) {
         *CW_PUSH(&names, const char *) = candidate->name;
         if (strcmp(candidate->name, name) == 0)
             *command = candidate;
@@ -86,13 +86,13 @@ cw_error *cw_catalog_find(const cw_catalog *catalog, const char *name, const cw_
     return error;
 }
 
-void cw_catalog_free(cw_catalog *catalog)
+void cw_menu_free(cw_menu *menu)
 {
-    CW_EACH (cw_command, command, &catalog->commands) {
+    CW_EACH (cw_command, command, &menu->commands) {
         if (command->view)
             free((cw_flag *)command->flags);
     }
-    cw_array_free(&catalog->commands);
+    cw_array_free(&menu->commands);
 }
 
 const cw_operand_rule *cw_operand_rule_of(const cw_command *command)

@@ -50,19 +50,20 @@ typedef struct {
 /* Those that every command takes. Ends with a zeroed flag. */
 extern const cw_flag cw_common_flags[];
 
+/* All the commands that there are. */
 typedef struct {
     cw_array commands; /* Of cw_command, the views first. */
-} cw_catalog;
+} cw_menu;
 
-/* Both lists end with NULL and must outlive the catalog. */
-cw_catalog cw_catalog_new(const cw_view *const *views, cw_command_fn *show_view,
-                          const cw_command *const *others);
+/* Both lists end with NULL and must outlive the menu. */
+cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
+                    const cw_command *const *others);
 
 /* CW_USAGE, with the near matches, if there is none of that name. */
-CW_MUST_USE cw_error *cw_catalog_find(const cw_catalog *catalog, const char *name,
-                                      const cw_command **command);
+CW_MUST_USE cw_error *cw_menu_find(const cw_menu *menu, const char *name,
+                                   const cw_command **command);
 
-void cw_catalog_free(cw_catalog *catalog);
+void cw_menu_free(cw_menu *menu);
 
 typedef struct {
     const char *synopsis; /* Such as "PATH...". */

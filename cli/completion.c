@@ -75,14 +75,14 @@ static const char *operand_words(const cw_command *command)
     return command->operands == CW_TAKES_NOTHING ? "@nothing" : "@path";
 }
 
-void cw_write_bash_completion(const cw_catalog *catalog, FILE *stream)
+void cw_write_bash_completion(const cw_menu *menu, FILE *stream)
 {
     fputs("_commwatch_commands=' ", stream);
-    CW_EACH (cw_command, command, &catalog->commands)
+    CW_EACH (cw_command, command, &menu->commands)
         fprintf(stream, "%s ", command->name);
 
     fputs("'\n_commwatch_flags() {\n    case $1 in\n", stream);
-    CW_EACH (cw_command, command, &catalog->commands) {
+    CW_EACH (cw_command, command, &menu->commands) {
         fprintf(stream, "    %s) echo", command->name);
         write_names(stream, command->flags);
         fputs(" ;;\n", stream);
@@ -92,11 +92,11 @@ void cw_write_bash_completion(const cw_catalog *catalog, FILE *stream)
 
     fputs("\n}\n_commwatch_argument() {\n    case $1/$2 in\n", stream);
     write_arguments(stream, "*", cw_common_flags);
-    CW_EACH (cw_command, command, &catalog->commands)
+    CW_EACH (cw_command, command, &menu->commands)
         write_arguments(stream, command->name, command->flags);
 
     fputs("    esac\n}\n_commwatch_operand() {\n    case $1 in\n", stream);
-    CW_EACH (cw_command, command, &catalog->commands)
+    CW_EACH (cw_command, command, &menu->commands)
         fprintf(stream, "    %s) echo \"%s\" ;;\n", command->name, operand_words(command));
     fputs("    *) echo \"$_commwatch_commands\" ;;\n    esac\n}\n", stream);
     fputs(fixed_part, stream);

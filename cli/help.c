@@ -94,21 +94,21 @@ static void write_columns(const cw_terminal *terminal, const cw_view *view)
     }
 }
 
-static void write_commands(const cw_catalog *catalog, const cw_terminal *terminal, bool views)
+static void write_commands(const cw_menu *menu, const cw_terminal *terminal, bool views)
 {
     write_heading(terminal, views ? "Views" : "Other commands");
-    CW_EACH (cw_command, command, &catalog->commands) {
+    CW_EACH (cw_command, command, &menu->commands) {
         if (views == (command->view != NULL))
             write_entry(terminal, command->name, command->summary, COMMAND_COLUMN);
     }
 }
 
-void cw_write_overview(const cw_catalog *catalog, const cw_terminal *terminal)
+void cw_write_overview(const cw_menu *menu, const cw_terminal *terminal)
 {
     fputs("usage: commwatch COMMAND [ARGUMENTS] [FLAGS]\n", terminal->stream);
     write_paragraphs(terminal, "Shows which card, host or link is costing a distributed job time.");
-    write_commands(catalog, terminal, true);
-    write_commands(catalog, terminal, false);
+    write_commands(menu, terminal, true);
+    write_commands(menu, terminal, false);
     write_flags(terminal, "Flags of every command", cw_common_flags);
     write_examples(terminal, overview_examples);
     write_paragraphs(terminal, "'commwatch help COMMAND' gives a command's flags and columns.");

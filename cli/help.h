@@ -4,10 +4,10 @@
 #include "cli/render/terminal.h"
 
 /* The list of commands. */
-void cw_write_overview(const cw_catalog *catalog, const cw_terminal *terminal);
+void cw_write_overview(const cw_menu *menu, const cw_terminal *terminal);
 
 /* One command's usage, flags, columns and examples. */
 void cw_write_help(const cw_command *command, const cw_terminal *terminal);
 
 /* A script for bash that completes commands, flags, choices and the names of jobs. */
-void cw_write_bash_completion(const cw_catalog *catalog, FILE *stream);
+void cw_write_bash_completion(const cw_menu *menu, FILE *stream);

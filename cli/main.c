@@ -16,7 +16,7 @@ static cw_error *write_help(const cw_invocation *invocation, const cw_command *c
     if (command)
         cw_write_help(command, &terminal);
     else
-        cw_write_overview(invocation->catalog, &terminal);
+        cw_write_overview(invocation->menu, &terminal);
     return cw_flush(stream);
 }
 
@@ -24,7 +24,7 @@ static int run_help(const cw_invocation *invocation)
 {
     const char *name = *CW_AT(&invocation->operands, char *, 0);
     const cw_command *command = NULL;
-    cw_error *error = name ? cw_catalog_find(invocation->catalog, name, &command) : NULL;
+    cw_error *error = name ? cw_menu_find(invocation->menu, name, &command) : NULL;
     return cw_exit_status(error ? error : write_help(invocation, command, stdout));
 }
 
@@ -33,7 +33,7 @@ static int run_completion(const cw_invocation *invocation)
     const char *shell = *CW_AT(&invocation->operands, char *, 0);
     if (strcmp(shell, "bash") != 0)
         return cw_exit_status(cw_error_new(CW_USAGE, "completion takes bash, not '%s'", shell));
-    cw_write_bash_completion(invocation->catalog, stdout);
+    cw_write_bash_completion(invocation->menu, stdout);
     return cw_exit_status(cw_flush(stdout));
 }
 
@@ -103,11 +103,11 @@ int main(int argc, char **argv)
     survive(SIGPIPE);
     survive(SIGXFSZ);
     cw_log_set_level(CW_LOG_WARNING);
-    cw_catalog catalog = cw_catalog_new(cw_views, cw_show_view, other_commands);
+    cw_menu menu = cw_menu_new(cw_views, cw_show_view, other_commands);
     cw_invocation invocation;
-    cw_error *error = cw_parse_arguments(&catalog, argv + (argc > 0), &invocation);
+    cw_error *error = cw_parse_arguments(&menu, argv + (argc > 0), &invocation);
     int status = error ? cw_exit_status(error) : dispatch(&invocation);
     cw_invocation_free(&invocation);
-    cw_catalog_free(&catalog);
+    cw_menu_free(&menu);
     return status;
 }

@@ -26,13 +26,13 @@ static const cw_view alarms = {.name = "alarms",
 static const cw_view fleet = {.name = "fleet", .parameters = (const cw_parameter *const[]){NULL}};
 static const cw_command launch = {.name = "launch", .operands = CW_TAKES_COMMAND_LINE};
 
-static cw_catalog catalog;
+static cw_menu menu;
 static cw_invocation parsed;
 
 static cw_error *parse(char *const *words)
 {
     cw_invocation_free(&parsed);
-    return cw_parse_arguments(&catalog, words, &parsed);
+    return cw_parse_arguments(&menu, words, &parsed);
 }
 
 #define PARSE(...) parse((char *[]){__VA_ARGS__, NULL})
@@ -145,10 +145,10 @@ int main(void)
         cmocka_unit_test(a_flag_beats_its_variable),
         cmocka_unit_test(help_follows_from_the_declaration),
     };
-    catalog = cw_catalog_new((const cw_view *[]){&links, &alarms, &fleet, NULL}, NULL,
-                             (const cw_command *[]){&launch, NULL});
+    menu = cw_menu_new((const cw_view *[]){&links, &alarms, &fleet, NULL}, NULL,
+                       (const cw_command *[]){&launch, NULL});
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     cw_invocation_free(&parsed);
-    cw_catalog_free(&catalog);
+    cw_menu_free(&menu);
     return failures;
 }
