@@ -42,6 +42,8 @@ package_group(
     includes = [":above_all"],
     packages = [
         "//aggregator",
+        "//aggregator/data",
+        "//aggregator/ingest",
         "//aggregator/server",
         "//aggregator/views",
     ],

@@ -11,6 +11,9 @@ typedef struct cw_engine cw_engine;
  * CW_UNAVAILABLE if, and only if, another process has the store open. */
 CW_MUST_USE cw_error *cw_engine_open(const char *folder, cw_engine **engine);
 
+/* Whether `folder` holds a store, without creating one. */
+bool cw_engine_store_exists(const char *folder);
+
 /* Commits what was submitted, with its callbacks, and stops. No query may be running. */
 void cw_engine_close(cw_engine *engine);
 

@@ -35,6 +35,7 @@ void cw_array_free(cw_array *array);
 
 /* Loops over pointers to the items. The body must not grow the array. */
 #define CW_EACH(type, item, array)                                                                 \
-    for (type *item = (array)->items, *item##_end = item ? item + (array)->count : NULL;           \
+    for (__typeof__(type) *item = (array)->items,                                                  \
+                          *item##_end = item ? item + (array)->count : NULL;                       \
          item != item##_end; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */

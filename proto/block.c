@@ -200,11 +200,17 @@ static cw_error *decode_body(decoder *d, cw_cursor body, const cw_block_table *t
     return body.failed ? cw_error_new(CW_CORRUPT, "it is cut short") : NULL;
 }
 
+bool cw_block_is_recognised(const void *data, size_t size)
+{
+    const uint8_t *header = data;
+    return size >= 2 && header[0] == FORMAT_VERSION && header[1] <= ZSTD;
+}
+
 cw_error *cw_block_decode(const void *data, size_t size, size_t max_rows,
                           const cw_block_table *tables, size_t table_count, cw_symbols *symbols)
 {
     const uint8_t *header = data;
-    if (size < 2 || header[0] != FORMAT_VERSION || header[1] > ZSTD)
+    if (!cw_block_is_recognised(data, size))
         return cw_error_new(CW_CORRUPT, "not a block of format %d", FORMAT_VERSION);
     assert(table_count <= MAX_TABLES);
     size_t counts_before[MAX_TABLES];

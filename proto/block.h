@@ -29,7 +29,10 @@ CW_MUST_USE cw_error *cw_block_decode(const void *data, size_t size, size_t max_
                                       const cw_block_table *tables, size_t table_count,
                                       cw_symbols *symbols);
 
-/* The same for the event model. */
+/* Whether it begins as a block of a format that this release reads. */
+bool cw_block_is_recognised(const void *data, size_t size);
+
+/* Encoding and decoding for the event model. */
 void cw_records_encode(const cw_records *records, cw_array *bytes);
 CW_MUST_USE cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows,
                                         cw_records *records);

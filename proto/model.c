@@ -61,11 +61,8 @@ void *cw_records_copy(cw_records *records, cw_kind kind, const void *record,
 {
     const cw_schema *schema = cw_kind_schema(kind);
     size_t size = cw_row_size(schema);
-    const int64_t *fields = record;
-    for (size_t i = 0; symbols && i < schema->field_count; i++) {
-        if (schema->fields[i].type == CW_FIELD_SYMBOL)
-            cw_symbols_copy(&records->symbols, symbols, fields[i]);
-    }
+    if (symbols)
+        cw_symbols_copy_row(&records->symbols, symbols, schema, record);
     return memcpy(cw_array_grow(&records->of[kind], size, 1), record, size);
 }
 

@@ -45,6 +45,16 @@ int cw_row_compare(const cw_schema *schema, const void *a, const void *b, size_t
     return 0;
 }
 
+void cw_symbols_copy_row(cw_symbols *to, const cw_symbols *from, const cw_schema *schema,
+                         const void *row)
+{
+    const int64_t *fields = row;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        if (schema->fields[i].type == CW_FIELD_SYMBOL)
+            cw_symbols_copy(to, from, fields[i]);
+    }
+}
+
 int64_t cw_real_bits(double value)
 {
     int64_t bits;

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "proto/symbols.h"
+
 typedef enum {
     CW_FIELD_INT,
     CW_FIELD_SYMBOL,
@@ -56,6 +58,10 @@ void cw_row_fold(const cw_schema *schema, void *into, const void *from);
 
 /* A total order over all fields, from the field `first` on. */
 int cw_row_compare(const cw_schema *schema, const void *a, const void *b, size_t first);
+
+/* Copies the text of the row's symbols. */
+void cw_symbols_copy_row(cw_symbols *to, const cw_symbols *from, const cw_schema *schema,
+                         const void *row);
 
 int64_t cw_real_bits(double value);
 double cw_real_from_bits(int64_t bits);

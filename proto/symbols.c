@@ -104,6 +104,12 @@ void cw_symbols_copy_all(cw_symbols *to, const cw_symbols *from)
         cw_symbols_copy(to, from, stored->symbol);
 }
 
+void cw_symbols_list(const cw_symbols *symbols, cw_array *texts)
+{
+    CW_EACH (const entry, stored, &symbols->texts.items)
+        *CW_PUSH(texts, const char *) = stored->text;
+}
+
 void cw_symbols_free(cw_symbols *symbols)
 {
     CW_EACH (entry, stored, &symbols->texts.items)

@@ -32,6 +32,9 @@ const char *cw_symbols_text(const cw_symbols *symbols, cw_symbol symbol);
 void cw_symbols_copy(cw_symbols *to, const cw_symbols *from, cw_symbol symbol);
 void cw_symbols_copy_all(cw_symbols *to, const cw_symbols *from);
 
+/* Appends every text (const char *) to `texts`. */
+void cw_symbols_list(const cw_symbols *symbols, cw_array *texts);
+
 /* Leaves the table empty and usable. */
 void cw_symbols_free(cw_symbols *symbols);
 

@@ -1,0 +1,14 @@
+cc_library(
+    name = "engine",
+    srcs = ["engine.c"],
+    hdrs = ["engine.h"],
+    visibility = ["//:above_storage"],
+    deps = [
+        "//aggregator/data",
+        "//aggregator/ingest",
+        "//aggregator/views",
+        "//common",
+        "//proto",
+        "//storage",
+    ],
+)

@@ -1,0 +1,105 @@
+/* What is known of one attempt besides its events: ranks, processes, groups and losses.
+ *
+ * Definitions are folded in, in ways that do not depend on their order. The exceptions, `base_ns`
+ * and `slot`, only say where things are stored. Pointers into a catalog last until it grows. */
+#pragma once
+
+#include "proto/block.h"
+
+typedef struct {
+    int64_t rank;
+    int64_t base_ns;        /* See grid.h. CW_NULL until it has a record with a time. */
+    int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
+    int64_t compute_origin; /* Likewise. */
+} cw_rank;
+
+typedef struct {
+    cw_symbol group;
+    int64_t rank;
+    int64_t local_rank;
+    int64_t size;
+    cw_symbol role;
+    cw_symbol name;
+    int64_t op_origin; /* CW_NULL for a member that is declared and has reported no operation. */
+    int64_t task_origin;
+    int64_t slot;        /* Its column in the group's matches; CW_NULL until it reports. */
+    int64_t first_slice; /* The earliest that holds an operation of it. */
+} cw_membership;
+
+/* Derived from the memberships. */
+typedef struct {
+    cw_symbol group;
+    int64_t size; /* As declared, and at least the number of members known. */
+    cw_symbol role;
+    cw_symbol name;
+    cw_array members;   /* Global ranks (int64_t), in no order. */
+    cw_array reporting; /* Of the members that have operations, by slot. */
+} cw_group;
+
+typedef struct {
+    int64_t rank;
+    int64_t source;
+    cw_symbol reason;
+    int64_t count;
+} cw_lost;
+
+/* Which process holds a rank in this attempt. */
+typedef struct {
+    int64_t rank;
+    int64_t origin;
+    int64_t incarnation;
+    int64_t started_ns;
+} cw_claim;
+
+typedef struct {
+    cw_map ranks;       /* cw_rank: those that have reported anything of their own. */
+    cw_map processes;   /* cw_process, one for each rank and origin. */
+    cw_map memberships; /* cw_membership */
+    cw_map groups;      /* cw_group */
+    cw_map losses;      /* cw_lost */
+    cw_map claims;      /* cw_claim */
+    cw_map changed;     /* Bands (int64_t) that differ from what was last encoded. */
+    cw_symbols symbols;
+} cw_catalog;
+
+void cw_catalog_init(cw_catalog *catalog);
+void cw_catalog_free(cw_catalog *catalog);
+
+/* Notes that something of the rank was changed through a pointer. */
+void cw_catalog_touch(cw_catalog *catalog, int64_t rank);
+
+/* These find or add. `symbols` has the text of the symbols passed. */
+cw_rank *cw_catalog_rank(cw_catalog *catalog, int64_t rank);
+cw_membership *cw_catalog_membership(cw_catalog *catalog, cw_symbol group, int64_t rank,
+                                     const cw_symbols *symbols);
+cw_lost *cw_catalog_lost(cw_catalog *catalog, int64_t rank, int64_t source, const char *reason);
+
+/* Gives the member a slot: it has reported its first operation. */
+void cw_catalog_enrol(cw_catalog *catalog, cw_membership *member);
+
+void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
+                               const cw_symbols *symbols);
+void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
+                              const cw_symbols *symbols);
+
+/* NULL if there is none. */
+const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_symbol group,
+                                                int64_t rank);
+
+/* All that the rank's sources say of it, the higher origin first. Unknown fields are CW_NULL. */
+cw_process cw_catalog_process(const cw_catalog *catalog, int64_t rank);
+
+/* Appends the group's memberships (cw_membership) by local rank, or by global rank where that is
+ * not known. */
+void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, cw_array *members);
+
+/* Records lost, by one rank or (for CW_NULL) by all. */
+int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank);
+
+/* Gives each changed band as one block, which is borrowed, and forgets the changes. */
+typedef void cw_band_fn(void *context, int64_t band, const cw_array *block);
+void cw_catalog_encode_changes(cw_catalog *catalog, cw_band_fn *emit, void *context);
+
+/* Adds one band's block. Call cw_catalog_index() after the last. */
+CW_MUST_USE cw_error *cw_catalog_decode_band(cw_catalog *catalog, const void *block, size_t size);
+void cw_catalog_index(cw_catalog *catalog);

@@ -1,0 +1,67 @@
+/* Matching one operation across ranks, by (group, sequence space, number).
+ *
+ * A match keeps only what does not depend on the order or the repetition of its members: who has
+ * reported, the shortest duration, and whether the members disagree. It also remembers the slice
+ * where each member is accounted, so that a late member can have exactly those windows redone. */
+#pragma once
+
+#include "aggregator/analysis/catalog.h"
+
+enum {
+    CW_PAGE_MATCHES = 32
+};
+
+#define CW_NO_SLICE INT32_MIN
+
+typedef struct {
+    int32_t seen;  /* Members that have completed it. */
+    int32_t flags; /* Private. */
+    int64_t shortest_ns;
+    int64_t last_rank; /* The one with the shortest duration; the lowest in a tie. */
+    cw_symbol type;
+    int64_t bytes;
+} cw_match;
+
+typedef struct {
+    cw_symbol group;
+    int64_t space; /* A digest of the origin, the kind of space, and its function or pair. */
+    int64_t page;
+} cw_match_key;
+
+/* Consecutive numbers of one sequence space. Zeroed, it is empty. */
+typedef struct {
+    cw_match matches[CW_PAGE_MATCHES];
+    size_t width;    /* Slots in each row of `slices`. */
+    int32_t *slices; /* For each match and slot; CW_NO_SLICE until that member is seen. */
+} cw_match_page;
+
+/* Whether the operation is numbered between one sender and one receiver. */
+bool cw_op_is_paired(const cw_op *op);
+
+/* Where the match of `op`, an operation of `member`, is kept. */
+cw_match_key cw_match_key_of(const cw_op *op, const cw_membership *member);
+
+static inline size_t cw_match_index(const cw_op *op)
+{
+    return (size_t)op->seq % CW_PAGE_MATCHES;
+}
+
+/* Adds a completed operation that is accounted in `slice`. Returns whether summaries that have
+ * already used this match may now be wrong, given the group's `reporting` members. */
+bool cw_match_add(cw_match_page *page, const cw_op *op, const cw_membership *member, int64_t slice,
+                  size_t reporting);
+
+/* Whether every member that reports at all has completed this same collective, so that their
+ * durations can be compared. `match` may be NULL. */
+bool cw_match_is_comparable(const cw_match *match, const cw_group *group);
+
+/* The shortest duration if it is the transit time: all members of a synchronising collective were
+ * seen to complete. Otherwise CW_NULL. */
+int64_t cw_match_transit(const cw_match *match, const cw_group *group);
+
+void cw_match_page_encode(const cw_match_page *page, cw_array *bytes);
+
+/* `page` must be empty. */
+CW_MUST_USE cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *page);
+
+void cw_match_page_free(cw_match_page *page);

@@ -1,0 +1,111 @@
+#include "aggregator/analysis/order.h"
+
+#include <stdlib.h>
+
+enum {
+    FIRST_OWN_FIELD = sizeof(cw_record) / sizeof(int64_t)
+};
+
+/* Equal for two reports of one call, such as one pending and one completed. */
+static int compare_calls(const cw_op *a, const cw_op *b)
+{
+    if (a->group != b->group)
+        return cw_compare(a->group, b->group);
+    if (a->seq != b->seq)
+        return cw_compare(a->seq, b->seq);
+    return a->type != b->type ? cw_compare(a->type, b->type) : cw_compare(a->peer, b->peer);
+}
+
+static int compare_records(const cw_record *a, const cw_record *b, cw_kind kind)
+{
+    if (a->start_ns != b->start_ns)
+        return cw_compare(a->start_ns, b->start_ns);
+    int order = kind == CW_OP ? compare_calls((const cw_op *)a, (const cw_op *)b) : 0;
+    return order ? order : cw_row_compare(cw_kind_schema(kind), a, b, FIRST_OWN_FIELD);
+}
+
+static int compare_pointers(const void *a, const void *b, void *kind)
+{
+    return compare_records(*(cw_record *const *)a, *(cw_record *const *)b, *(const cw_kind *)kind);
+}
+
+/* A live rank's records are nearly in order, so insertion is tried for as long as it is cheap. */
+static void sort_records(cw_record **records, size_t count, cw_kind kind)
+{
+    size_t moves = 0;
+    for (size_t i = 1; i < count; i++) {
+        cw_record *record = records[i];
+        size_t at = i;
+        for (; at > 0 && compare_records(records[at - 1], record, kind) > 0; at--)
+            records[at] = records[at - 1];
+        records[at] = record;
+        moves += i - at;
+        if (moves > 8 * count) {
+            qsort_r(records, count, sizeof *records, compare_pointers, &kind);
+            return;
+        }
+    }
+}
+
+static bool is_repeat(const cw_record *a, const cw_record *b, cw_kind kind)
+{
+    if (a->start_ns != b->start_ns)
+        return false;
+    if (kind == CW_OP)
+        return compare_calls((const cw_op *)a, (const cw_op *)b) == 0;
+    return compare_records(a, b, kind) == 0;
+}
+
+/* Of repeats the last stays, and a completed operation sorts after its pending self. */
+static void drop_repeats(cw_array *list, cw_kind kind)
+{
+    cw_record **records = list->items;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (i + 1 == list->count || !is_repeat(records[i], records[i + 1], kind))
+            records[kept++] = records[i];
+    }
+    list->count = kept;
+}
+
+static bool takes_precedence(const cw_catalog *catalog, const cw_record *record, cw_kind kind)
+{
+    if (kind == CW_STEP || kind == CW_COMPUTE) {
+        const cw_rank *rank = cw_map_find(&catalog->ranks, &record->rank);
+        return record->origin == (kind == CW_STEP ? rank->step_origin : rank->compute_origin);
+    }
+    if (kind == CW_OP) {
+        cw_symbol group = ((const cw_op *)record)->group;
+        return record->origin ==
+               cw_catalog_find_membership(catalog, group, record->rank)->op_origin;
+    }
+    if (kind == CW_TASK) {
+        cw_symbol group = ((const cw_task *)record)->group;
+        return record->origin ==
+               cw_catalog_find_membership(catalog, group, record->rank)->task_origin;
+    }
+    return true;
+}
+
+void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog *catalog,
+                      cw_ordered *ordered)
+{
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        ordered->of_rank[i].count = 0;
+    size_t size = cw_row_size(cw_kind_schema(kind));
+    for (size_t i = 0; i < records->of[kind].count; i++) {
+        cw_record *record = (cw_record *)((char *)records->of[kind].items + i * size);
+        if (takes_precedence(catalog, record, kind))
+            *CW_PUSH(&ordered->of_rank[record->rank % CW_BAND_RANKS], cw_record *) = record;
+    }
+    for (size_t i = 0; i < CW_BAND_RANKS; i++) {
+        sort_records(ordered->of_rank[i].items, ordered->of_rank[i].count, kind);
+        drop_repeats(&ordered->of_rank[i], kind);
+    }
+}
+
+void cw_ordered_free(cw_ordered *ordered)
+{
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        cw_array_free(&ordered->of_rank[i]);
+}

@@ -1,0 +1,195 @@
+#include "aggregator/analysis/slow_cards.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/analysis/overlap.h"
+#include "common/memory.h"
+#include "proto/op_types.h"
+
+enum {
+    MOST_LISTED = 3
+};
+
+typedef struct {
+    cw_symbol group;
+    int64_t rank;
+    int64_t count;
+    int64_t elapsed_ns;
+    int64_t uncompared;
+    bool exempt;
+    double exposed_share; /* Of its time, what communication takes and nothing overlaps. */
+    int64_t span_ns;
+} member_time;
+
+/* One group's cards. */
+typedef struct {
+    const char *id;
+    cw_slow_card cards[MOST_LISTED];
+    size_t count;
+} listing;
+
+static bool exempts_group(const char *type)
+{
+    static const char *const words[] = {"send", "receive", "recv", "alltoallv", "all2allv"};
+    for (size_t i = 0; i < CW_COUNT(words); i++) {
+        if (strcasestr(type, words[i]))
+            return true;
+    }
+    return false;
+}
+
+static void gather_times(const cw_summary *operations, cw_card_rule rule, cw_map *times)
+{
+    CW_EACH (const cw_op_total, total, &operations->ops.items) {
+        if (rule == CW_CARDS_SYNCHRONISING && !cw_op_type_synchronises(cw_op_type_of(total->type)))
+            continue;
+        member_time *time = cw_map_insert(times, (int64_t[]){total->group, total->rank}, NULL);
+        time->count = cw_sum(time->count, total->comparable);
+        time->elapsed_ns = cw_sum(time->elapsed_ns, total->comparable_ns);
+        time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
+        time->exempt |= exempts_group(cw_symbols_text(&operations->symbols, total->type));
+    }
+    cw_map_sort(times);
+}
+
+static void add_exposure(const cw_catalog *catalog, const cw_summary *activity, member_time *time)
+{
+    const cw_activity *totals = cw_map_find(&activity->ranks, (int64_t[]){CW_NULL, time->rank});
+    if (!totals)
+        return;
+    cw_overlap overlap = cw_overlap_of(totals, catalog, true);
+    time->span_ns = overlap.span_ns;
+    /* A share, because ranks of a running job have reported up to different moments. */
+    time->exposed_share = (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns) /
+                          (double)cw_max(1, overlap.span_ns);
+}
+
+static int by_exposure(const void *left, const void *right)
+{
+    const member_time *a = left, *b = right;
+    return (a->exposed_share > b->exposed_share) - (a->exposed_share < b->exposed_share);
+}
+
+static int by_elapsed(const void *left, const void *right)
+{
+    const member_time *a = left, *b = right;
+    return a->elapsed_ns != b->elapsed_ns ? cw_compare(a->elapsed_ns, b->elapsed_ns)
+                                          : cw_compare(a->rank, b->rank);
+}
+
+static bool is_first_as_text(int64_t a, int64_t b)
+{
+    char left[24], right[24];
+    snprintf(left, sizeof left, "%ld", (long)a);
+    snprintf(right, sizeof right, "%ld", (long)b);
+    return strcmp(left, right) < 0;
+}
+
+/* The edge of a range of steps or time can fall at different operations on different ranks. Fewer
+ * operations must not read as less waiting. Returns whether any sum was changed. */
+static bool scale_to_same_count(member_time *members, size_t count)
+{
+    int64_t most = 0;
+    bool scaled = false;
+    for (size_t i = 0; i < count; i++)
+        most = cw_max(most, members[i].count);
+    for (member_time *member = members; member < members + count; member++) {
+        if (member->count == most)
+            continue;
+        double sum = (double)member->elapsed_ns * (double)most / (double)member->count;
+        member->elapsed_ns = sum < (double)CW_MAX_TIME_NS ? (int64_t)sum : CW_MAX_TIME_NS;
+        scaled = true;
+    }
+    return scaled;
+}
+
+static void list_cards(member_time *members, size_t count, listing *listed)
+{
+    qsort(members, count, sizeof *members, by_exposure);
+    /* The upper of the middle two, which in a pair is the other card. */
+    double usual_share = members[count / 2].exposed_share;
+    qsort(members, count, sizeof *members, by_elapsed);
+    const member_time *fastest = &members[count - 1];
+    for (size_t i = 0; i < count; i++) {
+        if (members[i].elapsed_ns == fastest->elapsed_ns &&
+            is_first_as_text(members[i].rank, fastest->rank))
+            fastest = &members[i];
+    }
+    for (const member_time *card = members; card < members + count && listed->count < MOST_LISTED;
+         card++) {
+        int64_t difference_ns = fastest->elapsed_ns - card->elapsed_ns;
+        if (difference_ns <= (fastest->elapsed_ns - 1) / 10) /* Under a tenth, or nothing. */
+            break;
+        int64_t own_ns = llround((usual_share - card->exposed_share) * (double)card->span_ns);
+        listed->cards[listed->count++] =
+            (cw_slow_card){card->group,   card->rank, card->elapsed_ns, difference_ns,
+                           fastest->rank, own_ns,     card->span_ns};
+    }
+}
+
+/* Reorders and overwrites `members`. */
+static void judge_group(const cw_catalog *catalog, const cw_summary *activity, member_time *members,
+                        size_t count, cw_slow_cards *found, cw_array *listings)
+{
+    const cw_group *group = cw_map_find(&catalog->groups, &members->group);
+    bool exempt = group->role == cw_symbol_of("pp");
+    int64_t uncompared = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        exempt |= members[i].exempt;
+        uncompared += members[i].uncompared;
+        if (members[i].count)
+            members[kept++] = members[i];
+    }
+    found->exempt_groups += exempt;
+    found->uncompared_ops += exempt ? 0 : uncompared;
+    if (exempt || kept < 2)
+        return;
+    found->compared_groups++;
+    found->scaled_groups += scale_to_same_count(members, kept);
+    for (size_t i = 0; i < kept; i++)
+        add_exposure(catalog, activity, &members[i]);
+    listing listed = {cw_symbols_text(&catalog->symbols, group->group)};
+    list_cards(members, kept, &listed);
+    if (listed.count)
+        *CW_PUSH(listings, listing) = listed;
+}
+
+static int likeliest_cause_first(const void *left, const void *right)
+{
+    const listing *a = left, *b = right;
+    if (a->cards[0].own_excess_ns != b->cards[0].own_excess_ns)
+        return cw_compare(b->cards[0].own_excess_ns, a->cards[0].own_excess_ns);
+    if (a->cards[0].difference_ns != b->cards[0].difference_ns)
+        return cw_compare(b->cards[0].difference_ns, a->cards[0].difference_ns);
+    return strverscmp(a->id, b->id);
+}
+
+void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
+                        const cw_summary *activity, cw_card_rule rule, cw_slow_cards *found)
+{
+    cw_map times = CW_MAP(member_time, 2);
+    gather_times(operations, rule, &times);
+    cw_array listings = {0};
+    member_time *all = times.items.items;
+    for (size_t first = 0, end; first < times.items.count; first = end) {
+        for (end = first; end < times.items.count && all[end].group == all[first].group; end++)
+            continue;
+        judge_group(catalog, activity, all + first, end - first, found, &listings);
+    }
+    cw_array_sort(&listings, sizeof(listing), likeliest_cause_first);
+    CW_EACH (const listing, listed, &listings) {
+        for (size_t i = 0; i < listed->count; i++)
+            *CW_PUSH(&found->cards, cw_slow_card) = listed->cards[i];
+    }
+    cw_array_free(&listings);
+    cw_map_free(&times);
+}
+
+void cw_slow_cards_free(cw_slow_cards *found)
+{
+    cw_array_free(&found->cards);
+}

@@ -1,0 +1,38 @@
+/* The cards that arrive last in each group. All members leave a collective together, so the one
+ * that came last has spent the least time in it. docs/views.md has the rule. */
+#pragma once
+
+#include "aggregator/analysis/catalog.h"
+#include "aggregator/analysis/summary.h"
+
+typedef struct {
+    cw_symbol group;
+    int64_t rank;
+    int64_t elapsed_ns;
+    int64_t difference_ns; /* From the fastest card, which spent the most. */
+    int64_t fastest_rank;
+    /* How much longer than the group's median member it is busy outside all communication. Near
+     * zero for a card that is late only because it waited in another group. */
+    int64_t own_excess_ns;
+    int64_t span_ns; /* The time that its records cover. */
+} cw_slow_card;
+
+/* Zeroed, it is empty. */
+typedef struct {
+    cw_array cards; /* Group by group, the group with the greatest own excess first. */
+    int64_t compared_groups;
+    int64_t exempt_groups;  /* Left out for their role or their kinds of operation. */
+    int64_t scaled_groups;  /* Whose members had different numbers of operations to compare. */
+    int64_t uncompared_ops; /* That some member has not reported. */
+} cw_slow_cards;
+
+typedef enum {
+    CW_CARDS_WHOLE_GROUPS,  /* A group's whole time, unless it has sends, receives or alltoallv. */
+    CW_CARDS_SYNCHRONISING, /* Its synchronising collectives, whatever else it has. */
+} cw_card_rule;
+
+/* `operations` has the op totals to compare, and `activity` the rank totals of the same period. */
+void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
+                        const cw_summary *activity, cw_card_rule rule, cw_slow_cards *found);
+
+void cw_slow_cards_free(cw_slow_cards *found);

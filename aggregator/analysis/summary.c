@@ -1,0 +1,201 @@
+#include "aggregator/analysis/summary.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define TEXT(name, tag) {name, tag, CW_FIELD_SYMBOL}
+#define SUM(name, tag) {name, tag, CW_FIELD_INT, CW_FOLD_SUM}
+#define MIN(name, tag) {name, tag, CW_FIELD_INT, CW_FOLD_MIN}
+#define ACTIVITY_FIELDS                                                                            \
+    {"step", 1}, {"rank", 2}, MIN("first_ns", 3), {"last_ns", 4, CW_FIELD_END},                    \
+    MIN("mark_start_ns", 5), {"mark_end_ns", 6, CW_FIELD_END}, SUM("communication_ns", 7),         \
+    SUM("computing_ns", 8), SUM("overlapped_ns", 9), SUM("outside_ns", 10), SUM("opaque", 11),     \
+    SUM("ops", 12), SUM("bytes", 13), SUM("elapsed_ns", 14), SUM("transit_ns", 15),                \
+    SUM("wait_ns", 16)
+
+CW_SCHEMA(cw_op_total_schema, cw_op_total, "op totals", 40, 3,
+          {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),
+          SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9},
+          SUM("transit_ns", 10), SUM("wait_ns", 11), SUM("sync_ns", 12), SUM("unsplit_ns", 13),
+          {"basis", 14, CW_FIELD_INT, CW_FOLD_OR}, SUM("comparable", 15), SUM("comparable_ns", 16));
+CW_SCHEMA(cw_link_total_schema, cw_link_total, "link totals", 41, 6,
+          {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"form", 4}, {"peer", 5}, TEXT("link", 6),
+          SUM("count", 7), SUM("bytes", 8), SUM("timed_bytes", 9), SUM("time_ns", 10));
+CW_SCHEMA(cw_activity_schema, cw_activity, "rank totals", 42, 2, ACTIVITY_FIELDS);
+CW_SCHEMA(cw_lead_schema, cw_lead, "leads", 43, 3,
+          {"rank", 1}, TEXT("group", 2), {"place", 3}, {"lead_ns", 4},
+          {"elapsed_ns", 5, CW_FIELD_END}, {"last_rank", 6}, {"seq", 7}, {"step", 8},
+          TEXT("op", 9), TEXT("name", 10));
+CW_SCHEMA(cw_step_total_schema, cw_activity, "step totals", 44, 2, ACTIVITY_FIELDS);
+/* clang-format on */
+
+/* In the order of the CW_WANT bits. */
+enum {
+    OPS,
+    LINKS,
+    RANKS,
+    LEADS,
+    STEPS,
+    TABLES
+};
+
+static const cw_schema *const schemas[TABLES] = {&cw_op_total_schema, &cw_link_total_schema,
+                                                 &cw_activity_schema, &cw_lead_schema,
+                                                 &cw_step_total_schema};
+
+static cw_map *table_of(cw_summary *summary, int table)
+{
+    cw_map *maps[TABLES] = {&summary->ops, &summary->links, &summary->ranks, &summary->leads,
+                            &summary->steps};
+    return maps[table];
+}
+
+void cw_summary_init(cw_summary *summary, int wanted)
+{
+    *summary = (cw_summary){.wanted = wanted, .bounds = cw_no_bounds};
+    for (int table = 0; table < TABLES; table++) {
+        *table_of(summary, table) = (cw_map){.item_size = cw_row_size(schemas[table]),
+                                             .key_words = schemas[table]->key_count};
+    }
+}
+
+void cw_summary_free(cw_summary *summary)
+{
+    for (int table = 0; table < TABLES; table++)
+        cw_map_free(table_of(summary, table));
+    cw_symbols_free(&summary->symbols);
+}
+
+void cw_fold_into(cw_map *map, const cw_schema *schema, const void *row)
+{
+    bool added;
+    void *stored = cw_map_insert(map, row, &added);
+    if (added)
+        memcpy(stored, row, cw_row_size(schema));
+    else
+        cw_row_fold(schema, stored, row);
+}
+
+/* A total order, so that ties do not depend on how the operations were cut into windows. */
+static bool outranks(const cw_lead *a, const cw_lead *b)
+{
+    if (a->lead_ns != b->lead_ns)
+        return a->lead_ns > b->lead_ns;
+    return a->seq != b->seq ? a->seq < b->seq : a->type < b->type;
+}
+
+void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead)
+{
+    int place = CW_KEPT_LEADS;
+    for (; place > 0 && outranks(lead, &kept[place - 1]); place--) {
+        if (place < CW_KEPT_LEADS)
+            kept[place] = kept[place - 1];
+    }
+    if (place < CW_KEPT_LEADS)
+        kept[place] = *lead;
+}
+
+void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total)
+{
+    if (summary->wanted & CW_WANT_OPS)
+        cw_fold_into(&summary->ops, &cw_op_total_schema, total);
+}
+
+void cw_summary_add_link(cw_summary *summary, const cw_link_total *total)
+{
+    if (summary->wanted & CW_WANT_LINKS)
+        cw_fold_into(&summary->links, &cw_link_total_schema, total);
+}
+
+void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity)
+{
+    if (summary->wanted & CW_WANT_STEPS && activity->step != CW_NULL)
+        cw_fold_into(&summary->steps, &cw_activity_schema, activity);
+    if (summary->wanted & CW_WANT_RANKS) {
+        cw_activity whole = *activity;
+        whole.step = CW_NULL;
+        cw_fold_into(&summary->ranks, &cw_activity_schema, &whole);
+    }
+}
+
+void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead)
+{
+    if (!(summary->wanted & CW_WANT_LEADS))
+        return;
+    /* Each place keeps the longer lead and hands the other down. */
+    cw_lead moving = *lead;
+    for (int64_t place = 0; place < CW_KEPT_LEADS; place++) {
+        moving.place = place;
+        bool added;
+        cw_lead *stored = cw_map_insert(&summary->leads, &moving, &added);
+        if (added) {
+            *stored = moving;
+            return;
+        }
+        if (outranks(&moving, stored)) {
+            cw_lead displaced = *stored;
+            *stored = moving;
+            moving = displaced;
+        }
+    }
+}
+
+void cw_summary_encode(cw_summary *summary, int tables, cw_array *bytes)
+{
+    cw_block_table listed[TABLES];
+    size_t count = 0;
+    for (int table = 0; table < TABLES; table++) {
+        if (tables & 1 << table) {
+            cw_map_sort(table_of(summary, table));
+            listed[count++] = (cw_block_table){schemas[table], &table_of(summary, table)->items};
+        }
+    }
+    cw_block_encode(listed, count, &summary->symbols, bytes);
+}
+
+static bool takes(const cw_filter *filter, int64_t rank, cw_symbol group, cw_symbol type)
+{
+    return cw_passes(filter->rank, rank) && cw_passes(filter->group, group) &&
+           cw_passes(filter->type, type);
+}
+
+static void add_rows(cw_summary *summary, const cw_array rows[TABLES], const cw_filter *filter)
+{
+    CW_EACH (const cw_op_total, total, &rows[OPS]) {
+        if (takes(filter, total->rank, total->group, total->type))
+            cw_summary_add_ops(summary, total);
+    }
+    CW_EACH (const cw_link_total, total, &rows[LINKS]) {
+        if (takes(filter, total->rank, total->group, total->type))
+            cw_summary_add_link(summary, total);
+    }
+    CW_EACH (const cw_lead, lead, &rows[LEADS]) {
+        if (takes(filter, lead->rank, lead->group, lead->type))
+            cw_summary_add_lead(summary, lead);
+    }
+    CW_EACH (const cw_activity, activity, &rows[RANKS]) {
+        if (cw_passes(filter->rank, activity->rank))
+            cw_fold_into(&summary->ranks, &cw_activity_schema, activity);
+    }
+    CW_EACH (const cw_activity, activity, &rows[STEPS]) {
+        if (cw_passes(filter->rank, activity->rank) && cw_filter_takes_step(filter, activity->step))
+            cw_fold_into(&summary->steps, &cw_activity_schema, activity);
+    }
+}
+
+cw_error *cw_summary_add_block(cw_summary *summary, const void *block, size_t size,
+                               const cw_filter *filter)
+{
+    cw_array rows[TABLES] = {0};
+    cw_block_table listed[TABLES];
+    size_t count = 0;
+    for (int table = 0; table < TABLES; table++) {
+        if (summary->wanted & 1 << table)
+            listed[count++] = (cw_block_table){schemas[table], &rows[table]};
+    }
+    cw_error *error = cw_block_decode(block, size, CW_TRUSTED, listed, count, &summary->symbols);
+    add_rows(summary, rows, filter);
+    for (int table = 0; table < TABLES; table++)
+        cw_array_free(&rows[table]);
+    return error;
+}

@@ -1,0 +1,123 @@
+/* What windows add up to. Every figure is an integer and every fold is a sum, minimum or maximum,
+ * so summaries merge exactly, in any order and grouping. A figure that nothing contributed to is
+ * CW_NULL. */
+#pragma once
+
+#include "aggregator/analysis/filter.h"
+#include "proto/block.h"
+
+enum { /* Bits of `basis`. */
+    CW_MEASURED = 1,
+    CW_INFERRED = 2,
+    CW_MODELLED = 4,
+};
+
+/* One rank's operations of one type in one group. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group;
+    cw_symbol type;
+    int64_t count; /* Completed ones. The figures below `pending` are theirs alone. */
+    int64_t pending;
+    int64_t bytes;
+    int64_t elapsed_ns, shortest_ns, longest_ns;
+    int64_t transit_ns, wait_ns, sync_ns;
+    int64_t unsplit_ns;    /* Elapsed time that could be transit or wait: the source cannot say. */
+    int64_t basis;         /* Of transit and wait. */
+    int64_t comparable;    /* How many of them every reporting member has completed, */
+    int64_t comparable_ns; /* and their elapsed time. */
+} cw_op_total;
+
+enum { /* Bits of cw_link_total.form. */
+    CW_LINK_IS_PATTERN =
+        1, /* Whole buffers, to be spread by the type's pattern; `peer` is the root. */
+    CW_LINK_PEER_IS_LOCAL = 2,
+};
+
+/* What one rank sent to one peer. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group;
+    cw_symbol type;
+    int64_t form;
+    int64_t peer;
+    cw_symbol link;
+    int64_t count;
+    int64_t bytes;
+    int64_t timed_bytes; /* Those whose time is known, */
+    int64_t time_ns;     /* and that time. */
+} cw_link_total;
+
+/* How one rank spent one step, or all its steps. Times here are unions, not sums. */
+typedef struct {
+    int64_t step;
+    int64_t rank;
+    int64_t first_ns, last_ns; /* Of its marks, operations and compute. */
+    int64_t mark_start_ns, mark_end_ns;
+    int64_t communication_ns, computing_ns, overlapped_ns;
+    int64_t outside_ns; /* Of communication, the part with the rank outside the library. */
+    int64_t opaque;     /* Operations that do not say how long they blocked their caller. */
+    int64_t ops, bytes, elapsed_ns, transit_ns, wait_ns; /* Sums. */
+} cw_activity;
+
+enum {
+    CW_KEPT_LEADS = 3
+};
+
+/* An operation in which a rank spent longer than the member that came last. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group;
+    int64_t place; /* 0 is the rank's longest lead in the group. */
+    int64_t lead_ns;
+    int64_t elapsed_ns;
+    int64_t last_rank;
+    int64_t seq;
+    int64_t step;
+    cw_symbol type;
+    cw_symbol name;
+} cw_lead;
+
+enum { /* The tables of a summary. */
+    CW_WANT_OPS = 1,
+    CW_WANT_LINKS = 2,
+    CW_WANT_RANKS = 4,
+    CW_WANT_LEADS = 8,
+    CW_WANT_STEPS = 16,
+    CW_WANT_ROLLUP = CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS,
+};
+
+typedef struct {
+    int wanted; /* Rows for other tables are dropped. */
+    cw_bounds bounds;
+    cw_map ops;   /* cw_op_total */
+    cw_map links; /* cw_link_total */
+    cw_map ranks; /* cw_activity, with the step CW_NULL */
+    cw_map leads; /* cw_lead */
+    cw_map steps; /* cw_activity */
+    cw_symbols symbols;
+} cw_summary;
+
+extern const cw_schema cw_op_total_schema, cw_link_total_schema, cw_activity_schema;
+
+void cw_summary_init(cw_summary *summary, int wanted);
+void cw_summary_free(cw_summary *summary);
+
+/* Folds a row into the one with its key. The map's key must be the schema's. */
+void cw_fold_into(cw_map *map, const cw_schema *schema, const void *row);
+
+/* Keeps `lead` if it is among the longest in `kept`, where an unused place has lead_ns CW_NULL. */
+void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead);
+
+/* Each folds one row in. The caller adds the text of its symbols to summary->symbols. */
+void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total);
+void cw_summary_add_link(cw_summary *summary, const cw_link_total *total);
+void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity);
+void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead);
+
+/* Appends the tables named by `tables` as one block, sorting them. */
+void cw_summary_encode(cw_summary *summary, int tables, cw_array *bytes);
+
+/* Folds in the wanted rows of a block that have the filter's rank, group, type and steps. */
+CW_MUST_USE cw_error *cw_summary_add_block(cw_summary *summary, const void *block, size_t size,
+                                           const cw_filter *filter);

@@ -1,0 +1,263 @@
+#include "aggregator/analysis/tally.h"
+
+#include "proto/op_types.h"
+
+/* The rank's operations of one group, type and peer. */
+typedef struct {
+    cw_symbol group;
+    cw_symbol type;
+    int64_t peer;
+    cw_op_total total;
+    cw_link_total link; /* The latest kind of link row; unused while its count is 0. */
+    cw_lead leads[CW_KEPT_LEADS];
+} call_kind;
+
+void cw_tally_init(cw_tally *tally, cw_summary *summary, const cw_filter *filter,
+                   const cw_symbols *symbols)
+{
+    *tally =
+        (cw_tally){summary, filter, symbols, CW_NULL, CW_MAP(call_kind, 3), CW_MAP(cw_activity, 1)};
+}
+
+void cw_tally_free(cw_tally *tally)
+{
+    cw_map_free(&tally->calls);
+    cw_map_free(&tally->activities);
+}
+
+/* The step's row, or NULL if the filter leaves this moment out. */
+static cw_activity *activity_at(cw_tally *tally, int64_t step, int64_t start_ns)
+{
+    if (!cw_filter_takes_moment(tally->filter, step, start_ns))
+        return NULL;
+    cw_bounds_add(&tally->summary->bounds, step, start_ns);
+    cw_array *rows = &tally->activities.items;
+    if (tally->last_activity < rows->count &&
+        CW_AT(rows, cw_activity, tally->last_activity)->step == step)
+        return CW_AT(rows, cw_activity, tally->last_activity);
+    bool added;
+    cw_activity *activity = cw_map_insert(&tally->activities, &step, &added);
+    if (added) {
+        cw_row_clear(&cw_activity_schema, activity);
+        activity->step = step;
+        activity->rank = tally->rank;
+    }
+    tally->last_activity = (size_t)(activity - CW_AT(rows, cw_activity, 0));
+    return activity;
+}
+
+static void extend(cw_activity *activity, int64_t start_ns, int64_t end_ns)
+{
+    activity->first_ns = cw_min(activity->first_ns, start_ns);
+    activity->last_ns = cw_max(activity->last_ns, end_ns);
+}
+
+static void add(int64_t *sum, int64_t value)
+{
+    *sum = cw_sum(*sum, value);
+}
+
+void cw_tally_mark(cw_tally *tally, const cw_step *mark)
+{
+    cw_activity *activity = activity_at(tally, mark->step, mark->start_ns);
+    if (!activity)
+        return;
+    extend(activity, mark->start_ns, mark->end_ns);
+    activity->mark_start_ns = cw_min(activity->mark_start_ns, mark->start_ns);
+    activity->mark_end_ns = cw_max(activity->mark_end_ns, mark->end_ns);
+}
+
+void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain *gain)
+{
+    cw_activity *activity = activity_at(tally, gain->step, op->start_ns);
+    if (!activity)
+        return;
+    extend(activity, op->start_ns, op->end_ns);
+    add(&activity->communication_ns, gain->covered_ns);
+    add(&activity->overlapped_ns, gain->overlapped_ns);
+    add(&activity->outside_ns, gain->outside_ns);
+    add(&activity->opaque, gain->outside_ns == CW_NULL);
+}
+
+void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_gain *gain)
+{
+    cw_activity *activity = activity_at(tally, gain->step, compute->start_ns);
+    if (activity) {
+        extend(activity, compute->start_ns, compute->end_ns);
+        add(&activity->computing_ns, gain->covered_ns);
+    }
+    activity =
+        gain->overlapped_ns ? activity_at(tally, gain->overlapped_step, compute->start_ns) : NULL;
+    if (activity)
+        add(&activity->overlapped_ns, gain->overlapped_ns);
+}
+
+static int64_t peer_form(int64_t flags)
+{
+    return cw_or(flags, 0) & CW_PEER_IS_LOCAL ? CW_LINK_PEER_IS_LOCAL : 0;
+}
+
+static void set_amount(cw_link_total *total, int64_t bytes, int64_t time_ns)
+{
+    total->count = 1;
+    total->bytes = bytes;
+    /* Bandwidth is one over the other, so neither may count without the other. */
+    total->timed_bytes = time_ns == CW_NULL ? CW_NULL : bytes;
+    total->time_ns = bytes == CW_NULL ? CW_NULL : time_ns;
+}
+
+static cw_link_total transfer_link(const cw_task *task, cw_symbol type)
+{
+    cw_link_total total = {task->rank, task->group, type, peer_form(task->flags),
+                           task->peer, task->link};
+    set_amount(&total, task->bytes, cw_minus(task->end_ns, task->start_ns));
+    return total;
+}
+
+void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context)
+{
+    const cw_op *op = resolved->op;
+    bool has_transfers = false;
+    for (size_t i = 0; i < resolved->task_count; i++) {
+        if (cw_task_is_transfer(resolved->tasks[i])) {
+            cw_link_total total = transfer_link(resolved->tasks[i], op->type);
+            emit(context, &total);
+            has_transfers = true;
+        }
+    }
+    cw_op_type type = cw_op_type_of(op->type);
+    if (has_transfers || op->end_ns == CW_NULL || type == CW_RECV)
+        return;
+    cw_link_total total = {op->rank, op->group, op->type, peer_form(op->flags), op->peer, CW_NULL};
+    if (type != CW_SEND) {
+        if (op->bytes <= 0)
+            return;
+        total.form |= CW_LINK_IS_PATTERN;
+    }
+    set_amount(&total, op->bytes, resolved->split.transit_ns);
+    emit(context, &total);
+}
+
+static void store_link(cw_tally *tally, const cw_link_total *total)
+{
+    cw_symbols_copy_row(&tally->summary->symbols, tally->symbols, &cw_link_total_schema, total);
+    cw_summary_add_link(tally->summary, total);
+}
+
+void cw_tally_stray_transfer(cw_tally *tally, const cw_task *task, int64_t step)
+{
+    if (!cw_filter_takes_moment(tally->filter, step, task->start_ns))
+        return;
+    cw_bounds_add(&tally->summary->bounds, step, task->start_ns);
+    cw_link_total total = transfer_link(task, task->type);
+    store_link(tally, &total);
+}
+
+typedef struct {
+    cw_tally *tally;
+    cw_link_total *gathered;
+} link_gatherer;
+
+static void gather_link(void *context, const cw_link_total *total)
+{
+    link_gatherer *gatherer = context;
+    cw_link_total *gathered = gatherer->gathered;
+    if (gathered->count && gathered->form == total->form && gathered->peer == total->peer &&
+        gathered->link == total->link) {
+        gathered->count++;
+        add(&gathered->bytes, total->bytes);
+        add(&gathered->timed_bytes, total->timed_bytes);
+        add(&gathered->time_ns, total->time_ns);
+        return;
+    }
+    if (gathered->count)
+        store_link(gatherer->tally, gathered);
+    *gathered = *total;
+}
+
+static call_kind *kind_of(cw_tally *tally, const cw_op *op)
+{
+    bool added;
+    call_kind *kind =
+        cw_map_insert(&tally->calls, (int64_t[]){op->group, op->type, op->peer}, &added);
+    if (added) {
+        cw_row_clear(&cw_op_total_schema, &kind->total);
+        kind->total.rank = op->rank;
+        kind->total.group = op->group;
+        kind->total.type = op->type;
+        for (int place = 0; place < CW_KEPT_LEADS; place++)
+            kind->leads[place].lead_ns = CW_NULL;
+    }
+    return kind;
+}
+
+static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int64_t elapsed_ns)
+{
+    const cw_op *op = resolved->op;
+    if (!cw_match_is_comparable(resolved->match, resolved->group) || cw_op_is_paired(op))
+        return;
+    add(&kind->total.comparable, 1);
+    add(&kind->total.comparable_ns, elapsed_ns);
+    int64_t lead_ns = elapsed_ns - resolved->match->shortest_ns;
+    if (lead_ns > 0 && lead_ns >= kind->leads[CW_KEPT_LEADS - 1].lead_ns) {
+        cw_leads_offer(kind->leads, &(cw_lead){op->rank, op->group, 0, lead_ns, elapsed_ns,
+                                               resolved->match->last_rank, op->seq, op->step,
+                                               op->type, op->name});
+    }
+}
+
+void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
+{
+    const cw_op *op = resolved->op;
+    const cw_split *split = &resolved->split;
+    cw_activity *activity = activity_at(tally, op->step, op->start_ns);
+    if (!activity)
+        return;
+    call_kind *kind = kind_of(tally, op);
+    cw_op_total *total = &kind->total;
+    if (op->end_ns == CW_NULL) {
+        add(&total->pending, 1);
+        return;
+    }
+    int64_t elapsed_ns = op->end_ns - op->start_ns;
+    add(&total->count, 1);
+    add(&total->bytes, op->bytes);
+    add(&total->elapsed_ns, elapsed_ns);
+    total->shortest_ns = cw_min(total->shortest_ns, elapsed_ns);
+    total->longest_ns = cw_max(total->longest_ns, elapsed_ns);
+    add(&total->transit_ns, split->transit_ns);
+    add(&total->wait_ns, split->wait_ns);
+    add(&total->sync_ns, split->sync_ns);
+    if (split->wait_ns == CW_NULL)
+        add(&total->unsplit_ns, elapsed_ns - cw_or(split->transit_ns, 0));
+    if (split->basis != CW_NULL)
+        total->basis = cw_or(total->basis, 0) | split->basis;
+
+    add(&activity->ops, 1);
+    add(&activity->bytes, op->bytes);
+    add(&activity->elapsed_ns, elapsed_ns);
+    add(&activity->transit_ns, split->transit_ns);
+    add(&activity->wait_ns, split->wait_ns);
+
+    add_comparison(kind, resolved, elapsed_ns);
+    cw_op_links(resolved, gather_link, &(link_gatherer){tally, &kind->link});
+}
+
+void cw_tally_flush(cw_tally *tally)
+{
+    cw_summary *summary = tally->summary;
+    CW_EACH (const call_kind, kind, &tally->calls.items) {
+        cw_symbols_copy_row(&summary->symbols, tally->symbols, &cw_op_total_schema, &kind->total);
+        cw_summary_add_ops(summary, &kind->total);
+        if (kind->link.count)
+            store_link(tally, &kind->link);
+        for (int i = 0; i < CW_KEPT_LEADS && kind->leads[i].lead_ns != CW_NULL; i++) {
+            cw_symbols_copy(&summary->symbols, tally->symbols, kind->leads[i].name);
+            cw_summary_add_lead(summary, &kind->leads[i]);
+        }
+    }
+    CW_EACH (const cw_activity, activity, &tally->activities.items)
+        cw_summary_add_activity(summary, activity);
+    cw_map_clear(&tally->calls);
+    cw_map_clear(&tally->activities);
+}

@@ -1,0 +1,37 @@
+/* Adds one rank's share of a window to a summary. It gathers in small tables of its own first, so
+ * that an operation costs one look-up. */
+#pragma once
+
+#include "aggregator/analysis/lanes.h"
+#include "aggregator/analysis/split.h"
+#include "aggregator/analysis/summary.h"
+
+typedef struct {
+    cw_summary *summary;
+    const cw_filter *filter;
+    const cw_symbols *symbols; /* Of the records. */
+    int64_t rank;
+    cw_map calls;
+    cw_map activities;
+    size_t last_activity;
+} cw_tally;
+
+void cw_tally_init(cw_tally *tally, cw_summary *summary, const cw_filter *filter,
+                   const cw_symbols *symbols);
+void cw_tally_free(cw_tally *tally);
+
+/* Each leaves out what the filter's steps and times do not take. */
+void cw_tally_mark(cw_tally *tally, const cw_step *mark);
+void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain *gain);
+void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_gain *gain);
+void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved);
+
+/* A transfer whose operation is not known. */
+void cw_tally_stray_transfer(cw_tally *tally, const cw_task *task, int64_t step);
+
+/* Moves what was gathered for `tally->rank` into the summary. */
+void cw_tally_flush(cw_tally *tally);
+
+/* Gives what the operation put on links, as rows that each count it once. */
+typedef void cw_link_fn(void *context, const cw_link_total *total);
+void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context);

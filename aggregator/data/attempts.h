@@ -1,0 +1,25 @@
+/* The directory of attempts. An attempt is one launch of a job, or the files imported for it. */
+#pragma once
+
+#include "proto/symbols.h"
+#include "storage/store.h"
+
+typedef struct {
+    int64_t id; /* Unique in the store. Users see a number within the job instead. */
+    cw_symbol job;
+    cw_symbol token;
+    int64_t started_ns; /* Of its earliest process by that host's clock, or of the import. */
+    int64_t is_live;    /* 1 if processes feed it, 0 if only files do. */
+} cw_attempt;
+
+/* Zeroed, it is empty. */
+typedef struct {
+    cw_array list; /* cw_attempt */
+    cw_symbols symbols;
+} cw_attempts;
+
+/* Loads those of one job, or of all for CW_NULL: by job name, and then oldest first. */
+CW_MUST_USE cw_error *cw_attempts_load(cw_reader *reader, cw_symbol job, cw_attempts *attempts);
+
+void cw_attempts_put(const cw_attempts *attempts, const cw_attempt *attempt, cw_write *write);
+void cw_attempts_free(cw_attempts *attempts);

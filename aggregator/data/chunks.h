@@ -1,0 +1,22 @@
+/* Raw events. A window's records lie in one or more chunks, which are written once and never
+ * changed. A chunk begins with its count of records for each rank of the band. */
+#pragma once
+
+#include "aggregator/analysis/window.h"
+#include "aggregator/data/dataset.h"
+
+#define CW_ALL_RANKS UINT32_MAX /* One bit for each rank of a band. */
+
+void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
+                  cw_write *write);
+
+/* Receives all of a window's records of some ranks. It may change them. */
+typedef cw_error *cw_part_fn(void *context, uint32_t ranks, cw_records *records);
+
+/* Gives the records of `ranks` in ascending parts, as few as memory allows. Every rank is in one
+ * part, even if it has no records. */
+CW_MUST_USE cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t slice,
+                                     uint32_t ranks, cw_part_fn *visit, void *context);
+
+/* Runs the window's analysis on its stored records. The catalog and the matches are filled in. */
+CW_MUST_USE cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t ranks);

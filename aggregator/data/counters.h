@@ -1,0 +1,18 @@
+/* What an aggregator has done since it started. Any thread may add to these. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+typedef struct {
+    _Atomic int64_t commits;
+    _Atomic int64_t batches_stored;
+    _Atomic int64_t batches_repeated;
+    _Atomic int64_t batches_refused;
+    _Atomic int64_t records_filed;
+    _Atomic int64_t log_entries_waiting;
+    _Atomic int64_t windows_analysed;
+    _Atomic int64_t queries;
+    _Atomic int64_t rollups_read_by_queries;
+    _Atomic int64_t raw_chunks_read_by_queries;
+} cw_counters;

@@ -1,0 +1,57 @@
+#include "aggregator/data/dataset.h"
+
+#include "aggregator/analysis/grid.h"
+
+static cw_error *add_band(void *catalog, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    return cw_catalog_decode_band(catalog, value, size);
+}
+
+cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                          cw_counters *counters)
+{
+    *dataset = (cw_dataset){reader, counters, attempt};
+    cw_catalog_init(&dataset->catalog);
+    cw_match_cache_init(&dataset->matches, reader, attempt);
+    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_CATALOG, attempt), 1), add_band,
+                   &dataset->catalog));
+    cw_catalog_index(&dataset->catalog);
+    return NULL;
+}
+
+void cw_dataset_close(cw_dataset *dataset)
+{
+    cw_catalog_free(&dataset->catalog);
+    cw_match_cache_free(&dataset->matches);
+}
+
+typedef struct {
+    int64_t attempt;
+    cw_write *write;
+} band_writer;
+
+static void put_band(void *context, int64_t band, const cw_array *block)
+{
+    band_writer *writer = context;
+    cw_write_put(writer->write, CW_KEY(CW_KEY_CATALOG, writer->attempt, band), block);
+}
+
+void cw_dataset_put_changes(cw_dataset *dataset, cw_write *write)
+{
+    cw_catalog_encode_changes(&dataset->catalog, put_band, &(band_writer){dataset->attempt, write});
+    cw_match_cache_put_changes(&dataset->matches, write);
+}
+
+void cw_dataset_list_bands(const cw_dataset *dataset, int64_t rank, cw_array *bands)
+{
+    cw_map found = CW_MAP(int64_t, 1);
+    CW_EACH (const cw_rank, known, &dataset->catalog.ranks.items) {
+        if (rank == CW_NULL || rank == known->rank)
+            cw_map_insert(&found, &(int64_t){cw_band_of(known->rank)}, NULL);
+    }
+    cw_map_sort(&found);
+    CW_EACH (const int64_t, band, &found.items)
+        *CW_PUSH(bands, int64_t) = *band;
+    cw_map_free(&found);
+}

@@ -1,0 +1,24 @@
+/* One attempt, opened for reading: its catalog in memory and the way to everything else. */
+#pragma once
+
+#include "aggregator/data/counters.h"
+#include "aggregator/data/match_cache.h"
+
+typedef struct {
+    cw_reader *reader;     /* Borrowed. */
+    cw_counters *counters; /* Borrowed. NULL unless it serves a query. */
+    int64_t attempt;
+    cw_catalog catalog;
+    cw_match_cache matches;
+} cw_dataset;
+
+/* Close it even if this fails. */
+CW_MUST_USE cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                                      cw_counters *counters);
+void cw_dataset_close(cw_dataset *dataset);
+
+/* Writes what has changed of the catalog and the matches. */
+void cw_dataset_put_changes(cw_dataset *dataset, cw_write *write);
+
+/* Appends, in order, the bands (int64_t) that hold `rank`, or any rank for CW_NULL. */
+void cw_dataset_list_bands(const cw_dataset *dataset, int64_t rank, cw_array *bands);

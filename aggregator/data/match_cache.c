@@ -1,0 +1,90 @@
+#include "aggregator/data/match_cache.h"
+
+#include <stdlib.h>
+
+#include "common/memory.h"
+
+enum {
+    BUDGET = 32 << 20
+};
+
+typedef struct {
+    cw_match_key key;
+    cw_match_page *page;
+    bool changed;
+} entry;
+
+static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key)
+{
+    return CW_KEY(CW_KEY_MATCH, cache->attempt, key->group, key->space, key->page);
+}
+
+static size_t page_bytes(const cw_match_page *page)
+{
+    return sizeof *page + page->width * CW_PAGE_MATCHES * sizeof *page->slices;
+}
+
+void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
+{
+    *cache = (cw_match_cache){reader, attempt, CW_MAP(entry, 3)};
+}
+
+void cw_match_cache_free(cw_match_cache *cache)
+{
+    CW_EACH (entry, cached, &cache->entries.items) {
+        cw_match_page_free(cached->page);
+        free(cached->page);
+    }
+    cw_map_free(&cache->entries);
+    cache->bytes = cache->changed = 0;
+}
+
+/* Starting afresh is cheap: the pages in use come back with one read each. */
+static void keep_to_budget(cw_match_cache *cache)
+{
+    if (cache->bytes > BUDGET && !cache->changed)
+        cw_match_cache_free(cache);
+}
+
+static cw_error *decode_page(void *page, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    return cw_match_page_decode(value, size, page);
+}
+
+cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bool will_change,
+                              cw_match_page **page)
+{
+    entry *cached = cw_map_find(&cache->entries, key);
+    if (!cached) {
+        keep_to_budget(cache);
+        cached = cw_map_insert(&cache->entries, key, NULL);
+        cached->page = cw_alloc(sizeof *cached->page);
+        CW_TRY(cw_read(cache->reader, stored_key(cache, key), decode_page, cached->page));
+        cache->bytes += page_bytes(cached->page);
+    }
+    if (will_change && !cached->changed) {
+        cached->changed = true;
+        cache->changed++;
+    }
+    *page = cached->page;
+    return NULL;
+}
+
+void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
+{
+    if (!cache->changed)
+        return;
+    cw_array bytes = {0};
+    cache->bytes = cache->changed = 0;
+    CW_EACH (entry, cached, &cache->entries.items) {
+        cache->bytes += page_bytes(cached->page);
+        if (!cached->changed)
+            continue;
+        bytes.count = 0;
+        cw_match_page_encode(cached->page, &bytes);
+        cw_write_put(write, stored_key(cache, &cached->key), &bytes);
+        cached->changed = false;
+    }
+    cw_array_free(&bytes);
+}

@@ -1,0 +1,42 @@
+/* Stored summaries. Each band has a tree: windows at level 0, and above them rollups of eight.
+ *
+ * A rollup that is empty stands for "look at my children". That is its state while they are still
+ * changing, so a reader needs no knowledge of what the analysis is doing. */
+#pragma once
+
+#include "aggregator/analysis/summary.h"
+#include "aggregator/data/dataset.h"
+
+typedef struct {
+    int64_t band, level, index;
+    cw_bounds bounds;
+    cw_relation relation; /* To the walk's filter. */
+    int64_t op_count;
+    const void *block; /* For cw_summary_add_block(). Borrowed. */
+    size_t block_size;
+} cw_rollup;
+
+typedef cw_error *cw_rollup_fn(void *context, const cw_rollup *rollup);
+
+typedef enum {
+    CW_WALK_COARSEST, /* Rollups inside the filter, and the windows that lie across its edges. */
+    CW_WALK_WINDOWS,  /* Every window that the filter touches. */
+} cw_walk;
+
+/* Visits them in the order of time. */
+CW_MUST_USE cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const cw_filter *filter,
+                                      cw_walk walk, cw_rollup_fn *visit, void *context);
+
+/* Replaces a window's summary and its vector of steps. */
+void cw_rollups_put_window(const cw_dataset *dataset, int64_t band, int64_t slice,
+                           cw_summary *summary, cw_write *write);
+
+/* Empties a rollup, or fills it from its children. */
+void cw_rollups_put_empty(const cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
+                          cw_write *write);
+CW_MUST_USE cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level,
+                                            int64_t index, cw_write *write);
+
+/* Appends the encoded carry that the windows before `slice` left. */
+CW_MUST_USE cw_error *cw_rollups_read_carry(cw_dataset *dataset, int64_t band, int64_t slice,
+                                            cw_array *bytes);

@@ -1,0 +1,25 @@
+/* Answers a filter from the cheapest data that gives the exact result: rollups where it covers them
+ * whole, and the same analysis run again on raw events at its edges. */
+#pragma once
+
+#include "aggregator/data/chunks.h"
+
+/* Adds the filter's part of one band, or of all bands, to the summary's wanted tables. Ask for
+ * CW_WANT_STEPS alone or not at all. */
+CW_MUST_USE cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw_filter *filter,
+                                     cw_summary *summary);
+CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *summary);
+
+/* The attempt's extent and its number of completed operations, without decoding any summary. */
+CW_MUST_USE cw_error *cw_select_extent(cw_dataset *dataset, cw_bounds *bounds, int64_t *op_count);
+
+typedef struct {
+    cw_error *(*op)(void *context, const cw_resolved_op *resolved);
+    /* Optional. On any one rank, all operations to come ended later than all those so far. */
+    cw_error *(*window_done)(void *context);
+    void *context;
+} cw_op_visitor;
+
+/* Visits the filter's operations on `ranks` of one band, from raw events. */
+CW_MUST_USE cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
+                                         const cw_filter *filter, const cw_op_visitor *visitor);

@@ -1,0 +1,93 @@
+#include "aggregator/data/status.h"
+
+#include "common/clock.h"
+#include "proto/varint.h"
+
+/* Agents send a snapshot each second. */
+#define SILENT_AFTER_NS (15 * CW_SECOND)
+
+void cw_status_put(int64_t attempt, int64_t source, const cw_snapshot *snapshot, cw_write *write)
+{
+    cw_array value = {0};
+    cw_put_varint(&value, snapshot->snapshot);
+    cw_put_signed(&value, snapshot->arrived_ns);
+    cw_records_encode(&snapshot->records, &value);
+    cw_write_put(write, CW_KEY(CW_KEY_STATUS, attempt, source), &value);
+    cw_array_free(&value);
+}
+
+static cw_error *read_number(void *number, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    *(uint64_t *)number = cw_get_varint(&cursor);
+    return NULL;
+}
+
+cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t source, uint64_t *number)
+{
+    return cw_read(dataset->reader, CW_KEY(CW_KEY_STATUS, dataset->attempt, source), read_number,
+                   number);
+}
+
+typedef struct {
+    cw_snapshot snapshot;
+    cw_snapshot_fn *visit;
+    void *context;
+} scanner;
+
+static cw_error *decode_snapshot(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    scanner *s = context;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    s->snapshot.snapshot = cw_get_varint(&cursor);
+    s->snapshot.arrived_ns = cw_get_signed(&cursor);
+    cw_records_clear(&s->snapshot.records);
+    CW_TRY(cw_records_decode(cursor.at, cw_cursor_left(&cursor), CW_TRUSTED, &s->snapshot.records));
+    return s->visit(s->context, &s->snapshot);
+}
+
+cw_error *cw_status_scan(const cw_dataset *dataset, cw_snapshot_fn *visit, void *context)
+{
+    scanner s = {.visit = visit, .context = context};
+    cw_error *error =
+        cw_scan(dataset->reader, cw_keys_under(CW_KEY(CW_KEY_STATUS, dataset->attempt), 1),
+                decode_snapshot, &s);
+    cw_records_free(&s.snapshot.records);
+    return error;
+}
+
+typedef struct {
+    int64_t now_ns;
+    cw_map *ranks;
+} gatherer;
+
+static cw_error *gather(void *context, const cw_snapshot *snapshot)
+{
+    gatherer *g = context;
+    bool recent = g->now_ns - snapshot->arrived_ns < SILENT_AFTER_NS;
+    CW_EACH (const cw_progress, beat, &snapshot->records.of[CW_PROGRESS]) {
+        if (beat->group != CW_NULL)
+            continue;
+        cw_state state = beat->liveness == CW_EXITED ? CW_STATE_EXITED
+                         : beat->liveness == CW_DIED ? CW_STATE_DIED
+                         : recent                    ? CW_STATE_RUNNING
+                                                     : CW_STATE_SILENT;
+        cw_rank_status *status = cw_map_insert(g->ranks, &beat->rank, NULL);
+        status->state = state > status->state ? state : status->state;
+        status->heard_ns = cw_max(status->heard_ns, snapshot->arrived_ns);
+    }
+    CW_EACH (const cw_op, op, &snapshot->records.of[CW_OP]) {
+        cw_rank_status *status = cw_map_find(g->ranks, &op->rank);
+        if (status)
+            status->pending++;
+    }
+    return NULL;
+}
+
+cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *ranks)
+{
+    *ranks = CW_MAP(cw_rank_status, 1);
+    return cw_status_scan(dataset, gather, &(gatherer){now_ns, ranks});
+}

@@ -1,0 +1,38 @@
+/* The latest live snapshot of each process: heartbeats, progress counters, pending operations. */
+#pragma once
+
+#include "aggregator/data/dataset.h"
+
+/* In rising order of what says most about a job. */
+typedef enum {
+    CW_STATE_EXITED,
+    CW_STATE_SILENT, /* Alive when last heard of, which is too long ago. */
+    CW_STATE_DIED,
+    CW_STATE_RUNNING,
+} cw_state;
+
+typedef struct {
+    int64_t rank;
+    cw_state state;
+    int64_t heard_ns; /* By the aggregator's wall clock. */
+    int64_t pending;
+} cw_rank_status;
+
+typedef struct {
+    uint64_t snapshot;
+    int64_t arrived_ns;
+    cw_records records;
+} cw_snapshot;
+
+void cw_status_put(int64_t attempt, int64_t source, const cw_snapshot *snapshot, cw_write *write);
+
+/* Leaves `*number` alone if the source has no snapshot. */
+CW_MUST_USE cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t source,
+                                            uint64_t *number);
+
+typedef cw_error *cw_snapshot_fn(void *context, const cw_snapshot *snapshot);
+CW_MUST_USE cw_error *cw_status_scan(const cw_dataset *dataset, cw_snapshot_fn *visit,
+                                     void *context);
+
+/* Makes `ranks` a map of cw_rank_status, to be freed even if this fails. */
+CW_MUST_USE cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *ranks);

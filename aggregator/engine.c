@@ -1,0 +1,114 @@
+#include "aggregator/engine.h"
+
+#include <stdlib.h>
+
+#include "aggregator/data/export.h"
+#include "aggregator/ingest/log.h"
+#include "aggregator/ingest/writer.h"
+#include "aggregator/views/request.h"
+#include "common/clock.h"
+#include "storage/folder.h"
+
+struct cw_engine {
+    cw_store *store;
+    cw_worker *worker;
+    cw_writer *writer;
+    cw_counters counters;
+};
+
+cw_error *cw_engine_open(const char *folder, cw_engine **engine)
+{
+    cw_store *store;
+    CW_TRY(cw_store_open(folder, &store));
+    int64_t log_first, log_end;
+    cw_reader *reader = cw_reader_live(store);
+    cw_error *error = cw_log_extent(reader, &log_first, &log_end);
+    cw_reader_free(reader);
+    if (error) {
+        cw_store_close(store);
+        return error;
+    }
+    cw_engine *opened = *engine = cw_alloc(sizeof *opened);
+    opened->store = store;
+    opened->worker = cw_worker_start(store, log_first, log_end, &opened->counters);
+    opened->writer = cw_writer_start(store, log_end, opened->worker, &opened->counters);
+    return NULL;
+}
+
+bool cw_engine_store_exists(const char *folder)
+{
+    return cw_store_folder_exists(folder);
+}
+
+void cw_engine_close(cw_engine *engine)
+{
+    if (!engine)
+        return;
+    cw_writer_stop(engine->writer);
+    cw_worker_stop(engine->worker);
+    cw_store_close(engine->store);
+    free(engine);
+}
+
+void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
+                      cw_committed_fn *committed, void *context)
+{
+    cw_writer_submit(engine->writer, request, size, committed, context);
+}
+
+/* On success the caller ends the request with end_request(). */
+static cw_error *begin_request(cw_engine *engine, const cw_query *query, cw_request *request,
+                               bool *behind)
+{
+    *request = (cw_request){.query = query, .store = engine->store, .counters = &engine->counters};
+    const char *job = cw_query_argument(query, "job");
+    cw_symbol wanted = cw_symbols_add(&request->attempts.symbols, job);
+    cw_symbols_free(&request->attempts.symbols);
+    CW_TRY(cw_worker_catch_up(engine->worker, wanted, query->wait_for_analysis, &request->reader,
+                              behind));
+    request->now_ns = cw_wall_ns();
+    engine->counters.queries++;
+    return NULL;
+}
+
+static void end_request(cw_request *request)
+{
+    cw_request_free(request);
+    cw_reader_free(request->reader);
+}
+
+cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sink)
+{
+    const cw_view *view;
+    CW_TRY(cw_query_check(query, &view));
+    cw_request request;
+    bool behind;
+    CW_TRY(begin_request(engine, query, &request, &behind));
+    request.sink = sink;
+    cw_error *error = cw_request_answer(&request, view);
+    if (!error && behind)
+        error = cw_request_note(&request, "analysis is behind, so the latest data is missing");
+    end_request(&request);
+    return error;
+}
+
+cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
+                           void *context)
+{
+    /* An export has nowhere to say that it is incomplete. */
+    cw_query patient = *query;
+    patient.wait_for_analysis = true;
+    cw_request request;
+    bool behind;
+    CW_TRY(begin_request(engine, &patient, &request, &behind));
+    cw_error *error = cw_request_open_job(&request);
+    if (!error)
+        error = cw_export(&request.data, emit, context);
+    end_request(&request);
+    return error;
+}
+
+void cw_engine_interrupt(cw_engine *engine)
+{
+    cw_worker_interrupt(engine->worker);
+}

@@ -1,0 +1,164 @@
+#include "aggregator/ingest/admission.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/ingest/log.h"
+#include "proto/block.h"
+#include "proto/ingest.pb-c.h"
+
+enum {
+    MAX_NAME_SIZE = 1024,
+    MAX_CACHED_SOURCES = 1 << 18,
+};
+
+typedef struct {
+    int64_t source;
+    cw_array ranges;
+    bool changed;
+} source_marks;
+
+void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters)
+{
+    *admission = (cw_admission){reader, counters, CW_MAP(source_marks, 1)};
+}
+
+void cw_admission_free(cw_admission *admission)
+{
+    CW_EACH (source_marks, marks, &admission->marks.items)
+        cw_array_free(&marks->ranges);
+    cw_map_free(&admission->marks);
+    cw_array_free(&admission->changed);
+    cw_array_free(&admission->entry);
+}
+
+static const char *batch_fault(const Commwatch__V1__Batch *batch)
+{
+    const Commwatch__V1__Source *source = batch->source;
+    if (!source || !source->id)
+        return "it names no source";
+    if (!*source->job)
+        return "it names no job";
+    if (strlen(source->job) > MAX_NAME_SIZE || strlen(source->attempt_token) > MAX_NAME_SIZE)
+        return "its job name or attempt token is longer than the limit of 1024 bytes";
+    if (source->origin > CW_ORIGIN_LIMIT || source->rank >= CW_MAX_RANKS ||
+        source->started_ns <= -CW_MAX_TIME_NS || source->started_ns >= CW_MAX_TIME_NS)
+        return "its origin, rank or start time is out of range";
+    if (batch->block.len && !cw_block_is_recognised(batch->block.data, batch->block.len))
+        return "its block is of no format that this release reads";
+    if (batch->snapshot && batch->n_ranges)
+        return "it is a snapshot and has ranges";
+    uint64_t reached = 0;
+    for (size_t i = 0; i < batch->n_ranges; i++) {
+        const Commwatch__V1__Range *range = batch->ranges[i];
+        if (range->first < reached || range->end < range->first || range->end > INT64_MAX)
+            return "its ranges do not ascend";
+        reached = range->end;
+    }
+    return NULL;
+}
+
+static cw_error *decode_marks(void *ranges, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    cw_ranges_decode(&cursor, ranges);
+    return NULL;
+}
+
+static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch,
+                      cw_logged_batch *logged)
+{
+    source_marks *marks = cw_map_find(&admission->marks, &logged->source);
+    if (!marks) {
+        cw_array stored = {0};
+        CW_TRY(cw_read(admission->reader, CW_KEY(CW_KEY_MARKS, logged->source), decode_marks,
+                       &stored));
+        marks = cw_map_insert(&admission->marks, &logged->source, NULL);
+        marks->ranges = stored;
+    }
+    for (size_t i = 0; i < batch->n_ranges; i++) {
+        cw_range range = {(int64_t)batch->ranges[i]->first, (int64_t)batch->ranges[i]->end};
+        cw_ranges_add(&marks->ranges, range, &logged->fresh);
+    }
+    logged->missing = cw_ranges_missing(&marks->ranges);
+    if (logged->fresh.count && !marks->changed) {
+        marks->changed = true;
+        *CW_PUSH(&admission->changed, int64_t) = logged->source;
+    }
+    return NULL;
+}
+
+static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch *batch,
+                             int64_t now_ns)
+{
+    const Commwatch__V1__Source *source = batch->source;
+    cw_logged_batch logged = {
+        .source = (int64_t)source->id,
+        .job = source->job,
+        .token = source->attempt_token,
+        .origin = source->origin,
+        .incarnation = (int64_t)source->incarnation,
+        .rank = source->rank,
+        .started_ns = source->started_ns,
+        .arrived_ns = now_ns,
+        .snapshot = batch->snapshot,
+        .block = batch->block.data,
+        .block_size = batch->block.len,
+    };
+    if (batch->n_ranges)
+        CW_TRY(trim(admission, batch, &logged));
+    if (batch->n_ranges && !logged.fresh.count) {
+        admission->counters->batches_repeated++;
+        return NULL;
+    }
+    cw_log_append(&logged, &admission->entry);
+    admission->counters->batches_stored++;
+    cw_array_free(&logged.fresh);
+    return NULL;
+}
+
+cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, int64_t now_ns,
+                   uint64_t *request_id)
+{
+    Commwatch__V1__IngestRequest *message =
+        commwatch__v1__ingest_request__unpack(NULL, size, request);
+    if (!message) {
+        admission->counters->batches_refused++;
+        return cw_error_new(CW_CORRUPT, "the request is not an IngestRequest");
+    }
+    *request_id = message->id;
+    cw_error *error = NULL;
+    const char *refusal = NULL;
+    for (size_t i = 0; i < message->n_batches && !error; i++) {
+        const char *fault = batch_fault(message->batches[i]);
+        if (fault) {
+            refusal = fault;
+            admission->counters->batches_refused++;
+        } else {
+            error = admit_batch(admission, message->batches[i], now_ns);
+        }
+    }
+    commwatch__v1__ingest_request__free_unpacked(message, NULL);
+    return error || !refusal ? error : cw_error_new(CW_CORRUPT, "a batch is refused: %s", refusal);
+}
+
+bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *write)
+{
+    if (!admission->entry.count)
+        return false;
+    cw_write_put(write, CW_KEY(CW_KEY_LOG, log_entry), &admission->entry);
+    cw_array value = {0};
+    CW_EACH (const int64_t, source, &admission->changed) {
+        source_marks *marks = cw_map_find(&admission->marks, source);
+        value.count = 0;
+        cw_ranges_encode(&marks->ranges, &value);
+        cw_write_put(write, CW_KEY(CW_KEY_MARKS, *source), &value);
+        marks->changed = false;
+    }
+    cw_array_free(&value);
+    admission->entry.count = admission->changed.count = 0;
+    if (admission->marks.items.count > MAX_CACHED_SOURCES)
+        cw_admission_free(admission);
+    return true;
+}

@@ -1,0 +1,28 @@
+/* Exactly once: trims from each batch the positions that its source has delivered before, and
+ * prepares the log entry and the sources' marks to be written together. One thread uses it. */
+#pragma once
+
+#include "aggregator/data/counters.h"
+#include "common/map.h"
+#include "storage/store.h"
+
+typedef struct {
+    cw_reader *reader;     /* Borrowed. */
+    cw_counters *counters; /* Borrowed. */
+    cw_map marks;          /* A cache of what the store holds, plus what is prepared. */
+    cw_array changed;      /* Sources (int64_t) whose marks are prepared. */
+    cw_array entry;
+} cw_admission;
+
+void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters);
+
+/* Also the way to forget what was prepared after a failed write. It stays usable. */
+void cw_admission_free(cw_admission *admission);
+
+/* Prepares the batches of a serialised IngestRequest. CW_CORRUPT tells of one that can never be
+ * stored; the others are prepared all the same. */
+CW_MUST_USE cw_error *cw_admit(cw_admission *admission, const void *request, size_t size,
+                               int64_t now_ns, uint64_t *request_id);
+
+/* Moves what is prepared into `write`. False if there is nothing. */
+bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *write);

@@ -1,0 +1,106 @@
+#include "aggregator/ingest/analyser.h"
+
+#include "common/clock.h"
+
+enum {
+    ROUND_RECORDS = 1 << 17
+};
+
+#define IDLE_AFTER_NS (60 * CW_SECOND)
+
+void cw_analyser_drop_state(cw_analyser *analyser)
+{
+    cw_roster_free(&analyser->roster);
+    cw_write_free(analyser->write);
+    cw_reader_free(analyser->reader);
+    analyser->write = NULL;
+    analyser->reader = NULL;
+}
+
+static cw_error *load_state(cw_analyser *analyser)
+{
+    if (analyser->reader)
+        return NULL;
+    analyser->reader = cw_reader_live(analyser->store);
+    analyser->write = cw_write_new(analyser->store);
+    return cw_roster_load(&analyser->roster, analyser->reader);
+}
+
+static cw_error *recovering(cw_analyser *analyser, cw_error *error)
+{
+    if (error)
+        cw_analyser_drop_state(analyser);
+    return error;
+}
+
+typedef struct {
+    cw_analyser *analyser;
+    int64_t now_ns;
+    size_t records;
+} round_state;
+
+static cw_error *file_batch(round_state *round, const cw_logged_batch *batch)
+{
+    cw_analyser *analyser = round->analyser;
+    cw_filing *filing;
+    CW_TRY(cw_roster_find(&analyser->roster, batch, analyser->write, &filing));
+    return cw_filing_add(filing, batch, round->now_ns, analyser->write, &round->records);
+}
+
+static cw_error *file_entry(void *round, const cw_key *key, const void *value, size_t size)
+{
+    cw_logged_batch batch = {0};
+    cw_error *error = NULL;
+    for (cw_cursor entry = cw_cursor_over(value, size); cw_cursor_left(&entry) && !error;) {
+        error = cw_log_read(&entry, &batch)
+                    ? file_batch(round, &batch)
+                    : cw_error_new(CW_FAILED, "log entry %ld is damaged", (long)key->part[0]);
+    }
+    cw_array_free(&batch.fresh);
+    return error;
+}
+
+static cw_error *repack(cw_analyser *analyser, int64_t log_end)
+{
+    CW_TRY(load_state(analyser));
+    round_state round = {analyser, cw_monotonic_ns()};
+    int64_t end = analyser->cursor;
+    for (; end < log_end && round.records < ROUND_RECORDS; end++)
+        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, end), file_entry, &round));
+    CW_EACH (cw_open_attempt, open, &analyser->roster.open.items)
+        CW_TRY(cw_filing_put(open->filing, analyser->cursor, round.now_ns, analyser->write));
+    cw_log_retire(analyser->cursor, end, analyser->write);
+    /* No sync: if this commit is lost, so is its removal of the entries. */
+    CW_TRY(cw_write_commit(analyser->write, false));
+    analyser->cursor = end;
+    analyser->counters->records_filed += (int64_t)round.records;
+    return NULL;
+}
+
+cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end)
+{
+    return analyser->cursor < log_end ? recovering(analyser, repack(analyser, log_end)) : NULL;
+}
+
+static cw_error *settle(cw_analyser *analyser, cw_symbol job, cw_settle_scope scope,
+                        int64_t deadline_ns, bool *finished)
+{
+    CW_TRY(load_state(analyser));
+    const cw_array *attempts = &analyser->roster.open.items;
+    *finished = true;
+    for (size_t i = 0; i < attempts->count && *finished; i++) {
+        const cw_open_attempt *open =
+            CW_AT(attempts, cw_open_attempt, analyser->next_attempt++ % attempts->count);
+        if (job == CW_NULL || job == open->job)
+            CW_TRY(cw_settle(open->filing, scope, deadline_ns, analyser->write, analyser->counters,
+                             finished));
+    }
+    cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - IDLE_AFTER_NS);
+    return NULL;
+}
+
+cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job, cw_settle_scope scope,
+                             int64_t deadline_ns, bool *finished)
+{
+    return recovering(analyser, settle(analyser, job, scope, deadline_ns, finished));
+}

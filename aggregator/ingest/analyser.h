@@ -1,0 +1,29 @@
+/* The worker's job, without its thread: repack the log, then settle what that made dirty.
+ *
+ * All its state follows from the store. After any error it drops that state and reads it again on
+ * the next call, which is also all that a restart does. */
+#pragma once
+
+#include "aggregator/ingest/roster.h"
+#include "aggregator/ingest/settle.h"
+
+typedef struct {
+    cw_store *store;       /* Borrowed. */
+    cw_counters *counters; /* Borrowed. */
+    int64_t cursor;        /* The first log entry that is not repacked. */
+    cw_reader *reader;     /* This and what follows are NULL or empty until first used. */
+    cw_write *write;
+    cw_roster roster;
+    size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */
+} cw_analyser;
+
+/* Leaves it usable. */
+void cw_analyser_drop_state(cw_analyser *analyser);
+
+/* Repacks entries from the cursor towards `log_end`, as many as fit in memory, in one commit. */
+CW_MUST_USE cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end);
+
+/* cw_settle() for the attempts of `job`, or of all jobs for CW_NULL. */
+CW_MUST_USE cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job,
+                                         cw_settle_scope scope, int64_t deadline_ns,
+                                         bool *finished);

@@ -1,0 +1,349 @@
+#include "aggregator/ingest/filing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/analysis/grid.h"
+#include "aggregator/data/chunks.h"
+#include "aggregator/data/status.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+/* A window that has new records, or none and a changed summary all the same. */
+typedef struct {
+    int64_t band, slice;
+    cw_records *records;
+} staged_window;
+
+typedef struct {
+    int64_t band;
+    int64_t first_slice;
+} outdated_band;
+
+typedef struct {
+    int64_t source;
+    uint64_t number;
+} latest_snapshot;
+
+cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
+{
+    *filing = (cw_filing){.snapshots = CW_MAP(latest_snapshot, 1),
+                          .imported_ns = CW_NULL,
+                          .staged = CW_MAP(staged_window, 2),
+                          .regrouped = CW_MAP(cw_symbol, 1),
+                          .outdated = CW_MAP(outdated_band, 1)};
+    CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
+    return cw_dirty_load(&filing->dirty, reader, attempt);
+}
+
+static void forget_gathered(cw_filing *filing)
+{
+    CW_EACH (staged_window, window, &filing->staged.items) {
+        if (window->records)
+            cw_records_free(window->records);
+        free(window->records);
+    }
+    cw_map_free(&filing->staged);
+    cw_map_free(&filing->regrouped);
+    cw_map_free(&filing->outdated);
+    cw_records_free(&filing->incoming);
+}
+
+void cw_filing_close(cw_filing *filing)
+{
+    forget_gathered(filing);
+    cw_map_free(&filing->snapshots);
+    cw_dirty_free(&filing->dirty);
+    cw_dataset_close(&filing->data);
+}
+
+static staged_window *window_at(cw_filing *filing, int64_t rank, int64_t slice)
+{
+    return cw_map_insert(&filing->staged, (int64_t[]){cw_band_of(rank), slice}, NULL);
+}
+
+static void outdate(cw_filing *filing, int64_t rank, int64_t first_slice)
+{
+    bool added;
+    outdated_band *band = cw_map_insert(&filing->outdated, &(int64_t){cw_band_of(rank)}, &added);
+    if (added || first_slice < band->first_slice)
+        band->first_slice = first_slice;
+}
+
+/* A source of higher precedence displaces what a lower one has said of the rank. */
+static void raise_origin(cw_filing *filing, int64_t *winner, const cw_record *record)
+{
+    if (record->origin <= *winner)
+        return;
+    if (*winner != CW_NULL)
+        outdate(filing, record->rank, INT64_MIN);
+    *winner = record->origin;
+    cw_catalog_touch(&filing->data.catalog, record->rank);
+}
+
+/* Whether a match is complete depends on its group's size and on who reports. */
+static void regroup(cw_filing *filing, cw_symbol group)
+{
+    cw_map_insert(&filing->regrouped, &group, NULL);
+}
+
+static int64_t size_of(const cw_catalog *catalog, cw_symbol id)
+{
+    const cw_group *group = cw_map_find(&catalog->groups, &id);
+    return group ? group->size : 0;
+}
+
+static cw_membership *membership_of(cw_filing *filing, cw_symbol group, int64_t rank)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    size_t known = catalog->memberships.items.count;
+    cw_membership *member = cw_catalog_membership(catalog, group, rank, &filing->incoming.symbols);
+    if (catalog->memberships.items.count != known)
+        regroup(filing, group);
+    return member;
+}
+
+static cw_error *match_op(cw_filing *filing, const cw_op *op, const cw_membership *member,
+                          int64_t slice)
+{
+    const cw_group *group = cw_map_find(&filing->data.catalog.groups, &op->group);
+    cw_match_key key = cw_match_key_of(op, member);
+    cw_match_page *page;
+    CW_TRY(cw_match_cache_find(&filing->data.matches, &key, true, &page));
+    if (!cw_match_add(page, op, member, slice, group->reporting.count))
+        return NULL;
+    const int32_t *slices = page->slices + cw_match_index(op) * page->width;
+    const int64_t *ranks = group->reporting.items;
+    for (size_t slot = 0; slot < group->reporting.count; slot++) {
+        if (!slot || slices[slot] != slices[slot - 1] ||
+            cw_band_of(ranks[slot]) != cw_band_of(ranks[slot - 1]))
+            window_at(filing, ranks[slot], slices[slot]);
+    }
+    return NULL;
+}
+
+static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, int64_t slice)
+{
+    cw_membership *member = membership_of(filing, op->group, op->rank);
+    if (member->slot == CW_NULL) {
+        cw_catalog_enrol(&filing->data.catalog, member);
+        regroup(filing, op->group);
+    }
+    if (member->first_slice == CW_NULL || slice < member->first_slice) {
+        member->first_slice = slice;
+        cw_catalog_touch(&filing->data.catalog, op->rank);
+    }
+    raise_origin(filing, &member->op_origin, (const cw_record *)op);
+    if (op->end_ns == CW_NULL)
+        return NULL;
+    int64_t last_slice = cw_slice_of(op->end_ns, base_ns);
+    if (last_slice != slice)
+        window_at(filing, op->rank, last_slice);
+    return match_op(filing, op, member, last_slice);
+}
+
+static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    cw_rank *rank = cw_catalog_rank(catalog, record->rank);
+    if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
+        rank->base_ns = record->start_ns;
+        cw_catalog_touch(catalog, record->rank);
+    }
+    int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
+    staged_window *window = window_at(filing, record->rank, slice);
+    if (!window->records)
+        window->records = cw_alloc(sizeof *window->records);
+    cw_records_copy(window->records, kind, record, NULL);
+
+    if (kind == CW_OP)
+        return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
+    if (kind == CW_STEP) {
+        raise_origin(filing, &rank->step_origin, record);
+    } else if (kind == CW_COMPUTE) {
+        raise_origin(filing, &rank->compute_origin, record);
+    } else if (kind == CW_TASK) {
+        cw_symbol group = ((const cw_task *)record)->group;
+        raise_origin(filing, &membership_of(filing, group, record->rank)->task_origin, record);
+    }
+    return NULL;
+}
+
+static void set_lost(cw_filing *filing, cw_lost *lost, int64_t count)
+{
+    if (lost->count != count)
+        cw_catalog_touch(&filing->data.catalog, lost->rank);
+    lost->count = count;
+}
+
+static void file_loss(cw_filing *filing, const cw_loss *loss)
+{
+    const char *reason = cw_symbols_text(&filing->incoming.symbols, loss->reason);
+    cw_lost *lost = cw_catalog_lost(&filing->data.catalog, loss->rank, loss->source,
+                                    reason ? reason : "unknown");
+    set_lost(filing, lost, cw_max(lost->count, loss->count));
+}
+
+static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    if (kind == CW_PROCESS) {
+        cw_catalog_define_process(catalog, record, &filing->incoming.symbols);
+    } else if (kind == CW_MEMBER) {
+        const cw_member *member = record;
+        int64_t size = size_of(catalog, member->group);
+        cw_catalog_define_member(catalog, member, &filing->incoming.symbols);
+        if (size_of(catalog, member->group) != size)
+            regroup(filing, member->group);
+    } else if (kind == CW_LOSS) {
+        file_loss(filing, record);
+    } else {
+        return file_event(filing, kind, record);
+    }
+    return NULL;
+}
+
+static void count_unusable(cw_filing *filing, const cw_logged_batch *batch, int64_t count,
+                           const char *why)
+{
+    cw_lost *lost = cw_catalog_lost(&filing->data.catalog, batch->rank, batch->source, "unusable");
+    if (!lost->count)
+        cw_log(CW_LOG_WARNING, "job %s, rank %ld: records cannot be used: %s", batch->job,
+               (long)batch->rank, why);
+    /* A batch without positions may come again, and must not count twice. */
+    set_lost(filing, lost,
+             batch->fresh.count ? cw_sum(lost->count, count) : cw_max(lost->count, count));
+}
+
+/* Leaves in `incoming` the records that are new and usable, as they are to be stored. */
+static void decode_batch(cw_filing *filing, const cw_logged_batch *batch)
+{
+    cw_records *records = &filing->incoming;
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++)
+        records->of[kind].count = 0;
+    cw_error *error = batch->block_size ? cw_records_decode(batch->block, batch->block_size,
+                                                            CW_MAX_BATCH_RECORDS, records)
+                                        : NULL;
+    if (error)
+        count_unusable(filing, batch, cw_max(1, cw_ranges_size(&batch->fresh)), error->message);
+    cw_error_free(error);
+
+    int64_t unusable = 0;
+    const char *why = NULL;
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        size_t kept = 0, size = cw_row_size(cw_kind_schema(kind));
+        char *rows = records->of[kind].items;
+        for (size_t i = 0; i < records->of[kind].count; i++) {
+            cw_record *record = (cw_record *)(rows + i * size);
+            if (batch->fresh.count && record->position != CW_NULL &&
+                !cw_ranges_contain(&batch->fresh, record->position))
+                continue;
+            const char *fault = cw_record_fault(kind, record);
+            if (fault) {
+                why = fault;
+                unusable++;
+                continue;
+            }
+            record->position = CW_NULL;
+            record->origin = batch->origin;
+            if (kept++ != i)
+                memcpy(rows + (kept - 1) * size, record, size);
+        }
+        records->of[kind].count = kept;
+    }
+    if (unusable)
+        count_unusable(filing, batch, unusable, why);
+}
+
+/* Gaps close when late batches arrive, so this loss alone may shrink. */
+static void note_gaps(cw_filing *filing, const cw_logged_batch *batch)
+{
+    static const char reason[] = "not delivered";
+    cw_catalog *catalog = &filing->data.catalog;
+    if (batch->missing || cw_map_find(&catalog->losses, (int64_t[]){batch->rank, batch->source,
+                                                                    cw_symbol_of(reason)}))
+        set_lost(filing, cw_catalog_lost(catalog, batch->rank, batch->source, reason),
+                 batch->missing);
+}
+
+static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, cw_write *write)
+{
+    CW_EACH (const cw_loss, loss, &filing->incoming.of[CW_LOSS])
+        file_loss(filing, loss);
+    cw_snapshot snapshot = {
+        batch->snapshot, batch->arrived_ns, {.symbols = filing->incoming.symbols}};
+    snapshot.records.of[CW_PROGRESS] = filing->incoming.of[CW_PROGRESS];
+    snapshot.records.of[CW_OP] = filing->incoming.of[CW_OP];
+    CW_EACH (const cw_progress, progress, &snapshot.records.of[CW_PROGRESS])
+        cw_catalog_rank(&filing->data.catalog, progress->rank);
+
+    bool added;
+    latest_snapshot *latest = cw_map_insert(&filing->snapshots, &batch->source, &added);
+    if (added)
+        CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
+    if (batch->snapshot > latest->number) {
+        latest->number = batch->snapshot;
+        cw_status_put(filing->data.attempt, batch->source, &snapshot, write);
+    }
+    return NULL;
+}
+
+cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, int64_t now_ns,
+                        cw_write *write, size_t *record_count)
+{
+    filing->used_ns = now_ns;
+    if (!batch->incarnation)
+        filing->imported_ns = now_ns;
+    if (batch->fresh.count)
+        note_gaps(filing, batch);
+    decode_batch(filing, batch);
+    *record_count += cw_records_count(&filing->incoming);
+    if (batch->snapshot)
+        return file_snapshot(filing, batch, write);
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        size_t size = cw_row_size(cw_kind_schema(kind));
+        const char *rows = filing->incoming.of[kind].items;
+        for (size_t i = 0; i < filing->incoming.of[kind].count; i++)
+            CW_TRY(file_record(filing, kind, rows + i * size));
+    }
+    return NULL;
+}
+
+static cw_error *stage_analysed(void *filing, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    window_at(filing, key->part[1] * CW_BAND_RANKS, key->part[2]);
+    return NULL;
+}
+
+static cw_error *stage_outdated(cw_filing *filing)
+{
+    const cw_catalog *catalog = &filing->data.catalog;
+    CW_EACH (const cw_symbol, id, &filing->regrouped.items) {
+        const cw_group *group = cw_map_find(&catalog->groups, id);
+        CW_EACH (const int64_t, rank, &group->reporting)
+            outdate(filing, *rank, cw_catalog_find_membership(catalog, *id, *rank)->first_slice);
+    }
+    CW_EACH (const outdated_band, band, &filing->outdated.items) {
+        /* Every analysed window has a carry, if only an empty one. */
+        cw_key row = CW_KEY(CW_KEY_CARRY, filing->data.attempt, band->band);
+        CW_TRY(cw_scan(filing->data.reader, cw_keys_between(row, 2, band->first_slice, INT64_MAX),
+                       stage_analysed, filing));
+    }
+    return NULL;
+}
+
+cw_error *cw_filing_put(cw_filing *filing, int64_t log_entry, int64_t now_ns, cw_write *write)
+{
+    CW_TRY(stage_outdated(filing));
+    CW_EACH (const staged_window, window, &filing->staged.items) {
+        cw_key key =
+            CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice, log_entry);
+        if (window->records)
+            cw_chunk_put(key, window->records, &filing->incoming.symbols, write);
+        cw_dirty_mark(&filing->dirty, 0, window->band, window->slice, now_ns, write);
+    }
+    cw_dataset_put_changes(&filing->data, write);
+    forget_gathered(filing);
+    return NULL;
+}

@@ -1,0 +1,187 @@
+#include "aggregator/ingest/roster.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+
+/* With no token, only nearness in time says that two processes were started together. */
+#define TOKENLESS_SPREAD_NS (600 * CW_SECOND)
+
+typedef struct {
+    int64_t source;
+    int64_t attempt; /* 0 until it is known. */
+} binding;
+
+static cw_attempt *attempt_of(const cw_roster *roster, int64_t id)
+{
+    CW_EACH (cw_attempt, attempt, &roster->attempts.list) {
+        if (attempt->id == id)
+            return attempt;
+    }
+    return NULL;
+}
+
+static cw_error *open_attempt(cw_roster *roster, int64_t id, cw_filing **filing)
+{
+    cw_open_attempt *open = cw_map_find(&roster->open, &id);
+    if (open) {
+        *filing = open->filing;
+        return NULL;
+    }
+    const cw_attempt *attempt = attempt_of(roster, id);
+    if (!attempt)
+        return cw_error_new(CW_FAILED, "the store refers to attempt %ld and lacks it", (long)id);
+    open = cw_map_insert(&roster->open, &id, NULL);
+    open->job = attempt->job;
+    *filing = open->filing = cw_alloc(sizeof **filing);
+    return cw_filing_open(*filing, roster->reader, id);
+}
+
+static cw_error *open_unfinished(void *roster, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    cw_filing *filing;
+    return open_attempt(roster, key->part[0], &filing);
+}
+
+cw_error *cw_roster_load(cw_roster *roster, cw_reader *reader)
+{
+    *roster = (cw_roster){.reader = reader,
+                          .next_id = 1,
+                          .open = CW_MAP(cw_open_attempt, 1),
+                          .bindings = CW_MAP(binding, 1)};
+    CW_TRY(cw_attempts_load(reader, CW_NULL, &roster->attempts));
+    CW_EACH (const cw_attempt, attempt, &roster->attempts.list)
+        roster->next_id = cw_max(roster->next_id, attempt->id + 1);
+    return cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_DIRTY, 0), 0), open_unfinished, roster);
+}
+
+void cw_roster_free(cw_roster *roster)
+{
+    CW_EACH (cw_open_attempt, open, &roster->open.items) {
+        cw_filing_close(open->filing);
+        free(open->filing);
+    }
+    cw_map_free(&roster->open);
+    cw_map_free(&roster->bindings);
+    cw_attempts_free(&roster->attempts);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    const cw_attempt *a = left, *b = right;
+    return a->started_ns != b->started_ns ? cw_compare(b->started_ns, a->started_ns)
+                                          : cw_compare(b->id, a->id);
+}
+
+/* Of the candidates in which the process's rank is free, the one that started nearest to it. A
+ * rank's own incarnations share a clock, so an earlier one rules out its attempt and all before. */
+static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidates,
+                                    const cw_logged_batch *batch, int64_t *chosen)
+{
+    int64_t nearest_ns = *batch->token ? INT64_MAX : TOKENLESS_SPREAD_NS;
+    CW_EACH (const cw_attempt, candidate, candidates) {
+        int64_t distance_ns = llabs(candidate->started_ns - batch->started_ns);
+        if (distance_ns >= nearest_ns)
+            continue;
+        cw_filing *filing;
+        CW_TRY(open_attempt(roster, candidate->id, &filing));
+        const cw_claim *claim =
+            cw_map_find(&filing->data.catalog.claims, (int64_t[]){batch->rank, batch->origin});
+        if (!claim || claim->incarnation == batch->incarnation) {
+            *chosen = candidate->id;
+            nearest_ns = distance_ns;
+        } else if (claim->started_ns < batch->started_ns) {
+            break;
+        }
+    }
+    return NULL;
+}
+
+/* Leaves `*chosen` alone if the source starts an attempt. */
+static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
+                                const cw_logged_batch *batch, int64_t *chosen)
+{
+    cw_array candidates = {0};
+    CW_EACH (const cw_attempt, attempt, &roster->attempts.list) {
+        if (attempt->job == wanted->job && attempt->token == wanted->token)
+            *CW_PUSH(&candidates, cw_attempt) = *attempt;
+    }
+    cw_array_sort(&candidates, sizeof(cw_attempt), newest_first);
+    cw_error *error = NULL;
+    if (batch->incarnation)
+        error = choose_for_process(roster, &candidates, batch, chosen);
+    else if (candidates.count)
+        *chosen = CW_AT(&candidates, cw_attempt, 0)->id;
+    cw_array_free(&candidates);
+    return error;
+}
+
+static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
+                             int64_t *id)
+{
+    cw_attempt wanted = {roster->next_id, cw_symbols_add(&roster->attempts.symbols, batch->job),
+                         cw_symbols_add(&roster->attempts.symbols, batch->token),
+                         batch->incarnation ? batch->started_ns : batch->arrived_ns, 0};
+    *id = wanted.id;
+    CW_TRY(choose_attempt(roster, &wanted, batch, id));
+    if (*id == wanted.id) {
+        *CW_PUSH(&roster->attempts.list, cw_attempt) = wanted;
+        roster->next_id++;
+    }
+    cw_filing *filing;
+    CW_TRY(open_attempt(roster, *id, &filing));
+    cw_attempt *attempt = attempt_of(roster, *id);
+    if (batch->incarnation) {
+        cw_claim claim = {batch->rank, batch->origin, batch->incarnation, batch->started_ns};
+        *(cw_claim *)cw_map_insert(&filing->data.catalog.claims, &claim, NULL) = claim;
+        cw_catalog_touch(&filing->data.catalog, batch->rank);
+        attempt->started_ns = cw_min(attempt->started_ns, batch->started_ns);
+        attempt->is_live = 1;
+    }
+    cw_attempts_put(&roster->attempts, attempt, write);
+    cw_array value = {0};
+    cw_put_signed(&value, *id);
+    cw_write_put(write, CW_KEY(CW_KEY_BINDING, batch->source), &value);
+    cw_array_free(&value);
+    return NULL;
+}
+
+static cw_error *read_binding(void *id, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    *(int64_t *)id = cw_get_signed(&cursor);
+    return NULL;
+}
+
+cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
+                         cw_filing **filing)
+{
+    binding *bound = cw_map_insert(&roster->bindings, &batch->source, NULL);
+    if (!bound->attempt)
+        CW_TRY(cw_read(roster->reader, CW_KEY(CW_KEY_BINDING, batch->source), read_binding,
+                       &bound->attempt));
+    if (!bound->attempt)
+        CW_TRY(bind_source(roster, batch, write, &bound->attempt));
+    return open_attempt(roster, bound->attempt, filing);
+}
+
+void cw_roster_close_idle(cw_roster *roster, int64_t unused_since_ns)
+{
+    size_t kept = 0;
+    CW_EACH (cw_open_attempt, open, &roster->open.items) {
+        if (open->filing->used_ns >= unused_since_ns || open->filing->dirty.nodes.items.count) {
+            *CW_AT(&roster->open.items, cw_open_attempt, kept++) = *open;
+        } else {
+            cw_filing_close(open->filing);
+            free(open->filing);
+        }
+    }
+    if (kept == roster->open.items.count)
+        return;
+    roster->open.items.count = kept;
+    cw_map_reindex(&roster->open);
+    cw_map_free(&roster->bindings);
+}

@@ -1,0 +1,35 @@
+/* The attempts that are being written to, and which attempt each source belongs to.
+ *
+ * A source is bound once, when its first batch is repacked, and the binding is stored. Sources of
+ * one job and launcher token share an attempt, except that a rank is held by one process: a second
+ * incarnation of it means that the job was started again. */
+#pragma once
+
+#include "aggregator/data/attempts.h"
+#include "aggregator/ingest/filing.h"
+
+typedef struct {
+    int64_t attempt;
+    cw_symbol job;
+    cw_filing *filing;
+} cw_open_attempt;
+
+typedef struct {
+    cw_reader *reader; /* Borrowed. */
+    cw_attempts attempts;
+    int64_t next_id;
+    cw_map open;     /* cw_open_attempt */
+    cw_map bindings; /* A cache. */
+} cw_roster;
+
+/* Opens the attempts whose analysis was left unfinished. Free it even if this fails. */
+CW_MUST_USE cw_error *cw_roster_load(cw_roster *roster, cw_reader *reader);
+void cw_roster_free(cw_roster *roster);
+
+/* The batch's attempt, bound and opened if need be. It belongs to the roster. */
+CW_MUST_USE cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch,
+                                     cw_write *write, cw_filing **filing);
+
+/* Closes attempts that are settled and have had no batch since `unused_since_ns`. Everything must
+ * be committed. */
+void cw_roster_close_idle(cw_roster *roster, int64_t unused_since_ns);

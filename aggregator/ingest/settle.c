@@ -1,0 +1,161 @@
+#include "aggregator/ingest/settle.h"
+
+#include <string.h>
+
+#include "aggregator/analysis/grid.h"
+#include "aggregator/data/chunks.h"
+#include "aggregator/data/rollups.h"
+#include "common/clock.h"
+
+/* A window closes once every rank has moved past it, which shows as a pause in what arrives for it.
+ * A deadline closes it provisionally if that never happens. Neither affects a final answer. */
+#define WINDOW_QUIET_NS (1500 * CW_MILLISECOND)
+#define WINDOW_DEADLINE_NS (20 * CW_SECOND)
+/* Longer than a slice, so that a rollup is built once, after the job has left it. */
+#define ROLLUP_QUIET_NS (10 * CW_SECOND)
+/* Files come in any order, so what was analysed in mid-import would mostly be redone. */
+#define IMPORT_QUIET_NS (3 * CW_SECOND)
+
+typedef struct {
+    cw_filing *filing;
+    cw_write *write;
+    int64_t now_ns;
+    int64_t band, slice;
+    cw_array carried_in, carried_out; /* Encoded. */
+    bool carry_changed;
+} redo;
+
+static cw_error *analyse(redo *r)
+{
+    cw_dataset *data = &r->filing->data;
+    cw_carry in = {0}, out = {0};
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_ROLLUP | CW_WANT_STEPS);
+    cw_window window = {.filter = &cw_everything,
+                        .band = r->band,
+                        .slice = r->slice,
+                        .carried_in = &in,
+                        .carried_out = &out,
+                        .summary = &summary};
+    cw_error *error = cw_carry_decode(r->carried_in.items, r->carried_in.count, &in);
+    if (!error)
+        error = cw_chunks_analyse(data, window, CW_ALL_RANKS);
+    if (!error) {
+        cw_rollups_put_window(data, r->band, r->slice, &summary, r->write);
+        cw_carry_encode(&out, &r->carried_out);
+    }
+    cw_summary_free(&summary);
+    cw_carry_free(&in);
+    cw_carry_free(&out);
+    return error;
+}
+
+static cw_error *compare_carry(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    redo *r = context;
+    r->carry_changed =
+        size != r->carried_out.count || (size && memcmp(value, r->carried_out.items, size) != 0);
+    return NULL;
+}
+
+static cw_error *mark_next(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    redo *r = context;
+    cw_dirty_mark(&r->filing->dirty, 0, r->band, key->part[2], r->now_ns, r->write);
+    return NULL;
+}
+
+/* The next window was analysed with the last carry stored before it, and is redone if that differs.
+ */
+static cw_error *pass_carry_on(redo *r)
+{
+    cw_dataset *data = &r->filing->data;
+    cw_key key = CW_KEY(CW_KEY_CARRY, data->attempt, r->band, r->slice);
+    r->carry_changed = r->carried_out.count > 0;
+    CW_TRY(
+        cw_read_last(data->reader, cw_keys_between(key, 2, INT64_MIN, r->slice), compare_carry, r));
+    cw_write_put(r->write, key, &r->carried_out);
+    if (!r->carry_changed)
+        return NULL;
+    return cw_read_first(data->reader, cw_keys_between(key, 2, r->slice + 1, INT64_MAX), mark_next,
+                         r);
+}
+
+static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int64_t now_ns,
+                             cw_write *write)
+{
+    redo r = {filing, write, now_ns, band, slice};
+    cw_error *error = cw_rollups_read_carry(&filing->data, band, slice, &r.carried_in);
+    if (!error)
+        error = analyse(&r);
+    if (!error)
+        error = pass_carry_on(&r);
+    for (int64_t level = 1; level <= CW_TOP_LEVEL && !error; level++) {
+        int64_t index = slice >> level * CW_LEVEL_BITS;
+        if (cw_dirty_mark(&filing->dirty, level, band, index, now_ns, write))
+            cw_rollups_put_empty(&filing->data, band, level, index, write);
+    }
+    cw_array_free(&r.carried_in);
+    cw_array_free(&r.carried_out);
+    return error;
+}
+
+static bool is_in_scope(const cw_dirty_node *node, cw_settle_scope scope, int64_t now_ns)
+{
+    if (node->is_clean)
+        return false;
+    if (scope != CW_SETTLE_DUE)
+        return scope == CW_SETTLE_EVERYTHING || node->level == 0;
+    if (node->level > 0)
+        return now_ns - node->touched_ns >= ROLLUP_QUIET_NS;
+    return now_ns - node->touched_ns >= WINDOW_QUIET_NS ||
+           now_ns - node->since_ns >= WINDOW_DEADLINE_NS;
+}
+
+/* Windows come first and in order of time, so that what one changes is mostly still ahead. */
+static cw_error *settle_once(cw_filing *filing, cw_settle_scope scope, int64_t deadline_ns,
+                             cw_write *write, cw_counters *counters, bool *did_any)
+{
+    cw_dirty_sweep(&filing->dirty);
+    cw_array *nodes = &filing->dirty.nodes.items;
+    int64_t now_ns = cw_monotonic_ns();
+    bool did_windows = false;
+    *did_any = false;
+    for (size_t i = 0, count = nodes->count; i < count; i++) {
+        cw_dirty_node node = *CW_AT(nodes, cw_dirty_node, i);
+        if (!is_in_scope(&node, scope, now_ns))
+            continue;
+        /* Rollups wait for a pass in which no window changed under them. */
+        if ((node.level > 0 && did_windows) || (*did_any && now_ns >= deadline_ns))
+            break;
+        cw_dirty_unmark(&filing->dirty, CW_AT(nodes, cw_dirty_node, i), write);
+        if (node.level == 0) {
+            CW_TRY(redo_window(filing, node.band, node.index, now_ns, write));
+            counters->windows_analysed++;
+            did_windows = true;
+        } else {
+            CW_TRY(cw_rollups_put_merged(&filing->data, node.band, node.level, node.index, write));
+        }
+        CW_TRY(cw_write_commit(write, false));
+        *did_any = true;
+        now_ns = cw_monotonic_ns();
+    }
+    return NULL;
+}
+
+cw_error *cw_settle(cw_filing *filing, cw_settle_scope scope, int64_t deadline_ns, cw_write *write,
+                    cw_counters *counters, bool *finished)
+{
+    if (scope == CW_SETTLE_DUE && filing->imported_ns > cw_monotonic_ns() - IMPORT_QUIET_NS)
+        return NULL;
+    for (bool did_any = filing->dirty.nodes.items.count > 0; did_any;) {
+        if (cw_monotonic_ns() >= deadline_ns) {
+            *finished = false;
+            break;
+        }
+        CW_TRY(settle_once(filing, scope, deadline_ns, write, counters, &did_any));
+    }
+    return NULL;
+}

@@ -1,0 +1,195 @@
+#include "aggregator/ingest/worker.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "aggregator/ingest/analyser.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/thread.h"
+
+/* Longer rounds make fewer and larger chunks. Queries do not wait for one. */
+#define ROUND_NS (500 * CW_MILLISECOND)
+/* How long it settles before it looks for more urgent work. */
+#define TURN_NS (100 * CW_MILLISECOND)
+#define QUERY_PATIENCE_NS (10 * CW_SECOND)
+#define RETRY_NS CW_SECOND
+
+enum {
+    ROUND_BYTES = 1 << 20
+};
+
+/* Lives on the stack of the query that waits. */
+typedef struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    uint64_t ticket;
+    int64_t log_end;
+    cw_symbol job;
+    bool patient;
+    cw_reader *snapshot; /* One of these two is the answer. */
+    cw_error *error;
+} waiter;
+
+struct cw_worker {
+    pthread_t thread;
+    cw_analyser analyser; /* The thread's own. */
+    bool failing;
+
+    pthread_mutex_t mutex; /* Guards all below. */
+    pthread_cond_t wake, answered;
+    TAILQ_HEAD(, waiter) waiters;
+    uint64_t next_ticket;
+    int64_t log_end;
+    size_t new_bytes; /* Logged since the last round began. */
+    bool stopping, interrupted;
+};
+
+/* One bounded piece of work for a query. */
+static cw_error *work_for(cw_analyser *analyser, const waiter *query, bool *finished)
+{
+    *finished = false;
+    if (analyser->cursor < query->log_end)
+        return cw_analyser_repack(analyser, query->log_end);
+    return cw_analyser_settle(analyser, query->job,
+                              query->patient ? CW_SETTLE_EVERYTHING : CW_SETTLE_WINDOWS,
+                              cw_monotonic_ns() + TURN_NS, finished);
+}
+
+/* Called with the mutex held, which it lets go of meanwhile. The query may give up in that time. */
+static cw_error *serve_first_waiter(cw_worker *worker)
+{
+    waiter query = *TAILQ_FIRST(&worker->waiters);
+    pthread_mutex_unlock(&worker->mutex);
+    bool finished;
+    cw_error *error = work_for(&worker->analyser, &query, &finished);
+    pthread_mutex_lock(&worker->mutex);
+    waiter *first = TAILQ_FIRST(&worker->waiters);
+    if ((error || finished) && first && first->ticket == query.ticket) {
+        if (error)
+            first->error = cw_error_new(CW_FAILED, "analysis has stopped: %s", error->message);
+        else
+            first->snapshot = cw_reader_snapshot(worker->analyser.store);
+        TAILQ_REMOVE(&worker->waiters, first, link);
+        pthread_cond_broadcast(&worker->answered);
+    }
+    return error;
+}
+
+/* Likewise. Sets when the next round is due. */
+static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
+{
+    cw_analyser *analyser = &worker->analyser;
+    int64_t log_end = worker->log_end;
+    worker->new_bytes = 0;
+    pthread_mutex_unlock(&worker->mutex);
+    bool finished = false;
+    cw_error *error = cw_analyser_repack(analyser, log_end);
+    if (!error)
+        error = cw_analyser_settle(analyser, CW_NULL, CW_SETTLE_DUE, cw_monotonic_ns() + TURN_NS,
+                                   &finished);
+    *due_ns = cw_monotonic_ns() + (finished && analyser->cursor == log_end ? ROUND_NS : 0);
+    pthread_mutex_lock(&worker->mutex);
+    return error;
+}
+
+static void *run(void *argument)
+{
+    cw_worker *worker = argument;
+    int64_t due_ns = 0;
+    pthread_mutex_lock(&worker->mutex);
+    while (!worker->stopping) {
+        cw_error *error;
+        if (!TAILQ_EMPTY(&worker->waiters)) {
+            error = serve_first_waiter(worker);
+        } else if (cw_monotonic_ns() >= due_ns ||
+                   (worker->new_bytes >= ROUND_BYTES && !worker->failing)) {
+            error = run_round(worker, &due_ns);
+        } else {
+            cw_cond_wait_until(&worker->wake, &worker->mutex, due_ns);
+            continue;
+        }
+        worker->analyser.counters->log_entries_waiting = worker->log_end - worker->analyser.cursor;
+        if (error && !worker->failing)
+            cw_log(CW_LOG_ERROR, "analysis has stopped, and will try again: %s", error->message);
+        if (error)
+            due_ns = cw_monotonic_ns() + RETRY_NS;
+        worker->failing = error != NULL;
+        cw_error_free(error);
+    }
+    pthread_mutex_unlock(&worker->mutex);
+    return NULL;
+}
+
+cw_worker *cw_worker_start(cw_store *store, int64_t log_first, int64_t log_end,
+                           cw_counters *counters)
+{
+    cw_worker *worker = cw_alloc(sizeof *worker);
+    *worker = (cw_worker){.analyser = {store, counters, log_first},
+                          .mutex = PTHREAD_MUTEX_INITIALIZER,
+                          .wake = PTHREAD_COND_INITIALIZER,
+                          .answered = PTHREAD_COND_INITIALIZER,
+                          .log_end = log_end};
+    TAILQ_INIT(&worker->waiters);
+    worker->thread = cw_thread_start("analysis", run, worker);
+    return worker;
+}
+
+void cw_worker_stop(cw_worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    worker->stopping = true;
+    pthread_cond_signal(&worker->wake);
+    pthread_mutex_unlock(&worker->mutex);
+    pthread_join(worker->thread, NULL);
+    cw_analyser_drop_state(&worker->analyser);
+    free(worker);
+}
+
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes)
+{
+    pthread_mutex_lock(&worker->mutex);
+    worker->log_end = log_end;
+    worker->new_bytes += bytes;
+    if (worker->new_bytes >= ROUND_BYTES)
+        pthread_cond_signal(&worker->wake);
+    pthread_mutex_unlock(&worker->mutex);
+}
+
+cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, cw_reader **snapshot,
+                             bool *behind)
+{
+    int64_t deadline_ns = patient ? INT64_MAX : cw_monotonic_ns() + QUERY_PATIENCE_NS;
+    pthread_mutex_lock(&worker->mutex);
+    waiter query = {.ticket = worker->next_ticket++,
+                    .log_end = worker->log_end,
+                    .job = job,
+                    .patient = patient};
+    TAILQ_INSERT_TAIL(&worker->waiters, &query, link);
+    pthread_cond_signal(&worker->wake);
+    while (!query.snapshot && !query.error && !worker->interrupted &&
+           cw_cond_wait_until(&worker->answered, &worker->mutex, deadline_ns))
+        continue;
+    if (!query.snapshot && !query.error)
+        TAILQ_REMOVE(&worker->waiters, &query, link);
+    bool interrupted = worker->interrupted;
+    pthread_mutex_unlock(&worker->mutex);
+
+    *snapshot = query.snapshot;
+    *behind = !query.snapshot;
+    if (query.snapshot || (query.error && patient))
+        return query.error;
+    cw_error_free(query.error);
+    if (interrupted)
+        return cw_error_new(CW_UNAVAILABLE, "the aggregator is stopping");
+    *snapshot = cw_reader_snapshot(worker->analyser.store);
+    return NULL;
+}
+
+void cw_worker_interrupt(cw_worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    worker->interrupted = true;
+    pthread_cond_broadcast(&worker->answered);
+    pthread_mutex_unlock(&worker->mutex);
+}

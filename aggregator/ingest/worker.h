@@ -1,0 +1,27 @@
+/* The analysis thread. It follows the log by itself, and catches up at once when a query asks. */
+#pragma once
+
+#include "aggregator/data/counters.h"
+#include "proto/symbols.h"
+#include "storage/store.h"
+
+typedef struct cw_worker cw_worker;
+
+/* The arguments are borrowed. The log holds the entries from `log_first` up to `log_end`. */
+cw_worker *cw_worker_start(cw_store *store, int64_t log_first, int64_t log_end,
+                           cw_counters *counters);
+
+/* Stops soon; what is left undone is in the store. No call may be waiting. */
+void cw_worker_stop(cw_worker *worker);
+
+/* The log now ends at `log_end`, after one more entry of that size. */
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes);
+
+/* Gives a snapshot, which the caller frees, in which everything logged so far is analysed for `job`
+ * (for all jobs if CW_NULL). Unless `patient`, it gives up after some seconds or when analysis
+ * fails, and sets `*behind` to say that the snapshot is just the store as it is. */
+CW_MUST_USE cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient,
+                                         cw_reader **snapshot, bool *behind);
+
+/* Makes waiting and future calls of cw_worker_catch_up() fail with CW_UNAVAILABLE. */
+void cw_worker_interrupt(cw_worker *worker);

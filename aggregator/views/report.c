@@ -1,0 +1,270 @@
+#include "aggregator/views/report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/analysis/overlap.h"
+#include "aggregator/data/select.h"
+#include "aggregator/data/status.h"
+#include "aggregator/views/filters.h"
+#include "aggregator/views/values.h"
+
+static const cw_column columns[] = {
+    {"section", CW_VALUE_TEXT, "", "the heading; the first is Verdict"},
+    {"text", CW_VALUE_TEXT, "", "one finding, in words that may change between releases"},
+    {"rank", CW_VALUE_INT, "", "the rank that it is about, if any"},
+};
+
+void cw_report_line(cw_report *report, int64_t rank, const char *format, ...)
+{
+    if (report->error)
+        return;
+    va_list args;
+    va_start(args, format);
+    char *text = cw_vformat(format, args);
+    va_end(args);
+    report->error =
+        CW_ROW(report->request, columns, cw_text(report->section), cw_text(text), cw_int(rank));
+    free(text);
+}
+
+/* Three significant digits, in the largest unit that is not too large. Each is 1000 of the last. */
+static cw_phrase scaled_phrase(double value, const char *const *units, size_t count)
+{
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < count; unit++)
+        value /= 1000;
+    cw_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*f %s",
+             unit == 0 || value >= 99.95 ? 0
+             : value >= 9.995            ? 1
+                                         : 2,
+             value, units[unit]);
+    return phrase;
+}
+
+cw_phrase cw_time_phrase(double ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    return scaled_phrase(ns, units, CW_COUNT(units));
+}
+
+cw_phrase cw_size_phrase(double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    return scaled_phrase(bytes, units, CW_COUNT(units));
+}
+
+cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank)
+{
+    cw_process process = cw_catalog_process(&report->request->data.catalog, rank);
+    const char *host = cw_request_text(report->request, process.host).text;
+    char device[40] = "";
+    if (process.device != CW_NULL)
+        snprintf(device, sizeof device, "%sdevice %ld", host ? ", " : "", (long)process.device);
+    char *shown = cw_clean_text(host ? host : "", 160); /* Cut between characters. */
+    cw_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, host || *device ? "%ld (%s%s)" : "%ld%s%s",
+             (long)rank, shown, device);
+    free(shown);
+    return phrase;
+}
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void describe_job(cw_report *report, const cw_op_total *all)
+{
+    const cw_catalog *catalog = &report->request->data.catalog;
+    cw_map hosts = CW_MAP(cw_symbol, 1);
+    CW_EACH (const cw_process, process, &catalog->processes.items) {
+        if (process->host != CW_NULL)
+            cw_map_insert(&hosts, &process->host, NULL);
+    }
+    int64_t span_ns = 0;
+    CW_EACH (const cw_activity, activity, &report->period.ranks.items)
+        span_ns = cw_max(span_ns, cw_minus(activity->last_ns, activity->first_ns));
+    char where[48] = "";
+    if (hosts.items.count)
+        snprintf(where, sizeof where, " on %zu host%s", hosts.items.count,
+                 plural(hosts.items.count));
+    size_t ranks = catalog->ranks.items.count, groups = catalog->groups.items.count;
+    cw_report_line(report, CW_NULL, "%zu rank%s%s, %zu group%s, %ld operations in %s.", ranks,
+                   plural(ranks), where, groups, plural(groups), (long)cw_or(all->count, 0),
+                   cw_time_phrase((double)span_ns).text);
+    cw_map_free(&hosts);
+    if (all->pending > 0)
+        cw_report_line(report, CW_NULL, "Operations that never ended: %ld.", (long)all->pending);
+    int64_t dropped = cw_catalog_dropped(catalog, CW_NULL);
+    if (dropped)
+        cw_report_line(report, CW_NULL, "Records lost: %ld.", (long)dropped);
+}
+
+static void describe_deaths(cw_report *report)
+{
+    cw_map statuses;
+    cw_error *error =
+        cw_status_of_ranks(&report->request->data, report->request->now_ns, &statuses);
+    int64_t died = 0, first = CW_NULL;
+    CW_EACH (const cw_rank_status, status, &statuses.items) {
+        died += status->state == CW_STATE_DIED;
+        first = status->state == CW_STATE_DIED ? cw_min(first, status->rank) : first;
+    }
+    cw_map_free(&statuses);
+    if (error && !report->error)
+        report->error = error;
+    else
+        cw_error_free(error);
+    if (died)
+        cw_report_line(report, CW_NULL,
+                       "Ranks that ended without finishing: %ld, rank %ld among them.", (long)died,
+                       (long)first);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const cw_op_total *a = left, *b = right;
+    return a->elapsed_ns != b->elapsed_ns ? cw_compare(b->elapsed_ns, a->elapsed_ns)
+                                          : cw_compare(a->type, b->type);
+}
+
+static void describe_operations(cw_report *report, cw_array *types, const cw_op_total *all)
+{
+    enum {
+        MOST_TYPES = 3
+    };
+    cw_array_sort(types, sizeof(cw_op_total), by_time);
+    for (size_t i = 0; i < types->count && i < MOST_TYPES && all->elapsed_ns > 0; i++) {
+        const cw_op_total *type = CW_AT(types, cw_op_total, i);
+        if (type->count == CW_NULL)
+            continue;
+        char size[sizeof(cw_phrase) + 8] = "", split[96] = "";
+        if (type->bytes > 0)
+            snprintf(size, sizeof size, " and %s",
+                     cw_size_phrase((double)type->bytes / (double)type->count).text);
+        if (type->wait_ns != CW_NULL && type->elapsed_ns > 0)
+            snprintf(split, sizeof split, "; %.0f%% of that is waiting (%s)",
+                     cw_percent(type->wait_ns, type->elapsed_ns).real, cw_basis(type->basis).text);
+        cw_report_line(report, CW_NULL, "%s: %.0f%% of operation time, %s%s a call%s.",
+                       cw_symbols_text(&report->selected.symbols, type->type),
+                       cw_percent(type->elapsed_ns, all->elapsed_ns).real,
+                       cw_time_phrase((double)type->elapsed_ns / (double)type->count).text, size,
+                       split);
+    }
+}
+
+static void describe_overlap(cw_report *report)
+{
+    int64_t span_ns = 0, communication_ns = 0, judged_ns = 0, overlapped_ns = 0, basis = 0;
+    CW_EACH (const cw_activity, activity, &report->period.ranks.items) {
+        if (!cw_passes(report->request->filter.rank, activity->rank))
+            continue;
+        cw_overlap overlap = cw_overlap_of(activity, &report->request->data.catalog, true);
+        span_ns = cw_sum(span_ns, overlap.span_ns);
+        communication_ns = cw_sum(communication_ns, overlap.communication_ns);
+        if (overlap.basis != CW_NULL) {
+            judged_ns = cw_sum(judged_ns, overlap.communication_ns);
+            overlapped_ns = cw_sum(overlapped_ns, overlap.overlapped_ns);
+            basis |= overlap.basis;
+        }
+    }
+    if (!communication_ns || !span_ns)
+        return;
+    char hidden[96] = "overlap with compute is not measured";
+    if (judged_ns)
+        snprintf(hidden, sizeof hidden, "%.0f%% of that overlaps compute (%s)",
+                 cw_percent(overlapped_ns, judged_ns).real, cw_basis(basis).text);
+    cw_report_line(report, CW_NULL, "Communication is in flight %.0f%% of the time; %s.",
+                   cw_percent(communication_ns, span_ns).real, hidden);
+}
+
+static int by_link_and_bandwidth(const void *left, const void *right)
+{
+    const cw_link_total *a = left, *b = right;
+    if (a->link != b->link)
+        return cw_compare(a->link, b->link);
+    double x = (double)a->timed_bytes / (double)a->time_ns;
+    double y = (double)b->timed_bytes / (double)b->time_ns;
+    return x != y ? (x > y) - (x < y) : cw_row_compare(&cw_link_total_schema, a, b, 0);
+}
+
+/* Modelled cells say nothing of a link, so only timed transfers appear here. */
+static void describe_links(cw_report *report)
+{
+    cw_map pairs = CW_MAP(cw_link_total, 6);
+    CW_EACH (cw_link_total, total, &report->selected.links.items) {
+        total->group = total->type = CW_NULL;
+        if (!total->form && total->link != CW_NULL && total->time_ns > 0 &&
+            total->peer != total->rank && cw_passes(report->request->filter.rank, total->rank))
+            cw_fold_into(&pairs, &cw_link_total_schema, total);
+    }
+    cw_array_sort(&pairs.items, sizeof(cw_link_total), by_link_and_bandwidth);
+    const cw_link_total *all = pairs.items.items;
+    for (size_t first = 0, end; first < pairs.items.count; first = end) {
+        for (end = first; end < pairs.items.count && all[end].link == all[first].link; end++)
+            continue;
+        const cw_link_total *slowest = &all[first], *median = &all[(first + end) / 2];
+        cw_report_line(report, CW_NULL,
+                       "%s: median %.3g GB/s; slowest %.3g GB/s, from rank %ld to %ld.",
+                       cw_symbols_text(&report->selected.symbols, slowest->link),
+                       (double)median->timed_bytes / (double)median->time_ns,
+                       (double)slowest->timed_bytes / (double)slowest->time_ns, (long)slowest->rank,
+                       (long)slowest->peer);
+    }
+    cw_map_free(&pairs);
+}
+
+static void write_sections(cw_report *report)
+{
+    cw_report_verdict(report);
+    cw_map types = CW_MAP(cw_op_total, 3);
+    cw_op_total all;
+    cw_row_clear(&cw_op_total_schema, &all);
+    CW_EACH (cw_op_total, total, &report->selected.ops.items) {
+        if (!cw_passes(report->request->filter.rank, total->rank))
+            continue;
+        total->rank = total->group = CW_NULL;
+        cw_fold_into(&types, &cw_op_total_schema, total);
+        cw_row_fold(&cw_op_total_schema, &all, total);
+    }
+    report->section = "Job";
+    describe_job(report, &all);
+    describe_deaths(report);
+    report->section = "Communication";
+    describe_overlap(report);
+    describe_operations(report, &types.items, &all);
+    report->section = "Links";
+    describe_links(report);
+    cw_map_free(&types);
+}
+
+static cw_error *write_report(cw_request *request)
+{
+    cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
+    all_ranks.rank = CW_NULL;
+    cw_report report = {request};
+    cw_summary_init(&report.selected, CW_WANT_OPS | CW_WANT_LINKS);
+    cw_summary_init(&report.period, CW_WANT_RANKS);
+    report.error = cw_select(&request->data, &all_ranks, &report.selected);
+    if (!report.error)
+        report.error = cw_select(&request->data, &period, &report.period);
+    if (!report.error)
+        write_sections(&report);
+    cw_summary_free(&report.selected);
+    cw_summary_free(&report.period);
+    return report.error;
+}
+
+const cw_view cw_report_view = {
+    .name = "report",
+    .summary = "one screen that starts with the verdict",
+    .example = "commwatch report llama --since 10m",
+    .layout = CW_LAYOUT_REPORT,
+    .needs_job = true,
+    CW_PARAMETERS(CW_FILTERS),
+    CW_COLUMNS(columns),
+    .run = write_report,
+};

@@ -1,0 +1,44 @@
+#include "aggregator/views/request.h"
+
+static const cw_column columns[] = {
+    {"name", CW_VALUE_TEXT, "", "what is counted"},
+    {"value", CW_VALUE_INT, "", "since the aggregator started, or at present for sizes"},
+};
+
+static cw_error *list_status(cw_request *request)
+{
+    cw_counters *counters = request->counters;
+    cw_store *store = request->store;
+    const struct {
+        const char *name;
+        int64_t value;
+    } rows[] = {
+        {"commits", counters->commits},
+        {"batches_stored", counters->batches_stored},
+        {"batches_repeated", counters->batches_repeated},
+        {"batches_refused", counters->batches_refused},
+        {"records_filed", counters->records_filed},
+        {"log_entries_waiting", counters->log_entries_waiting},
+        {"windows_analysed", counters->windows_analysed},
+        {"queries", counters->queries},
+        {"rollups_read_by_queries", counters->rollups_read_by_queries},
+        {"raw_chunks_read_by_queries", counters->raw_chunks_read_by_queries},
+        {"metadata_bytes", (int64_t)cw_store_size(store, CW_FAMILY_METADATA)},
+        {"log_bytes", (int64_t)cw_store_size(store, CW_FAMILY_LOG)},
+        {"raw_bytes", (int64_t)cw_store_size(store, CW_FAMILY_RAW)},
+        {"match_bytes", (int64_t)cw_store_size(store, CW_FAMILY_MATCHES)},
+        {"rollup_bytes", (int64_t)cw_store_size(store, CW_FAMILY_ROLLUPS)},
+    };
+    for (size_t i = 0; i < CW_COUNT(rows); i++)
+        CW_TRY(CW_ROW(request, columns, cw_text(rows[i].name), cw_int(rows[i].value)));
+    return NULL;
+}
+
+const cw_view cw_status_view = {
+    .name = "status",
+    .summary = "the aggregator's own counters and the store's size",
+    .example = "commwatch status --server 127.0.0.1:7460",
+    CW_PARAMETERS(NULL),
+    CW_COLUMNS(columns),
+    .run = list_status,
+};

@@ -1,0 +1,10 @@
+cc_library(
+    name = "storage",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:above_storage"],
+    deps = [
+        "//common",
+        "//third_party:rocksdb",
+    ],
+)

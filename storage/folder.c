@@ -1,0 +1,81 @@
+#include "storage/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/files.h"
+#include "common/memory.h"
+
+#define FORMAT_FILE "FORMAT"
+#define FORMAT_PREFIX "commwatch store "
+
+/* Written under another name first, so that a crash cannot leave an empty file. */
+static cw_error *write_format(const char *folder, int folder_fd)
+{
+    int fd = openat(folder_fd, FORMAT_FILE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    cw_error *error = NULL;
+    if (fd < 0 || dprintf(fd, FORMAT_PREFIX "%d\n", CW_STORE_FORMAT) < 0 || fsync(fd) != 0 ||
+        renameat(folder_fd, FORMAT_FILE ".new", folder_fd, FORMAT_FILE) != 0 ||
+        fsync(folder_fd) != 0)
+        error = cw_error_errno(errno, "cannot write %s/" FORMAT_FILE, folder);
+    if (fd >= 0)
+        close(fd);
+    return error;
+}
+
+static cw_error *check_format(const char *folder, int folder_fd)
+{
+    int fd = openat(folder_fd, FORMAT_FILE, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return write_format(folder, folder_fd);
+    char text[64] = "";
+    int failure = fd < 0 || read(fd, text, sizeof text - 1) < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    if (failure)
+        return cw_error_errno(failure, "cannot read %s/" FORMAT_FILE, folder);
+    if (strncmp(text, FORMAT_PREFIX, strlen(FORMAT_PREFIX)) != 0)
+        return cw_error_new(
+            CW_FAILED, "%s is not a commwatch store: its " FORMAT_FILE " file is another program's",
+            folder);
+    long format = strtol(text + strlen(FORMAT_PREFIX), NULL, 10);
+    if (format != CW_STORE_FORMAT)
+        return cw_error_new(CW_FAILED,
+                            "the store in %s has format %ld, and this release reads "
+                            "format %d: use a newer commwatch",
+                            folder, format, CW_STORE_FORMAT);
+    return NULL;
+}
+
+cw_error *cw_store_folder_claim(const char *folder, int *lock_fd)
+{
+    CW_TRY(cw_make_writable_folder(folder));
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return cw_error_errno(errno, "cannot open the folder %s", folder);
+    cw_error *error;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        error = check_format(folder, fd);
+    else if (errno == EWOULDBLOCK)
+        error = cw_error_new(CW_UNAVAILABLE, "another process has the store in %s open", folder);
+    else
+        error = cw_error_errno(errno, "cannot lock the folder %s", folder);
+    if (error)
+        close(fd);
+    else
+        *lock_fd = fd;
+    return error;
+}
+
+bool cw_store_folder_exists(const char *folder)
+{
+    char *path = cw_format("%s/" FORMAT_FILE, folder);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}

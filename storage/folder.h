@@ -1,0 +1,17 @@
+/* The store's folder: its lock and its format version. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/error.h"
+
+enum {
+    CW_STORE_FORMAT = 1
+};
+
+/* Creates the folder if need be and locks it until `*lock_fd` is closed. A store of another format
+ * is refused before anything in it is touched. CW_UNAVAILABLE means that it is locked already. */
+CW_MUST_USE cw_error *cw_store_folder_claim(const char *folder, int *lock_fd);
+
+/* Whether a store, of any format, was ever created in the folder. */
+bool cw_store_folder_exists(const char *folder);

@@ -1,0 +1,72 @@
+/* Every key in the store: a table and a few integers, which sort as numbers.
+ *
+ * The tables' numbers and parts are part of the stored format. No key holds a corrected time or an
+ * inferred step: a `slice` counts from a fixed point on each rank's raw clock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    /* Metadata. */
+    CW_KEY_CURSOR = 1,  /* (): the next log entry to analyse. */
+    CW_KEY_MARKS = 2,   /* (source): the positions received. */
+    CW_KEY_BINDING = 3, /* (source): its attempt. */
+    CW_KEY_ATTEMPT = 4, /* (job, attempt) */
+    CW_KEY_CATALOG = 5, /* (attempt, band): ranks, processes, members, losses. */
+    CW_KEY_STATUS = 6,  /* (attempt, source): the latest live snapshot. */
+    CW_KEY_DIRTY = 7,   /* (attempt, level, band, index): a summary that must be redone. */
+    /* What has arrived and is not yet repacked. */
+    CW_KEY_LOG = 8, /* (entry) */
+    /* Raw events. */
+    CW_KEY_CHUNK = 9, /* (attempt, band, slice, log entry that it was repacked at) */
+    /* Derived from raw events. */
+    CW_KEY_MATCH = 10,  /* (attempt, group, sequence space, page) */
+    CW_KEY_ROLLUP = 11, /* (attempt, band, level, index); at level 0 the index is the slice. */
+    CW_KEY_STEPS = 12,  /* (attempt, band, slice) */
+    CW_KEY_CARRY = 13,  /* (attempt, band, slice): what was still open when the slice ended. */
+} cw_key_table;
+
+/* RocksDB's column families. Each kind of data is written, compacted and expired on its own. */
+typedef enum {
+    CW_FAMILY_METADATA,
+    CW_FAMILY_LOG,
+    CW_FAMILY_RAW,
+    CW_FAMILY_MATCHES,
+    CW_FAMILY_ROLLUPS,
+    CW_FAMILY_INCIDENTS,
+    CW_FAMILY_COUNT,
+} cw_family;
+
+enum {
+    CW_KEY_PARTS = 4,
+    CW_MAX_KEY_SIZE = 1 + 8 * CW_KEY_PARTS,
+};
+
+typedef struct {
+    cw_key_table table;
+    int64_t part[CW_KEY_PARTS];
+} cw_key;
+
+#define CW_KEY(table, ...) ((cw_key){table, {__VA_ARGS__}})
+
+/* The keys from `first` to `last`, both included. */
+typedef struct {
+    cw_key first;
+    cw_key last;
+} cw_key_range;
+
+/* All keys that share the first `parts` parts of `key`. */
+cw_key_range cw_keys_under(cw_key key, size_t parts);
+
+/* The same, with the next part from `low` to `high`. */
+cw_key_range cw_keys_between(cw_key key, size_t parts, int64_t low, int64_t high);
+
+cw_family cw_key_family(cw_key_table table);
+
+/* Returns the size. */
+size_t cw_key_encode(const cw_key *key, char bytes[CW_MAX_KEY_SIZE]);
+
+/* False if the bytes are not a key of `table`. */
+bool cw_key_decode(cw_key_table table, const char *bytes, size_t size, cw_key *key);

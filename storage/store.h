@@ -1,0 +1,56 @@
+/* An ordered, transactional map from keys to bytes, on RocksDB. It knows nothing of the values. */
+#pragma once
+
+#include "common/array.h"
+#include "common/error.h"
+#include "storage/keys.h"
+
+typedef struct cw_store cw_store;
+
+/* CW_UNAVAILABLE means that another process has it open. */
+CW_MUST_USE cw_error *cw_store_open(const char *folder, cw_store **store);
+
+/* Every reader and write must be freed first. */
+void cw_store_close(cw_store *store);
+
+/* Bytes of one family in files and in memory, roughly. */
+uint64_t cw_store_size(cw_store *store, cw_family family);
+
+/* Used by one thread at a time. */
+typedef struct cw_reader cw_reader;
+
+/* Always sees the latest commit. */
+cw_reader *cw_reader_live(cw_store *store);
+
+/* Sees the store as it is now, whatever is committed later. */
+cw_reader *cw_reader_snapshot(cw_store *store);
+
+void cw_reader_free(cw_reader *reader);
+
+/* Receives one entry, which is borrowed. It may read further. An error stops the scan. */
+typedef cw_error *cw_entry_fn(void *context, const cw_key *key, const void *value, size_t size);
+
+/* Visits the key if it exists. */
+CW_MUST_USE cw_error *cw_read(cw_reader *reader, cw_key key, cw_entry_fn *visit, void *context);
+
+/* These visit the range's keys in order, its first key alone, and its last key alone. */
+CW_MUST_USE cw_error *cw_scan(cw_reader *reader, cw_key_range range, cw_entry_fn *visit,
+                              void *context);
+CW_MUST_USE cw_error *cw_read_first(cw_reader *reader, cw_key_range range, cw_entry_fn *visit,
+                                    void *context);
+CW_MUST_USE cw_error *cw_read_last(cw_reader *reader, cw_key_range range, cw_entry_fn *visit,
+                                   void *context);
+
+/* Changes that take effect together or not at all. Used by one thread at a time. */
+typedef struct cw_write cw_write;
+
+cw_write *cw_write_new(cw_store *store);
+void cw_write_free(cw_write *write);
+
+/* Copies the bytes of `value`. NULL stores an empty value. */
+void cw_write_put(cw_write *write, cw_key key, const cw_array *value);
+void cw_write_delete(cw_write *write, cw_key key);
+
+/* Applies the changes and leaves `write` empty, also on failure. Commits survive in order: with
+ * `sync` this one and all before it survive power loss, and without it the process's death. */
+CW_MUST_USE cw_error *cw_write_commit(cw_write *write, bool sync);
