@@ -8,6 +8,11 @@ package(default_visibility = [
 exports_files(["exports.lds"])
 
 cc_library(
+    name = "header",
+    hdrs = ["commwatch.h"],
+)
+
+cc_library(
     name = "layout",
     hdrs = ["ring_layout.h"],
 )
@@ -17,9 +22,15 @@ cc_library(
     srcs = glob(["*.c"]),
     hdrs = glob(
         ["*.h"],
-        exclude = ["ring_layout.h"],
+        exclude = [
+            "commwatch.h",
+            "ring_layout.h",
+        ],
     ),
-    deps = [":layout"],
+    deps = [
+        ":header",
+        ":layout",
+    ],
     alwayslink = True,
 )
 

@@ -119,7 +119,9 @@ commwatch_rank *commwatch_init(const commwatch_options *options)
         return NULL;
     }
     int saved_errno = cw_process_lock();
-    commwatch_rank *rank = start(options ? options : &defaults);
+    cw_writer *writer = commwatch_process_1.writer;
+    commwatch_rank *rank =
+        writer && !options ? &writer->ranks[0] : start(options ? options : &defaults);
     cw_process_unlock(saved_errno);
     return rank;
 }

@@ -3,8 +3,7 @@
  * Both collectors may be preloaded at once, so a call may belong to the other MPI, whose handles
  * are pointers where ours are ints or the reverse. Every argument of these functions is an integer
  * or a pointer, and 64-bit Linux gives each of those a whole register or stack slot. So they are
- * taken as machine words here and passed on with no bit lost.
- */
+ * taken as machine words here and passed on with no bit lost. */
 #include <stdint.h>
 
 #include "agent/collectors/mpi/calls.h"

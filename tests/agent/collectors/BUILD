@@ -1,7 +1,89 @@
+load("//tests:unit.bzl", "unit_test")
+
 MPIS = [
     "mpich",
     "openmpi",
 ]
+
+LIBRARIES = ["//agent/collectors:libcommwatch.so"] + [
+    "//agent/collectors/mpi:libcommwatch-%s.so" % mpi
+    for mpi in MPIS
+]
+
+cc_library(
+    name = "rings",
+    testonly = True,
+    srcs = ["rings.c"],
+    hdrs = ["rings.h"],
+    deps = [
+        "//agent/collectors:api",
+        "//agent/collectors/reader",
+        "//tests:support",
+    ],
+)
+
+[unit_test(
+    name = name,
+    deps = [":rings"],
+) for name in [
+    "api_test",
+    "damage_test",
+    "identity_test",
+    "ring_test",
+]]
+
+[config_setting(
+    name = name,
+    define_values = {"sanitizer": name},
+) for name in [
+    "asan",
+    "tsan",
+]]
+
+sh_test(
+    name = "linkage_test",
+    size = "small",
+    srcs = ["linkage_test.sh"],
+    args = ["$(rootpath %s)" % library for library in LIBRARIES],
+    data = LIBRARIES,
+    # An instrumented library needs its sanitizer's.
+    target_compatible_with = select({
+        ":asan": ["@platforms//:incompatible"],
+        ":tsan": ["@platforms//:incompatible"],
+        "//conditions:default": [],
+    }),
+)
+
+[cc_binary(
+    name = "exercise-" + mpi + suffix,
+    srcs = glob(["exercise*"]),
+    linkshared = suffix == ".so",
+    deps = [
+        "//agent/collectors:header",
+        "//agent/collectors/reader",
+        "@%s//:mpi" % mpi,
+    ],
+) for mpi in MPIS for suffix in [
+    "",
+    ".so",
+]]
+
+cc_binary(
+    name = "load_later",
+    srcs = ["load_later.c"],
+)
+
+[sh_test(
+    name = mpi + "_test",
+    size = "medium",
+    srcs = ["mpi_test.sh"],
+    args = [mpi],
+    data = LIBRARIES + [
+        "exercise-" + mpi,
+        "exercise-%s.so" % mpi,
+        "load_later",
+    ],
+) for mpi in MPIS]
 
 [cc_binary(
     name = "train-" + mpi,
@@ -9,9 +91,38 @@ MPIS = [
     deps = ["@%s//:mpi" % mpi],
 ) for mpi in MPIS]
 
+cc_library(
+    name = "bench",
+    srcs = ["bench.c"],
+    hdrs = ["bench.h"],
+    deps = ["//agent/collectors/reader"],
+)
+
+cc_binary(
+    name = "collector-bench",
+    srcs = ["api_bench.c"],
+    deps = [
+        ":bench",
+        "//agent/collectors:api",
+    ],
+)
+
+[cc_binary(
+    name = "collector-bench-" + mpi,
+    srcs = ["mpi_bench.c"],
+    deps = [
+        ":bench",
+        "@%s//:mpi" % mpi,
+    ],
+) for mpi in MPIS]
+
 filegroup(
     name = "programs",
     testonly = True,
-    srcs = ["train-" + mpi for mpi in MPIS],
+    srcs = ["collector-bench"] + [program + mpi for mpi in MPIS for program in [
+        "collector-bench-",
+        "exercise-",
+        "train-",
+    ]],
     visibility = ["//visibility:public"],
 )

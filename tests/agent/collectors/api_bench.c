@@ -1,0 +1,60 @@
+/* CPU time for each event through the C API. */
+#include "agent/collectors/commwatch.h"
+#include "tests/agent/collectors/bench.h"
+
+static commwatch_rank *rank;
+static commwatch_group *group;
+
+static void read_clock(void)
+{
+    for (int i = 0; i < BENCH_BATCH; i++)
+        commwatch_now();
+}
+
+static void begin_and_end(commwatch_name type)
+{
+    for (int i = 0; i < BENCH_BATCH; i++) {
+        commwatch_op op = {.size = sizeof op, .group = group, .type = type, .peer = 1, .bytes = i};
+        commwatch_op_begin(&op, COMMWATCH_NOW);
+        commwatch_op_end(&op, COMMWATCH_NOW);
+    }
+}
+
+static void collectives(void)
+{
+    begin_and_end(COMMWATCH_ALL_REDUCE);
+}
+
+static void sends(void)
+{
+    begin_and_end(COMMWATCH_SEND);
+}
+
+static void finished_ops(void)
+{
+    for (int i = 0; i < BENCH_BATCH; i++) {
+        commwatch_op op = {.size = sizeof op, .group = group, .type = COMMWATCH_ALL_REDUCE};
+        commwatch_op_record(&op, i + 1, i + 2);
+    }
+}
+
+static void computes(void)
+{
+    for (int i = 0; i < BENCH_BATCH; i++)
+        commwatch_compute(rank, 0, 0, i + 1, i + 2);
+}
+
+int main(void)
+{
+    bench_start();
+    rank = commwatch_init(0);
+    commwatch_group_options options = {.size = sizeof options, .id = "world", .member_count = 8};
+    group = commwatch_group_open(rank, &options);
+    commwatch_step_begin(rank, 0);
+    bench_measure("one clock read", read_clock);
+    bench_measure("collective, begin and end, with two clock reads", collectives);
+    bench_measure("send, begin and end, with two clock reads", sends);
+    bench_measure("finished operation with the caller's times", finished_ops);
+    bench_measure("compute with the caller's times", computes);
+    return bench_finish();
+}
