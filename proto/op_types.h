@@ -40,4 +40,9 @@ const char *cw_op_type_spelling(const char *name);
 /* Whether no member can finish before the last has arrived, and all then finish together. */
 bool cw_op_type_synchronises(cw_op_type type);
 
+static inline bool cw_op_type_is_p2p(cw_op_type type)
+{
+    return type == CW_SEND || type == CW_RECV || type == CW_BATCH_SEND_RECV;
+}
+
 cw_link_class cw_link_class_of(cw_symbol link);

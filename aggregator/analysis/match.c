@@ -17,8 +17,7 @@ bool cw_op_is_paired(const cw_op *op)
 {
     if (op->space != CW_NULL)
         return op->space == CW_SPACE_PAIR;
-    cw_op_type type = cw_op_type_of(op->type);
-    return type == CW_SEND || type == CW_RECV || type == CW_BATCH_SEND_RECV;
+    return cw_op_type_is_p2p(cw_op_type_of(op->type));
 }
 
 static bool receives(const cw_op *op)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/overlap.h"
+#include "aggregator/analysis/stages.h"
 #include "common/memory.h"
 #include "proto/op_types.h"
 
@@ -22,7 +23,16 @@ typedef struct {
     bool exempt;
     double exposed_share; /* Of its time, what communication takes and nothing overlaps. */
     int64_t span_ns;
+    uint64_t stage;
 } member_time;
+
+typedef struct {
+    const cw_catalog *catalog;
+    const cw_summary *period;
+    cw_map stages;
+    cw_slow_cards *found;
+    cw_array listings;
+} judge;
 
 /* One group's cards. */
 typedef struct {
@@ -55,22 +65,39 @@ static void gather_times(const cw_summary *operations, cw_card_rule rule, cw_map
     cw_map_sort(times);
 }
 
-static void add_exposure(const cw_catalog *catalog, const cw_summary *activity, member_time *time)
+static void add_exposure(const judge *j, member_time *time)
 {
-    const cw_activity *totals = cw_map_find(&activity->ranks, (int64_t[]){CW_NULL, time->rank});
+    time->stage = cw_stage_of(&j->stages, time->rank);
+    const cw_activity *totals = cw_map_find(&j->period->ranks, (int64_t[]){CW_NULL, time->rank});
     if (!totals)
         return;
-    cw_overlap overlap = cw_overlap_of(totals, catalog, true);
+    cw_overlap overlap = cw_overlap_of(totals, j->catalog, true);
     time->span_ns = overlap.span_ns;
     /* A share, because ranks of a running job have reported up to different moments. */
     time->exposed_share = (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns) /
                           (double)cw_max(1, overlap.span_ns);
 }
 
-static int by_exposure(const void *left, const void *right)
+static int by_value(const void *left, const void *right)
 {
-    const member_time *a = left, *b = right;
-    return (a->exposed_share > b->exposed_share) - (a->exposed_share < b->exposed_share);
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+static int64_t own_excess(const member_time *card, const member_time *members, size_t count)
+{
+    cw_array shares = {0};
+    for (const member_time *peer = members; peer < members + count; peer++) {
+        if (peer != card && peer->stage == card->stage)
+            *CW_PUSH(&shares, double) = peer->exposed_share;
+    }
+    if (!shares.count)
+        return CW_NULL;
+    cw_array_sort(&shares, sizeof(double), by_value);
+    const double *sorted = shares.items;
+    double median = (sorted[(shares.count - 1) / 2] + sorted[shares.count / 2]) / 2;
+    cw_array_free(&shares);
+    return llround((median - card->exposed_share) * (double)card->span_ns);
 }
 
 static int by_elapsed(const void *left, const void *right)
@@ -108,9 +135,6 @@ static bool scale_to_same_count(member_time *members, size_t count)
 
 static void list_cards(member_time *members, size_t count, listing *listed)
 {
-    qsort(members, count, sizeof *members, by_exposure);
-    /* The upper of the middle two, which in a pair is the other card. */
-    double usual_share = members[count / 2].exposed_share;
     qsort(members, count, sizeof *members, by_elapsed);
     const member_time *fastest = &members[count - 1];
     for (size_t i = 0; i < count; i++) {
@@ -123,7 +147,7 @@ static void list_cards(member_time *members, size_t count, listing *listed)
         int64_t difference_ns = fastest->elapsed_ns - card->elapsed_ns;
         if (difference_ns <= (fastest->elapsed_ns - 1) / 10) /* Under a tenth, or nothing. */
             break;
-        int64_t own_ns = llround((usual_share - card->exposed_share) * (double)card->span_ns);
+        int64_t own_ns = own_excess(card, members, count);
         listed->cards[listed->count++] =
             (cw_slow_card){card->group,   card->rank, card->elapsed_ns, difference_ns,
                            fastest->rank, own_ns,     card->span_ns};
@@ -131,9 +155,10 @@ static void list_cards(member_time *members, size_t count, listing *listed)
 }
 
 /* Reorders and overwrites `members`. */
-static void judge_group(const cw_catalog *catalog, const cw_summary *activity, member_time *members,
-                        size_t count, cw_slow_cards *found, cw_array *listings)
+static void judge_group(judge *j, member_time *members, size_t count)
 {
+    const cw_catalog *catalog = j->catalog;
+    cw_slow_cards *found = j->found;
     const cw_group *group = cw_map_find(&catalog->groups, &members->group);
     bool exempt = group->role == cw_symbol_of("pp");
     int64_t uncompared = 0;
@@ -151,11 +176,11 @@ static void judge_group(const cw_catalog *catalog, const cw_summary *activity, m
     found->compared_groups++;
     found->scaled_groups += scale_to_same_count(members, kept);
     for (size_t i = 0; i < kept; i++)
-        add_exposure(catalog, activity, &members[i]);
+        add_exposure(j, &members[i]);
     listing listed = {cw_symbols_text(&catalog->symbols, group->group)};
     list_cards(members, kept, &listed);
     if (listed.count)
-        *CW_PUSH(listings, listing) = listed;
+        *CW_PUSH(&j->listings, listing) = listed;
 }
 
 static int likeliest_cause_first(const void *left, const void *right)
@@ -169,23 +194,25 @@ static int likeliest_cause_first(const void *left, const void *right)
 }
 
 void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
-                        const cw_summary *activity, cw_card_rule rule, cw_slow_cards *found)
+                        const cw_summary *period, cw_card_rule rule, cw_slow_cards *found)
 {
     cw_map times = CW_MAP(member_time, 2);
     gather_times(operations, rule, &times);
-    cw_array listings = {0};
+    judge j = {.catalog = catalog, .period = period, .found = found};
+    cw_find_stages(catalog, period, &j.stages);
     member_time *all = times.items.items;
     for (size_t first = 0, end; first < times.items.count; first = end) {
         for (end = first; end < times.items.count && all[end].group == all[first].group; end++)
             continue;
-        judge_group(catalog, activity, all + first, end - first, found, &listings);
+        judge_group(&j, all + first, end - first);
     }
-    cw_array_sort(&listings, sizeof(listing), likeliest_cause_first);
-    CW_EACH (const listing, listed, &listings) {
+    cw_array_sort(&j.listings, sizeof(listing), likeliest_cause_first);
+    CW_EACH (const listing, listed, &j.listings) {
         for (size_t i = 0; i < listed->count; i++)
             *CW_PUSH(&found->cards, cw_slow_card) = listed->cards[i];
     }
-    cw_array_free(&listings);
+    cw_array_free(&j.listings);
+    cw_map_free(&j.stages);
     cw_map_free(&times);
 }
 

@@ -11,8 +11,9 @@ typedef struct {
     int64_t elapsed_ns;
     int64_t difference_ns; /* From the fastest card, which spent the most. */
     int64_t fastest_rank;
-    /* How much longer than the group's median member it is busy outside all communication. Near
-     * zero for a card that is late only because it waited in another group. */
+    /* How much longer it is busy outside all communication than the median of the group's other
+     * members in its pipeline stage; CW_NULL if there are none. Near zero for a card that is late
+     * only because it waited in another group. */
     int64_t own_excess_ns;
     int64_t span_ns; /* The time that its records cover. */
 } cw_slow_card;
@@ -31,8 +32,9 @@ typedef enum {
     CW_CARDS_SYNCHRONISING, /* Its synchronising collectives, whatever else it has. */
 } cw_card_rule;
 
-/* `operations` has the op totals to compare, and `activity` the rank totals of the same period. */
+/* `operations` has the op totals to compare. `period` has the op and rank totals of all groups over
+ * the same steps and times. */
 void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
-                        const cw_summary *activity, cw_card_rule rule, cw_slow_cards *found);
+                        const cw_summary *period, cw_card_rule rule, cw_slow_cards *found);
 
 void cw_slow_cards_free(cw_slow_cards *found);

@@ -247,7 +247,7 @@ static cw_error *write_report(cw_request *request)
     all_ranks.rank = CW_NULL;
     cw_report report = {request};
     cw_summary_init(&report.selected, CW_WANT_OPS | CW_WANT_LINKS);
-    cw_summary_init(&report.period, CW_WANT_RANKS);
+    cw_summary_init(&report.period, CW_WANT_OPS | CW_WANT_RANKS);
     report.error = cw_select(&request->data, &all_ranks, &report.selected);
     if (!report.error)
         report.error = cw_select(&request->data, &period, &report.period);

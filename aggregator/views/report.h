@@ -6,7 +6,7 @@
 typedef struct {
     cw_request *request;
     cw_summary selected; /* Op and link totals of the filter, on all ranks. */
-    cw_summary period;   /* Rank totals of its steps and times. */
+    cw_summary period;   /* Op and rank totals of its steps and times. */
     const char *section;
     cw_error *error; /* The first; lines after it are dropped. */
 } cw_report;

@@ -77,7 +77,7 @@ static void name_slow_cards(cw_report *report, const cw_array *slow)
                            : "");
     }
     if (slow->count > MOST_NAMED)
-        cw_report_line(report, CW_NULL, "%zu more are slow too; 'slow-cards' lists them.",
+        cw_report_line(report, CW_NULL, "More slow cards: %zu; 'slow-cards' lists them.",
                        slow->count - MOST_NAMED);
 }
 
@@ -89,11 +89,12 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
         CW_EACH (const cw_slow_card, other, slow)
             is_named |= other->rank == card->rank;
         if (!is_named && named++ < MOST_NAMED)
-            cw_report_line(report, card->rank,
-                           "Rank %s is %s late in group %s, but not much busier than its peers.",
+            cw_report_line(report, card->rank, "Rank %s is %s late in group %s, but %s.",
                            cw_rank_phrase(report, card->rank).text,
-                           cw_time_phrase((double)card->difference_ns).text,
-                           group_of(report, card));
+                           cw_time_phrase((double)card->difference_ns).text, group_of(report, card),
+                           card->own_excess_ns == CW_NULL
+                               ? "the others there are other pipeline stages"
+                               : "not much busier than its peers");
     }
 }
 
@@ -122,7 +123,7 @@ void cw_report_verdict(cw_report *report)
                        "busier than its peers.");
     else
         cw_report_line(report, CW_NULL, "No slow card: no rank keeps the others waiting for long.");
-    report->section = "Late, but not to blame";
+    report->section = "Also late";
     name_others(report, &late, &slow);
     cw_array_free(&slow);
     cw_array_free(&late);
