@@ -50,3 +50,17 @@ unit_test(
     name = "simulator_test",
     deps = [":simulator"],
 )
+
+unit_test(
+    name = "order_test",
+    size = "medium",
+    srcs = [
+        "replay.c",
+        "replay.h",
+    ],
+    deps = [
+        ":simulator",
+        "//aggregator:engine",
+        "//aggregator/views",
+    ],
+)

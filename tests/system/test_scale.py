@@ -1,0 +1,44 @@
+"""A job of 1,024 ranks and 1,000 steps, over gRPC into a real aggregator."""
+
+import pytest
+from simulated import WHOLE_JOB_VIEWS, ask, counter, peak_rss, simulate, wait_until_analysed
+
+SLOW = 777
+JOB = f"--tp 8 --pp 4 --dp 32 --step-us 300000 --slow-rank {SLOW} --skew-ms 60000".split()
+MOST_MEMORY = 1e9
+
+
+def ingest(cluster, steps):
+    """A new aggregator that has analysed the job, and the job's truth."""
+    aggregator = cluster.aggregator(data=f"data-{steps}")
+    where = ("--server", aggregator.address, "--job", "big", "--interval-ms", 1000)
+    truth = simulate(cluster.folder, *JOB, "--steps", steps, *where)
+    wait_until_analysed(aggregator.client, limit_s=900)
+    assert aggregator.client.job("big")["ops"] == truth["ops"]
+    return aggregator, truth
+
+
+@pytest.mark.heavy
+def test_a_large_job_needs_bounded_memory_and_no_raw_events_for_its_views(cluster):
+    short, _ = ingest(cluster, 200)
+    short_peak = peak_rss(short)
+    assert short.stop() == 0
+
+    long, truth = ingest(cluster, 1000)
+    assert peak_rss(long) < 1.5 * short_peak, "memory grows with the job's length"
+
+    answers = {view: ask(long.client, view, "big") for view in WHOLE_JOB_VIEWS}
+    assert counter(long.client, "raw_chunks_read_by_queries") == 0
+    assert peak_rss(long) < MOST_MEMORY
+    assert answers["slow-cards"][0]["rank"] == SLOW
+    assert len(answers["steps"]) == 1000
+    assert {(row["rank"], row["op"]): row["count"] for row in answers["op-stats"]} == {
+        (rank["rank"], op): total["count"]
+        for rank in truth["ranks"]
+        for op, total in rank["ops"].items()
+    }
+
+    assert long.client.view("ops", "big", "--rank", SLOW, "--step", 500)
+    assert counter(long.client, "raw_chunks_read_by_queries") > 0, (
+        "the counter does not see raw reads"
+    )
