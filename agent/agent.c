@@ -9,12 +9,12 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
-#include "common/rpc/threads.h"
+#include "common/thread.h"
 
 #define ROUND_NS (200 * CW_MILLISECOND)
 #define SNAPSHOT_NS CW_SECOND
 #define SCAN_NS (100 * CW_MILLISECOND)
-#define GLANCE_NS (25 * CW_MILLISECOND)
+#define GLANCE_NS (40 * CW_MILLISECOND)
 #define BUSY_GLANCE_NS (2 * CW_MILLISECOND) /* For a round's length after a ring was filling. */
 
 /* How long an acknowledgement may take before the spool stands in for it. */
@@ -100,8 +100,8 @@ static bool wait_for_aggregator(cw_agent *agent, int64_t until_ns)
     bool delivered = cw_outbox_run(outbox, can_read_on(agent) ? 0 : until_ns);
     for (bool more = delivered; more;)
         more = cw_outbox_run(outbox, 0);
-    spill_and_settle(agent,
-                     any_feed(agent, cw_feed_is_crowded) ? CROWDED_SPILL_AGE_NS : SPILL_AGE_NS);
+    bool urgent = !cw_outbox_is_empty(outbox) && any_feed(agent, cw_feed_is_crowded);
+    spill_and_settle(agent, urgent ? CROWDED_SPILL_AGE_NS : SPILL_AGE_NS);
     return delivered;
 }
 

@@ -9,7 +9,7 @@ cc_library(
         "client.h",
         "daemon.h",
         "server.h",
-        "threads.h",
+        "signals.h",
     ],
     visibility = [
         "//:above_agent",

@@ -8,7 +8,8 @@
 #include "common/number.h"
 #include "common/rpc/address.h"
 #include "common/rpc/server_state.h"
-#include "common/rpc/threads.h"
+#include "common/rpc/signals.h"
+#include "common/thread.h"
 
 /* Closing a socket first could reset it before the client has read its last bytes. */
 #define HANG_UP_GRACE_NS (200 * CW_MILLISECOND)
