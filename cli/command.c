@@ -7,24 +7,24 @@
 #include "common/suggest.h"
 
 const cw_flag cw_common_flags[] = {
-    {"server", "ADDR", "Use the aggregator at HOST:PORT or unix:PATH", "COMMWATCH_SERVER",
+    {"server", "ADDR", "use the aggregator at HOST:PORT or unix:PATH", "COMMWATCH_SERVER",
      CW_FLAG_TEXT},
-    {"data", "DIR", "Use the local store in DIR; the default is ~/.local/share/commwatch",
+    {"data", "DIR", "use the local store in DIR; the default is ~/.local/share/commwatch",
      "COMMWATCH_DATA", CW_FLAG_PATH},
-    {"format", "table|json|csv", "How to print an answer", "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
-    {"color", "auto|always|never", "When to use colour; auto obeys NO_COLOR", "COMMWATCH_COLOR",
+    {"format", "table|json|csv", "how to print an answer", "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
+    {"color", "auto|always|never", "when to use colour; auto obeys NO_COLOR", "COMMWATCH_COLOR",
      CW_FLAG_CHOICE},
-    {"help", NULL, "Explain the command", NULL, CW_FLAG_TEXT},
-    {"version", NULL, "Print the version", NULL, CW_FLAG_TEXT},
+    {"help", NULL, "explain the command", NULL, CW_FLAG_TEXT},
+    {"version", NULL, "print the version", NULL, CW_FLAG_TEXT},
     {0},
 };
 
-static const cw_flag job_flag = {"job", "NAME", "The same as JOB", NULL, CW_FLAG_QUERY};
-static const cw_flag wide_flag = {"wide", NULL, "Show every column in a table", "COMMWATCH_WIDE",
+static const cw_flag job_flag = {"job", "NAME", "the same as JOB", NULL, CW_FLAG_QUERY};
+static const cw_flag wide_flag = {"wide", NULL, "show every column in a table", "COMMWATCH_WIDE",
                                   CW_FLAG_TEXT};
 static const cw_flag matrix_flags[] = {
-    {"value", "size|time|bandwidth", "What the heat map shows", "COMMWATCH_VALUE", CW_FLAG_CHOICE},
-    {"list", NULL, "Print a row for each cell instead of the heat map", "COMMWATCH_LIST",
+    {"value", "size|time|bandwidth", "what the heat map shows", "COMMWATCH_VALUE", CW_FLAG_CHOICE},
+    {"list", NULL, "print a row for each cell instead of the heat map", "COMMWATCH_LIST",
      CW_FLAG_TEXT},
 };
 

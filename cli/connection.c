@@ -155,18 +155,9 @@ cw_error *cw_connection_export(cw_connection *connection, const cw_query *query,
     return cw_client_export(connection->address, query, emit, context);
 }
 
-/* The file that states a store's format is the first that it gets. */
-static bool holds_store(const char *folder)
-{
-    char *path = cw_format("%s/FORMAT", folder);
-    bool found = access(path, F_OK) == 0;
-    free(path);
-    return found;
-}
-
 cw_error *cw_connection_require_store(const cw_connection *connection)
 {
-    if (!connection->data || holds_store(connection->data))
+    if (!connection->data || cw_engine_store_exists(connection->data))
         return NULL;
     char *path = cw_absolute_path(connection->data), *existing = path;
     while (access(existing, F_OK) != 0 && strlen(existing) > 1)

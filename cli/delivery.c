@@ -44,7 +44,7 @@ cw_error *cw_delivery_start(cw_delivery *delivery, cw_connection *connection, co
         .rings = rings,
         .spool = delivery->spool,
         .node = getenv("COMMWATCH_NODE"),
-        .before_reconnect = cw_connection_claim,
+        .before_reconnect = connection->data ? cw_connection_claim : NULL,
         .context = connection,
     };
     if (options.node && !*options.node)
@@ -140,7 +140,7 @@ static int run_deliver(const cw_invocation *invocation)
 
 const cw_command cw_deliver_command = {
     .name = "deliver",
-    .summary = "Send the records that a run could not deliver",
+    .summary = "send the records that a run could not deliver",
     .details = "DIR is the rings folder that the run named when it ended, or any other that no "
                "agent is reading. The records may go to another aggregator or store than was "
                "meant then.",

@@ -152,15 +152,15 @@ static int run_export(const cw_invocation *invocation)
 }
 
 static const cw_flag export_flags[] = {
-    {"job", "NAME", "The same as JOB", NULL, CW_FLAG_QUERY},
-    {"attempt", "N", "The attempt to export; the default is the latest", NULL, CW_FLAG_QUERY},
-    {"output", "FILE", "Write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH},
+    {"job", "NAME", "the same as JOB", NULL, CW_FLAG_QUERY},
+    {"attempt", "N", "the attempt to export; the default is the latest", NULL, CW_FLAG_QUERY},
+    {"output", "FILE", "write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH},
     {0},
 };
 
 const cw_command cw_export_command = {
     .name = "export",
-    .summary = "Write a job's records as an events file",
+    .summary = "write a job's records as an events file",
     .details = "The file is JSON Lines, and importing it gives the same answers. FILE appears, or "
                "is replaced, only when it is complete.",
     .examples = "commwatch export llama --output llama.jsonl.gz\n"

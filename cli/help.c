@@ -1,5 +1,6 @@
 #include "cli/help.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,7 +120,10 @@ void cw_write_help(const cw_command *command, const cw_terminal *terminal)
     const char *operands = cw_operand_rule_of(command)->synopsis;
     fprintf(terminal->stream, "usage: commwatch %s [FLAGS]%s%s\n", command->name,
             *operands ? " " : "", operands);
-    write_paragraphs(terminal, command->summary);
+    char *sentence = cw_format("%s.", command->summary);
+    *sentence = (char)toupper((unsigned char)*sentence);
+    write_paragraphs(terminal, sentence);
+    free(sentence);
     if (command->details)
         write_paragraphs(terminal, command->details);
     if (command->flags)

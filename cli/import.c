@@ -207,15 +207,15 @@ import self = {.invocation = invocation, .job = job, .token = DEFAULT_TOKEN };
 }
 
 static const cw_flag import_flags[] = {
-    {"job", "NAME", "The job that the files belong to; required", "COMMWATCH_JOB", CW_FLAG_TEXT},
-    {"attempt-token", "TEXT", "Files imported with another token form another attempt",
+    {"job", "NAME", "the job that the files belong to; required", "COMMWATCH_JOB", CW_FLAG_TEXT},
+    {"attempt-token", "TEXT", "files imported with another token form another attempt",
      "COMMWATCH_ATTEMPT_TOKEN", CW_FLAG_TEXT},
     {0},
 };
 
 const cw_command cw_import_command = {
     .name = "import",
-    .summary = "Store files and folders as a job",
+    .summary = "store files and folders as a job",
     .details = "Formats are recognised by content, gzipped or not, and - is standard input. It "
                "returns when the data is stored and analysed. Importing the same data again "
                "changes nothing, and further files join the same attempt.\n"
@@ -229,14 +229,14 @@ const cw_command cw_import_command = {
 };
 
 static const cw_flag analyze_flags[] = {
-    {"job", "NAME", "What to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
+    {"job", "NAME", "what to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
      CW_FLAG_TEXT},
     {0},
 };
 
 const cw_command cw_analyze_command = {
     .name = "analyze",
-    .summary = "Print the report for files and folders, keeping nothing",
+    .summary = "print the report for files and folders, keeping nothing",
     .details = "It imports to a scratch store under TMPDIR and removes that afterwards. It uses no "
                "aggregator and no other store.",
     .examples = "commwatch analyze events.jsonl.gz",

@@ -39,7 +39,7 @@ static int run_completion(const cw_invocation *invocation)
 
 static const cw_command help_command = {
     .name = "help",
-    .summary = "Explain a command",
+    .summary = "explain a command",
     .examples = "commwatch help matrix",
     .operands = CW_TAKES_OPTIONAL_COMMAND,
     .run = run_help,
@@ -47,7 +47,7 @@ static const cw_command help_command = {
 
 static const cw_command completion_command = {
     .name = "completion",
-    .summary = "Print a script that completes commands, flags and jobs in bash",
+    .summary = "print a script that completes commands, flags and jobs in bash",
     .examples = "source <(commwatch completion bash)",
     .operands = CW_TAKES_SHELL,
     .run = run_completion,

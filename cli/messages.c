@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/render/terminal.h"
 #include "cli/render/text.h"
 
 static bool reader_has_left(void)
@@ -25,6 +26,15 @@ void cw_say(const char *format, ...)
     fprintf(stderr, "commwatch: %s\n", line);
     free(line);
     free(message);
+}
+
+void cw_note(const char *text)
+{
+    char *safe = cw_safe_text(text), *line = cw_format("commwatch: note: %s", safe);
+    size_t width = isatty(STDERR_FILENO) ? cw_terminal_of(stderr, CW_COLOR_NEVER).width : 0;
+    cw_write_wrapped(stderr, line, 0, 2, width);
+    free(line);
+    free(safe);
 }
 
 void cw_warn(cw_error *error, const char *consequence)

@@ -7,6 +7,9 @@
 /* One harmless line. Unlike cw_log(), it is shown although the embedded parts' chatter is not. */
 void cw_say(const char *format, ...) CW_PRINTF(1);
 
+/* A harmless sentence that qualifies an answer. On a terminal it is wrapped. */
+void cw_note(const char *text);
+
 /* Shows and frees `error` as a warning, followed by `consequence`. Does nothing for NULL. */
 void cw_warn(cw_error *error, const char *consequence);
 

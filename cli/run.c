@@ -162,19 +162,19 @@ static int run_job(const cw_invocation *invocation)
 }
 
 static const cw_flag run_flags[] = {
-    {"job", "NAME", "The job's name; the default is the command's", "COMMWATCH_JOB", CW_FLAG_TEXT},
-    {"rings", "DIR", "Leave the rings in DIR for the agent that reads it, and start none",
+    {"job", "NAME", "the job's name; the default is the command's", "COMMWATCH_JOB", CW_FLAG_TEXT},
+    {"rings", "DIR", "leave the rings in DIR for the agent that reads it, and start none",
      "COMMWATCH_RINGS", CW_FLAG_PATH},
-    {"mpi", "auto|openmpi|mpich|none", "Which MPI collector to preload; auto suits either",
+    {"mpi", "auto|openmpi|mpich|none", "which MPI collector to preload; auto suits either",
      "COMMWATCH_MPI", CW_FLAG_CHOICE},
-    {"lib", "DIR", "Where the collectors are; the default is ../lib beside this program",
+    {"lib", "DIR", "where the collectors are; the default is ../lib beside this program",
      "COMMWATCH_LIB", CW_FLAG_PATH},
     {0},
 };
 
 const cw_command cw_run_command = {
     .name = "run",
-    .summary = "Run a job with the collectors on",
+    .summary = "run a job with the collectors on",
     .details = "The command keeps its input and output, gets the signals that commwatch is sent, "
                "and gives its exit status. Views answer while it runs. Trouble with monitoring is "
                "a warning and never stops the job.\n"

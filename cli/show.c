@@ -27,7 +27,7 @@ cw_error *cw_show(cw_connection *connection, const cw_query *query,
     cw_error *error = cw_connection_ask(connection, try_to_show, options->terminal.stream, &self);
     const cw_array *notes = error ? &(cw_array){0} : cw_output_notes(self.output);
     for (size_t i = 0; i < notes->count; i++)
-        cw_say("note: %s", *CW_AT(notes, char *, i));
+        cw_note(*CW_AT(notes, char *, i));
     cw_output_free(self.output);
     return error;
 }
@@ -65,7 +65,7 @@ static cw_error *show_view(const cw_invocation *invocation, cw_connection *conne
         return missing;
     /* A script may well poll for jobs before the first has started. */
     cw_error *error = show_no_rows(view, &options);
-    cw_say("note: %s", missing->message);
+    cw_note(missing->message);
     cw_error_free(missing);
     return error;
 }

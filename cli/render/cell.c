@@ -51,7 +51,7 @@ static void add_integer(cw_array *text, int64_t value)
 static void add_real(cw_array *text, double value, int decimals)
 {
     char digits[48];
-    double step = pow(10, -decimals);
+    double step = fabs(value) < 1 ? pow(10, -decimals) : 0;
     if (fabs(value) >= 1e15)
         snprintf(digits, sizeof digits, "%.3e", value);
     else if (value != 0 && fabs(value) < step / 2)

@@ -33,6 +33,7 @@ typedef struct {
     cw_heat_scale scale;
     bool has_empty;
     bool has_unknown;
+    bool has_measured;
     int decimals;
     bool numbers;       /* Rather than shades. */
     bool indexed;       /* Hosts are numbered, and columns carry the number alone. */
@@ -120,6 +121,7 @@ static void survey(heat_map *map)
     for (size_t i = 0; i < map->size * map->size; i++) {
         const cw_traffic *traffic = cw_grid_at(map->grid, i / map->size, i % map->size);
         map->has_empty |= !traffic;
+        map->has_measured |= traffic && !traffic->modelled;
         if (traffic && isfinite(value_of(map, traffic)))
             cw_heat_scale_add(&map->scale, value_of(map, traffic));
         else if (traffic)
@@ -226,7 +228,7 @@ static void write_shade(const heat_map *map, const cw_traffic *traffic, double v
                        : terminal->color ? " "
                                          : cw_heat_shade(&map->scale, value, terminal->unicode);
     fputs(traffic ? fill : ".", terminal->stream);
-    fputs(!traffic ? " " : traffic->modelled ? "~" : fill, terminal->stream);
+    fputs(!traffic ? " " : traffic->modelled && map->has_measured ? "~" : fill, terminal->stream);
 }
 
 static void write_cell(const heat_map *map, const cw_traffic *traffic)
@@ -278,7 +280,7 @@ bool cw_heat_map_fits(const cw_grid *grid, size_t width)
     return labels + 1 + grid->lines.items.count * SHADE_WIDTH <= width;
 }
 
-void cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value)
+bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value)
 {
     heat_map map = {
         .grid = grid, .terminal = terminal, .quantity = value, .size = grid->lines.items.count};
@@ -293,4 +295,5 @@ void cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_
         fputc('\n', terminal->stream);
     }
     write_legend(&map);
+    return map.numbers || map.has_measured;
 }

@@ -11,5 +11,6 @@ size_t cw_heat_map_most_lines(size_t width);
 /* For both, the grid is sorted and the terminal's width is not 0. */
 bool cw_heat_map_fits(const cw_grid *grid, size_t width);
 
-/* Writes the title, the map and the legend. */
-void cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value);
+/* Writes the title, the map and the legend. Returns whether modelled cells were marked with ~,
+ * which they are unless all are shades and modelled: then the marks would only hide the picture. */
+bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value);

@@ -60,14 +60,24 @@ static void *begin(const cw_canvas *canvas)
     return self;
 }
 
-static void remember_pattern(matrix *self, const char *pattern)
+static void remember_pattern(matrix *self, const char *pattern, size_t length)
 {
     for (size_t i = 0; i < self->patterns.count; i++) {
-        if (strcmp(*CW_AT(&self->patterns, char *, i), pattern) == 0)
+        const char *known = *CW_AT(&self->patterns, char *, i);
+        if (strlen(known) == length && strncmp(known, pattern, length) == 0)
             return;
     }
     if (self->patterns.count <= MOST_PATTERNS)
-        *CW_PUSH(&self->patterns, char *) = cw_strdup(pattern);
+        *CW_PUSH(&self->patterns, char *) = cw_format("%.*s", (int)length, pattern);
+}
+
+/* A cell may have several, as in "ring+chain". */
+static void remember_patterns(matrix *self, const char *patterns)
+{
+    for (size_t length; *patterns; patterns += length + (patterns[length] == '+')) {
+        length = strcspn(patterns, "+");
+        remember_pattern(self, patterns, length);
+    }
 }
 
 /* Weighting by time makes a folded cell's bandwidth its timed bytes over their time. */
@@ -107,7 +117,7 @@ static void row(void *state, const cw_value *cells)
     cw_grid_add(&self->hosts, src, dst, &traffic);
     const char *pattern = cw_cell_text(cells, self->columns[PATTERN]);
     if (traffic.modelled && pattern)
-        remember_pattern(self, pattern);
+        remember_patterns(self, pattern);
     self->has_modelled |= traffic.modelled;
 }
 
@@ -132,12 +142,13 @@ static void write_remark(const matrix *self, char *remark)
     free(remark);
 }
 
-static char *explain_modelled(const matrix *self)
+static char *explain_modelled(const matrix *self, bool marked)
 {
     cw_array text = {0};
-    cw_text_add(&text, "~ modelled, wholly or in part, rather than measured");
+    cw_text_addf(&text, "%s modelled, wholly or in part, rather than measured",
+                 marked ? "~" : "Every cell is");
     for (size_t i = 0; i < self->patterns.count; i++) {
-        cw_text_add(&text, i ? "; " : ". Assumed pattern: ");
+        cw_text_add(&text, i ? ", " : ". Assumed pattern: ");
         cw_text_add_safely(&text,
                            i < MOST_PATTERNS ? *CW_AT(&self->patterns, char *, i) : "and more");
     }
@@ -162,9 +173,9 @@ static void finish(void *state)
     matrix *self = state;
     if (self->ranks.lines.items.count) {
         const cw_grid *grid = choose_grid(self);
-        cw_heat_map_draw(grid, &self->terminal, self->quantity);
+        bool marked = cw_heat_map_draw(grid, &self->terminal, self->quantity);
         if (self->has_modelled)
-            write_remark(self, explain_modelled(self));
+            write_remark(self, explain_modelled(self, marked));
         if (grid->by_host || grid->block_shift)
             write_remark(self, explain_folding(self, grid));
     }

@@ -13,7 +13,7 @@ static const cw_column column = {"heat_ms", CW_VALUE_REAL, "ms", "Time spent war
 
 static const cw_view links = {
     .name = "links",
-    .summary = "Who talks to whom",
+    .summary = "who talks to whom",
     .example = "commwatch links llama",
     .layout = CW_LAYOUT_MATRIX,
     .needs_job = true,
@@ -126,7 +126,7 @@ TEST(help_follows_from_the_declaration)
     cw_terminal terminal = {.stream = open_memstream(&text, &size)};
     cw_write_help(parsed.command, &terminal);
     fclose(terminal.stream);
-    assert_contains(text, "usage: commwatch links [FLAGS] JOB\n\nWho talks to whom\n");
+    assert_contains(text, "usage: commwatch links [FLAGS] JOB\n\nWho talks to whom.\n");
     assert_contains(text, "  --step N|A:B          Only these steps\n");
     assert_contains(text, "  --value size|time|bandwidth\n");
     assert_contains(text, "  heat_ms               Time spent warm (ms) [--wide]\n");

@@ -32,7 +32,7 @@ static void add(capture *map, int src, int dst, int per_host, double size_mb, do
     bool modelled = isnan(time_ms);
     ROW(map, cw_int(src), cw_int(dst), cw_text(hosts[0]), cw_text(hosts[1]), cw_real(size_mb),
         cw_real(time_ms), cw_real(size_mb / time_ms), cw_text(modelled ? "modelled" : "measured"),
-        cw_text(modelled ? "ring" : NULL));
+        cw_text(modelled ? "ring+chain+ring" : NULL));
     free(hosts[0]);
     free(hosts[1]);
 }
@@ -62,7 +62,7 @@ TEST(a_small_matrix_shows_numbers)
                           "\n"
                           ". no traffic\n"
                           "~ modelled, wholly or in part, rather than measured. Assumed pattern: "
-                          "ring\n");
+                          "ring,\n  chain\n");
 }
 
 TEST(bandwidth_is_timed_bytes_over_their_time)
@@ -92,6 +92,18 @@ TEST(shades_stand_in_when_numbers_do_not_fit)
     assert_contains(text, "\n      0 ░░▒~▓▓██░░");
     assert_contains(text, "░ 100  ▒ 200  ▓ 300  █ 400 MB\n");
     assert_null(strchr(text, '\033'));
+    free(text);
+}
+
+TEST(shades_that_are_all_modelled_are_marked_once)
+{
+    capture map;
+    begin(&map, (cw_terminal){.width = 80}, CW_HEAT_SIZE);
+    for (int dst = 0; dst < 30; dst++)
+        add(&map, 0, dst, 0, 100, NAN);
+    char *text = capture_end(&map);
+    assert_contains(text, "\nEvery cell is modelled");
+    assert_null(strchr(text, '~'));
     free(text);
 }
 
@@ -164,6 +176,7 @@ int main(void)
         cmocka_unit_test(a_small_matrix_shows_numbers),
         cmocka_unit_test(bandwidth_is_timed_bytes_over_their_time),
         cmocka_unit_test(shades_stand_in_when_numbers_do_not_fit),
+        cmocka_unit_test(shades_that_are_all_modelled_are_marked_once),
         cmocka_unit_test(colour_runs_from_dark_to_light),
         cmocka_unit_test(too_many_ranks_fold_by_host),
         cmocka_unit_test(without_useful_hosts_they_fold_into_blocks),
