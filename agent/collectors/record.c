@@ -58,9 +58,12 @@ static void drop(const commwatch_rank *rank, cw_drop_reason reason)
 /* The reader must not see the stamp before the words. */
 INLINE void fill(cw_ring_slot *slot, const cw_ring_record *record, uint64_t stamp)
 {
+    uint64_t words[CW_RING_RECORD_WORDS] = {0};
+#define PACK(field, word, shift) words[word] |= (uint64_t)record->field << (shift);
+    CW_RING_FIELDS(PACK)
 #pragma GCC unroll 16
     for (size_t i = 0; i < CW_RING_RECORD_WORDS; i++)
-        atomic_store_explicit(&slot->words[i], record->words[i], memory_order_relaxed);
+        atomic_store_explicit(&slot->words[i], words[i], memory_order_relaxed);
     atomic_store_explicit(&slot->stamp, stamp, memory_order_release);
 }
 

@@ -119,10 +119,10 @@ static int open_folder(const char *folder)
         *slash = '\0';
         mkdir(path, 0777);
     }
-    bool made = mkdir(folder, 0700) == 0;
-    int fd = open(folder, (made ? O_RDONLY | O_NOFOLLOW : O_PATH) | O_DIRECTORY | O_CLOEXEC);
-    /* Like /tmp, since the next job may be another user's. */
-    if (made && fd >= 0)
+    /* The default one is made like /tmp, since the next job may be another user's. */
+    bool for_all = mkdir(folder, 0777) == 0 && !cw_env("COMMWATCH_RINGS");
+    int fd = open(folder, (for_all ? O_RDONLY | O_NOFOLLOW : O_PATH) | O_DIRECTORY | O_CLOEXEC);
+    if (for_all && fd >= 0)
         fchmod(fd, 01777);
     return fd;
 }

@@ -68,18 +68,26 @@ typedef enum {
 } cw_drop_reason;
 
 /* The fields mean what they do in proto/model.h. Each kind sets those that it has. */
-typedef union {
-    struct {
-        int64_t start_ns, end_ns, step, seq, bytes, order, count, stream;
-        int64_t enqueue_ns, blocked_ns, outside_ns;
-        uint32_t group;                              /* A cw_ring_group_definition's `reference`. */
-        int32_t peer;                                /* Negative if there is none. */
-        uint16_t type, name, dtype, algorithm, link; /* Indexes into `names`. */
-        uint8_t kind, flags, space;
-        uint8_t rank; /* An index into `ranks`. */
-    };
-    uint64_t words[CW_RING_RECORD_WORDS];
+typedef struct {
+    int64_t start_ns, end_ns, step, seq, bytes, order, count, stream;
+    int64_t enqueue_ns, blocked_ns, outside_ns;
+    uint32_t group;                              /* A cw_ring_group_definition's `reference`. */
+    int32_t peer;                                /* Negative if there is none. */
+    uint16_t type, name, dtype, algorithm, link; /* Indexes into `names`. */
+    uint8_t kind, flags, space;
+    uint8_t rank; /* An index into `ranks`. */
 } cw_ring_record;
+
+/* Where each field lies in a slot: X(field, word, shift). Writers put words together in registers,
+ * since reading a word back from narrower stores stalls the processor. */
+/* clang-format off */
+#define CW_RING_FIELDS(X)                                                                          \
+    X(start_ns, 0, 0) X(end_ns, 1, 0) X(step, 2, 0) X(seq, 3, 0) X(bytes, 4, 0) X(order, 5, 0)     \
+    X(count, 6, 0) X(stream, 7, 0) X(enqueue_ns, 8, 0) X(blocked_ns, 9, 0) X(outside_ns, 10, 0)    \
+    X(group, 11, 0) X(peer, 11, 32)                                                                \
+    X(type, 12, 0) X(name, 12, 16) X(dtype, 12, 32) X(algorithm, 12, 48)                           \
+    X(link, 13, 0) X(kind, 13, 16) X(flags, 13, 24) X(space, 13, 32) X(rank, 13, 40)
+/* clang-format on */
 
 /* In the queue, `stamp` is one more than the position whose record is complete here.
  * Among the pending, it only rises, and its remainder by 4 is the slot's state. */
@@ -176,7 +184,6 @@ typedef struct {
     cw_ring_slot slots[];
 } cw_ring_file;
 
-_Static_assert(sizeof(cw_ring_record) + 8 == sizeof(cw_ring_slot), "a record fills its slot");
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
 
 static inline size_t cw_ring_file_size(uint64_t capacity)

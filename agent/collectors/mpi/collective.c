@@ -137,6 +137,15 @@ bool cw_collective_prepare(cw_collective *call, cw_mpi_call name, commwatch_name
 {
     call->comm = cw_operation_prepare(&call->operation, name, type, handle);
     call->recipients = CW_TO_NOBODY;
+    /* Unwatched calls, such as Fortran's, may have freed the handle and been given it again. With
+     * the wrong size we would read past the application's arrays. */
+    int size = 0;
+    if (call->comm &&
+        (cw_mpi.Comm_size(handle, &size) != MPI_SUCCESS || size != call->comm->size)) {
+        commwatch_op_missed(cw_mpi.rank);
+        call->comm = NULL;
+        call->operation.op.group = NULL;
+    }
     return call->comm != NULL;
 }
 

@@ -105,6 +105,12 @@ bool cw_mpi_attach(void)
         cw_mpi.call_names[call] = commwatch_name_of(cw_mpi_call_name(call));
         name_type(call);
     }
+    cw_mpi.blank_op = (commwatch_op){
+        .size = sizeof(commwatch_op),
+        .flags = COMMWATCH_HAS_HOST_TIMES,
+        .peer = COMMWATCH_UNKNOWN,
+        .bytes = COMMWATCH_UNKNOWN,
+    };
     cw_mpi.local_link = commwatch_name_of("local");
     return true;
 }

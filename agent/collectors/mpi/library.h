@@ -44,6 +44,7 @@ typedef struct {
     commwatch_name call_names[CW_MPI_CALL_COUNT];
     commwatch_name type_names[CW_MPI_CALL_COUNT]; /* For collectives of no well-known type. */
     commwatch_name local_link;
+    commwatch_op blank_op; /* Copying this is faster than how compilers zero a struct. */
     commwatch_rank *rank;
 } cw_mpi_library;
 

@@ -4,16 +4,12 @@ cw_comm *cw_operation_prepare(cw_operation *operation, cw_mpi_call call, commwat
                               MPI_Comm handle)
 {
     cw_comm *comm = cw_comm_find(handle);
-    *operation = (cw_operation){
-        .op.size = sizeof operation->op,
-        .op.flags = COMMWATCH_HAS_HOST_TIMES,
-        .op.group = comm ? comm->group : NULL,
-        .op.type = type ? type : cw_mpi.type_names[call],
-        .op.name = cw_mpi.call_names[call],
-        .op.peer = COMMWATCH_UNKNOWN,
-        .op.bytes = COMMWATCH_UNKNOWN,
-        .peer_base = comm ? comm->peer_base : 0,
-    };
+    operation->op = cw_mpi.blank_op;
+    operation->op.group = comm ? comm->group : NULL;
+    operation->op.type = type ? type : cw_mpi.type_names[call];
+    operation->op.name = cw_mpi.call_names[call];
+    operation->element_size = 0;
+    operation->peer_base = comm ? comm->peer_base : 0;
     if (!comm)
         commwatch_op_missed(cw_mpi.rank);
     return operation->op.group ? comm : NULL;

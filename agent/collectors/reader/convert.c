@@ -19,8 +19,12 @@ bool cw_reader_copy(cw_ring_slot *slot, uint64_t stamp, cw_ring_record *record)
     /* Acquire on each: no word is read before the first look at the stamp or after the second. */
     if (atomic_load_explicit(&slot->stamp, memory_order_acquire) != stamp)
         return false;
+    uint64_t words[CW_RING_RECORD_WORDS];
     for (size_t i = 0; i < CW_RING_RECORD_WORDS; i++)
-        record->words[i] = atomic_load_explicit(&slot->words[i], memory_order_acquire);
+        words[i] = atomic_load_explicit(&slot->words[i], memory_order_acquire);
+#define UNPACK(field, word, shift)                                                                 \
+    record->field = (__typeof__(record->field))(words[word] >> (shift));
+    CW_RING_FIELDS(UNPACK)
     return atomic_load_explicit(&slot->stamp, memory_order_relaxed) == stamp;
 }
 

@@ -155,6 +155,14 @@ static void unseen(void)
     MPI_Barrier(comm);
     expect_loss();
     MPI_Comm_free(&comm);
+
+    /* A handle that is freed and given again, both unseen, is not taken for the old one. */
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    PMPI_Comm_free(&comm);
+    PMPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Allgatherv(out, 1, MPI_INT, in, (int[]){1}, (int[]){0}, MPI_INT, comm);
+    expect_loss();
+    MPI_Comm_free(&comm);
 }
 
 /* More than the ring can hold at once, which takes a reader that keeps up. */
