@@ -1,5 +1,7 @@
 """Real ranks, a real agent and a real aggregator, each of which may be late, slow or killed."""
 
+import contextlib
+import http.client
 import os
 import signal
 import subprocess
@@ -189,6 +191,9 @@ def test_past_a_full_spool_rings_drop_and_count(cluster, job, spool, absent):
     assert row["ops"] + row["dropped"] == WORLD_SIZE * job.count
     assert row["ops"] > 0 and row["dropped"] > 0
     assert agent.output().count("is full") == 1
+    with contextlib.closing(http.client.HTTPConnection(aggregator.http, timeout=60)) as web:
+        web.request("GET", "/api/v1/op-stats?job=job")
+        assert str(row["dropped"]) in web.getresponse().getheader("Commwatch-Note").replace(",", "")
 
 
 def test_files_that_are_no_rings_are_reported_once(cluster, job):
