@@ -53,7 +53,10 @@ class Ingest:
 def run(program: str, *args: object) -> str:
     clean = {name: value for name, value in os.environ.items() if not name.startswith("COMMWATCH_")}
     command = [str(OUT / program), *map(str, args)]
-    return subprocess.run(command, env=clean, check=True, stdout=subprocess.PIPE, text=True).stdout
+    done = subprocess.run(command, env=clean, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{program} failed: {done.stderr}")
+    return done.stdout
 
 
 def simulate(folder: Path, steps: int, *args: object) -> int:
