@@ -20,13 +20,15 @@ enum {
 };
 
 /* Moves times between their own value and their distance from the field before. The arithmetic
- * wraps, so it is exact both ways. */
+ * wraps, and steps once more if it lands on CW_NULL, so it is exact both ways for any values. */
 static void shift_ends(int64_t *values, const int64_t *bases, size_t stride, size_t count, int sign)
 {
     for (size_t i = 0; i < count; i++) {
-        int64_t base = bases[i * stride];
-        if (values[i] != CW_NULL && base != CW_NULL)
-            values[i] = (int64_t)((uint64_t)values[i] + (uint64_t)base * (uint64_t)sign);
+        if (values[i] == CW_NULL || bases[i * stride] == CW_NULL)
+            continue;
+        uint64_t shift = (uint64_t)bases[i * stride] * (uint64_t)sign;
+        uint64_t shifted = (uint64_t)values[i] + shift;
+        values[i] = (int64_t)((int64_t)shifted == CW_NULL ? shifted + shift : shifted);
     }
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     int64_t base_ns;        /* See grid.h. CW_NULL until it has a record with a time. */
     int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
     int64_t compute_origin; /* Likewise. */
+    int64_t liveness; /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
 } cw_rank;
 
 typedef struct {

@@ -76,7 +76,6 @@ static cw_error *gather(void *context, const cw_snapshot *snapshot)
                                                      : CW_STATE_SILENT;
         cw_rank_status *status = cw_map_insert(g->ranks, &beat->rank, NULL);
         status->state = state > status->state ? state : status->state;
-        status->heard_ns = cw_max(status->heard_ns, snapshot->arrived_ns);
     }
     CW_EACH (const cw_op, op, &snapshot->records.of[CW_OP]) {
         cw_rank_status *status = cw_map_find(g->ranks, &op->rank);
@@ -89,5 +88,12 @@ static cw_error *gather(void *context, const cw_snapshot *snapshot)
 cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *ranks)
 {
     *ranks = CW_MAP(cw_rank_status, 1);
-    return cw_status_scan(dataset, gather, &(gatherer){now_ns, ranks});
+    CW_TRY(cw_status_scan(dataset, gather, &(gatherer){now_ns, ranks}));
+    /* An imported rank has no snapshots, and may still say how it ended. */
+    CW_EACH (const cw_rank, rank, &dataset->catalog.ranks.items) {
+        if (rank->liveness != CW_NULL && !cw_map_find(ranks, &rank->rank))
+            ((cw_rank_status *)cw_map_insert(ranks, &rank->rank, NULL))->state =
+                rank->liveness == CW_DIED ? CW_STATE_DIED : CW_STATE_EXITED;
+    }
+    return NULL;
 }

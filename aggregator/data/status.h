@@ -14,7 +14,6 @@ typedef enum {
 typedef struct {
     int64_t rank;
     cw_state state;
-    int64_t heard_ns; /* By the aggregator's wall clock. */
     int64_t pending;
 } cw_rank_status;
 

@@ -165,6 +165,12 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     } else if (kind == CW_TASK) {
         cw_symbol group = ((const cw_task *)record)->group;
         raise_origin(filing, &membership_of(filing, group, record->rank)->task_origin, record);
+    } else if (kind == CW_PROGRESS) {
+        int64_t liveness = ((const cw_progress *)record)->liveness;
+        if ((liveness == CW_EXITED || liveness == CW_DIED) && liveness > rank->liveness) {
+            rank->liveness = liveness;
+            cw_catalog_touch(catalog, record->rank);
+        }
     }
     return NULL;
 }

@@ -84,16 +84,6 @@ static cw_error *read_group(const cw_catalog *catalog, const char *text, cw_filt
     return error;
 }
 
-static cw_error *check_rank(const cw_catalog *catalog, int64_t rank)
-{
-    bool known = cw_map_find(&catalog->ranks, &rank);
-    CW_EACH (const cw_membership, member, &catalog->memberships.items)
-        known |= member->rank == rank;
-    return known ? NULL
-                 : cw_error_new(CW_NOT_FOUND, "unknown rank %ld; the view 'ranks' lists them",
-                                (long)rank);
-}
-
 static cw_error *list_types(cw_request *request, const cw_filter *filter, cw_symbols *types)
 {
     cw_summary summary;
@@ -152,16 +142,21 @@ cw_error *cw_read_filters(cw_request *request)
     CW_TRY(read_time(request, "since", &filter->since_ns));
     CW_TRY(read_time(request, "until", &filter->until_ns));
     CW_TRY(cw_integer_argument(request->query, "rank", &filter->rank));
-    if (filter->rank != CW_NULL)
-        CW_TRY(check_rank(&request->data.catalog, filter->rank));
+    if (filter->rank != CW_NULL && (filter->rank < 0 || filter->rank >= CW_MAX_RANKS))
+        return cw_error_new(CW_USAGE, "rank must be from 0 to %ld", (long)CW_MAX_RANKS - 1);
     if (group)
         CW_TRY(read_group(&request->data.catalog, group, filter));
     return op ? read_op(request, op) : NULL;
 }
 
-cw_error *cw_note_empty_range(cw_request *request)
+cw_error *cw_note_missed_filters(cw_request *request)
 {
     const cw_filter *filter = &request->filter;
+    /* No error, for a rank that was not captured can still be a peer or a member. */
+    if (filter->rank != CW_NULL && !cw_map_find(&request->data.catalog.ranks, &filter->rank))
+        CW_TRY(cw_request_note(
+            request, "rank %ld has reported nothing; the view 'ranks' lists those that have",
+            (long)filter->rank));
     if (filter->first_step == CW_NULL && filter->since_ns == CW_NULL && filter->until_ns == CW_NULL)
         return NULL;
     cw_bounds bounds;

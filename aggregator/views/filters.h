@@ -10,11 +10,11 @@ extern const cw_parameter cw_step_parameter, cw_group_parameter, cw_rank_paramet
     &cw_step_parameter, &cw_group_parameter, &cw_rank_parameter, &cw_op_parameter,                 \
         &cw_since_parameter, &cw_until_parameter, &cw_attempt_parameter
 
-/* Fills request->filter. A group, rank or operation that the attempt lacks is an error. */
+/* Fills request->filter. A group or operation that the attempt lacks is an error. */
 CW_MUST_USE cw_error *cw_read_filters(cw_request *request);
 
-/* Says what the attempt covers if the filter's steps or times miss it altogether. */
-CW_MUST_USE cw_error *cw_note_empty_range(cw_request *request);
+/* Says what the attempt covers if the filter's rank, steps or times miss it altogether. */
+CW_MUST_USE cw_error *cw_note_missed_filters(cw_request *request);
 
 /* Leaves `*value` alone if the argument is not given. */
 CW_MUST_USE cw_error *cw_integer_argument(const cw_query *query, const char *name, int64_t *value);

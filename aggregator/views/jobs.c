@@ -9,18 +9,16 @@ typedef struct {
     cw_bounds bounds;
 } outline;
 
-static const char *state_of(const cw_attempt *attempt, const cw_map *statuses)
+static const char *state_of(const cw_attempt *attempt, const cw_map *statuses, size_t ranks)
 {
     static const char *const words[] = {[CW_STATE_EXITED] = "finished",
                                         [CW_STATE_SILENT] = "silent",
                                         [CW_STATE_DIED] = "failed",
                                         [CW_STATE_RUNNING] = "running"};
-    if (!attempt->is_live)
-        return "imported";
-    cw_state state = statuses->items.count ? CW_STATE_EXITED : CW_STATE_SILENT;
+    cw_state state = ranks && statuses->items.count >= ranks ? CW_STATE_EXITED : CW_STATE_SILENT;
     CW_EACH (const cw_rank_status, status, &statuses->items)
         state = status->state > state ? status->state : state;
-    return words[state];
+    return state == CW_STATE_SILENT && !attempt->is_live ? "imported" : words[state];
 }
 
 static cw_error *outline_attempt(cw_request *request, const cw_attempt *attempt, outline *result)
@@ -33,7 +31,7 @@ static cw_error *outline_attempt(cw_request *request, const cw_attempt *attempt,
         error = cw_select_extent(&data, &result->bounds, &result->ops);
     if (!error)
         error = cw_status_of_ranks(&data, request->now_ns, &statuses);
-    result->state = state_of(attempt, &statuses);
+    result->state = state_of(attempt, &statuses, data.catalog.ranks.items.count);
     result->ranks = (int64_t)data.catalog.ranks.items.count;
     result->dropped = cw_catalog_dropped(&data.catalog, CW_NULL);
     cw_map_free(&statuses);

@@ -29,46 +29,14 @@ void cw_report_line(cw_report *report, int64_t rank, const char *format, ...)
     free(text);
 }
 
-/* Three significant digits, in the largest unit that is not too large. Each is 1000 of the last. */
-static cw_phrase scaled_phrase(double value, const char *const *units, size_t count)
-{
-    size_t unit = 0;
-    for (; value >= 999.5 && unit + 1 < count; unit++)
-        value /= 1000;
-    cw_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*f %s",
-             unit == 0 || value >= 99.95 ? 0
-             : value >= 9.995            ? 1
-                                         : 2,
-             value, units[unit]);
-    return phrase;
-}
-
-cw_phrase cw_time_phrase(double ns)
-{
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    return scaled_phrase(ns, units, CW_COUNT(units));
-}
-
-cw_phrase cw_size_phrase(double bytes)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
-    return scaled_phrase(bytes, units, CW_COUNT(units));
-}
-
 cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank)
 {
     cw_process process = cw_catalog_process(&report->request->data.catalog, rank);
     const char *host = cw_request_text(report->request, process.host).text;
-    char device[40] = "";
-    if (process.device != CW_NULL)
-        snprintf(device, sizeof device, "%sdevice %ld", host ? ", " : "", (long)process.device);
-    char *shown = cw_clean_text(host ? host : "", 160); /* Cut between characters. */
-    cw_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, host || *device ? "%ld (%s%s)" : "%ld%s%s",
-             (long)rank, shown, device);
-    free(shown);
-    return phrase;
+    if (process.device == CW_NULL)
+        return host ? cw_phrase_of("%ld (%s)", (long)rank, host) : cw_phrase_of("%ld", (long)rank);
+    return cw_phrase_of("%ld (%s%sdevice %ld)", (long)rank, host ? host : "", host ? ", " : "",
+                        (long)process.device);
 }
 
 static const char *plural(size_t count)

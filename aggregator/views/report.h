@@ -1,6 +1,7 @@
 /* What the sections of `report` share. */
 #pragma once
 
+#include "aggregator/views/phrase.h"
 #include "aggregator/views/request.h"
 
 typedef struct {
@@ -13,14 +14,6 @@ typedef struct {
 
 /* Writes one line of the current section, about `rank` or (CW_NULL) no rank in particular. */
 void cw_report_line(cw_report *report, int64_t rank, const char *format, ...) CW_PRINTF(3);
-
-/* Short text that lives to the end of the expression that made it. */
-typedef struct {
-    char text[256];
-} cw_phrase;
-
-cw_phrase cw_time_phrase(double ns);
-cw_phrase cw_size_phrase(double bytes);
 
 /* "5 (node-1, device 1)" */
 cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank);

@@ -102,7 +102,7 @@ cw_error *cw_request_answer(cw_request *request, const cw_view *view)
     CW_TRY(view->run(request));
     if (!view->needs_job)
         return NULL;
-    CW_TRY(cw_note_empty_range(request));
+    CW_TRY(cw_note_missed_filters(request));
     return note_losses(request);
 }
 

@@ -1,4 +1,6 @@
 /* Says a card is slow only on two separate grounds: others wait for it, and the time is its own. */
+#include <string.h>
+
 #include "aggregator/analysis/slow_cards.h"
 #include "aggregator/views/report.h"
 
@@ -25,9 +27,14 @@ static bool is_slow(const cw_slow_card *card)
     return is_waited_for(card) && share(card->own_excess_ns, card) >= MATERIAL_OWN_SHARE;
 }
 
-static const char *group_of(const cw_report *report, const cw_slow_card *card)
+/* "world.1-0 (dp)" */
+static cw_phrase group_phrase(const cw_report *report, const cw_slow_card *card)
 {
-    return cw_request_text(report->request, card->group).text;
+    const cw_request *request = report->request;
+    const cw_group *group = cw_map_find(&request->data.catalog.groups, &card->group);
+    const char *id = cw_request_text(request, group->group).text;
+    const char *role = cw_request_text(request, group->role).text;
+    return role && !strstr(id, role) ? cw_phrase_of("%s (%s)", id, role) : cw_phrase_of("%s", id);
 }
 
 static int by_own_excess(const void *left, const void *right)
@@ -66,12 +73,11 @@ static void name_slow_cards(cw_report *report, const cw_array *slow)
         const cw_slow_card *card = CW_AT(slow, cw_slow_card, i);
         cw_report_line(report, card->rank,
                        "Rank %s is %s. It is busy %s longer than its peers, %.0f%% of the job's "
-                       "time, and rank %ld waited %s for it in group %s.%s",
+                       "time, and group %s waits for it.%s",
                        cw_rank_phrase(report, card->rank).text,
                        slow->count == 1 ? "the slow card" : "a slow card",
                        cw_time_phrase((double)card->own_excess_ns).text,
-                       100 * share(card->own_excess_ns, card), (long)card->fastest_rank,
-                       cw_time_phrase((double)card->difference_ns).text, group_of(report, card),
+                       100 * share(card->own_excess_ns, card), group_phrase(report, card).text,
                        cw_catalog_dropped(&report->request->data.catalog, card->rank)
                            ? " Some of its records were lost, which overstates its busy time."
                            : "");
@@ -89,12 +95,11 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
         CW_EACH (const cw_slow_card, other, slow)
             is_named |= other->rank == card->rank;
         if (!is_named && named++ < MOST_NAMED)
-            cw_report_line(report, card->rank, "Rank %s is %s late in group %s, but %s.",
-                           cw_rank_phrase(report, card->rank).text,
-                           cw_time_phrase((double)card->difference_ns).text, group_of(report, card),
+            cw_report_line(report, card->rank, "Rank %s arrives late in group %s, but %s.",
+                           cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
                            card->own_excess_ns == CW_NULL
                                ? "the others there are other pipeline stages"
-                               : "not much busier than its peers");
+                               : "is not much busier than its peers");
     }
 }
 

@@ -1,0 +1,9 @@
+load("//tests:unit.bzl", "unit_test")
+
+unit_test(
+    name = "engine_test",
+    deps = [
+        "//agent:uplink",
+        "//aggregator:engine",
+    ],
+)

@@ -1,0 +1,11 @@
+load("//tests:unit.bzl", "unit_test")
+
+unit_test(
+    name = "lanes_test",
+    deps = ["//aggregator/analysis"],
+)
+
+unit_test(
+    name = "ranges_test",
+    deps = ["//aggregator/analysis"],
+)

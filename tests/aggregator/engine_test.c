@@ -1,0 +1,267 @@
+/* What only a live source can show: positions, attempts, precedence and snapshots. */
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/packer.h"
+#include "aggregator/engine.h"
+#include "common/clock.h"
+#include "common/json_sink.h"
+#include "common/memory.h"
+#include "tests/support.h"
+
+#define EPOCH (1790000000 * CW_SECOND)
+
+static char *folder;
+static cw_engine *engine;
+
+static int open_engine(void **state)
+{
+    (void)state;
+    folder = scratch_folder();
+    assert_ok(cw_engine_open(folder, &engine));
+    return 0;
+}
+
+static int close_engine(void **state)
+{
+    (void)state;
+    cw_engine_close(engine);
+    free(folder);
+    return 0;
+}
+
+static void restart(void)
+{
+    cw_engine_close(engine);
+    assert_ok(cw_engine_open(folder, &engine));
+}
+
+typedef struct {
+    sem_t done;
+    cw_code code;
+} outcome;
+
+static void note_outcome(void *context, uint64_t id, const cw_error *error)
+{
+    (void)id;
+    outcome *result = context;
+    result->code = error ? error->code : 0;
+    sem_post(&result->done);
+}
+
+/* Frees the records. Returns the last request's error code, or 0. */
+static cw_code deliver(cw_uplink_batch batch, cw_records *records)
+{
+    cw_packer packer = {0};
+    batch.records = records;
+    cw_packer_add(&packer, &batch);
+    outcome result = {0};
+    sem_init(&result.done, 0, 0);
+    for (cw_packed request; cw_packer_take(&packer, true, &request);) {
+        cw_engine_submit(engine, request.bytes.items, request.bytes.count, note_outcome, &result);
+        sem_wait(&result.done);
+        cw_array_free(&request.bytes);
+    }
+    cw_packer_free(&packer);
+    cw_records_free(records);
+    return result.code;
+}
+
+static cw_uplink_source process(uint64_t id, const char *token, uint32_t rank, int64_t started_s)
+{
+    return (cw_uplink_source){
+        id, "job", token, CW_ORIGIN_API, id, rank, EPOCH + started_s * CW_SECOND};
+}
+
+static cw_op *add_op(cw_records *records, int64_t rank, int64_t seq, int64_t duration_ms)
+{
+    cw_op *op = cw_records_add(records, CW_OP);
+    op->position = op->seq = seq;
+    op->rank = rank;
+    op->start_ns = EPOCH + seq * CW_SECOND;
+    op->end_ns = op->start_ns + duration_ms * CW_MILLISECOND;
+    op->group = cw_symbols_add(&records->symbols, "g");
+    op->type = cw_symbols_add(&records->symbols, "all_reduce");
+    return op;
+}
+
+/* All-reduces whose numbers are their positions. */
+static void send_ops(cw_uplink_source source, uint64_t first, uint64_t end, int64_t duration_ms)
+{
+    cw_records records = {0};
+    for (uint64_t seq = first; seq < end; seq++)
+        add_op(&records, source.rank, (int64_t)seq, duration_ms);
+    cw_uplink_range range = {first, end};
+    assert_int_equal(
+        deliver((cw_uplink_batch){.source = &source, .ranges = &range, .range_count = 1}, &records),
+        0);
+}
+
+typedef struct {
+    cw_sink sink;
+    const char *column;
+    size_t index;
+    cw_array text;
+} column_sink;
+
+static cw_error *find_column(cw_sink *sink, const cw_column *columns, size_t count)
+{
+    column_sink *wanted = (column_sink *)sink;
+    while (wanted->index < count && strcmp(columns[wanted->index].name, wanted->column) != 0)
+        wanted->index++;
+    assert_true(wanted->index < count);
+    return NULL;
+}
+
+static cw_error *take_cell(cw_sink *sink, const cw_value *cells)
+{
+    column_sink *wanted = (column_sink *)sink;
+    cw_array_append(&wanted->text, " ", wanted->text.count > 0);
+    cw_json_append(&wanted->text, &cells[wanted->index]);
+    return NULL;
+}
+
+static cw_error *skip_note(cw_sink *sink, const char *text)
+{
+    (void)sink, (void)text;
+    return NULL;
+}
+
+/* `expected` is the column's cells as JSON, with spaces between. */
+static void assert_column(const char *view, const char *column, const char *expected)
+{
+    column_sink wanted = {.sink = {find_column, take_cell, skip_note}, .column = column};
+    cw_query query = {view, &(cw_argument){"job", "job"}, strcmp(view, "jobs") != 0, false};
+    assert_ok(cw_engine_query(engine, &query, &wanted.sink));
+    cw_array_append(&wanted.text, "", 1);
+    assert_string_equal(wanted.text.items, expected);
+    cw_array_free(&wanted.text);
+}
+
+TEST(a_gap_is_a_loss_until_it_is_filled)
+{
+    send_ops(process(1, "t", 0, 0), 3, 5, 1);
+    send_ops(process(1, "t", 0, 0), 9, 10, 1);
+    assert_column("ranks", "losses", "{\"not delivered\":7}");
+    restart();
+    send_ops(process(1, "t", 0, 0), 0, 8, 1);
+    assert_column("jobs", "dropped", "1");
+    send_ops(process(1, "t", 0, 0), 8, 9, 1);
+    assert_column("jobs", "dropped", "0");
+    assert_column("jobs", "ops", "10");
+}
+
+TEST(positions_that_are_stored_are_trimmed_whatever_they_hold)
+{
+    send_ops(process(1, "t", 0, 0), 0, 4, 1);
+    restart();
+    send_ops(process(1, "t", 0, 0), 2, 6, 100);
+    assert_column("durations", "elapsed_ms", "204");
+}
+
+TEST(attempts_go_by_token_and_are_numbered_by_start_not_arrival)
+{
+    send_ops(process(1, "second", 0, 100), 0, 2, 1);
+    send_ops(process(2, "first", 0, 0), 0, 5, 1);
+    restart();
+    send_ops(process(3, "second", 1, 100), 0, 2, 1);
+    send_ops(process(4, "first", 1, 0), 0, 5, 1);
+    assert_column("attempts", "token", "\"first\" \"second\"");
+    assert_column("attempts", "ops", "10 4");
+    assert_column("jobs", "ops", "4");
+}
+
+TEST(a_rank_that_starts_again_under_one_token_begins_an_attempt)
+{
+    /* Three launches 10 s apart. Rank 1's clock is a minute slow, and its agent is late. */
+    for (uint64_t launch = 0; launch < 3; launch++)
+        send_ops(process(10 + launch, "same", 0, 10 * (int64_t)launch), 0, launch + 1, 1);
+    restart();
+    for (uint64_t launch = 0; launch < 3; launch++)
+        send_ops(process(20 + launch, "same", 1, 10 * (int64_t)launch - 60), 0, launch + 1, 1);
+    assert_column("attempts", "ops", "2 4 6");
+}
+
+TEST(without_a_token_processes_far_apart_in_time_are_not_one_launch)
+{
+    send_ops(process(1, "", 0, 0), 0, 1, 1);
+    send_ops(process(2, "", 1, 70), 0, 1, 1);
+    send_ops(process(3, "", 2, 86400), 0, 1, 1);
+    assert_column("attempts", "ranks", "2 1");
+}
+
+TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added)
+{
+    cw_uplink_source library = process(2, "t", 0, 0), framework = process(3, "t", 0, 0);
+    library.origin = CW_ORIGIN_LIBRARY;
+    framework.origin = CW_ORIGIN_FRAMEWORK;
+    send_ops(process(1, "t", 0, 0), 0, 20, 1);
+    assert_column("durations", "elapsed_ms", "20");
+    send_ops(library, 0, 2, 7);
+    send_ops(framework, 0, 20, 100);
+    assert_column("durations", "elapsed_ms", "14");
+}
+
+static void send_state(cw_uplink_source source, uint64_t snapshot, cw_liveness liveness,
+                       int pending)
+{
+    cw_records records = {0};
+    cw_progress *beat = cw_records_add(&records, CW_PROGRESS);
+    beat->rank = source.rank;
+    beat->start_ns = EPOCH;
+    beat->liveness = liveness;
+    for (int seq = 0; seq < pending; seq++) {
+        cw_op *op = add_op(&records, source.rank, seq, 0);
+        op->end_ns = op->position = CW_NULL;
+    }
+    assert_int_equal(deliver((cw_uplink_batch){.source = &source, .snapshot = snapshot}, &records),
+                     0);
+}
+
+TEST(the_latest_snapshot_stands_whenever_it_arrives)
+{
+    send_state(process(1, "t", 0, 0), 5, CW_ALIVE, 2);
+    send_state(process(2, "t", 1, 0), 9, CW_DIED, 0);
+    assert_column("ranks", "pending", "2 0");
+    assert_column("jobs", "state", "\"running\"");
+    send_state(process(1, "t", 0, 0), 7, CW_EXITED, 0);
+    restart();
+    send_state(process(1, "t", 0, 0), 6, CW_ALIVE, 1);
+    assert_column("ranks", "state", "\"exited\" \"died\"");
+    assert_column("jobs", "state", "\"failed\"");
+}
+
+TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused)
+{
+    cw_uplink_source source = process(1, "t", 0, 0);
+    cw_uplink_batch batch = {
+        .source = &source, .ranges = &(cw_uplink_range){0, 3}, .range_count = 1};
+    cw_records records = {0};
+    add_op(&records, 0, 0, 1);
+    add_op(&records, 0, 1, -1);
+    add_op(&records, CW_MAX_RANKS, 2, 1);
+    assert_int_equal(deliver(batch, &records), 0);
+    assert_column("ranks", "losses", "{\"unusable\":2}");
+    source.job = "";
+    add_op(&records, 0, 0, 1);
+    assert_int_equal(deliver(batch, &records), CW_CORRUPT);
+    assert_column("jobs", "ops", "1");
+}
+
+#define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, open_engine, close_engine)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ENGINE_TEST(a_gap_is_a_loss_until_it_is_filled),
+        ENGINE_TEST(positions_that_are_stored_are_trimmed_whatever_they_hold),
+        ENGINE_TEST(attempts_go_by_token_and_are_numbered_by_start_not_arrival),
+        ENGINE_TEST(a_rank_that_starts_again_under_one_token_begins_an_attempt),
+        ENGINE_TEST(without_a_token_processes_far_apart_in_time_are_not_one_launch),
+        ENGINE_TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added),
+        ENGINE_TEST(the_latest_snapshot_stands_whenever_it_arrives),
+        ENGINE_TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

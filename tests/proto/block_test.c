@@ -1,0 +1,148 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/memory.h"
+#include "proto/block.h"
+#include "tests/support.h"
+
+static int64_t random_value(uint64_t *seed, uint64_t style, int64_t previous)
+{
+    static const int64_t extremes[] = {CW_NULL, CW_NULL + 1, -1, 0, INT64_MAX};
+    switch (style) {
+    case 0:
+        return CW_NULL;
+    case 1:
+        return 42;
+    case 2:
+        return cw_or(previous, 1790000000000000000) + (int64_t)random_below(seed, 5000);
+    case 3:
+        return random_below(seed, 3) ? (int64_t)random_below(seed, 100) - 50 : CW_NULL;
+    default:
+        return extremes[random_below(seed, CW_COUNT(extremes))];
+    }
+}
+
+static void fill_randomly(cw_records *records, uint64_t *seed, uint64_t most_rows)
+{
+    static const char *const texts[] = {NULL, "", "tp-0", "all_reduce", "\xe6\x97\xa5\n"};
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        const cw_schema *schema = cw_kind_schema(kind);
+        size_t count = random_below(seed, most_rows);
+        for (size_t i = 0; i < count; i++)
+            cw_records_add(records, kind);
+        for (size_t f = 0; f < schema->field_count; f++) {
+            uint64_t style = random_below(seed, 5);
+            int64_t value = CW_NULL;
+            for (size_t i = 0; i < count; i++) {
+                value =
+                    schema->fields[f].type == CW_FIELD_SYMBOL
+                        ? cw_symbols_add(&records->symbols, texts[random_below(seed, style + 1)])
+                        : random_value(seed, style, value);
+                ((int64_t *)cw_records_at(records, kind, i))[f] = value;
+            }
+        }
+    }
+}
+
+TEST(any_records_come_back_as_they_were)
+{
+    for (uint64_t round = 0; round < 60; round++) {
+        uint64_t seed = round;
+        cw_records sent = {0}, received = {0};
+        cw_array block = {0};
+        fill_randomly(&sent, &seed, round % 4 ? 12 : 5000);
+        cw_records_encode(&sent, &block);
+        assert_ok(cw_records_decode(block.items, block.count, CW_MAX_BATCH_RECORDS, &received));
+        for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+            size_t count = sent.of[kind].count;
+            assert_int_equal(received.of[kind].count, count);
+            if (count)
+                assert_memory_equal(received.of[kind].items, sent.of[kind].items,
+                                    count * cw_row_size(cw_kind_schema(kind)));
+        }
+        cw_records_free(&sent);
+        cw_records_free(&received);
+        cw_array_free(&block);
+    }
+}
+
+/* The example of docs/formats.md, with a column and a table from a later release added. */
+TEST(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped)
+{
+    /* clang-format off */
+    const uint8_t block[] = {
+        1, 0,                         /* Format 1, not compressed. */
+        1, 2, 'd', 'p',               /* One text. */
+        77, 2, 9, 9,                  /* An unknown table. */
+        4, 26, 2,                     /* Operations: 26 bytes, two rows. */
+        3, 2, 2, 6,                   /* rank: constant 3. */
+        4, 4, 1, 0xc8, 1, 20,         /* start_ns: deltas 100, 10. */
+        99, 3, 0, 2, 4,               /* An unknown column. */
+        5, 3, 4, 1, 14,               /* end_ns: only the first, 7 after its start. */
+        6, 3, 0, 0, 0,                /* group: text 0 in both. */
+    };
+    /* clang-format on */
+    cw_records records = {0};
+    assert_ok(cw_records_decode(block, sizeof block, 10, &records));
+    assert_int_equal(cw_records_count(&records), 2);
+    const cw_op *ops = records.of[CW_OP].items;
+    assert_true(ops[0].rank == 3 && ops[0].start_ns == 100 && ops[0].end_ns == 107);
+    assert_true(ops[1].rank == 3 && ops[1].start_ns == 110 && ops[1].end_ns == CW_NULL);
+    assert_string_equal(cw_symbols_text(&records.symbols, ops[1].group), "dp");
+    assert_string_equal(cw_record_fault(CW_OP, &ops[0]), "seq is missing");
+
+    assert_fails(cw_records_decode(block, sizeof block, 1, &records), CW_CORRUPT,
+                 "too many op rows");
+    assert_fails(cw_records_decode(block, sizeof block - 1, 10, &records), CW_CORRUPT, "cut short");
+    assert_fails(cw_records_decode("\2\0", 2, 10, &records), CW_CORRUPT, "format 1");
+    assert_int_equal(cw_records_count(&records), 2);
+    cw_records_free(&records);
+}
+
+TEST(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded)
+{
+    size_t refused = 0;
+    for (uint64_t round = 0; round < 4000; round++) {
+        uint64_t seed = round;
+        cw_records records = {0};
+        cw_array block = {0};
+        fill_randomly(&records, &seed, round % 2 ? 2 : 9);
+        cw_records_encode(&records, &block);
+        cw_records_free(&records);
+        *CW_AT(&block, uint8_t, random_below(&seed, block.count)) =
+            (uint8_t)random_below(&seed, 256);
+        size_t size = round % 5 ? block.count : random_below(&seed, block.count);
+        cw_error *error = cw_records_decode(block.items, size, CW_MAX_BATCH_RECORDS, &records);
+        if (error) {
+            assert_int_equal(cw_records_count(&records), 0);
+            assert_fails(error, CW_CORRUPT, "block");
+            refused++;
+        }
+        cw_records_encode(&records, &block);
+        cw_records_free(&records);
+        cw_array_free(&block);
+    }
+    assert_true(refused > 0);
+}
+
+TEST(text_is_made_clean_once)
+{
+    cw_symbols symbols = {0};
+    /* A stray byte, an overlong slash, a surrogate, a good character and one that is cut off. */
+    cw_symbol symbol = cw_symbols_add(&symbols, "a\xff\xc0\xaf\xed\xa0\x80\xc3\xa9\xe2\x82");
+    assert_string_equal(cw_symbols_text(&symbols, symbol), "a??????\xc3\xa9??");
+    assert_true(symbol == cw_symbol_of("a??????\xc3\xa9??"));
+    assert_true(cw_symbols_add_bytes(&symbols, "tp\0rest", 7) == cw_symbol_of("tp"));
+    cw_symbols_free(&symbols);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_records_come_back_as_they_were),
+        cmocka_unit_test(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped),
+        cmocka_unit_test(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded),
+        cmocka_unit_test(text_is_made_clean_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

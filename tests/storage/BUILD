@@ -1,0 +1,6 @@
+load("//tests:unit.bzl", "unit_test")
+
+unit_test(
+    name = "store_test",
+    deps = ["//storage"],
+)
