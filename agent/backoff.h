@@ -8,12 +8,13 @@
 #include "common/clock.h"
 
 #define CW_FIRST_RETRY_NS (50 * CW_MILLISECOND)
-#define CW_LONGEST_RETRY_NS (2 * CW_SECOND)
-#define CW_QUIET_TROUBLE_NS (300 * CW_MILLISECOND) /* What mends itself sooner is not news. */
 
 /* Zeroed, all is well and a connection may be tried at once. */
 typedef struct {
-    uint64_t seed;    /* Differs between agents, so that a fleet does not return in step. */
+    uint64_t seed; /* Differs between agents, so that a fleet does not return in step. */
+    /* The server is a local store's owner. It changes as processes come and go, so a gap is no
+     * fault, and there is no fleet to spare it. */
+    bool local;
     int64_t limit_ns; /* The current delay before jitter; 0 while all is well. */
     int64_t retry_at_ns;
     int64_t since_ns;

@@ -43,7 +43,8 @@ cw_error *cw_pipeline_open(const char *address, cw_reconnect_fn *before_reconnec
     **pipeline = (cw_pipeline){.address = cw_strdup(address),
                                .before_reconnect = before_reconnect,
                                .context = context,
-                               .backoff.seed = (uint64_t)(cw_wall_ns() ^ getpid())};
+                               .backoff = {.seed = (uint64_t)(cw_wall_ns() ^ getpid()),
+                                           .local = before_reconnect != NULL}};
     return NULL;
 }
 

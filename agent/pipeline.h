@@ -23,7 +23,8 @@ typedef struct {
     bool worth_reporting; /* Set on one break of each spell of trouble that lasts. */
 } cw_pipeline_event;
 
-/* Runs before each connection but the first. An error counts as a break. */
+/* Runs before each connection but the first. An error counts as a break. Having one marks the
+ * server as one that the caller may replace, so retries come sooner and complaints later. */
 typedef cw_error *cw_reconnect_fn(void *context);
 
 /* Only a malformed address fails. `before_reconnect` may be NULL. */

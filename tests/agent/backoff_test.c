@@ -28,6 +28,16 @@ TEST(a_blip_is_not_reported)
     assert_false(cw_backoff_succeed(&backoff));
 }
 
+TEST(a_local_store_is_retried_quickly_and_quietly)
+{
+    cw_backoff backoff = {.local = true};
+    cw_backoff_succeed(&backoff);
+    int64_t now = 0;
+    for (; !cw_backoff_fail(&backoff, now); now = backoff.retry_at_ns)
+        assert_true(backoff.retry_at_ns - now <= 200 * CW_MILLISECOND && now < 15 * CW_SECOND);
+    assert_true(now >= 15 * CW_SECOND);
+}
+
 TEST(agents_that_fail_together_return_apart)
 {
     int early = 0;
@@ -44,6 +54,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(delays_double_to_a_cap_and_a_spell_is_reported_once),
         cmocka_unit_test(a_blip_is_not_reported),
+        cmocka_unit_test(a_local_store_is_retried_quickly_and_quietly),
         cmocka_unit_test(agents_that_fail_together_return_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,6 +79,7 @@ static void submit(void *context, cw_rpc_ticket *ticket, const void *bytes, size
         commwatch__v1__ingest_request__unpack(NULL, size, bytes);
     for (size_t i = 0; i < request->n_batches && mood != LEDGER_FAILS; i++)
         note_batch(l, request->batches[i]);
+    size_t number = ++l->requests;
     if (size > l->largest_request)
         l->largest_request = size;
 
@@ -88,11 +89,10 @@ static void submit(void *context, cw_rpc_ticket *ticket, const void *bytes, size
     uint8_t reply[64];
     if (mood == LEDGER_STAYS_SILENT)
         *CW_PUSH(&l->unanswered, cw_rpc_ticket *) = ticket;
-    else if (mood == LEDGER_FAILS || (mood == LEDGER_LOSES_ACKS && l->requests % 3 == 2))
+    else if (mood == LEDGER_FAILS || (mood == LEDGER_LOSES_ACKS && number % 3 == 0))
         end_stream(ticket);
     else
         cw_rpc_answer(ticket, reply, commwatch__v1__ack__pack(&ack, reply), NULL);
-    l->requests++;
     pthread_mutex_unlock(&l->lock);
     commwatch__v1__ingest_request__free_unpacked(request, NULL);
 }
