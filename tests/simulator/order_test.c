@@ -14,7 +14,11 @@
 #include "tests/simulator/replay.h"
 #include "tests/support.h"
 
-static uint64_t first_seed = 1, seed_count = 16;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+static uint64_t first_seed = 1, seed_count = 5;
+#else
+static uint64_t first_seed = 1, seed_count = 20;
+#endif
 
 typedef struct {
     char *folder;

@@ -125,12 +125,8 @@ def test_live_agents_give_the_truth(cluster, tmp_path):
     exported.write_text(aggregator.client.run("export", "job").stdout)
     copy = Client("--data", tmp_path / "copy")
     copy.run("import", exported, "--job", "job")
-    live_answers, copied_answers = answers(aggregator.client), answers(copy)
-    assert live_answers["jobs",][0]["state"] == "finished"
-    for found in (live_answers, copied_answers):
-        for row in found["jobs",] + found["ranks",]:
-            del row["state"]  # Only a watched job has one.
-    assert copied_answers == live_answers
+    assert aggregator.client.job("job")["state"] == "finished"
+    assert answers(copy) == answers(aggregator.client)
 
 
 def test_a_range_of_steps_holds_the_operations_of_those_steps(job, tmp_path):
