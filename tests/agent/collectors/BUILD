@@ -40,6 +40,13 @@ cc_library(
     "tsan",
 ]]
 
+constraint_setting(name = "possibility")
+
+constraint_value(
+    name = "never",
+    constraint_setting = ":possibility",
+)
+
 sh_test(
     name = "linkage_test",
     size = "small",
@@ -48,8 +55,8 @@ sh_test(
     data = LIBRARIES,
     # An instrumented library needs its sanitizer's.
     target_compatible_with = select({
-        ":asan": ["@platforms//:incompatible"],
-        ":tsan": ["@platforms//:incompatible"],
+        ":asan": [":never"],
+        ":tsan": [":never"],
         "//conditions:default": [],
     }),
 )
@@ -75,7 +82,8 @@ cc_binary(
 
 [sh_test(
     name = mpi + "_test",
-    size = "medium",
+    size = "small",
+    timeout = "moderate",
     srcs = ["mpi_test.sh"],
     args = [mpi],
     data = LIBRARIES + [

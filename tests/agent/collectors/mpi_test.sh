@@ -7,6 +7,8 @@ here=$PWD/tests/agent/collectors
 own=$PWD/agent/collectors/mpi/libcommwatch-$mpi.so
 
 export COMMWATCH_RINGS=$TEST_TMPDIR HOME=$TEST_TMPDIR
+# Open MPI names its files by process id, and sandboxes that run at once have the same ids.
+export TMPDIR=$TEST_TMPDIR OMPI_MCA_btl_vader_backing_directory=$TEST_TMPDIR
 # The MPIs leak, and our libraries share one variable by design.
 export ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0:detect_odr_violation=0
 
