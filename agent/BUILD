@@ -12,7 +12,6 @@ cc_library(
         "backoff.h",
         "packer.h",
         "pipeline.h",
-        "queue.h",
         "uplink.h",
     ],
     deps = [
@@ -33,7 +32,6 @@ cc_library(
     ],
     hdrs = [
         "folder_lock.h",
-        "queue.h",
         "segment.h",
         "spool.h",
     ],

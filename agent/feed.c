@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "agent/queue.h"
 #include "common/clock.h"
 #include "common/memory.h"
 

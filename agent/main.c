@@ -8,8 +8,8 @@
 #include "agent/agent.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "common/clock.h"
+#include "common/daemon.h"
 #include "common/log.h"
-#include "common/rpc/daemon.h"
 #include "common/version.h"
 
 #define STOP_PATIENCE_NS CW_SECOND

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "agent/pipeline.h"
-#include "agent/queue.h"
 #include "agent/spool.h"
 #include "common/clock.h"
 #include "common/log.h"

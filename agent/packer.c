@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/queue.h"
 #include "proto/block.h"
 #include "proto/ingest.pb-c.h"
 

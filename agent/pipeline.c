@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "agent/backoff.h"
-#include "agent/queue.h"
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/rpc/address.h"

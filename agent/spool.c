@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "agent/folder_lock.h"
-#include "agent/queue.h"
 #include "agent/segment.h"
 #include "common/files.h"
 #include "common/log.h"

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "agent/pipeline.h"
-#include "agent/queue.h"
 #include "common/clock.h"
 #include "common/memory.h"
 

@@ -21,6 +21,11 @@ void cw_array_append(cw_array *bytes, const void *data, size_t size)
         memcpy(cw_array_grow(bytes, 1, size), data, size);
 }
 
+void cw_array_drop_first(cw_array *array, size_t item_size)
+{
+    memmove(array->items, (char *)array->items + item_size, --array->count * item_size);
+}
+
 void cw_array_sort(cw_array *array, size_t item_size, int (*compare)(const void *, const void *))
 {
     if (array->count > 1)

@@ -24,6 +24,9 @@ static inline void *cw_array_grow(cw_array *array, size_t item_size, size_t coun
 /* For arrays of bytes. */
 void cw_array_append(cw_array *bytes, const void *data, size_t size);
 
+/* For an array used as a queue that stays short. */
+void cw_array_drop_first(cw_array *array, size_t item_size);
+
 void cw_array_sort(cw_array *array, size_t item_size, int (*compare)(const void *, const void *));
 
 /* Leaves the array empty and usable. */

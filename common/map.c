@@ -19,18 +19,39 @@ static inline int compare_keys(const int64_t *a, const int64_t *b, size_t words)
     return 0;
 }
 
-/* The slot that holds `key`, or the free one where it belongs. */
-static inline uint32_t *probe(const cw_map *map, const int64_t *key)
+__attribute__((always_inline)) static inline uint32_t *probe_words(const cw_map *map,
+                                                                   const int64_t *key, size_t words)
 {
     uint64_t hash = 0;
-    for (size_t i = 0; i < map->key_words; i++) {
-        hash = (hash ^ (uint64_t)key[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    for (size_t at = hash;; at++) {
+    for (size_t i = 0; i < words; i++)
+        hash = (hash >> 29 ^ hash ^ (uint64_t)key[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    /* A product's high bits are the ones that depend on the whole key. */
+    for (size_t at = hash >> __builtin_clzll(map->slot_count - 1);; at++) {
         uint32_t *slot = &map->slots[at & (map->slot_count - 1)];
-        if (!*slot || compare_keys(item_at(map, *slot - 1), key, map->key_words) == 0)
+        if (!*slot)
             return slot;
+        const int64_t *item = item_at(map, *slot - 1);
+        int64_t difference = 0;
+        for (size_t i = 0; i < words; i++)
+            difference |= item[i] ^ key[i];
+        if (!difference)
+            return slot;
+    }
+}
+
+/* The slot that holds `key`, or the free one where it belongs. Several look-ups are made for each
+ * event, so the usual widths get loops that the compiler unrolls. */
+__attribute__((always_inline)) static inline uint32_t *probe(const cw_map *map, const int64_t *key)
+{
+    switch (map->key_words) {
+    case 1:
+        return probe_words(map, key, 1);
+    case 2:
+        return probe_words(map, key, 2);
+    case 3:
+        return probe_words(map, key, 3);
+    default:
+        return probe_words(map, key, map->key_words);
     }
 }
 

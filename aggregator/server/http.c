@@ -12,7 +12,7 @@
 #include "common/json_sink.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
-#include "common/rpc/signals.h"
+#include "common/signals.h"
 #include "proto/symbols.h"
 
 #define API_PREFIX "/api/v1/"

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "aggregator/server/server.h"
+#include "common/daemon.h"
 #include "common/log.h"
 #include "common/rpc/address.h"
-#include "common/rpc/daemon.h"
 #include "common/version.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7460"

@@ -8,7 +8,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
-#include "common/rpc/signals.h"
+#include "common/signals.h"
 
 #define STOP_GRACE_NS (3 * CW_SECOND)
 

@@ -7,9 +7,7 @@ cc_library(
     hdrs = [
         "address.h",
         "client.h",
-        "daemon.h",
         "server.h",
-        "signals.h",
     ],
     visibility = [
         "//:above_agent",

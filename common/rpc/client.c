@@ -8,7 +8,7 @@
 #include "common/memory.h"
 #include "common/rpc/address.h"
 #include "common/rpc/core.h"
-#include "common/rpc/signals.h"
+#include "common/signals.h"
 
 enum {
     CONNECT_TIMEOUT_MS = 5000,

@@ -12,7 +12,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/rpc/signals.h"
+#include "common/signals.h"
 
 static const struct {
     cw_code code;

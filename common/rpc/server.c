@@ -8,7 +8,7 @@
 #include "common/number.h"
 #include "common/rpc/address.h"
 #include "common/rpc/server_state.h"
-#include "common/rpc/signals.h"
+#include "common/signals.h"
 #include "common/thread.h"
 
 /* Closing a socket first could reset it before the client has read its last bytes. */

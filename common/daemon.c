@@ -1,4 +1,4 @@
-#include "common/rpc/daemon.h"
+#include "common/daemon.h"
 
 #include <argp.h>
 #include <signal.h>
