@@ -1,5 +1,6 @@
 #include "aggregator/engine.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "aggregator/data/export.h"
@@ -18,6 +19,11 @@ struct cw_engine {
 
 cw_error *cw_engine_open(const char *folder, cw_engine **engine)
 {
+    /* Each round of analysis allocates and frees megabytes. By default they would go back to the
+     * kernel and be faulted in again, which costs a tenth of the aggregator's time. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+
     cw_store *store;
     CW_TRY(cw_store_open(folder, &store));
     int64_t log_first, log_end;
@@ -56,18 +62,20 @@ void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
     cw_writer_submit(engine->writer, request, size, committed, context);
 }
 
-/* On success the caller ends the request with end_request(). */
-static cw_error *begin_request(cw_engine *engine, const cw_query *query, cw_request *request,
-                               bool *behind)
+static cw_request new_request(cw_engine *engine, const cw_query *query, cw_sink *sink)
 {
-    *request = (cw_request){.query = query, .store = engine->store, .counters = &engine->counters};
-    const char *job = cw_query_argument(query, "job");
-    cw_symbol wanted = cw_symbols_add(&request->attempts.symbols, job);
-    cw_symbols_free(&request->attempts.symbols);
-    CW_TRY(cw_worker_catch_up(engine->worker, wanted, query->wait_for_analysis, &request->reader,
-                              behind));
-    request->now_ns = cw_wall_ns();
     engine->counters.queries++;
+    return (cw_request){
+        .query = query, .sink = sink, .store = engine->store, .counters = &engine->counters};
+}
+
+/* Gives the request its snapshot. */
+static cw_error *catch_up(cw_engine *engine, cw_request *request, bool patient, bool *behind)
+{
+    cw_symbol job =
+        cw_symbols_add(&request->attempts.symbols, cw_query_argument(request->query, "job"));
+    CW_TRY(cw_worker_catch_up(engine->worker, job, patient, &request->reader, behind));
+    request->now_ns = cw_wall_ns();
     return NULL;
 }
 
@@ -81,11 +89,13 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
 {
     const cw_view *view;
     CW_TRY(cw_query_check(query, &view));
-    cw_request request;
-    bool behind;
-    CW_TRY(begin_request(engine, query, &request, &behind));
-    request.sink = sink;
-    cw_error *error = cw_request_answer(&request, view);
+    cw_request request = new_request(engine, query, sink);
+    bool behind = false;
+    cw_error *error = view->is_immediate && !query->wait_for_analysis
+                          ? NULL
+                          : catch_up(engine, &request, query->wait_for_analysis, &behind);
+    if (!error)
+        error = cw_request_answer(&request, view);
     if (!error && behind)
         error = cw_request_note(&request, "analysis is behind, so the latest data is missing");
     end_request(&request);
@@ -95,13 +105,12 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
 cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
                            void *context)
 {
-    /* An export has nowhere to say that it is incomplete. */
-    cw_query patient = *query;
-    patient.wait_for_analysis = true;
-    cw_request request;
+    cw_request request = new_request(engine, query, NULL);
     bool behind;
-    CW_TRY(begin_request(engine, &patient, &request, &behind));
-    cw_error *error = cw_request_open_job(&request);
+    /* Patiently, for an export has nowhere to say that it is incomplete. */
+    cw_error *error = catch_up(engine, &request, true, &behind);
+    if (!error)
+        error = cw_request_open_job(&request);
     if (!error)
         error = cw_export(&request.data, emit, context);
     end_request(&request);

@@ -28,8 +28,11 @@ cc_library(
     name = "proto",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
-    # Schemas leave out the members that are zero.
-    copts = ["-Wno-missing-field-initializers"],
+    # Schemas leave out the members that are zero, and the codec gains much from vectors.
+    copts = [
+        "-Wno-missing-field-initializers",
+        "-ftree-vectorize",
+    ],
     deps = [
         ":messages",
         "//common",

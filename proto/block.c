@@ -60,20 +60,26 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
     size_t stride = schema->field_count;
     e->section.count = 0;
     cw_put_varint(&e->section, count);
+    /* Most columns are constant, and one pass along the rows finds them all. */
+    int64_t varies[MAX_FIELDS] = {0};
+    assert(stride <= MAX_FIELDS);
+    for (const int64_t *row = rows; row < rows + count * stride; row += stride) {
+        for (size_t f = 0; f < stride; f++)
+            varies[f] |= row[f] ^ rows[f];
+    }
     for (size_t f = 0; f < stride; f++) {
-        bool any_known = false;
-        for (size_t i = 0; i < count; i++) {
-            e->values[i] = rows[i * stride + f];
-            any_known |= e->values[i] != CW_NULL;
-        }
-        if (!any_known)
+        cw_field_type type = schema->fields[f].type;
+        if (!varies[f] && rows[f] == CW_NULL)
             continue;
-        if (schema->fields[f].type == CW_FIELD_SYMBOL)
-            number_symbols(e, count);
-        else if (schema->fields[f].type == CW_FIELD_END)
-            shift_ends(e->values, rows + f - 1, stride, count, -1);
+        size_t taken = varies[f] || type == CW_FIELD_END ? count : 1;
+        for (size_t i = 0; i < taken; i++)
+            e->values[i] = rows[i * stride + f];
+        if (type == CW_FIELD_SYMBOL)
+            number_symbols(e, taken);
+        else if (type == CW_FIELD_END)
+            shift_ends(e->values, rows + f - 1, stride, taken, -1);
         e->column.count = 0;
-        cw_column_encode(e->values, count, &e->column);
+        cw_column_encode(e->values, taken, &e->column);
         cw_put_varint(&e->section, schema->fields[f].tag);
         cw_put_bytes(&e->section, e->column.items, e->column.count);
     }
@@ -136,6 +142,36 @@ static bool resolve_symbols(decoder *d, size_t count)
     return true;
 }
 
+/* Sets `columns` of the fields that the section has, and returns a bit for each of them. */
+static uint64_t find_columns(cw_cursor *section, const cw_schema *schema, cw_cursor *columns)
+{
+    uint64_t present = 0;
+    /* They mostly come in the schema's order, so each search goes on from the last find. */
+    for (size_t f = 0; cw_cursor_left(section) && !section->failed;) {
+        uint64_t tag = cw_get_varint(section);
+        cw_cursor column = cw_get_bytes(section);
+        for (size_t tried = 0; tried < schema->field_count; tried++) {
+            if (schema->fields[f].tag == tag) {
+                columns[f] = column;
+                present |= UINT64_C(1) << f;
+                break;
+            }
+            f = f + 1 < schema->field_count ? f + 1 : 0;
+        }
+    }
+    return present;
+}
+
+static cw_error *decode_values(decoder *d, cw_cursor column, size_t count, const cw_schema *schema,
+                               size_t f)
+{
+    const cw_field *field = &schema->fields[f];
+    if (cw_column_decode(column, d->values, count) &&
+        (field->type != CW_FIELD_SYMBOL || resolve_symbols(d, count)))
+        return NULL;
+    return cw_error_new(CW_CORRUPT, "bad column %s.%s", schema->name, field->name);
+}
+
 static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_table *table)
 {
     const cw_schema *schema = table->schema;
@@ -144,35 +180,30 @@ static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_ta
     if (count > SECTION_ROWS || count > d->rows_left)
         return cw_error_new(CW_CORRUPT, "too many %s rows", schema->name);
     d->rows_left -= count;
-
     assert(stride <= MAX_FIELDS);
     cw_cursor columns[MAX_FIELDS];
-    uint64_t present = 0;
-    while (cw_cursor_left(&section) && !section.failed) {
-        uint64_t tag = cw_get_varint(&section);
-        cw_cursor column = cw_get_bytes(&section);
-        for (size_t f = 0; f < stride; f++) {
-            if (schema->fields[f].tag == tag) {
-                columns[f] = column;
-                present |= UINT64_C(1) << f;
-                break;
-            }
-        }
-    }
+    uint64_t left = find_columns(&section, schema, columns);
     if (section.failed)
         return cw_error_new(CW_CORRUPT, "the %s table is cut short", schema->name);
 
-    int64_t *rows = cw_array_grow(table->rows, cw_row_size(schema), count);
-    for (size_t i = 0; i < count * stride; i++)
-        rows[i] = CW_NULL;
+    /* Every row starts as a copy of the constant columns. */
+    int64_t shared[MAX_FIELDS];
     for (size_t f = 0; f < stride; f++) {
-        const cw_field *field = &schema->fields[f];
-        if (!(present >> f & 1))
-            continue;
-        if (!cw_column_decode(columns[f], d->values, count) ||
-            (field->type == CW_FIELD_SYMBOL && !resolve_symbols(d, count)))
-            return cw_error_new(CW_CORRUPT, "bad column %s.%s", schema->name, field->name);
-        if (field->type == CW_FIELD_END)
+        shared[f] = CW_NULL;
+        if (left >> f & 1 && cw_column_is_constant(columns[f]) &&
+            schema->fields[f].type != CW_FIELD_END) {
+            CW_TRY(decode_values(d, columns[f], 1, schema, f));
+            shared[f] = d->values[0];
+            left &= ~(UINT64_C(1) << f);
+        }
+    }
+    int64_t *rows = cw_array_grow(table->rows, cw_row_size(schema), count);
+    for (size_t i = 0; i < count; i++)
+        memcpy(rows + i * stride, shared, cw_row_size(schema));
+    for (; left; left &= left - 1) {
+        size_t f = (size_t)__builtin_ctzll(left);
+        CW_TRY(decode_values(d, columns[f], count, schema, f));
+        if (schema->fields[f].type == CW_FIELD_END)
             shift_ends(d->values, rows + f - 1, stride, count, 1);
         for (size_t i = 0; i < count; i++)
             rows[i * stride + f] = d->values[i];

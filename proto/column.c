@@ -71,6 +71,11 @@ void cw_column_encode(int64_t *values, size_t count, cw_array *bytes)
     bytes->count += (size_t)(at - start);
 }
 
+bool cw_column_is_constant(cw_cursor bytes)
+{
+    return cw_get_varint(&bytes) == CONSTANT;
+}
+
 static bool is_known(const uint8_t *bitmap, size_t index)
 {
     return bitmap[index / 8] >> index % 8 & 1;

@@ -6,5 +6,8 @@
 /* Appends the values in the shortest of the encodings. Overwrites `values`. */
 void cw_column_encode(int64_t *values, size_t count, cw_array *bytes);
 
+/* Whether it holds one value for any number of rows. */
+bool cw_column_is_constant(cw_cursor bytes);
+
 /* Returns false if the bytes do not hold exactly `count` values. */
 bool cw_column_decode(cw_cursor bytes, int64_t *values, size_t count);

@@ -67,6 +67,8 @@ static inline void cw_put_bytes(cw_array *bytes, const void *data, size_t size)
 
 static inline uint64_t cw_get_varint(cw_cursor *cursor)
 {
+    if (cursor->at != cursor->end && *cursor->at < 0x80)
+        return *cursor->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at != cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;

@@ -14,8 +14,10 @@ void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbo
 {
     uint64_t counts[CW_BAND_RANKS] = {0};
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
-        for (size_t i = 0; i < records->of[kind].count; i++)
-            counts[cw_records_at(records, kind, i)->rank % CW_BAND_RANKS]++;
+        size_t size = cw_row_size(cw_kind_schema(kind));
+        const char *row = records->of[kind].items;
+        for (size_t i = 0; i < records->of[kind].count; i++, row += size)
+            counts[((const cw_record *)row)->rank % CW_BAND_RANKS]++;
     }
     cw_array value = {0};
     for (size_t i = 0; i < CW_BAND_RANKS; i++)
@@ -73,6 +75,11 @@ static void keep_ranks(cw_records *records, cw_kind kind, size_t first, uint32_t
 
 static cw_error *decode_part(const fetched *window, uint32_t ranks, cw_records *records)
 {
+    /* Most records are operations, and growing by steps would copy them again and again. */
+    uint64_t count = 0;
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        count += ranks >> i & 1 ? window->counts[i] : 0;
+    cw_array_reserve(&records->of[CW_OP], sizeof(cw_op), count + CW_BAND_RANKS);
     CW_EACH (const chunk, stored, &window->chunks) {
         if (!(stored->ranks & ranks))
             continue;

@@ -8,28 +8,21 @@
 #include "proto/ingest.pb-c.h"
 
 enum {
-    MAX_NAME_SIZE = 1024,
-    MAX_CACHED_SOURCES = 1 << 18,
+    MAX_NAME_SIZE = 1024
 };
-
-typedef struct {
-    int64_t source;
-    cw_array ranges;
-    bool changed;
-} source_marks;
 
 void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters)
 {
-    *admission = (cw_admission){reader, counters, CW_MAP(source_marks, 1)};
+    *admission = (cw_admission){counters};
+    cw_marks_init(&admission->marks, reader);
 }
 
 void cw_admission_free(cw_admission *admission)
 {
-    CW_EACH (source_marks, marks, &admission->marks.items)
-        cw_array_free(&marks->ranges);
-    cw_map_free(&admission->marks);
-    cw_array_free(&admission->changed);
+    cw_marks_free(&admission->marks);
     cw_array_free(&admission->entry);
+    cw_array_free(&admission->ranges);
+    cw_array_free(&admission->fresh);
 }
 
 static const char *batch_fault(const Commwatch__V1__Batch *batch)
@@ -58,34 +51,16 @@ static const char *batch_fault(const Commwatch__V1__Batch *batch)
     return NULL;
 }
 
-static cw_error *decode_marks(void *ranges, const cw_key *key, const void *value, size_t size)
-{
-    (void)key;
-    cw_cursor cursor = cw_cursor_over(value, size);
-    cw_ranges_decode(&cursor, ranges);
-    return NULL;
-}
-
 static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch,
                       cw_logged_batch *logged)
 {
-    source_marks *marks = cw_map_find(&admission->marks, &logged->source);
-    if (!marks) {
-        cw_array stored = {0};
-        CW_TRY(cw_read(admission->reader, CW_KEY(CW_KEY_MARKS, logged->source), decode_marks,
-                       &stored));
-        marks = cw_map_insert(&admission->marks, &logged->source, NULL);
-        marks->ranges = stored;
-    }
-    for (size_t i = 0; i < batch->n_ranges; i++) {
-        cw_range range = {(int64_t)batch->ranges[i]->first, (int64_t)batch->ranges[i]->end};
-        cw_ranges_add(&marks->ranges, range, &logged->fresh);
-    }
-    logged->missing = cw_ranges_missing(&marks->ranges);
-    if (logged->fresh.count && !marks->changed) {
-        marks->changed = true;
-        *CW_PUSH(&admission->changed, int64_t) = logged->source;
-    }
+    admission->ranges.count = admission->fresh.count = 0;
+    for (size_t i = 0; i < batch->n_ranges; i++)
+        *CW_PUSH(&admission->ranges, cw_range) =
+            (cw_range){(int64_t)batch->ranges[i]->first, (int64_t)batch->ranges[i]->end};
+    CW_TRY(cw_marks_add(&admission->marks, logged->source, &admission->ranges, &admission->fresh,
+                        &logged->missing));
+    logged->fresh = admission->fresh;
     return NULL;
 }
 
@@ -114,7 +89,6 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
     }
     cw_log_append(&logged, &admission->entry);
     admission->counters->batches_stored++;
-    cw_array_free(&logged.fresh);
     return NULL;
 }
 
@@ -148,17 +122,7 @@ bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *writ
     if (!admission->entry.count)
         return false;
     cw_write_put(write, CW_KEY(CW_KEY_LOG, log_entry), &admission->entry);
-    cw_array value = {0};
-    CW_EACH (const int64_t, source, &admission->changed) {
-        source_marks *marks = cw_map_find(&admission->marks, source);
-        value.count = 0;
-        cw_ranges_encode(&marks->ranges, &value);
-        cw_write_put(write, CW_KEY(CW_KEY_MARKS, *source), &value);
-        marks->changed = false;
-    }
-    cw_array_free(&value);
-    admission->entry.count = admission->changed.count = 0;
-    if (admission->marks.items.count > MAX_CACHED_SOURCES)
-        cw_admission_free(admission);
+    cw_marks_put(&admission->marks, log_entry, write);
+    admission->entry.count = 0;
     return true;
 }

@@ -3,15 +3,13 @@
 #pragma once
 
 #include "aggregator/data/counters.h"
-#include "common/map.h"
-#include "storage/store.h"
+#include "aggregator/ingest/marks.h"
 
 typedef struct {
-    cw_reader *reader;     /* Borrowed. */
     cw_counters *counters; /* Borrowed. */
-    cw_map marks;          /* A cache of what the store holds, plus what is prepared. */
-    cw_array changed;      /* Sources (int64_t) whose marks are prepared. */
+    cw_marks marks;
     cw_array entry;
+    cw_array ranges, fresh; /* Of the batch at hand. */
 } cw_admission;
 
 void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters);

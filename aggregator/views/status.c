@@ -38,6 +38,7 @@ const cw_view cw_status_view = {
     .name = "status",
     .summary = "the aggregator's own counters and the store's size",
     .example = "commwatch status --server 127.0.0.1:7460",
+    .is_immediate = true,
     CW_PARAMETERS(NULL),
     CW_COLUMNS(columns),
     .run = list_status,

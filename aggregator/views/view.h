@@ -25,7 +25,8 @@ typedef struct {
     const char *summary;
     const char *example; /* A whole command line. */
     cw_layout layout;
-    bool needs_job; /* Then "job" is a required argument, besides those below. */
+    bool needs_job;    /* Then "job" is a required argument, besides those below. */
+    bool is_immediate; /* It reads no events, so it does not wait for analysis. */
     const cw_parameter *const *parameters; /* Ends with NULL. */
     const cw_column *columns;
     size_t column_count;
