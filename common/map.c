@@ -65,7 +65,7 @@ void *cw_map_find(const cw_map *map, const void *key)
 
 void *cw_map_insert(cw_map *map, const void *key, bool *added)
 {
-    if (map->items.count * 2 >= map->slot_count)
+    if (map->items.count * 4 >= map->slot_count)
         cw_map_reindex(map);
     uint32_t *slot = probe(map, key);
     if (added)
@@ -95,8 +95,8 @@ void cw_map_sort(cw_map *map)
 
 void cw_map_reindex(cw_map *map)
 {
-    map->slot_count = 16;
-    while (map->slot_count < map->items.count * 4)
+    map->slot_count = 64;
+    while (map->slot_count <= map->items.count * 4)
         map->slot_count *= 2;
     free(map->slots);
     map->slots = cw_alloc(map->slot_count * sizeof *map->slots);

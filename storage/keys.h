@@ -21,7 +21,7 @@ typedef enum {
     /* What has arrived and is not yet repacked. */
     CW_KEY_LOG = 8, /* (entry) */
     /* Raw events. */
-    CW_KEY_CHUNK = 9, /* (attempt, band, slice, log entry that it was repacked at) */
+    CW_KEY_CHUNK = 9, /* (attempt, band, slice, serial number) */
     /* Derived from raw events. */
     CW_KEY_MATCH = 10,  /* (attempt, group, sequence space, page) */
     CW_KEY_ROLLUP = 11, /* (attempt, band, level, index); at level 0 the index is the slice. */

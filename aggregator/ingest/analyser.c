@@ -3,7 +3,8 @@
 #include "common/clock.h"
 
 enum {
-    ROUND_RECORDS = 1 << 17
+    ROUND_RECORDS = 1 << 17,
+    CHUNK_BITS = 26, /* More chunks than a round's records could fill. */
 };
 
 #define IDLE_AFTER_NS (60 * CW_SECOND)
@@ -35,25 +36,23 @@ static cw_error *recovering(cw_analyser *analyser, cw_error *error)
 
 typedef struct {
     cw_analyser *analyser;
-    int64_t now_ns;
-    size_t records;
-} round_state;
+    cw_round round;
+} repacking;
 
-static cw_error *file_batch(round_state *round, const cw_logged_batch *batch)
+static cw_error *file_batch(repacking *r, const cw_logged_batch *batch)
 {
-    cw_analyser *analyser = round->analyser;
     cw_filing *filing;
-    CW_TRY(cw_roster_find(&analyser->roster, batch, analyser->write, &filing));
-    return cw_filing_add(filing, batch, round->now_ns, analyser->write, &round->records);
+    CW_TRY(cw_roster_find(&r->analyser->roster, batch, r->round.write, &filing));
+    return cw_filing_add(filing, batch, &r->round);
 }
 
-static cw_error *file_entry(void *round, const cw_key *key, const void *value, size_t size)
+static cw_error *file_entry(void *context, const cw_key *key, const void *value, size_t size)
 {
     cw_logged_batch batch = {0};
     cw_error *error = NULL;
     for (cw_cursor entry = cw_cursor_over(value, size); cw_cursor_left(&entry) && !error;) {
         error = cw_log_read(&entry, &batch)
-                    ? file_batch(round, &batch)
+                    ? file_batch(context, &batch)
                     : cw_error_new(CW_FAILED, "log entry %ld is damaged", (long)key->part[0]);
     }
     cw_array_free(&batch.fresh);
@@ -63,17 +62,18 @@ static cw_error *file_entry(void *round, const cw_key *key, const void *value, s
 static cw_error *repack(cw_analyser *analyser, int64_t log_end)
 {
     CW_TRY(load_state(analyser));
-    round_state round = {analyser, cw_monotonic_ns()};
+    /* Every round starts at a later entry, so chunks' numbers never repeat. */
+    repacking r = {analyser, {analyser->write, cw_monotonic_ns(), analyser->cursor << CHUNK_BITS}};
     int64_t end = analyser->cursor;
-    for (; end < log_end && round.records < ROUND_RECORDS; end++)
-        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, end), file_entry, &round));
+    for (; end < log_end && r.round.records < ROUND_RECORDS; end++)
+        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, end), file_entry, &r));
     CW_EACH (cw_open_attempt, open, &analyser->roster.open.items)
-        CW_TRY(cw_filing_put(open->filing, analyser->cursor, round.now_ns, analyser->write));
+        CW_TRY(cw_filing_put(open->filing));
     cw_log_retire(analyser->cursor, end, analyser->write);
     /* No sync: if this commit is lost, so is its removal of the entries. */
     CW_TRY(cw_write_commit(analyser->write, false));
     analyser->cursor = end;
-    analyser->counters->records_filed += (int64_t)round.records;
+    analyser->counters->records_filed += (int64_t)r.round.records;
     return NULL;
 }
 

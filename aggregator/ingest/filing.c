@@ -9,6 +9,11 @@
 #include "common/log.h"
 #include "common/memory.h"
 
+/* A chunk is cut at this many records, while they are still in the processor's cache. */
+enum {
+    CHUNK_RECORDS = 2048
+};
+
 /* A window that has new records, or none and a changed summary all the same. */
 typedef struct {
     int64_t band, slice;
@@ -47,6 +52,7 @@ static void forget_gathered(cw_filing *filing)
     cw_map_free(&filing->regrouped);
     cw_map_free(&filing->outdated);
     cw_records_free(&filing->incoming);
+    filing->round = NULL;
 }
 
 void cw_filing_close(cw_filing *filing)
@@ -60,6 +66,14 @@ void cw_filing_close(cw_filing *filing)
 static staged_window *window_at(cw_filing *filing, int64_t rank, int64_t slice)
 {
     return cw_map_insert(&filing->staged, (int64_t[]){cw_band_of(rank), slice}, NULL);
+}
+
+static void put_chunk(cw_filing *filing, const staged_window *window)
+{
+    cw_key key = CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice,
+                        filing->round->next_chunk++);
+    cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
+    cw_records_clear(window->records);
 }
 
 static void outdate(cw_filing *filing, int64_t rank, int64_t first_slice)
@@ -155,6 +169,8 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     if (!window->records)
         window->records = cw_alloc(sizeof *window->records);
     cw_records_copy(window->records, kind, record, NULL);
+    if (window->records->of[kind].count == CHUNK_RECORDS)
+        put_chunk(filing, window);
 
     if (kind == CW_OP)
         return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
@@ -272,7 +288,7 @@ static void note_gaps(cw_filing *filing, const cw_logged_batch *batch)
                  batch->missing);
 }
 
-static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, cw_write *write)
+static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
 {
     CW_EACH (const cw_loss, loss, &filing->incoming.of[CW_LOSS])
         file_loss(filing, loss);
@@ -289,23 +305,23 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, 
         CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
-        cw_status_put(filing->data.attempt, batch->source, &snapshot, write);
+        cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
     }
     return NULL;
 }
 
-cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, int64_t now_ns,
-                        cw_write *write, size_t *record_count)
+cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_round *round)
 {
-    filing->used_ns = now_ns;
+    filing->round = round;
+    filing->used_ns = round->now_ns;
     if (!batch->incarnation)
-        filing->imported_ns = now_ns;
+        filing->imported_ns = round->now_ns;
     if (batch->fresh.count)
         note_gaps(filing, batch);
     decode_batch(filing, batch);
-    *record_count += cw_records_count(&filing->incoming);
+    round->records += cw_records_count(&filing->incoming);
     if (batch->snapshot)
-        return file_snapshot(filing, batch, write);
+        return file_snapshot(filing, batch);
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
         size_t size = cw_row_size(cw_kind_schema(kind));
         const char *rows = filing->incoming.of[kind].items;
@@ -339,17 +355,18 @@ static cw_error *stage_outdated(cw_filing *filing)
     return NULL;
 }
 
-cw_error *cw_filing_put(cw_filing *filing, int64_t log_entry, int64_t now_ns, cw_write *write)
+cw_error *cw_filing_put(cw_filing *filing)
 {
+    const cw_round *round = filing->round;
+    if (!round)
+        return NULL;
     CW_TRY(stage_outdated(filing));
     CW_EACH (const staged_window, window, &filing->staged.items) {
-        cw_key key =
-            CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice, log_entry);
-        if (window->records)
-            cw_chunk_put(key, window->records, &filing->incoming.symbols, write);
-        cw_dirty_mark(&filing->dirty, 0, window->band, window->slice, now_ns, write);
+        if (window->records && cw_records_count(window->records))
+            put_chunk(filing, window);
+        cw_dirty_mark(&filing->dirty, 0, window->band, window->slice, round->now_ns, round->write);
     }
-    cw_dataset_put_changes(&filing->data, write);
+    cw_dataset_put_changes(&filing->data, round->write);
     forget_gathered(filing);
     return NULL;
 }

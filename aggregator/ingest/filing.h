@@ -6,6 +6,14 @@
 #include "aggregator/ingest/dirty.h"
 #include "aggregator/ingest/log.h"
 
+/* The repacking of some log entries, for all attempts, in one commit. */
+typedef struct {
+    cw_write *write;
+    int64_t now_ns;     /* On the monotonic clock. */
+    int64_t next_chunk; /* No chunk of the store has this number or a higher one. */
+    size_t records;     /* Filed so far. */
+} cw_round;
+
 typedef struct {
     cw_dataset data;
     cw_dirty dirty;
@@ -14,6 +22,7 @@ typedef struct {
     int64_t imported_ns; /* one from a file; on the monotonic clock. */
 
     /* Gathered since the last cw_filing_put(). */
+    cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
     cw_map staged;       /* Records by window. */
     cw_map regrouped;    /* Groups whose size or reporting members changed. */
@@ -24,11 +33,10 @@ typedef struct {
 CW_MUST_USE cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt);
 void cw_filing_close(cw_filing *filing);
 
-/* Adds to `*record_count`. What is wrong with the batch itself becomes a counted loss; an error is
- * the store's, and leaves `filing` ahead of it, fit only to be closed. */
-CW_MUST_USE cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, int64_t now_ns,
-                                    cw_write *write, size_t *record_count);
+/* `round` must last until cw_filing_put(). What is wrong with the batch itself becomes a counted
+ * loss; an error is the store's, and leaves `filing` ahead of it, fit only to be closed. */
+CW_MUST_USE cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch,
+                                    cw_round *round);
 
-/* Moves all that was gathered into `write`. `log_entry` must differ from call to call. */
-CW_MUST_USE cw_error *cw_filing_put(cw_filing *filing, int64_t log_entry, int64_t now_ns,
-                                    cw_write *write);
+/* Moves all that was gathered into the round's write. */
+CW_MUST_USE cw_error *cw_filing_put(cw_filing *filing);
