@@ -114,6 +114,19 @@ def test_run_watches_an_unmodified_job_and_each_launch_is_an_attempt(local, mpi)
         assert row["basis"] == "inferred" and row["overlapped_us"] >= 3 * 3 * 4000
 
 
+@each_mpi
+def test_a_run_round_each_rank_still_gives_one_attempt_a_launch(cluster, mpi):
+    client = cluster.aggregator().client
+    run = [BIN / "commwatch", "run", *client.where, "--job", "train", "--"]
+    for steps in (1, 2):
+        status, _, errors = launch(mpi, 2, *run, TEST / f"train-{mpi}", "--tp", 1, "--steps", steps)
+        assert status == 0, errors
+
+    attempts = client.view("attempts", "train")
+    assert sorted(row["ops"] for row in attempts) == [2 * n * OPS_PER_STEP for n in (1, 2)]
+    assert len({row["token"] for row in attempts}) == 2
+
+
 def test_lammps_sends_equal_open_mpis_own_count(cluster, tmp_path):
     if not shutil.which("lmp"):
         pytest.skip("LAMMPS is not installed")

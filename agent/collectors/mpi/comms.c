@@ -111,7 +111,10 @@ void cw_comm_remove(MPI_Comm handle, cw_comm *comm)
 static cw_comm *make(MPI_Comm handle, const cw_comm *original)
 {
     cw_comm *comm = cw_comm_hold(calloc(1, sizeof *comm));
-    if (comm && (original ? cw_comm_copy_layout(comm, original) : cw_comm_ask_layout(comm, handle)))
+    if (!comm)
+        return NULL;
+    comm->handle = handle;
+    if (original ? cw_comm_copy_layout(comm, original) : cw_comm_ask_layout(comm, handle))
         return comm;
     cw_comm_release(comm);
     return NULL;

@@ -20,6 +20,7 @@ typedef struct {
 
 /* An intercommunicator is one group made of both sides, with the lower-ranked leader's first. */
 typedef struct {
+    MPI_Comm handle;
     commwatch_group *group; /* NULL for MPI_COMM_SELF, where nothing is recorded. */
     int rank, size;         /* As MPI gives them. */
     int base;               /* Where this side starts in the group. */

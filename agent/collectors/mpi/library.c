@@ -20,11 +20,17 @@ static void *find_in_mpi(const char *name)
 #define OMPI_PREDEFINED_GLOBAL(type, variable) ((type)find_in_mpi(#variable))
 
 const char cw_mpi_flavour[] = "openmpi";
+const bool cw_mpi_hides_failures = true;
 static const char marker[] = "ompi_mpi_comm_world";
 
 bool cw_mpi_is_finished(MPI_Request request)
 {
     return request == cw_mpi.finished_request;
+}
+
+bool cw_mpi_asking_calls_handler(void)
+{
+    return false;
 }
 
 static void find_finished_request(void)
@@ -35,12 +41,29 @@ static void find_finished_request(void)
 #else
 
 const char cw_mpi_flavour[] = "mpich";
+const bool cw_mpi_hides_failures = false;
 static const char marker[] = "MPIR_Dup_fn"; /* Part of the ABI that MPICH's derivatives share. */
 
 /* The top two bits of a handle say where its object lives, and 1 is among the built-in ones. */
 bool cw_mpi_is_finished(MPI_Request request)
 {
     return (uint32_t)request >> 30 == 1;
+}
+
+static bool has_own_handler(MPI_Comm comm)
+{
+    MPI_Errhandler handler = MPI_ERRORS_RETURN;
+    cw_mpi.Comm_get_errhandler(comm, &handler);
+    if (handler == MPI_ERRORS_RETURN || handler == MPI_ERRORS_ARE_FATAL)
+        return false;
+    cw_mpi.Errhandler_free(&handler);
+    return true;
+}
+
+/* MPICH raises the request's error on one of these two, as it does in MPI_Waitall. */
+bool cw_mpi_asking_calls_handler(void)
+{
+    return has_own_handler(cw_mpi.world) || has_own_handler(cw_mpi.self);
 }
 
 static void find_finished_request(void)

@@ -18,7 +18,8 @@
     X(Comm_remote_group) X(Group_translate_ranks) X(Group_free) X(Topo_test) X(Cartdim_get)        \
     X(Cart_shift) X(Graph_neighbors_count) X(Graph_neighbors) X(Dist_graph_neighbors_count)        \
     X(Dist_graph_neighbors) X(Type_size_x) X(Get_elements_x) X(Test_cancelled) X(Error_class)      \
-    X(Request_get_status) X(Testany) X(Testsome) X(Get_library_version)
+    X(Request_get_status) X(Comm_get_errhandler) X(Errhandler_free) X(Comm_call_errhandler)        \
+    X(Get_library_version)
 /* clang-format on */
 
 enum {
@@ -53,11 +54,19 @@ extern cw_mpi_library cw_mpi;
 /* "openmpi" or "mpich". */
 extern const char cw_mpi_flavour[];
 
+/* Whether MPI_Testany, and MPI_Waitall with statuses, succeed on a persistent request that failed.
+ */
+extern const bool cw_mpi_hides_failures;
+
 /* Fills in the queries, handles and names. False if the process uses another MPI than ours. */
 bool cw_mpi_attach(void);
 
 /* Whether this is one of the handles that MPI gives to all requests that are already complete. */
 bool cw_mpi_is_finished(MPI_Request request);
+
+/* Whether asking for the status of a request that has failed would call the program's own error
+ * handler, which the wait that follows then calls again. */
+bool cw_mpi_asking_calls_handler(void);
 
 /* The first knows only the common predefined types; the second asks MPI about any other. */
 cw_datatype cw_mpi_common_datatype(MPI_Datatype handle);

@@ -23,6 +23,8 @@ typedef struct {
     cw_request *first;    /* Claimed, in the order of their indexes. */
     MPI_Status *statuses; /* What to hand to MPI. */
     bool ignored;         /* That is MPI's value for none. */
+    bool any_active;      /* Only then is a test before the wait of use, and the same as it. */
+    bool any_persistent;
     spare_array *spare;
     cw_moment end;
     MPI_Status few[FEW_STATUSES];
@@ -58,18 +60,23 @@ static void begin(completion *call, int count, const MPI_Request *handles, int s
     call->statuses = statuses;
     call->ignored = statuses == MPI_STATUSES_IGNORE;
     call->spare = NULL;
+    call->any_active = call->any_persistent = false;
     bool needed = false;
     for (cw_request *request = call->first; request; request = request->next) {
         request->was_complete = true;
+        call->any_active |= request->active;
+        call->any_persistent |= request->persistent;
         needed |= needs_status(request);
     }
     if (needed && call->ignored)
         provide_statuses(call, status_count);
 }
 
-/* Before a wait for all of them. */
+/* Before a wait that no test can stand in for. */
 static void look_at_each(completion *call)
 {
+    if (!call->any_active || cw_mpi_asking_calls_handler())
+        return;
     for (cw_request *request = call->first; request; request = request->next) {
         int complete = 1;
         MPI_Status status;
@@ -79,7 +86,7 @@ static void look_at_each(completion *call)
     }
 }
 
-/* Before a wait for some of them, when a test has found none. */
+/* Before a wait, when its test has found none complete. */
 static void note_all_unfinished(completion *call)
 {
     for (cw_request *request = call->first; request; request = request->next)
@@ -104,14 +111,17 @@ static void complete(completion *call, cw_request *request, int status_index)
     request->active = false;
 }
 
-/* Gives up the claims. After an error, a request has ended if its handle is gone. */
+/* Gives up the claims. After an error, a request has ended if its handle is gone. A persistent one
+ * may have, and must not stay pending for ever. */
 static int finish(completion *call, int result)
 {
     for (cw_request *request = call->first, *next; request; request = next) {
         next = request->next;
         bool gone = call->handles[request->index] == cw_mpi.no_request;
-        if (gone)
+        if (gone || (request->persistent && result != MPI_SUCCESS)) {
             commwatch_op_abandon(&request->operation.op);
+            request->active = false;
+        }
         if (gone || !(request->active || request->persistent))
             cw_request_remove(request);
         else
@@ -153,8 +163,29 @@ int cw_watch_Wait(MPI_Request *request, MPI_Status *status)
 {
     completion call;
     begin(&call, 1, request, 1, status);
-    look_at_each(&call);
-    return end_all(&call, CW_NEXT(Wait)(request, call.statuses), NULL);
+    int done = 0, result = MPI_SUCCESS;
+    if (call.any_active)
+        result = CW_NEXT(Test)(request, &done, call.statuses);
+    if (result == MPI_SUCCESS && !done) {
+        note_all_unfinished(&call);
+        result = CW_NEXT(Wait)(request, call.statuses);
+    }
+    return end_all(&call, result, NULL);
+}
+
+/* The program cannot see a failure that is only in our statuses. This does what Open MPI would have
+ * done without them. */
+static int raise_hidden_failure(const completion *call, MPI_Request *handles)
+{
+    for (const cw_request *request = call->first; request; request = request->next) {
+        int code = call->statuses[request->index].MPI_ERROR;
+        if (request->persistent && request->active && code != MPI_SUCCESS) {
+            cw_mpi.Comm_call_errhandler(request->comm->handle, code);
+            CW_NEXT(Request_free)(&handles[request->index]);
+            return MPI_ERR_IN_STATUS;
+        }
+    }
+    return MPI_SUCCESS;
 }
 
 int cw_watch_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
@@ -162,7 +193,10 @@ int cw_watch_Waitall(int count, MPI_Request requests[], MPI_Status statuses[])
     completion call;
     begin(&call, count, requests, count, statuses);
     look_at_each(&call);
-    return end_all(&call, CW_NEXT(Waitall)(count, requests, call.statuses), NULL);
+    int result = CW_NEXT(Waitall)(count, requests, call.statuses);
+    if (cw_mpi_hides_failures && result == MPI_SUCCESS && call.statuses != statuses)
+        result = raise_hidden_failure(&call, requests);
+    return end_all(&call, result, NULL);
 }
 
 int cw_watch_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
@@ -170,12 +204,15 @@ int cw_watch_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *
     completion call;
     begin(&call, count, requests, 1, status);
     int done = 0, result = MPI_SUCCESS;
-    if (call.first)
-        result = cw_mpi.Testany(count, requests, index, &done, call.statuses);
-    if (result == MPI_SUCCESS && !done) {
-        note_all_unfinished(&call);
-        result = CW_NEXT(Waitany)(count, requests, index, call.statuses);
+    if (cw_mpi_hides_failures && call.any_persistent) {
+        look_at_each(&call);
+    } else if (call.any_active) {
+        result = CW_NEXT(Testany)(count, requests, index, &done, call.statuses);
+        if (!done)
+            note_all_unfinished(&call);
     }
+    if (result == MPI_SUCCESS && !done)
+        result = CW_NEXT(Waitany)(count, requests, index, call.statuses);
     return end_some(&call, result, NULL, index);
 }
 
@@ -185,9 +222,9 @@ int cw_watch_Waitsome(int count, MPI_Request requests[], int *done, int indexes[
     completion call;
     begin(&call, count, requests, count, statuses);
     int result = MPI_SUCCESS;
-    if (call.first)
-        result = cw_mpi.Testsome(count, requests, done, indexes, call.statuses);
-    if (!call.first || (result == MPI_SUCCESS && *done == 0)) {
+    if (call.any_active)
+        result = CW_NEXT(Testsome)(count, requests, done, indexes, call.statuses);
+    if (!call.any_active || (result == MPI_SUCCESS && *done == 0)) {
         note_all_unfinished(&call);
         result = CW_NEXT(Waitsome)(count, requests, done, indexes, call.statuses);
     }

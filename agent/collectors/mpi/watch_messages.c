@@ -172,7 +172,7 @@ static cw_request *begin_persistent(int count, const MPI_Request *handles)
     cw_request *first = cw_request_claim_each(count, handles);
     for (cw_request *request = first; request; request = request->next, count--) {
         commwatch_op *op = &request->operation.op;
-        commwatch_op_abandon(op); /* If its last round failed, that is still in flight. */
+        commwatch_op_abandon(op); /* Its last round may have ended in an unwatched call. */
         op->flags &= ~(uint32_t)COMMWATCH_END_UNOBSERVED;
         op->peer = request->peer;
         if (op->type == COMMWATCH_RECV)

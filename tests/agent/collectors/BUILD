@@ -63,7 +63,7 @@ sh_test(
 
 [cc_binary(
     name = "exercise-" + mpi + suffix,
-    srcs = glob(["exercise*"]),
+    srcs = glob(["exercise*"]) + ["ways.h"],
     linkshared = suffix == ".so",
     deps = [
         "//agent/collectors:header",
@@ -74,6 +74,15 @@ sh_test(
     "",
     ".so",
 ]]
+
+[cc_binary(
+    name = "failing_requests-" + mpi,
+    srcs = [
+        "failing_requests.c",
+        "ways.h",
+    ],
+    deps = ["@%s//:mpi" % mpi],
+) for mpi in MPIS]
 
 cc_binary(
     name = "load_later",
@@ -89,6 +98,7 @@ cc_binary(
     data = LIBRARIES + [
         "exercise-" + mpi,
         "exercise-%s.so" % mpi,
+        "failing_requests-" + mpi,
         "load_later",
     ],
 ) for mpi in MPIS]

@@ -3,24 +3,13 @@
 
 #include "common/clock.h"
 #include "tests/agent/collectors/exercise.h"
+#include "tests/agent/collectors/ways.h"
 
 enum {
     MANY = 300,
     THREADS = 4,
     ROUNDS = 2000,
 };
-
-typedef enum {
-    WAIT,
-    WAITALL,
-    WAITANY,
-    WAITSOME,
-    TEST,
-    TESTALL,
-    TESTANY,
-    TESTSOME,
-    WAYS,
-} way;
 
 /* gcc takes MPICH's constant for an array of no length. */
 static MPI_Status *volatile no_statuses = MPI_STATUSES_IGNORE;
@@ -30,24 +19,8 @@ static void complete_by(way how, MPI_Request request)
 {
     MPI_Request all[] = {MPI_REQUEST_NULL, request, MPI_REQUEST_NULL};
     int done, index[3] = {1};
-    while (all[1] != MPI_REQUEST_NULL) {
-        if (how == WAIT)
-            MPI_Wait(&all[1], MPI_STATUS_IGNORE);
-        else if (how == WAITALL)
-            MPI_Waitall(3, all, no_statuses);
-        else if (how == WAITANY)
-            MPI_Waitany(3, all, index, MPI_STATUS_IGNORE);
-        else if (how == WAITSOME)
-            MPI_Waitsome(3, all, &done, index, no_statuses);
-        else if (how == TEST)
-            MPI_Test(&all[1], &done, MPI_STATUS_IGNORE);
-        else if (how == TESTALL)
-            MPI_Testall(3, all, &done, no_statuses);
-        else if (how == TESTANY)
-            MPI_Testany(3, all, index, &done, MPI_STATUS_IGNORE);
-        else
-            MPI_Testsome(3, all, &done, index, no_statuses);
-    }
+    while (all[1] != MPI_REQUEST_NULL)
+        try_way(how, 3, all, &done, index, MPI_STATUS_IGNORE);
     REQUIRE(index[0] == 1);
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the self-checking MPI program under one MPI, with the collectors loaded in each way.
+# Runs the self-checking MPI program under one MPI, with the collectors loaded in each way, and
+# compares what a program sees of failures with and without a collector.
 set -euo pipefail
 
 mpi=$1
@@ -31,3 +32,11 @@ check() {
 check LD_PRELOAD="$other:$own" "$here/exercise-$mpi"
 check LD_PRELOAD="$own:$other" API_LIBRARY="$PWD/agent/collectors/libcommwatch.so" \
     "$here/load_later" "$here/exercise-$mpi.so"
+
+for ranks in 1 2; do
+    echo "failing requests, with $ranks ranks"
+    "${launch[@]}" -np $ranks "$here/failing_requests-$mpi" >"$TEST_TMPDIR/bare"
+    grep -q result "$TEST_TMPDIR/bare"
+    "${launch[@]}" -np $ranks env LD_PRELOAD="$own" "$here/failing_requests-$mpi" |
+        diff "$TEST_TMPDIR/bare" -
+done
