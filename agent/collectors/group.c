@@ -115,6 +115,25 @@ void commwatch_group_rename(commwatch_group *group, const char *role, const char
     cw_process_unlock(saved_errno);
 }
 
+/* A job that goes through groups must not come to hold a table full of member lists. Each is freed
+ * only some closes later, in case another thread was still calling when its group was closed. */
+static void free_an_older_list(commwatch_group *closed)
+{
+    cw_writer *writer = closed->rank->writer;
+    commwatch_group **place = &writer->closed[writer->groups_closed++ % CW_LENGTH(writer->closed)];
+    commwatch_group *older = *place;
+    *place = closed;
+    if (!older)
+        return;
+    retire_if_idle(older);
+    if (older->retired) {
+        free(older->pairs);
+        older->member_count = 0;
+        older->members = NULL;
+        older->pairs = NULL;
+    }
+}
+
 void commwatch_group_close(commwatch_group *group)
 {
     if (!group || !group->shared)
@@ -123,5 +142,6 @@ void commwatch_group_close(commwatch_group *group)
     group->closed = true;
     atomic_store(&group->shared->closed, true);
     retire_if_idle(group);
+    free_an_older_list(group);
     cw_process_unlock(saved_errno);
 }

@@ -113,9 +113,12 @@ static void add_hydra_port(char *token)
 static void add_launchers(char *token)
 {
     const char *value;
-    if ((value = cw_env("TORCHELASTIC_RUN_ID")))
-        cw_text_append(token, TEXT_SIZE, " torchrun:%s:%s", value,
-                       env_or("TORCHELASTIC_RESTART_COUNT", "0"));
+    if ((value = cw_env("TORCHELASTIC_RUN_ID"))) {
+        cw_text_append(token, TEXT_SIZE, " torchrun:%s", value);
+        /* A node counts only the restarts that its own workers caused, so nodes disagree. */
+        if (cw_text_number(cw_env("GROUP_WORLD_SIZE")) <= 1)
+            cw_text_append(token, TEXT_SIZE, ":%s", env_or("TORCHELASTIC_RESTART_COUNT", "0"));
+    }
     if ((value = cw_env("PMIX_NAMESPACE")))
         cw_text_append(token, TEXT_SIZE, " pmix:%s", value);
     /* Open MPI 4's namespace has 16 bits that vary. This is random, and a key, so it is hashed. */

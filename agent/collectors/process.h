@@ -1,5 +1,5 @@
-/* What the C API keeps in the process's own memory. None of it is ever freed while a handle could
- * reach it, so a late call from another thread or from an exit handler is safe. */
+/* What the C API keeps in the process's own memory. Nothing that a handle points to is ever
+ * freed, so a late call from another thread or from an exit handler is safe. */
 #pragma once
 
 #include <pthread.h>
@@ -39,7 +39,8 @@ struct cw_writer {
     cw_ring ring;
     cw_writer *inherited; /* The parent process's, which the child's old handles point into. */
     size_t rank_count;
-    size_t groups_opened;
+    size_t groups_opened, groups_closed;
+    commwatch_group *closed[32]; /* The latest, in a circle. */
     commwatch_rank ranks[CW_RING_RANKS];
     commwatch_group unrecorded[CW_RING_RANKS]; /* Each rank's stand-in for groups without room. */
     commwatch_group groups[CW_RING_GROUPS];

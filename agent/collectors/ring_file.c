@@ -25,6 +25,7 @@
 
 enum {
     FEWEST_SLOTS = 8,
+    PIECE_SIZE = 64 << 10,
     DEFAULT_SHARE = 16, /* A default ring takes this part of the room, so that more ranks fit. */
 };
 
@@ -78,6 +79,13 @@ static uint64_t bytes_in_rings(int folder_fd)
     return bytes;
 }
 
+/* What is free, less the part that is always left to others. */
+static uint64_t spare_in(const struct statvfs *system)
+{
+    uint64_t reserve = smaller(system->f_blocks * system->f_frsize / 4, LARGEST_RESERVE);
+    return left_of(system->f_bavail * system->f_frsize, reserve);
+}
+
 /* How large the file may be. Rings that no agent removes must not use up the memory behind a tmpfs,
  * which the job needs for its own shared buffers. */
 static uint64_t room_in(int folder_fd)
@@ -86,10 +94,8 @@ static uint64_t room_in(int folder_fd)
     uint64_t room = left_of(FOLDER_BUDGET, taken);
     struct statvfs system;
     if (fstatvfs(folder_fd, &system) == 0 && system.f_blocks) {
-        uint64_t total = system.f_blocks * system.f_frsize;
-        uint64_t reserve = smaller(total / 4, LARGEST_RESERVE);
-        room = smaller(room, left_of(total / 2, taken));
-        room = smaller(room, left_of(system.f_bavail * system.f_frsize, reserve));
+        room = smaller(room, left_of(system.f_blocks * system.f_frsize / 2, taken));
+        room = smaller(room, spare_in(&system));
     }
     /* Going past this limit is not an error but a fatal signal. */
     struct rlimit limit;
@@ -154,14 +160,33 @@ static int create_locked(int folder_fd, const char *name)
     return -1;
 }
 
-/* Every page gets its memory now, so that a full file system is an error here and no SIGBUS later,
- * and is touched, so that recording takes no page fault. */
-static cw_ring_file *map_allocated(int fd, size_t size)
+/* A node's ranks start together, and all see the same room. So each takes it piece by piece and
+ * looks again in between. Returns how much it got; errno says why that is less. */
+static uint64_t allocate(int fd, uint64_t size)
 {
-    do
-        errno = posix_fallocate(fd, 0, (off_t)size);
-    while (errno == EINTR);
-    if (errno)
+    uint64_t done = 0;
+    while (done < size) {
+        uint64_t piece = smaller(size - done, PIECE_SIZE);
+        struct statvfs system;
+        bool full = fstatvfs(fd, &system) == 0 && system.f_blocks && spare_in(&system) < piece;
+        errno = full ? ENOSPC : posix_fallocate(fd, (off_t)done, (off_t)piece);
+        if (!errno)
+            done += piece;
+        else if (errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+/* Every page gets its memory now, so that a full file system is an error here and no SIGBUS later,
+ * and is touched, so that recording takes no page fault. It may lower the capacity. */
+static cw_ring_file *map_allocated(int fd, uint64_t *capacity)
+{
+    uint64_t allocated = allocate(fd, cw_ring_file_size(*capacity));
+    while (*capacity > FEWEST_SLOTS && cw_ring_file_size(*capacity) > allocated)
+        *capacity /= 2;
+    size_t size = cw_ring_file_size(*capacity);
+    if (size > allocated || ftruncate(fd, (off_t)size) != 0)
         return NULL;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (memory == MAP_FAILED)
@@ -215,9 +240,8 @@ static bool create_in(int folder_fd, cw_ring *ring, const cw_ring_identity *iden
     snprintf(draft, sizeof draft, "%016" PRIx64 CW_RING_DRAFT_SUFFIX, id);
     snprintf(name, sizeof name, "%016" PRIx64 CW_RING_SUFFIX, id);
 
-    size_t size = cw_ring_file_size(ring->capacity);
     ring->fd = create_locked(folder_fd, draft);
-    ring->file = ring->fd < 0 ? NULL : map_allocated(ring->fd, size);
+    ring->file = ring->fd < 0 ? NULL : map_allocated(ring->fd, &ring->capacity);
     if (ring->file) {
         ring->file->identity = *identity;
         stamp(&ring->file->identity, id, ring->capacity);
@@ -226,7 +250,7 @@ static bool create_in(int folder_fd, cw_ring *ring, const cw_ring_identity *iden
     }
     int cause = errno;
     if (ring->file)
-        munmap(ring->file, size);
+        munmap(ring->file, cw_ring_file_size(ring->capacity));
     if (ring->fd >= 0)
         close(ring->fd);
     unlinkat(folder_fd, draft, 0);

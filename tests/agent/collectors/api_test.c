@@ -1,4 +1,5 @@
 /* What goes in through the C API comes out of the reader. */
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -255,6 +256,26 @@ TEST(with_no_agent_groups_beyond_the_table_are_counted)
     cw_records_free(&got);
 }
 
+static void go_through_large_groups(void)
+{
+    enum {
+        MEMBERS = 4096
+    };
+    static const int32_t members[MEMBERS];
+    commwatch_rank *rank = init_rank();
+    commwatch_group_options options = {
+        .size = sizeof options, .id = "large", .member_count = MEMBERS, .members = members};
+    for (int i = 0; i < 1000; i++)
+        commwatch_group_close(commwatch_group_open(rank, &options));
+    struct mallinfo2 heap = mallinfo2();
+    CHECK(heap.uordblks + heap.hblkhd < 500 * sizeof members);
+}
+
+TEST(closed_groups_give_their_memory_back)
+{
+    run_writer(go_through_large_groups);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +285,7 @@ int main(void)
         RING_TEST(misuse_is_counted_and_harmless),
         RING_TEST(entries_of_closed_groups_are_used_again),
         RING_TEST(with_no_agent_groups_beyond_the_table_are_counted),
+        RING_TEST(closed_groups_give_their_memory_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,6 +53,7 @@ TEST(the_token_holds_what_is_equal_on_all_ranks)
         {"SLURM_JOB_ID=9 SLURM_STEP_ID=2 PMIX_NAMESPACE=77", "pmix:77 slurm:9:0"},
         {"SLURM_JOB_ID=9 PMIX_NAMESPACE=77", "pmix:77 slurm:9:0"},
         {"TORCHELASTIC_RUN_ID=r TORCHELASTIC_RESTART_COUNT=3", "torchrun:r:3"},
+        {"TORCHELASTIC_RUN_ID=r TORCHELASTIC_RESTART_COUNT=3 GROUP_WORLD_SIZE=2", "torchrun:r"},
         /* The published FNV-1a hash of "foobar" is 85944171f73967e8. */
         {"OMPI_MCA_orte_precondition_transports=foobar", "ompi:85944171"},
     };
