@@ -26,9 +26,10 @@ cw_error *cw_engine_open(const char *folder, cw_engine **engine)
 
     cw_store *store;
     CW_TRY(cw_store_open(folder, &store));
-    int64_t log_first, log_end;
+    cw_log_cursor cursor;
+    int64_t log_end;
     cw_reader *reader = cw_reader_live(store);
-    cw_error *error = cw_log_extent(reader, &log_first, &log_end);
+    cw_error *error = cw_log_extent(reader, &cursor, &log_end);
     cw_reader_free(reader);
     if (error) {
         cw_store_close(store);
@@ -36,7 +37,7 @@ cw_error *cw_engine_open(const char *folder, cw_engine **engine)
     }
     cw_engine *opened = *engine = cw_alloc(sizeof *opened);
     opened->store = store;
-    opened->worker = cw_worker_start(store, log_first, log_end, &opened->counters);
+    opened->worker = cw_worker_start(store, cursor, log_end, &opened->counters);
     opened->writer = cw_writer_start(store, log_end, opened->worker, &opened->counters);
     return NULL;
 }

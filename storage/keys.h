@@ -10,11 +10,11 @@
 
 typedef enum {
     /* Metadata. */
-    CW_KEY_CURSOR = 1,         /* (): the next log entry to analyse. */
+    CW_KEY_CURSOR = 1,         /* (): how far the log is repacked. */
     CW_KEY_MARKS = 2,          /* (source): the positions received. */
     CW_KEY_BINDING = 3,        /* (source): its attempt. */
     CW_KEY_ATTEMPT = 4,        /* (job, attempt) */
-    CW_KEY_CATALOG = 5,        /* (attempt, band): ranks, processes, members, losses. */
+    CW_KEY_CATALOG = 5,        /* (attempt, table, page): ranks, processes, members, losses. */
     CW_KEY_STATUS = 6,         /* (attempt, source): the latest live snapshot. */
     CW_KEY_DIRTY = 7,          /* (attempt, level, band, index): a summary that must be redone. */
     CW_KEY_MARKS_JOURNAL = 14, /* (log entry): marks that are not yet in the sources' keys. */

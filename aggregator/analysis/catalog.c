@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aggregator/analysis/grid.h"
-#include "common/memory.h"
-
 /* clang-format off */
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
           {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
@@ -13,7 +10,7 @@ CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"group", 1, CW_FIELD_SYMBOL}, {"rank", 2}, {"local_rank", 3}, {"size", 4},
           {"role", 5, CW_FIELD_SYMBOL}, {"name", 6, CW_FIELD_SYMBOL}, {"op_origin", 7},
-          {"task_origin", 8}, {"slot", 9}, {"first_slice", 10, CW_FIELD_INT, CW_FOLD_MIN});
+          {"task_origin", 8}, {"first_slice", 9, CW_FIELD_INT, CW_FOLD_MIN});
 CW_SCHEMA(cw_lost_schema, cw_lost, "lost", 34, 3,
           {"rank", 1}, {"source", 2}, {"reason", 3, CW_FIELD_SYMBOL}, {"count", 4});
 CW_SCHEMA(cw_claim_schema, cw_claim, "claim", 35, 2,
@@ -24,20 +21,24 @@ CW_SCHEMA(cw_claim_schema, cw_claim, "claim", 35, 2,
 typedef struct {
     const cw_schema *schema;
     cw_map *map;
-    size_t rank_offset;
 } part;
 
+typedef struct {
+    int64_t table, page;
+} changed_page;
+
 enum {
-    PARTS = 5
+    PARTS = 5,
+    PAGE_ROWS = 256,
 };
 
 static void list_parts(cw_catalog *catalog, part parts[PARTS])
 {
-    parts[0] = (part){&cw_rank_schema, &catalog->ranks, offsetof(cw_rank, rank)};
-    parts[1] = (part){cw_kind_schema(CW_PROCESS), &catalog->processes, offsetof(cw_process, rank)};
-    parts[2] = (part){&cw_membership_schema, &catalog->memberships, offsetof(cw_membership, rank)};
-    parts[3] = (part){&cw_lost_schema, &catalog->losses, offsetof(cw_lost, rank)};
-    parts[4] = (part){&cw_claim_schema, &catalog->claims, offsetof(cw_claim, rank)};
+    parts[0] = (part){&cw_rank_schema, &catalog->ranks};
+    parts[1] = (part){cw_kind_schema(CW_PROCESS), &catalog->processes};
+    parts[2] = (part){&cw_membership_schema, &catalog->memberships};
+    parts[3] = (part){&cw_lost_schema, &catalog->losses};
+    parts[4] = (part){&cw_claim_schema, &catalog->claims};
 }
 
 void cw_catalog_init(cw_catalog *catalog)
@@ -49,7 +50,7 @@ void cw_catalog_init(cw_catalog *catalog)
         .groups = CW_MAP(cw_group, 1),
         .losses = CW_MAP(cw_lost, 3),
         .claims = CW_MAP(cw_claim, 2),
-        .changed = CW_MAP(int64_t, 1),
+        .changed = CW_MAP(changed_page, 2),
     };
 }
 
@@ -59,19 +60,23 @@ void cw_catalog_free(cw_catalog *catalog)
     list_parts(catalog, parts);
     for (size_t i = 0; i < PARTS; i++)
         cw_map_free(parts[i].map);
-    CW_EACH (cw_group, group, &catalog->groups.items) {
+    CW_EACH (cw_group, group, &catalog->groups.items)
         cw_array_free(&group->members);
-        cw_array_free(&group->reporting);
-    }
     cw_map_free(&catalog->groups);
     cw_map_free(&catalog->changed);
     cw_symbols_free(&catalog->symbols);
 }
 
-void cw_catalog_touch(cw_catalog *catalog, int64_t rank)
+void cw_catalog_touch(cw_catalog *catalog, const void *row)
 {
-    int64_t band = cw_band_of(rank);
-    cw_map_insert(&catalog->changed, &band, NULL);
+    part parts[PARTS];
+    list_parts(catalog, parts);
+    for (int64_t p = 0; p < PARTS; p++) {
+        const cw_map *map = parts[p].map;
+        size_t index = ((uintptr_t)row - (uintptr_t)map->items.items) / map->item_size;
+        if (index < map->items.count)
+            cw_map_insert(&catalog->changed, (int64_t[]){p, (int64_t)index / PAGE_ROWS}, NULL);
+    }
 }
 
 cw_rank *cw_catalog_rank(cw_catalog *catalog, int64_t rank)
@@ -80,7 +85,7 @@ cw_rank *cw_catalog_rank(cw_catalog *catalog, int64_t rank)
     cw_rank *found = cw_map_insert(&catalog->ranks, &rank, &added);
     if (added) {
         *found = (cw_rank){rank, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
-        cw_catalog_touch(catalog, rank);
+        cw_catalog_touch(catalog, found);
     }
     return found;
 }
@@ -120,7 +125,7 @@ cw_membership *cw_catalog_membership(cw_catalog *catalog, cw_symbol group, int64
         member->rank = rank;
         cw_symbols_copy(&catalog->symbols, symbols, group);
         join_group(catalog, member);
-        cw_catalog_touch(catalog, rank);
+        cw_catalog_touch(catalog, member);
     }
     return member;
 }
@@ -128,20 +133,28 @@ cw_membership *cw_catalog_membership(cw_catalog *catalog, cw_symbol group, int64
 cw_lost *cw_catalog_lost(cw_catalog *catalog, int64_t rank, int64_t source, const char *reason)
 {
     int64_t key[] = {rank, source, cw_symbols_add(&catalog->symbols, reason)};
-    return cw_map_insert(&catalog->losses, key, NULL);
+    bool added;
+    cw_lost *lost = cw_map_insert(&catalog->losses, key, &added);
+    if (added)
+        cw_catalog_touch(catalog, lost);
+    return lost;
 }
 
-void cw_catalog_enrol(cw_catalog *catalog, cw_membership *member)
+bool cw_catalog_note_collective(cw_catalog *catalog, cw_membership *member, int64_t slice)
 {
-    cw_group *group = group_of(catalog, member);
-    member->slot = (int64_t)group->reporting.count;
-    *CW_PUSH(&group->reporting, int64_t) = member->rank;
-    cw_catalog_touch(catalog, member->rank);
+    bool is_first = member->first_slice == CW_NULL;
+    if (is_first)
+        group_of(catalog, member)->reporting++;
+    if (is_first || slice < member->first_slice) {
+        member->first_slice = slice;
+        cw_catalog_touch(catalog, member);
+    }
+    return is_first;
 }
 
 /* Folds a definition into a row of the catalog, and keeps its text. */
 static void fold_in(cw_catalog *catalog, const cw_schema *schema, void *into, const void *from,
-                    int64_t rank, const cw_symbols *symbols)
+                    const cw_symbols *symbols)
 {
     int64_t before[sizeof(cw_process) / sizeof(int64_t)];
     _Static_assert(sizeof before >= sizeof(cw_membership), "room for either row");
@@ -150,7 +163,7 @@ static void fold_in(cw_catalog *catalog, const cw_schema *schema, void *into, co
     if (cw_row_compare(schema, before, into, 0) == 0)
         return;
     cw_symbols_copy_row(&catalog->symbols, symbols, schema, into);
-    cw_catalog_touch(catalog, rank);
+    cw_catalog_touch(catalog, into);
 }
 
 void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
@@ -163,7 +176,7 @@ void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
     cw_process *stored = cw_map_insert(&catalog->processes, &defined, &added);
     if (added)
         cw_row_clear(schema, stored);
-    fold_in(catalog, schema, stored, &defined, process->rank, symbols);
+    fold_in(catalog, schema, stored, &defined, symbols);
     cw_catalog_rank(catalog, process->rank);
 }
 
@@ -176,7 +189,7 @@ void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
     defined.size = member->size;
     defined.role = member->role;
     defined.name = member->name;
-    fold_in(catalog, &cw_membership_schema, stored, &defined, member->rank, symbols);
+    fold_in(catalog, &cw_membership_schema, stored, &defined, symbols);
     describe_group(group_of(catalog, stored), stored);
 }
 
@@ -230,47 +243,26 @@ int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank)
     return dropped;
 }
 
-/* Copies the rows of each changed band to that band's array in `rows`, which is `PARTS` wide. */
-static void collect_changed(const cw_map *changed, const part *from, cw_array *rows)
+void cw_catalog_encode_changes(cw_catalog *catalog, cw_page_fn *emit, void *context)
 {
-    size_t size = from->map->item_size;
-    for (size_t i = 0; i < from->map->items.count; i++) {
-        const char *row = (const char *)from->map->items.items + i * size;
-        int64_t band = cw_band_of(*(const int64_t *)(row + from->rank_offset));
-        const int64_t *found = cw_map_find(changed, &band);
-        if (found)
-            memcpy(
-                cw_array_grow(&rows[(found - CW_AT(&changed->items, int64_t, 0)) * PARTS], size, 1),
-                row, size);
-    }
-}
-
-void cw_catalog_encode_changes(cw_catalog *catalog, cw_band_fn *emit, void *context)
-{
-    size_t bands = catalog->changed.items.count;
-    if (!bands)
-        return;
     part parts[PARTS];
     list_parts(catalog, parts);
-    cw_array *rows = cw_alloc(bands * PARTS * sizeof *rows), block = {0};
-    for (size_t p = 0; p < PARTS; p++)
-        collect_changed(&catalog->changed, &parts[p], rows + p);
-    for (size_t b = 0; b < bands; b++) {
-        cw_block_table tables[PARTS];
-        for (size_t p = 0; p < PARTS; p++)
-            tables[p] = (cw_block_table){parts[p].schema, &rows[b * PARTS + p]};
+    cw_array block = {0};
+    CW_EACH (const changed_page, changed, &catalog->changed.items) {
+        const cw_map *map = parts[changed->table].map;
+        size_t first = (size_t)changed->page * PAGE_ROWS, left = map->items.count - first;
+        cw_array rows = {(char *)map->items.items + first * map->item_size,
+                         left < PAGE_ROWS ? left : PAGE_ROWS};
         block.count = 0;
-        cw_block_encode(tables, PARTS, &catalog->symbols, &block);
-        emit(context, *CW_AT(&catalog->changed.items, int64_t, b), &block);
-        for (size_t p = 0; p < PARTS; p++)
-            cw_array_free(tables[p].rows);
+        cw_block_encode(&(cw_block_table){parts[changed->table].schema, &rows}, 1,
+                        &catalog->symbols, &block);
+        emit(context, changed->table, changed->page, &block);
     }
     cw_array_free(&block);
-    free(rows);
     cw_map_clear(&catalog->changed);
 }
 
-cw_error *cw_catalog_decode_band(cw_catalog *catalog, const void *block, size_t size)
+cw_error *cw_catalog_decode_page(cw_catalog *catalog, const void *block, size_t size)
 {
     part parts[PARTS];
     list_parts(catalog, parts);
@@ -286,13 +278,6 @@ void cw_catalog_index(cw_catalog *catalog)
     list_parts(catalog, parts);
     for (size_t p = 0; p < PARTS; p++)
         cw_map_reindex(parts[p].map);
-    cw_map_sort(&catalog->ranks);
-    CW_EACH (const cw_membership, member, &catalog->memberships.items) {
-        cw_array *reporting = &join_group(catalog, member)->reporting;
-        if (member->slot == CW_NULL)
-            continue;
-        if ((size_t)member->slot >= reporting->count)
-            cw_array_grow(reporting, sizeof(int64_t), (size_t)member->slot + 1 - reporting->count);
-        *CW_AT(reporting, int64_t, member->slot) = member->rank;
-    }
+    CW_EACH (const cw_membership, member, &catalog->memberships.items)
+        join_group(catalog, member)->reporting += member->first_slice != CW_NULL;
 }

@@ -1,7 +1,7 @@
 /* What is known of one attempt besides its events: ranks, processes, groups and losses.
  *
- * Definitions are folded in, in ways that do not depend on their order. The exceptions, `base_ns`
- * and `slot`, only say where things are stored. Pointers into a catalog last until it grows. */
+ * Definitions are folded in, in ways that do not depend on their order. The exception, `base_ns`,
+ * only says where things are stored. Pointers into a catalog last until it grows. */
 #pragma once
 
 #include "proto/block.h"
@@ -23,8 +23,8 @@ typedef struct {
     cw_symbol name;
     int64_t op_origin; /* CW_NULL for a member that is declared and has reported no operation. */
     int64_t task_origin;
-    int64_t slot;        /* Its column in the group's matches; CW_NULL until it reports. */
-    int64_t first_slice; /* The earliest that holds an operation of it. */
+    int64_t
+        first_slice; /* The earliest with a collective of it; CW_NULL if it has reported none. */
 } cw_membership;
 
 /* Derived from the memberships. */
@@ -33,8 +33,8 @@ typedef struct {
     int64_t size; /* As declared, and at least the number of members known. */
     cw_symbol role;
     cw_symbol name;
-    cw_array members;   /* Global ranks (int64_t), in no order. */
-    cw_array reporting; /* Of the members that have operations, by slot. */
+    cw_array members;  /* Global ranks (int64_t), in no order. */
+    int64_t reporting; /* Members that have reported a collective. */
 } cw_group;
 
 typedef struct {
@@ -59,15 +59,15 @@ typedef struct {
     cw_map groups;      /* cw_group */
     cw_map losses;      /* cw_lost */
     cw_map claims;      /* cw_claim */
-    cw_map changed;     /* Bands (int64_t) that differ from what was last encoded. */
+    cw_map changed;     /* Pages, as (table, number), that differ from what was last encoded. */
     cw_symbols symbols;
 } cw_catalog;
 
 void cw_catalog_init(cw_catalog *catalog);
 void cw_catalog_free(cw_catalog *catalog);
 
-/* Notes that something of the rank was changed through a pointer. */
-void cw_catalog_touch(cw_catalog *catalog, int64_t rank);
+/* Notes that a row of any table but `groups` was changed; `row` may point anywhere inside it. */
+void cw_catalog_touch(cw_catalog *catalog, const void *row);
 
 /* These find or add. `symbols` has the text of the symbols passed. */
 cw_rank *cw_catalog_rank(cw_catalog *catalog, int64_t rank);
@@ -75,8 +75,8 @@ cw_membership *cw_catalog_membership(cw_catalog *catalog, cw_symbol group, int64
                                      const cw_symbols *symbols);
 cw_lost *cw_catalog_lost(cw_catalog *catalog, int64_t rank, int64_t source, const char *reason);
 
-/* Gives the member a slot: it has reported its first operation. */
-void cw_catalog_enrol(cw_catalog *catalog, cw_membership *member);
+/* Notes a collective of the member in `slice`. Returns whether it is its first. */
+bool cw_catalog_note_collective(cw_catalog *catalog, cw_membership *member, int64_t slice);
 
 void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
                                const cw_symbols *symbols);
@@ -97,10 +97,12 @@ void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, c
 /* Records lost, by one rank or (for CW_NULL) by all. */
 int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank);
 
-/* Gives each changed band as one block, which is borrowed, and forgets the changes. */
-typedef void cw_band_fn(void *context, int64_t band, const cw_array *block);
-void cw_catalog_encode_changes(cw_catalog *catalog, cw_band_fn *emit, void *context);
+/* Rows keep the order in which they were added and are stored in pages, so that a change costs one
+ * page however large the catalog is. This gives each changed page as a block, which is borrowed,
+ * and forgets the changes. A catalog whose tables were sorted must not be encoded. */
+typedef void cw_page_fn(void *context, int64_t table, int64_t page, const cw_array *block);
+void cw_catalog_encode_changes(cw_catalog *catalog, cw_page_fn *emit, void *context);
 
-/* Adds one band's block. Call cw_catalog_index() after the last. */
-CW_MUST_USE cw_error *cw_catalog_decode_band(cw_catalog *catalog, const void *block, size_t size);
+/* Adds a page; each table's must come in order. Call cw_catalog_index() after the last. */
+CW_MUST_USE cw_error *cw_catalog_decode_page(cw_catalog *catalog, const void *block, size_t size);
 void cw_catalog_index(cw_catalog *catalog);

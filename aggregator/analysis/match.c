@@ -1,9 +1,7 @@
 #include "aggregator/analysis/match.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "common/memory.h"
 #include "proto/op_types.h"
 #include "proto/varint.h"
 
@@ -11,7 +9,19 @@ enum {
     NO_COMMON_END = 1, /* Some member's end was not observed, or need not wait for the others. */
     UNEVEN = 2,        /* Members differ in size. */
     CONFLICT = 4,      /* Members differ in type, or one used the number twice. */
+    SENT = 8,
+    RECEIVED = 16,
 };
+
+void cw_match_page_init(cw_match_page *page)
+{
+    *page = (cw_match_page){.members = CW_MAP(cw_match_member, 1)};
+}
+
+void cw_match_page_free(cw_match_page *page)
+{
+    cw_map_free(&page->members);
+}
 
 bool cw_op_is_paired(const cw_op *op)
 {
@@ -25,35 +35,38 @@ static bool receives(const cw_op *op)
     return cw_op_type_of(op->type) == CW_RECV;
 }
 
-cw_match_key cw_match_key_of(const cw_op *op, const cw_membership *member)
+bool cw_match_key_of(const cw_op *op, cw_match_key *key)
 {
     /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
     uint64_t kind = CW_SPACE_GROUP, detail = 0;
     if (cw_op_is_paired(op)) {
-        bool local = cw_or(op->flags, 0) & CW_PEER_IS_LOCAL;
-        uint64_t self = (uint64_t)cw_or(local ? member->local_rank : op->rank, CW_MAX_RANKS);
-        uint64_t peer = (uint64_t)cw_or(op->peer, CW_MAX_RANKS);
+        if (op->peer == CW_NULL || cw_or(op->flags, 0) & CW_PEER_IS_LOCAL)
+            return false;
+        uint64_t self = (uint64_t)op->rank, peer = (uint64_t)op->peer;
         kind = CW_SPACE_PAIR;
-        detail = receives(op) ? peer << 25 | self : self << 25 | peer;
+        detail = receives(op) ? peer << 24 | self : self << 24 | peer;
     } else if (op->space == CW_SPACE_FUNCTION) {
         kind = CW_SPACE_FUNCTION;
         detail = (uint64_t)op->type;
     }
-    return (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | (uint64_t)op->origin),
+    *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | (uint64_t)op->origin),
                           op->seq / CW_PAGE_MATCHES};
+    return op->end_ns != CW_NULL;
 }
 
-static void widen(cw_match_page *page, size_t width)
+static cw_match_member *member_of(cw_match_page *page, int64_t rank)
 {
-    int32_t *slices = cw_resize(NULL, width * CW_PAGE_MATCHES, sizeof *slices);
-    for (size_t row = 0; row < CW_PAGE_MATCHES; row++) {
-        for (size_t slot = 0; slot < width; slot++)
-            slices[row * width + slot] =
-                slot < page->width ? page->slices[row * page->width + slot] : CW_NO_SLICE;
-    }
-    free(page->slices);
-    page->slices = slices;
-    page->width = width;
+    bool added;
+    cw_match_member *member = cw_map_insert(&page->members, &rank, &added);
+    for (size_t i = 0; added && i < CW_PAGE_MATCHES; i++)
+        member->slices[i] = CW_NO_SLICE;
+    return member;
+}
+
+/* The prime makes it differ whenever one time moves by a round number. */
+static uint8_t digest_of(const cw_op *op)
+{
+    return (uint8_t)(((uint64_t)op->start_ns % 251 + 3 * ((uint64_t)op->end_ns % 251)) % 251);
 }
 
 static void fold_member(cw_match *match, const cw_op *op)
@@ -75,34 +88,31 @@ static void fold_member(cw_match *match, const cw_op *op)
     match->bytes = cw_or(match->bytes, op->bytes);
 }
 
-bool cw_match_add(cw_match_page *page, const cw_op *op, const cw_membership *member, int64_t slice,
-                  size_t reporting)
+bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t reporting)
 {
-    bool paired = cw_op_is_paired(op);
-    size_t slot = paired ? receives(op) : (size_t)member->slot;
-    if (slot >= page->width)
-        widen(page, paired ? 2 : (size_t)cw_max((int64_t)reporting, (int64_t)page->width * 2));
-    cw_match *match = &page->matches[cw_match_index(op)], before = *match;
-    int32_t *accounted = &page->slices[cw_match_index(op) * page->width + slot];
-    if (paired) {
+    size_t index = cw_match_index(op);
+    cw_match *match = &page->matches[index], before = *match;
+    if (cw_op_is_paired(op)) {
         /* No summary depends on the other end of a message, so only its arrival is kept. */
-        match->seen += *accounted == CW_NO_SLICE;
-        *accounted = 0;
+        match->flags |= receives(op) ? RECEIVED : SENT;
+        match->seen = match->flags == (SENT | RECEIVED) ? 2 : 1;
         return false;
     }
     fold_member(match, op);
-    if (*accounted == CW_NO_SLICE) {
-        *accounted = (int32_t)slice;
+    cw_match_member *member = member_of(page, op->rank);
+    if (member->slices[index] == CW_NO_SLICE) {
+        member->slices[index] = (int32_t)slice;
+        member->digests[index] = digest_of(op);
         match->seen++;
-    } else if (*accounted != slice) {
+    } else if (member->slices[index] != slice || member->digests[index] != digest_of(op)) {
         match->flags |= CONFLICT;
     }
-    return (size_t)match->seen == reporting && memcmp(match, &before, sizeof before) != 0;
+    return match->seen == reporting && memcmp(match, &before, sizeof before) != 0;
 }
 
 bool cw_match_is_comparable(const cw_match *match, const cw_group *group)
 {
-    return match && (size_t)match->seen == group->reporting.count && !(match->flags & CONFLICT);
+    return match && match->seen == group->reporting && !(match->flags & CONFLICT);
 }
 
 int64_t cw_match_transit(const cw_match *match, const cw_group *group)
@@ -115,67 +125,83 @@ int64_t cw_match_transit(const cw_match *match, const cw_group *group)
     return match->shortest_ns;
 }
 
+/* Members mostly share a slice, so slices are stored as runs; then the digests of those seen. */
+static void encode_members(const cw_array *list, size_t index, cw_array *bytes)
+{
+    const cw_match_member *members = list->items;
+    for (size_t first = 0, end; first < list->count; first = end) {
+        int32_t slice = members[first].slices[index];
+        for (end = first; end < list->count && members[end].slices[index] == slice; end++)
+            continue;
+        cw_put_varint(bytes, end - first);
+        cw_put_varint(bytes, slice == CW_NO_SLICE ? 0 : cw_zigzag(slice) + 1);
+        for (size_t i = first; i < end && slice != CW_NO_SLICE; i++)
+            *CW_PUSH(bytes, uint8_t) = members[i].digests[index];
+    }
+}
+
 /* Neighbouring matches mostly share their type and size, so these are stored as differences. */
 void cw_match_page_encode(const cw_match_page *page, cw_array *bytes)
 {
+    const cw_array *members = &page->members.items;
+    int64_t rank = 0;
+    cw_put_varint(bytes, members->count);
+    CW_EACH (const cw_match_member, member, members) {
+        cw_put_signed(bytes, member->rank - rank);
+        rank = member->rank;
+    }
     cw_match previous = {0};
-    cw_put_varint(bytes, page->width);
     for (size_t i = 0; i < CW_PAGE_MATCHES; i++) {
         const cw_match *match = &page->matches[i];
         cw_put_varint(bytes, (uint64_t)match->seen);
-        if (!match->seen)
-            continue;
         cw_put_varint(bytes, (uint64_t)match->flags);
+        if (!match->seen || !members->count)
+            continue;
         cw_put_varint(bytes, (uint64_t)match->shortest_ns);
         cw_put_varint(bytes, (uint64_t)match->last_rank);
         cw_put_varint(bytes, (uint64_t)(match->type ^ previous.type));
         cw_put_varint(bytes, (uint64_t)(match->bytes ^ previous.bytes));
         previous = *match;
-        const int32_t *row = page->slices + i * page->width;
-        for (size_t slot = 0, run; slot < page->width; slot += run) {
-            for (run = 1; slot + run < page->width && row[slot + run] == row[slot]; run++)
-                continue;
-            cw_put_varint(bytes, run);
-            cw_put_varint(bytes, row[slot] == CW_NO_SLICE ? 0 : cw_zigzag(row[slot]) + 1);
-        }
+        encode_members(members, i, bytes);
     }
 }
 
-static void decode_slices(cw_cursor *cursor, int32_t *row, size_t width)
+static void decode_members(cw_cursor *cursor, cw_array *list, size_t index)
 {
-    for (size_t slot = 0; slot < width && !cursor->failed;) {
+    cw_match_member *members = list->items;
+    for (size_t done = 0; done < list->count && !cursor->failed;) {
         uint64_t run = cw_get_varint(cursor), slice = cw_get_varint(cursor);
-        cursor->failed |= run > width - slot;
-        for (; run && !cursor->failed; run--)
-            row[slot++] = slice ? (int32_t)cw_unzigzag(slice - 1) : CW_NO_SLICE;
+        const uint8_t *digests = cw_get_span(cursor, slice ? run : 0).at;
+        cursor->failed |= run > list->count - done;
+        for (size_t i = 0; slice && i < run && !cursor->failed; i++) {
+            members[done + i].slices[index] = (int32_t)cw_unzigzag(slice - 1);
+            members[done + i].digests[index] = digests[i];
+        }
+        done += run;
     }
 }
 
 cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *page)
 {
     cw_cursor cursor = cw_cursor_over(data, size);
-    uint64_t width = cw_get_varint(&cursor);
-    cursor.failed |= width > 2 * CW_MAX_RANKS;
-    if (!cursor.failed)
-        widen(page, width);
+    int64_t rank = 0;
+    for (uint64_t left = cw_get_varint(&cursor); left && !cursor.failed; left--) {
+        rank = cw_sum(rank, cw_get_signed(&cursor));
+        member_of(page, rank);
+    }
     cw_match previous = {0};
     for (size_t i = 0; i < CW_PAGE_MATCHES && !cursor.failed; i++) {
         cw_match *match = &page->matches[i];
         match->seen = (int32_t)cw_get_varint(&cursor);
-        if (!match->seen)
-            continue;
         match->flags = (int32_t)cw_get_varint(&cursor);
+        if (!match->seen || !page->members.items.count)
+            continue;
         match->shortest_ns = (int64_t)cw_get_varint(&cursor);
         match->last_rank = (int64_t)cw_get_varint(&cursor);
         match->type = (int64_t)cw_get_varint(&cursor) ^ previous.type;
         match->bytes = (int64_t)cw_get_varint(&cursor) ^ previous.bytes;
         previous = *match;
-        decode_slices(&cursor, page->slices + i * width, width);
+        decode_members(&cursor, &page->members.items, i);
     }
     return cursor.failed ? cw_error_new(CW_FAILED, "a stored page of matches is damaged") : NULL;
-}
-
-void cw_match_page_free(cw_match_page *page)
-{
-    free(page->slices);
 }

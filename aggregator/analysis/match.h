@@ -22,34 +22,43 @@ typedef struct {
     int64_t bytes;
 } cw_match;
 
+/* One member's part in each match of a page. */
+typedef struct {
+    int64_t rank;
+    int32_t slices[CW_PAGE_MATCHES];  /* CW_NO_SLICE until it is seen. */
+    uint8_t digests[CW_PAGE_MATCHES]; /* Of its times: tells a repeat from a number used twice. */
+} cw_match_member;
+
 typedef struct {
     cw_symbol group;
     int64_t space; /* A digest of the origin, the kind of space, and its function or pair. */
     int64_t page;
 } cw_match_key;
 
-/* Consecutive numbers of one sequence space. Zeroed, it is empty. */
+/* Consecutive numbers of one sequence space. */
 typedef struct {
     cw_match matches[CW_PAGE_MATCHES];
-    size_t width;    /* Slots in each row of `slices`. */
-    int32_t *slices; /* For each match and slot; CW_NO_SLICE until that member is seen. */
+    cw_map members; /* cw_match_member: only those that have reached this page. */
 } cw_match_page;
+
+void cw_match_page_init(cw_match_page *page);
+void cw_match_page_free(cw_match_page *page);
 
 /* Whether the operation is numbered between one sender and one receiver. */
 bool cw_op_is_paired(const cw_op *op);
 
-/* Where the match of `op`, an operation of `member`, is kept. */
-cw_match_key cw_match_key_of(const cw_op *op, const cw_membership *member);
+/* Sets where the match of `op` is kept. False if it has none: it is pending, or it is a message
+ * whose other end is not known by its global rank. */
+bool cw_match_key_of(const cw_op *op, cw_match_key *key);
 
 static inline size_t cw_match_index(const cw_op *op)
 {
     return (size_t)op->seq % CW_PAGE_MATCHES;
 }
 
-/* Adds a completed operation that is accounted in `slice`. Returns whether summaries that have
- * already used this match may now be wrong, given the group's `reporting` members. */
-bool cw_match_add(cw_match_page *page, const cw_op *op, const cw_membership *member, int64_t slice,
-                  size_t reporting);
+/* Adds an operation that is accounted in `slice`. Returns whether summaries that have already used
+ * this match may now be wrong, given how many of the group's members are `reporting`. */
+bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t reporting);
 
 /* Whether every member that reports at all has completed this same collective, so that their
  * durations can be compared. `match` may be NULL. */
@@ -63,5 +72,3 @@ void cw_match_page_encode(const cw_match_page *page, cw_array *bytes);
 
 /* `page` must be empty. */
 CW_MUST_USE cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *page);
-
-void cw_match_page_free(cw_match_page *page);

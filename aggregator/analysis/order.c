@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "aggregator/analysis/filter.h"
+
 enum {
     FIRST_OWN_FIELD = sizeof(cw_record) / sizeof(int64_t)
 };
@@ -51,9 +53,10 @@ static bool is_repeat(const cw_record *a, const cw_record *b, cw_kind kind)
 {
     if (a->start_ns != b->start_ns)
         return false;
-    if (kind == CW_OP)
-        return compare_calls((const cw_op *)a, (const cw_op *)b) == 0;
-    return compare_records(a, b, kind) == 0;
+    if (kind != CW_OP)
+        return compare_records(a, b, kind) == 0;
+    const cw_op *first = (const cw_op *)a, *second = (const cw_op *)b;
+    return compare_calls(first, second) == 0 && cw_passes(first->end_ns, second->end_ns);
 }
 
 /* Of repeats the last stays, and a completed operation sorts after its pending self. */

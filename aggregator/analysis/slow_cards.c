@@ -14,6 +14,14 @@ enum {
     MOST_LISTED = 3
 };
 
+/* A card that is busier than its peers shows it in one of these ways, and a victim in none. */
+enum {
+    LESS_EXPOSED,   /* It is held up less by communication. */
+    LESS_IN_FLIGHT, /* Its operations are in flight for less: peers that poll are not held up. */
+    MORE_COMPUTE,
+    SIGNS,
+};
+
 typedef struct {
     cw_symbol group;
     int64_t rank;
@@ -21,7 +29,7 @@ typedef struct {
     int64_t elapsed_ns;
     int64_t uncompared;
     bool exempt;
-    double exposed_share; /* Of its time, what communication takes and nothing overlaps. */
+    double busy_ns[SIGNS]; /* Up to a constant that peers share; NAN if unknown. */
     int64_t span_ns;
     uint64_t stage;
 } member_time;
@@ -54,28 +62,34 @@ static bool exempts_group(const char *type)
 static void gather_times(const cw_summary *operations, cw_card_rule rule, cw_map *times)
 {
     CW_EACH (const cw_op_total, total, &operations->ops.items) {
-        if (rule == CW_CARDS_SYNCHRONISING && !cw_op_type_synchronises(cw_op_type_of(total->type)))
+        if (rule != CW_CARDS_WHOLE_GROUPS && !cw_op_type_synchronises(cw_op_type_of(total->type)))
             continue;
         member_time *time = cw_map_insert(times, (int64_t[]){total->group, total->rank}, NULL);
         time->count = cw_sum(time->count, total->comparable);
-        time->elapsed_ns = cw_sum(time->elapsed_ns, total->comparable_ns);
+        time->elapsed_ns =
+            cw_sum(time->elapsed_ns,
+                   rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
         time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
         time->exempt |= exempts_group(cw_symbols_text(&operations->symbols, total->type));
     }
     cw_map_sort(times);
 }
 
-static void add_exposure(const judge *j, member_time *time)
+/* Ranks have reported up to different moments, and may have lost records. So times are scaled to
+ * `count` of the group's operations. Time before or after all communication is no sign of anything.
+ */
+static void add_signs(const judge *j, member_time *time, int64_t count)
 {
     time->stage = cw_stage_of(&j->stages, time->rank);
     const cw_activity *totals = cw_map_find(&j->period->ranks, (int64_t[]){CW_NULL, time->rank});
-    if (!totals)
-        return;
     cw_overlap overlap = cw_overlap_of(totals, j->catalog, true);
+    double scale = (double)count / (double)(time->count + time->uncompared);
     time->span_ns = overlap.span_ns;
-    /* A share, because ranks of a running job have reported up to different moments. */
-    time->exposed_share = (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns) /
-                          (double)cw_max(1, overlap.span_ns);
+    time->busy_ns[LESS_EXPOSED] =
+        -scale * (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns);
+    time->busy_ns[LESS_IN_FLIGHT] = -scale * (double)overlap.communication_ns;
+    bool is_measured = overlap.basis == CW_MEASURED && overlap.computing_ns != CW_NULL;
+    time->busy_ns[MORE_COMPUTE] = is_measured ? scale * (double)overlap.computing_ns : NAN;
 }
 
 static int by_value(const void *left, const void *right)
@@ -84,20 +98,39 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* NAN if no peer has the figure. */
+static double peers_median(const member_time *card, const member_time *members, size_t count,
+                           int sign)
+{
+    cw_array values = {0};
+    for (const member_time *peer = members; peer < members + count; peer++) {
+        if (peer != card && peer->stage == card->stage && !isnan(peer->busy_ns[sign]))
+            *CW_PUSH(&values, double) = peer->busy_ns[sign];
+    }
+    cw_array_sort(&values, sizeof(double), by_value);
+    const double *sorted = values.items;
+    double median =
+        values.count ? (sorted[(values.count - 1) / 2] + sorted[values.count / 2]) / 2 : NAN;
+    cw_array_free(&values);
+    return median;
+}
+
 static int64_t own_excess(const member_time *card, const member_time *members, size_t count)
 {
-    cw_array shares = {0};
-    for (const member_time *peer = members; peer < members + count; peer++) {
-        if (peer != card && peer->stage == card->stage)
-            *CW_PUSH(&shares, double) = peer->exposed_share;
-    }
-    if (!shares.count)
-        return CW_NULL;
-    cw_array_sort(&shares, sizeof(double), by_value);
-    const double *sorted = shares.items;
-    double median = (sorted[(shares.count - 1) / 2] + sorted[shares.count / 2]) / 2;
-    cw_array_free(&shares);
-    return llround((median - card->exposed_share) * (double)card->span_ns);
+    double most = NAN;
+    for (int sign = 0; sign < SIGNS; sign++)
+        most = fmax(most, card->busy_ns[sign] - peers_median(card, members, count, sign));
+    return fabs(most) < (double)CW_MAX_TIME_NS ? llround(most) : CW_NULL;
+}
+
+static bool has_peers(const member_time *members, size_t count)
+{
+    cw_map stages = CW_MAP(uint64_t, 1);
+    for (size_t i = 0; i < count; i++)
+        cw_map_insert(&stages, &members[i].stage, NULL);
+    bool shared = stages.items.count < count;
+    cw_map_free(&stages);
+    return shared;
 }
 
 static int by_elapsed(const void *left, const void *right)
@@ -117,12 +150,9 @@ static bool is_first_as_text(int64_t a, int64_t b)
 
 /* The edge of a range of steps or time can fall at different operations on different ranks. Fewer
  * operations must not read as less waiting. Returns whether any sum was changed. */
-static bool scale_to_same_count(member_time *members, size_t count)
+static bool scale_to_same_count(member_time *members, size_t count, int64_t most)
 {
-    int64_t most = 0;
     bool scaled = false;
-    for (size_t i = 0; i < count; i++)
-        most = cw_max(most, members[i].count);
     for (member_time *member = members; member < members + count; member++) {
         if (member->count == most)
             continue;
@@ -148,9 +178,13 @@ static void list_cards(member_time *members, size_t count, listing *listed)
         if (difference_ns <= (fastest->elapsed_ns - 1) / 10) /* Under a tenth, or nothing. */
             break;
         int64_t own_ns = own_excess(card, members, count);
-        listed->cards[listed->count++] =
-            (cw_slow_card){card->group,   card->rank, card->elapsed_ns, difference_ns,
-                           fastest->rank, own_ns,     card->span_ns};
+        listed->cards[listed->count++] = (cw_slow_card){card->group,
+                                                        card->rank,
+                                                        card->elapsed_ns,
+                                                        difference_ns,
+                                                        fastest->rank,
+                                                        own_ns,
+                                                        cw_min(card->span_ns, fastest->span_ns)};
     }
 }
 
@@ -174,9 +208,13 @@ static void judge_group(judge *j, member_time *members, size_t count)
     if (exempt || kept < 2)
         return;
     found->compared_groups++;
-    found->scaled_groups += scale_to_same_count(members, kept);
+    int64_t most = 0;
     for (size_t i = 0; i < kept; i++)
-        add_exposure(j, &members[i]);
+        most = cw_max(most, members[i].count);
+    found->scaled_groups += scale_to_same_count(members, kept, most);
+    for (size_t i = 0; i < kept; i++)
+        add_signs(j, &members[i], most);
+    found->groups_with_peers += has_peers(members, kept);
     listing listed = {cw_symbols_text(&catalog->symbols, group->group)};
     list_cards(members, kept, &listed);
     if (listed.count)

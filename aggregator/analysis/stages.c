@@ -16,7 +16,7 @@ static bool is_pipeline(const cw_catalog *catalog, const cw_group *group, const 
 {
     if (group->role != CW_NULL)
         return group->role == cw_symbol_of("pp");
-    return use && !use->has_collectives && group->reporting.count < catalog->ranks.items.count;
+    return use && !use->has_collectives && group->members.count < catalog->ranks.items.count;
 }
 
 void cw_find_stages(const cw_catalog *catalog, const cw_summary *summary, cw_map *stages)

@@ -25,7 +25,8 @@ typedef struct {
     int64_t unsplit_ns;    /* Elapsed time that could be transit or wait: the source cannot say. */
     int64_t basis;         /* Of transit and wait. */
     int64_t comparable;    /* How many of them every reporting member has completed, */
-    int64_t comparable_ns; /* and their elapsed time. */
+    int64_t comparable_ns; /* their elapsed time, */
+    int64_t comparable_blocked_ns; /* and the part of it not known to be outside the library. */
 } cw_op_total;
 
 enum { /* Bits of cw_link_total.form. */

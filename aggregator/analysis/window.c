@@ -208,9 +208,8 @@ static cw_error *account_op(pass *p, const cw_op *op)
         op,   p->claimed.items, p->claimed.count, cw_map_find(&window->catalog->groups, &op->group),
         NULL, p->symbols};
     /* No summary needs the other end of a message, but a visitor may show it. */
-    if (op->end_ns != CW_NULL && (window->visit || !cw_op_is_paired(op))) {
-        cw_match_key key =
-            cw_match_key_of(op, cw_catalog_find_membership(window->catalog, op->group, op->rank));
+    cw_match_key key;
+    if ((window->visit || !cw_op_is_paired(op)) && cw_match_key_of(op, &key)) {
         const cw_match_page *page;
         CW_TRY(window->find_page(window->pages, &key, &page));
         resolved.match = &page->matches[cw_match_index(op)];

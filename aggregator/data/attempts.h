@@ -9,7 +9,8 @@ typedef struct {
     cw_symbol job;
     cw_symbol token;
     int64_t started_ns; /* Of its earliest process by that host's clock, or of the import. */
-    int64_t is_live;    /* 1 if processes feed it, 0 if only files do. */
+    int64_t is_live;    /* 1 if processes feed it, 0 if files do. */
+    int64_t world_size; /* As its processes state it; 0 if none does. */
 } cw_attempt;
 
 /* Zeroed, it is empty. */

@@ -2,10 +2,10 @@
 
 #include "aggregator/analysis/grid.h"
 
-static cw_error *add_band(void *catalog, const cw_key *key, const void *value, size_t size)
+static cw_error *add_page(void *catalog, const cw_key *key, const void *value, size_t size)
 {
     (void)key;
-    return cw_catalog_decode_band(catalog, value, size);
+    return cw_catalog_decode_page(catalog, value, size);
 }
 
 cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
@@ -14,7 +14,7 @@ cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attemp
     *dataset = (cw_dataset){reader, counters, attempt};
     cw_catalog_init(&dataset->catalog);
     cw_match_cache_init(&dataset->matches, reader, attempt);
-    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_CATALOG, attempt), 1), add_band,
+    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_CATALOG, attempt), 1), add_page,
                    &dataset->catalog));
     cw_catalog_index(&dataset->catalog);
     return NULL;
@@ -29,17 +29,17 @@ void cw_dataset_close(cw_dataset *dataset)
 typedef struct {
     int64_t attempt;
     cw_write *write;
-} band_writer;
+} page_writer;
 
-static void put_band(void *context, int64_t band, const cw_array *block)
+static void put_page(void *context, int64_t table, int64_t page, const cw_array *block)
 {
-    band_writer *writer = context;
-    cw_write_put(writer->write, CW_KEY(CW_KEY_CATALOG, writer->attempt, band), block);
+    page_writer *writer = context;
+    cw_write_put(writer->write, CW_KEY(CW_KEY_CATALOG, writer->attempt, table, page), block);
 }
 
 void cw_dataset_put_changes(cw_dataset *dataset, cw_write *write)
 {
-    cw_catalog_encode_changes(&dataset->catalog, put_band, &(band_writer){dataset->attempt, write});
+    cw_catalog_encode_changes(&dataset->catalog, put_page, &(page_writer){dataset->attempt, write});
     cw_match_cache_put_changes(&dataset->matches, write);
 }
 

@@ -65,6 +65,7 @@ static cw_error *emit_definitions(exporter *e)
 {
     cw_catalog *catalog = &e->dataset->catalog;
     cw_records records = {0};
+    cw_map_sort(&catalog->ranks);
     CW_EACH (const cw_rank, rank, &catalog->ranks.items)
         *(cw_process *)cw_records_add(&records, CW_PROCESS) =
             cw_catalog_process(catalog, rank->rank);

@@ -21,7 +21,7 @@ static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key)
 
 static size_t page_bytes(const cw_match_page *page)
 {
-    return sizeof *page + page->width * CW_PAGE_MATCHES * sizeof *page->slices;
+    return sizeof *page + page->members.items.capacity * sizeof(cw_match_member);
 }
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
@@ -60,6 +60,7 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         keep_to_budget(cache);
         cached = cw_map_insert(&cache->entries, key, NULL);
         cached->page = cw_alloc(sizeof *cached->page);
+        cw_match_page_init(cached->page);
         CW_TRY(cw_read(cache->reader, stored_key(cache, key), decode_page, cached->page));
         cache->bytes += page_bytes(cached->page);
     }

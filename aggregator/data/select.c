@@ -1,6 +1,7 @@
 #include "aggregator/data/select.h"
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/lanes.h"
 #include "aggregator/data/rollups.h"
 
 typedef struct {
@@ -34,18 +35,21 @@ static cw_error *analyse(selection *s, int64_t band, int64_t slice)
     return error;
 }
 
-static cw_error *add_raw(void *context, const cw_rollup *window)
+static cw_error *load_carry(selection *s, int64_t band, int64_t slice)
 {
-    selection *s = context;
     cw_array bytes = {0};
-    cw_error *error = cw_rollups_read_carry(s->dataset, window->band, window->index, &bytes);
+    cw_carry_free(&s->carry);
+    cw_error *error = cw_rollups_read_carry(s->dataset, band, slice, &bytes);
     if (!error)
         error = cw_carry_decode(bytes.items, bytes.count, &s->carry);
-    if (!error)
-        error = analyse(s, window->band, window->index);
-    cw_carry_free(&s->carry);
     cw_array_free(&bytes);
     return error;
+}
+
+static cw_error *add_raw(void *context, const cw_rollup *window)
+{
+    CW_TRY(load_carry(context, window->band, window->index));
+    return analyse(context, window->band, window->index);
 }
 
 static cw_error *add_rollup(void *context, const cw_rollup *rollup)
@@ -75,10 +79,77 @@ static cw_error *add_steps(void *context, const cw_rollup *window)
     return cw_read(s->dataset->reader, key, add_step_vector, s);
 }
 
-static cw_error *add_in_chain(void *context, const cw_key *key, const void *value, size_t size)
+static cw_error *note_slice(void *slice, const cw_key *key, const void *value, size_t size)
 {
     (void)value, (void)size;
-    return analyse(context, key->part[1], key->part[2]);
+    *(int64_t *)slice = key->part[2];
+    return NULL;
+}
+
+static cw_error *note_touched(void *context, const cw_rollup *window)
+{
+    int64_t *slices = context;
+    slices[0] = cw_min(slices[0], window->index);
+    slices[1] = window->index;
+    return NULL;
+}
+
+static bool carries_picked_op(const selection *s)
+{
+    CW_EACH (const cw_op, op, &s->carry.records.of[CW_OP]) {
+        if (cw_filter_takes_call(s->filter, op))
+            return true;
+    }
+    return false;
+}
+
+static bool carries_picked_run(const selection *s)
+{
+    CW_EACH (const cw_lanes, lanes, &s->carry.lanes) {
+        if (lanes->communication_until_ns != CW_NULL && s->filter->first_step != CW_NULL &&
+            cw_filter_takes_step(s->filter, lanes->communication_step))
+            return true;
+    }
+    return false;
+}
+
+/* Stored unions, and the carries between them, are over all operations. Those over some are made
+ * afresh, from the last cut that none of the picked ones crosses. */
+static cw_error *add_picked_unions(selection *s, int64_t band)
+{
+    int64_t touched[2] = {CW_NULL, CW_NULL};
+    CW_TRY(cw_rollups_walk(s->dataset, band, s->filter, CW_WALK_WINDOWS, note_touched, touched));
+    if (touched[0] == CW_NULL)
+        return NULL;
+    cw_key windows = CW_KEY(CW_KEY_CARRY, s->dataset->attempt, band);
+    int64_t slice = touched[0];
+    CW_TRY(load_carry(s, band, slice));
+    while (carries_picked_op(s)) {
+        CW_TRY(cw_read_last(s->dataset->reader, cw_keys_between(windows, 2, INT64_MIN, slice - 1),
+                            note_slice, &slice));
+        CW_TRY(load_carry(s, band, slice));
+    }
+    CW_EACH (cw_lanes, lanes, &s->carry.lanes)
+        lanes->communication_until_ns = CW_NULL;
+    while (slice != CW_NULL && (slice <= touched[1] || carries_picked_run(s))) {
+        CW_TRY(analyse(s, band, slice));
+        cw_key_range later = cw_keys_between(windows, 2, slice + 1, INT64_MAX);
+        slice = CW_NULL;
+        CW_TRY(cw_read_first(s->dataset->reader, later, note_slice, &slice));
+    }
+    return NULL;
+}
+
+static cw_error *select_band(selection *s, int64_t band)
+{
+    const cw_filter *filter = s->filter;
+    if (s->summary->wanted & (CW_WANT_RANKS | CW_WANT_STEPS) && cw_filter_picks_calls(filter))
+        return add_picked_unions(s, band);
+    if (s->summary->wanted & CW_WANT_STEPS)
+        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_WINDOWS, add_steps, s);
+    if (filter->name != CW_NULL || filter->seq != CW_NULL)
+        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_WINDOWS, add_raw, s);
+    return cw_rollups_walk(s->dataset, band, filter, CW_WALK_COARSEST, add_rollup, s);
 }
 
 static uint32_t ranks_of(const cw_filter *filter)
@@ -90,19 +161,9 @@ cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw_filter *fil
                          cw_summary *summary)
 {
     selection s = {dataset, filter, ranks_of(filter), summary};
-    if (summary->wanted & (CW_WANT_RANKS | CW_WANT_STEPS) && cw_filter_picks_calls(filter)) {
-        /* Stored unions, and the carries between them, are over all operations. */
-        cw_key_range windows = cw_keys_under(CW_KEY(CW_KEY_CARRY, dataset->attempt, band), 2);
-        cw_error *error = cw_scan(dataset->reader, windows, add_in_chain, &s);
-        cw_carry_free(&s.carry);
-        return error;
-    }
-    if (summary->wanted & CW_WANT_STEPS)
-        return cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, add_steps, &s);
-    if (filter->name != CW_NULL || filter->seq != CW_NULL ||
-        (summary->wanted & CW_WANT_LEADS && filter->type != CW_NULL))
-        return cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, add_raw, &s);
-    return cw_rollups_walk(dataset, band, filter, CW_WALK_COARSEST, add_rollup, &s);
+    cw_error *error = select_band(&s, band);
+    cw_carry_free(&s.carry);
+    return error;
 }
 
 cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *summary)
@@ -146,6 +207,7 @@ cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
     cw_summary_init(&unused, 0);
     selection s = {dataset, filter, ranks & ranks_of(filter), &unused, visitor};
     cw_error *error = cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, add_raw, &s);
+    cw_carry_free(&s.carry);
     cw_summary_free(&unused);
     return error;
 }

@@ -5,7 +5,7 @@
 #include "aggregator/data/chunks.h"
 
 /* Adds the filter's part of one band, or of all bands, to the summary's wanted tables. Ask for
- * CW_WANT_STEPS alone or not at all. */
+ * CW_WANT_STEPS alone or not at all, and for CW_WANT_LEADS only without a type, name or number. */
 CW_MUST_USE cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw_filter *filter,
                                      cw_summary *summary);
 CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *summary);

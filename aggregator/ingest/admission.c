@@ -75,6 +75,7 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         .origin = source->origin,
         .incarnation = (int64_t)source->incarnation,
         .rank = source->rank,
+        .world_size = source->world_size,
         .started_ns = source->started_ns,
         .arrived_ns = now_ns,
         .snapshot = batch->snapshot,

@@ -4,7 +4,6 @@
 
 enum {
     ROUND_RECORDS = 1 << 17,
-    CHUNK_BITS = 26, /* More chunks than a round's records could fill. */
 };
 
 #define IDLE_AFTER_NS (60 * CW_SECOND)
@@ -48,42 +47,49 @@ static cw_error *file_batch(repacking *r, const cw_logged_batch *batch)
 
 static cw_error *file_entry(void *context, const cw_key *key, const void *value, size_t size)
 {
+    repacking *r = context;
+    cw_log_cursor *cursor = &r->round.cursor;
+    cw_cursor entry = cw_cursor_over(value, size);
+    cw_get_span(&entry, (uint64_t)cursor->offset);
     cw_logged_batch batch = {0};
     cw_error *error = NULL;
-    for (cw_cursor entry = cw_cursor_over(value, size); cw_cursor_left(&entry) && !error;) {
+    while (cw_cursor_left(&entry) && r->round.records < ROUND_RECORDS && !error) {
         error = cw_log_read(&entry, &batch)
-                    ? file_batch(context, &batch)
+                    ? file_batch(r, &batch)
                     : cw_error_new(CW_FAILED, "log entry %ld is damaged", (long)key->part[0]);
     }
     cw_array_free(&batch.fresh);
+    cursor->offset = cw_cursor_left(&entry) ? (int64_t)(size - cw_cursor_left(&entry)) : 0;
     return error;
 }
 
 static cw_error *repack(cw_analyser *analyser, int64_t log_end)
 {
     CW_TRY(load_state(analyser));
-    /* Every round starts at a later entry, so chunks' numbers never repeat. */
-    repacking r = {analyser, {analyser->write, cw_monotonic_ns(), analyser->cursor << CHUNK_BITS}};
-    int64_t end = analyser->cursor;
-    for (; end < log_end && r.round.records < ROUND_RECORDS; end++)
-        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, end), file_entry, &r));
+    repacking r = {analyser, {analyser->write, cw_monotonic_ns(), analyser->cursor}};
+    cw_log_cursor *cursor = &r.round.cursor;
+    while (cursor->entry < log_end && r.round.records < ROUND_RECORDS) {
+        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, cursor->entry), file_entry, &r));
+        cursor->entry += cursor->offset == 0;
+    }
     CW_EACH (cw_open_attempt, open, &analyser->roster.open.items)
         CW_TRY(cw_filing_put(open->filing));
-    cw_log_retire(analyser->cursor, end, analyser->write);
+    cw_log_retire(&analyser->cursor, cursor, analyser->write);
     /* No sync: if this commit is lost, so is its removal of the entries. */
     CW_TRY(cw_write_commit(analyser->write, false));
-    analyser->cursor = end;
+    analyser->cursor = *cursor;
     analyser->counters->records_filed += (int64_t)r.round.records;
     return NULL;
 }
 
 cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end)
 {
-    return analyser->cursor < log_end ? recovering(analyser, repack(analyser, log_end)) : NULL;
+    return analyser->cursor.entry < log_end ? recovering(analyser, repack(analyser, log_end))
+                                            : NULL;
 }
 
-static cw_error *settle(cw_analyser *analyser, cw_symbol job, cw_settle_scope scope,
-                        int64_t deadline_ns, bool *finished)
+static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_goal *goal,
+                        bool *finished)
 {
     CW_TRY(load_state(analyser));
     const cw_array *attempts = &analyser->roster.open.items;
@@ -92,15 +98,14 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, cw_settle_scope sc
         const cw_open_attempt *open =
             CW_AT(attempts, cw_open_attempt, analyser->next_attempt++ % attempts->count);
         if (job == CW_NULL || job == open->job)
-            CW_TRY(cw_settle(open->filing, scope, deadline_ns, analyser->write, analyser->counters,
-                             finished));
+            CW_TRY(cw_settle(open->filing, goal, analyser->write, analyser->counters, finished));
     }
     cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - IDLE_AFTER_NS);
     return NULL;
 }
 
-cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job, cw_settle_scope scope,
-                             int64_t deadline_ns, bool *finished)
+cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job, const cw_settle_goal *goal,
+                             bool *finished)
 {
-    return recovering(analyser, settle(analyser, job, scope, deadline_ns, finished));
+    return recovering(analyser, settle(analyser, job, goal, finished));
 }

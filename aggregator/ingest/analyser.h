@@ -10,8 +10,8 @@
 typedef struct {
     cw_store *store;       /* Borrowed. */
     cw_counters *counters; /* Borrowed. */
-    int64_t cursor;        /* The first log entry that is not repacked. */
-    cw_reader *reader;     /* This and what follows are NULL or empty until first used. */
+    cw_log_cursor cursor;
+    cw_reader *reader; /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
     size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */
@@ -20,10 +20,9 @@ typedef struct {
 /* Leaves it usable. */
 void cw_analyser_drop_state(cw_analyser *analyser);
 
-/* Repacks entries from the cursor towards `log_end`, as many as fit in memory, in one commit. */
+/* Repacks batches from the cursor towards `log_end`, as many as fit in memory, in one commit. */
 CW_MUST_USE cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end);
 
 /* cw_settle() for the attempts of `job`, or of all jobs for CW_NULL. */
 CW_MUST_USE cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job,
-                                         cw_settle_scope scope, int64_t deadline_ns,
-                                         bool *finished);
+                                         const cw_settle_goal *goal, bool *finished);

@@ -2,8 +2,6 @@
 
 #include "common/number.h"
 
-#define LONG_AGO (INT64_MIN / 2)
-
 static cw_key key_of(const cw_dirty *dirty, const cw_dirty_node *node)
 {
     return CW_KEY(CW_KEY_DIRTY, dirty->attempt, node->level, node->band, node->index);
@@ -13,7 +11,7 @@ static cw_error *add_stored(void *context, const cw_key *key, const void *value,
 {
     (void)value, (void)size;
     cw_dirty_node *node = cw_map_insert(&((cw_dirty *)context)->nodes, &key->part[1], NULL);
-    node->since_ns = node->touched_ns = LONG_AGO;
+    node->since_ns = node->touched_ns = CW_LONG_AGO;
     return NULL;
 }
 
@@ -33,11 +31,13 @@ bool cw_dirty_mark(cw_dirty *dirty, int64_t level, int64_t band, int64_t index, 
 {
     bool added;
     cw_dirty_node *node = cw_map_insert(&dirty->nodes, (int64_t[]){level, band, index}, &added);
-    node->touched_ns = now_ns;
-    if (!added && !node->is_clean)
+    if (!added && !node->is_clean) {
+        node->since_ns = cw_min(node->since_ns, now_ns);
+        node->touched_ns = cw_max(node->touched_ns, now_ns);
         return false;
-    node->since_ns = now_ns;
-    node->is_clean = false;
+    }
+    *node = (cw_dirty_node){level, band, index, now_ns, now_ns};
+    dirty->is_swept = false;
     cw_write_put(write, key_of(dirty, node), NULL);
     return true;
 }
@@ -45,17 +45,22 @@ bool cw_dirty_mark(cw_dirty *dirty, int64_t level, int64_t band, int64_t index, 
 void cw_dirty_unmark(cw_dirty *dirty, cw_dirty_node *node, cw_write *write)
 {
     node->is_clean = true;
+    dirty->is_swept = false;
     cw_write_delete(write, key_of(dirty, node));
 }
 
 void cw_dirty_sweep(cw_dirty *dirty)
 {
+    dirty->next = 0;
+    if (dirty->is_swept)
+        return;
+    dirty->is_swept = true;
     size_t kept = 0;
     CW_EACH (const cw_dirty_node, node, &dirty->nodes.items) {
         if (!node->is_clean)
             *CW_AT(&dirty->nodes.items, cw_dirty_node, kept++) = *node;
     }
-    dirty->nodes.items.count = kept;
+    dirty->sorted = dirty->nodes.items.count = kept;
     cw_map_reindex(&dirty->nodes);
     cw_map_sort(&dirty->nodes);
 }

@@ -5,6 +5,9 @@
 #include "common/map.h"
 #include "storage/store.h"
 
+/* As a time for cw_dirty_mark(): overdue at once. */
+#define CW_LONG_AGO (INT64_MIN / 2)
+
 typedef struct {
     int64_t level, band, index; /* As in aggregator/data/rollups.h. */
     int64_t since_ns;           /* When it became dirty, and */
@@ -15,6 +18,9 @@ typedef struct {
 typedef struct {
     int64_t attempt;
     cw_map nodes;
+    bool is_swept; /* No node was added or cleaned since the last sweep. */
+    size_t sorted; /* How many nodes that sweep left. */
+    size_t next;   /* Where the pass over the nodes goes on. */
 } cw_dirty;
 
 /* Free it even if this fails. What is loaded counts as long overdue. */
@@ -27,5 +33,5 @@ bool cw_dirty_mark(cw_dirty *dirty, int64_t level, int64_t band, int64_t index, 
 
 void cw_dirty_unmark(cw_dirty *dirty, cw_dirty_node *node, cw_write *write);
 
-/* Drops the clean nodes, and orders the others by level, band and index. */
+/* Drops the clean nodes, orders the others by level, band and index, and starts a new pass. */
 void cw_dirty_sweep(cw_dirty *dirty);

@@ -71,7 +71,7 @@ static staged_window *window_at(cw_filing *filing, int64_t rank, int64_t slice)
 static void put_chunk(cw_filing *filing, const staged_window *window)
 {
     cw_key key = CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice,
-                        filing->round->next_chunk++);
+                        filing->round->cursor.next_chunk++);
     cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
     cw_records_clear(window->records);
 }
@@ -92,7 +92,7 @@ static void raise_origin(cw_filing *filing, int64_t *winner, const cw_record *re
     if (*winner != CW_NULL)
         outdate(filing, record->rank, INT64_MIN);
     *winner = record->origin;
-    cw_catalog_touch(&filing->data.catalog, record->rank);
+    cw_catalog_touch(&filing->data.catalog, winner);
 }
 
 /* Whether a match is complete depends on its group's size and on who reports. */
@@ -117,21 +117,21 @@ static cw_membership *membership_of(cw_filing *filing, cw_symbol group, int64_t 
     return member;
 }
 
-static cw_error *match_op(cw_filing *filing, const cw_op *op, const cw_membership *member,
-                          int64_t slice)
+static cw_error *match_op(cw_filing *filing, const cw_op *op, int64_t slice)
 {
+    cw_match_key key;
+    if (!cw_match_key_of(op, &key))
+        return NULL;
     const cw_group *group = cw_map_find(&filing->data.catalog.groups, &op->group);
-    cw_match_key key = cw_match_key_of(op, member);
     cw_match_page *page;
     CW_TRY(cw_match_cache_find(&filing->data.matches, &key, true, &page));
-    if (!cw_match_add(page, op, member, slice, group->reporting.count))
+    if (!cw_match_add(page, op, slice, group->reporting))
         return NULL;
-    const int32_t *slices = page->slices + cw_match_index(op) * page->width;
-    const int64_t *ranks = group->reporting.items;
-    for (size_t slot = 0; slot < group->reporting.count; slot++) {
-        if (!slot || slices[slot] != slices[slot - 1] ||
-            cw_band_of(ranks[slot]) != cw_band_of(ranks[slot - 1]))
-            window_at(filing, ranks[slot], slices[slot]);
+    const staged_window *last = NULL;
+    CW_EACH (const cw_match_member, member, &page->members.items) {
+        int64_t accounted = member->slices[cw_match_index(op)];
+        if (!last || last->slice != accounted || last->band != cw_band_of(member->rank))
+            last = window_at(filing, member->rank, accounted);
     }
     return NULL;
 }
@@ -139,21 +139,19 @@ static cw_error *match_op(cw_filing *filing, const cw_op *op, const cw_membershi
 static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, int64_t slice)
 {
     cw_membership *member = membership_of(filing, op->group, op->rank);
-    if (member->slot == CW_NULL) {
-        cw_catalog_enrol(&filing->data.catalog, member);
-        regroup(filing, op->group);
-    }
-    if (member->first_slice == CW_NULL || slice < member->first_slice) {
-        member->first_slice = slice;
-        cw_catalog_touch(&filing->data.catalog, op->rank);
-    }
     raise_origin(filing, &member->op_origin, (const cw_record *)op);
+    if (!cw_op_is_paired(op)) {
+        if (cw_catalog_note_collective(&filing->data.catalog, member, slice))
+            regroup(filing, op->group);
+    } else if (op->peer != CW_NULL && !(cw_or(op->flags, 0) & CW_PEER_IS_LOCAL)) {
+        membership_of(filing, op->group, op->peer); /* It is a member, declared or not. */
+    }
     if (op->end_ns == CW_NULL)
         return NULL;
     int64_t last_slice = cw_slice_of(op->end_ns, base_ns);
     if (last_slice != slice)
         window_at(filing, op->rank, last_slice);
-    return match_op(filing, op, member, last_slice);
+    return match_op(filing, op, last_slice);
 }
 
 static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
@@ -162,7 +160,7 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     cw_rank *rank = cw_catalog_rank(catalog, record->rank);
     if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
         rank->base_ns = record->start_ns;
-        cw_catalog_touch(catalog, record->rank);
+        cw_catalog_touch(catalog, rank);
     }
     int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
     staged_window *window = window_at(filing, record->rank, slice);
@@ -185,7 +183,7 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
         int64_t liveness = ((const cw_progress *)record)->liveness;
         if ((liveness == CW_EXITED || liveness == CW_DIED) && liveness > rank->liveness) {
             rank->liveness = liveness;
-            cw_catalog_touch(catalog, record->rank);
+            cw_catalog_touch(catalog, rank);
         }
     }
     return NULL;
@@ -194,7 +192,7 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
 static void set_lost(cw_filing *filing, cw_lost *lost, int64_t count)
 {
     if (lost->count != count)
-        cw_catalog_touch(&filing->data.catalog, lost->rank);
+        cw_catalog_touch(&filing->data.catalog, lost);
     lost->count = count;
 }
 
@@ -343,8 +341,11 @@ static cw_error *stage_outdated(cw_filing *filing)
     const cw_catalog *catalog = &filing->data.catalog;
     CW_EACH (const cw_symbol, id, &filing->regrouped.items) {
         const cw_group *group = cw_map_find(&catalog->groups, id);
-        CW_EACH (const int64_t, rank, &group->reporting)
-            outdate(filing, *rank, cw_catalog_find_membership(catalog, *id, *rank)->first_slice);
+        CW_EACH (const int64_t, rank, &group->members) {
+            int64_t first_slice = cw_catalog_find_membership(catalog, *id, *rank)->first_slice;
+            if (first_slice != CW_NULL)
+                outdate(filing, *rank, first_slice);
+        }
     }
     CW_EACH (const outdated_band, band, &filing->outdated.items) {
         /* Every analysed window has a carry, if only an empty one. */

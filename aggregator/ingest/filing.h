@@ -9,9 +9,9 @@
 /* The repacking of some log entries, for all attempts, in one commit. */
 typedef struct {
     cw_write *write;
-    int64_t now_ns;     /* On the monotonic clock. */
-    int64_t next_chunk; /* No chunk of the store has this number or a higher one. */
-    size_t records;     /* Filed so far. */
+    int64_t now_ns; /* On the monotonic clock. */
+    cw_log_cursor cursor;
+    size_t records; /* Filed so far. */
 } cw_round;
 
 typedef struct {

@@ -10,6 +10,7 @@ void cw_log_append(const cw_logged_batch *batch, cw_array *entry)
     cw_put_signed(entry, batch->origin);
     cw_put_signed(entry, batch->incarnation);
     cw_put_signed(entry, batch->rank);
+    cw_put_signed(entry, batch->world_size);
     cw_put_signed(entry, batch->started_ns);
     cw_put_signed(entry, batch->arrived_ns);
     cw_put_varint(entry, batch->snapshot);
@@ -33,6 +34,7 @@ bool cw_log_read(cw_cursor *entry, cw_logged_batch *batch)
     batch->origin = cw_get_signed(entry);
     batch->incarnation = cw_get_signed(entry);
     batch->rank = cw_get_signed(entry);
+    batch->world_size = cw_get_signed(entry);
     batch->started_ns = cw_get_signed(entry);
     batch->arrived_ns = cw_get_signed(entry);
     batch->snapshot = cw_get_varint(entry);
@@ -44,11 +46,14 @@ bool cw_log_read(cw_cursor *entry, cw_logged_batch *batch)
     return !entry->failed;
 }
 
-static cw_error *read_cursor(void *first, const cw_key *key, const void *value, size_t size)
+static cw_error *read_cursor(void *context, const cw_key *key, const void *value, size_t size)
 {
     (void)key;
-    cw_cursor cursor = cw_cursor_over(value, size);
-    *(int64_t *)first = cw_get_signed(&cursor);
+    cw_log_cursor *cursor = context;
+    cw_cursor bytes = cw_cursor_over(value, size);
+    cursor->entry = cw_get_signed(&bytes);
+    cursor->offset = cw_get_signed(&bytes);
+    cursor->next_chunk = cw_get_signed(&bytes);
     return NULL;
 }
 
@@ -59,21 +64,23 @@ static cw_error *note_end(void *end, const cw_key *key, const void *value, size_
     return NULL;
 }
 
-cw_error *cw_log_extent(cw_reader *reader, int64_t *first, int64_t *end)
+cw_error *cw_log_extent(cw_reader *reader, cw_log_cursor *cursor, int64_t *end)
 {
-    *first = 0;
-    CW_TRY(cw_read(reader, CW_KEY(CW_KEY_CURSOR, 0), read_cursor, first));
-    *end = *first;
-    return cw_read_last(reader, cw_keys_between(CW_KEY(CW_KEY_LOG, 0), 0, *first, INT64_MAX),
+    *cursor = (cw_log_cursor){0};
+    CW_TRY(cw_read(reader, CW_KEY(CW_KEY_CURSOR, 0), read_cursor, cursor));
+    *end = cursor->entry;
+    return cw_read_last(reader, cw_keys_between(CW_KEY(CW_KEY_LOG, 0), 0, *end, INT64_MAX),
                         note_end, end);
 }
 
-void cw_log_retire(int64_t first, int64_t end, cw_write *write)
+void cw_log_retire(const cw_log_cursor *from, const cw_log_cursor *to, cw_write *write)
 {
-    for (int64_t entry = first; entry < end; entry++)
+    for (int64_t entry = from->entry; entry < to->entry; entry++)
         cw_write_delete(write, CW_KEY(CW_KEY_LOG, entry));
     cw_array value = {0};
-    cw_put_signed(&value, end);
+    cw_put_signed(&value, to->entry);
+    cw_put_signed(&value, to->offset);
+    cw_put_signed(&value, to->next_chunk);
     cw_write_put(write, CW_KEY(CW_KEY_CURSOR, 0), &value);
     cw_array_free(&value);
 }

@@ -13,6 +13,7 @@ typedef struct {
     int64_t origin;
     int64_t incarnation; /* 0 for a file. */
     int64_t rank;
+    int64_t world_size; /* 0 if unknown. */
     int64_t started_ns;
     int64_t arrived_ns;
     uint64_t snapshot;
@@ -28,8 +29,15 @@ void cw_log_append(const cw_logged_batch *batch, cw_array *entry);
  */
 bool cw_log_read(cw_cursor *entry, cw_logged_batch *batch);
 
-/* The first entry that is not repacked, and the one after the last that is stored. */
-CW_MUST_USE cw_error *cw_log_extent(cw_reader *reader, int64_t *first, int64_t *end);
+/* How far the log is repacked. */
+typedef struct {
+    int64_t entry;      /* The first that is not done, */
+    int64_t offset;     /* and how many of its bytes are. */
+    int64_t next_chunk; /* No chunk of the store has this number or a higher one. */
+} cw_log_cursor;
 
-/* Removes the entries from `first` up to `end`, and moves the stored cursor to `end`. */
-void cw_log_retire(int64_t first, int64_t end, cw_write *write);
+/* Also gives the number after the last entry that is stored. */
+CW_MUST_USE cw_error *cw_log_extent(cw_reader *reader, cw_log_cursor *cursor, int64_t *end);
+
+/* Stores the cursor `to`, and removes the entries that it has passed since `from`. */
+void cw_log_retire(const cw_log_cursor *from, const cw_log_cursor *to, cw_write *write);

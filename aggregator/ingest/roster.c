@@ -5,8 +5,9 @@
 #include "common/clock.h"
 #include "common/memory.h"
 
-/* With no token, only nearness in time says that two processes were started together. */
-#define TOKENLESS_SPREAD_NS (600 * CW_SECOND)
+/* How far apart the processes of one launch may start, by their clocks, when nothing else says that
+ * they belong together. */
+#define LAUNCH_SPREAD_NS (600 * CW_SECOND)
 
 typedef struct {
     int64_t source;
@@ -24,17 +25,17 @@ static cw_attempt *attempt_of(const cw_roster *roster, int64_t id)
 
 static cw_error *open_attempt(cw_roster *roster, int64_t id, cw_filing **filing)
 {
-    cw_open_attempt *open = cw_map_find(&roster->open, &id);
-    if (open) {
-        *filing = open->filing;
+    bool added;
+    cw_open_attempt *open = cw_map_insert(&roster->open, &id, &added);
+    if (added)
+        open->filing = cw_alloc(sizeof *open->filing);
+    *filing = open->filing;
+    if (!added)
         return NULL;
-    }
     const cw_attempt *attempt = attempt_of(roster, id);
     if (!attempt)
         return cw_error_new(CW_FAILED, "the store refers to attempt %ld and lacks it", (long)id);
-    open = cw_map_insert(&roster->open, &id, NULL);
     open->job = attempt->job;
-    *filing = open->filing = cw_alloc(sizeof **filing);
     return cw_filing_open(*filing, roster->reader, id);
 }
 
@@ -75,18 +76,31 @@ static int newest_first(const void *left, const void *right)
                                           : cw_compare(b->id, a->id);
 }
 
+static bool has_ended(const cw_catalog *catalog)
+{
+    CW_EACH (const cw_claim, claim, &catalog->claims.items) {
+        const cw_rank *rank = cw_map_find(&catalog->ranks, &claim->rank);
+        if (!rank || rank->liveness == CW_NULL)
+            return false;
+    }
+    return true;
+}
+
 /* Of the candidates in which the process's rank is free, the one that started nearest to it. A
  * rank's own incarnations share a clock, so an earlier one rules out its attempt and all before. */
 static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidates,
                                     const cw_logged_batch *batch, int64_t *chosen)
 {
-    int64_t nearest_ns = *batch->token ? INT64_MAX : TOKENLESS_SPREAD_NS;
+    int64_t nearest_ns = *batch->token ? INT64_MAX : LAUNCH_SPREAD_NS;
     CW_EACH (const cw_attempt, candidate, candidates) {
         int64_t distance_ns = llabs(candidate->started_ns - batch->started_ns);
         if (distance_ns >= nearest_ns)
             continue;
         cw_filing *filing;
         CW_TRY(open_attempt(roster, candidate->id, &filing));
+        /* A token may be used again, so only a launch that still goes on takes in a latecomer. */
+        if (distance_ns >= LAUNCH_SPREAD_NS && has_ended(&filing->data.catalog))
+            continue;
         const cw_claim *claim =
             cw_map_find(&filing->data.catalog.claims, (int64_t[]){batch->rank, batch->origin});
         if (!claim || claim->incarnation == batch->incarnation) {
@@ -105,7 +119,10 @@ static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
 {
     cw_array candidates = {0};
     CW_EACH (const cw_attempt, attempt, &roster->attempts.list) {
-        if (attempt->job == wanted->job && attempt->token == wanted->token)
+        if (attempt->job == wanted->job && attempt->token == wanted->token &&
+            attempt->is_live == wanted->is_live &&
+            (!attempt->world_size || !wanted->world_size ||
+             attempt->world_size == wanted->world_size))
             *CW_PUSH(&candidates, cw_attempt) = *attempt;
     }
     cw_array_sort(&candidates, sizeof(cw_attempt), newest_first);
@@ -121,9 +138,12 @@ static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
 static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
                              int64_t *id)
 {
-    cw_attempt wanted = {roster->next_id, cw_symbols_add(&roster->attempts.symbols, batch->job),
+    cw_attempt wanted = {roster->next_id,
+                         cw_symbols_add(&roster->attempts.symbols, batch->job),
                          cw_symbols_add(&roster->attempts.symbols, batch->token),
-                         batch->incarnation ? batch->started_ns : batch->arrived_ns, 0};
+                         batch->incarnation ? batch->started_ns : batch->arrived_ns,
+                         batch->incarnation != 0,
+                         batch->world_size};
     *id = wanted.id;
     CW_TRY(choose_attempt(roster, &wanted, batch, id));
     if (*id == wanted.id) {
@@ -135,10 +155,11 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
     cw_attempt *attempt = attempt_of(roster, *id);
     if (batch->incarnation) {
         cw_claim claim = {batch->rank, batch->origin, batch->incarnation, batch->started_ns};
-        *(cw_claim *)cw_map_insert(&filing->data.catalog.claims, &claim, NULL) = claim;
-        cw_catalog_touch(&filing->data.catalog, batch->rank);
+        cw_claim *stored = cw_map_insert(&filing->data.catalog.claims, &claim, NULL);
+        *stored = claim;
+        cw_catalog_touch(&filing->data.catalog, stored);
         attempt->started_ns = cw_min(attempt->started_ns, batch->started_ns);
-        attempt->is_live = 1;
+        attempt->world_size = cw_max(attempt->world_size, batch->world_size);
     }
     cw_attempts_put(&roster->attempts, attempt, write);
     cw_array value = {0};

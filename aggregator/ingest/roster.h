@@ -1,8 +1,8 @@
 /* The attempts that are being written to, and which attempt each source belongs to.
  *
  * A source is bound once, when its first batch is repacked, and the binding is stored. Sources of
- * one job and launcher token share an attempt, except that a rank is held by one process: a second
- * incarnation of it means that the job was started again. */
+ * one job, launcher token and size share an attempt, except that a rank is held by one process: a
+ * second incarnation of it means that the job was started again. */
 #pragma once
 
 #include "aggregator/data/attempts.h"

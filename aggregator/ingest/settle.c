@@ -19,7 +19,6 @@
 typedef struct {
     cw_filing *filing;
     cw_write *write;
-    int64_t now_ns;
     int64_t band, slice;
     cw_array carried_in, carried_out; /* Encoded. */
     bool carry_changed;
@@ -63,7 +62,7 @@ static cw_error *mark_next(void *context, const cw_key *key, const void *value, 
 {
     (void)value, (void)size;
     redo *r = context;
-    cw_dirty_mark(&r->filing->dirty, 0, r->band, key->part[2], r->now_ns, r->write);
+    cw_dirty_mark(&r->filing->dirty, 0, r->band, key->part[2], CW_LONG_AGO, r->write);
     return NULL;
 }
 
@@ -86,7 +85,7 @@ static cw_error *pass_carry_on(redo *r)
 static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int64_t now_ns,
                              cw_write *write)
 {
-    redo r = {filing, write, now_ns, band, slice};
+    redo r = {filing, write, band, slice};
     cw_error *error = cw_rollups_read_carry(&filing->data, band, slice, &r.carried_in);
     if (!error)
         error = analyse(&r);
@@ -102,60 +101,60 @@ static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int
     return error;
 }
 
-static bool is_in_scope(const cw_dirty_node *node, cw_settle_scope scope, int64_t now_ns)
+static bool is_wanted(const cw_filing *filing, const cw_dirty_node *node,
+                      const cw_settle_goal *goal, int64_t now_ns)
 {
     if (node->is_clean)
         return false;
-    if (scope != CW_SETTLE_DUE)
-        return scope == CW_SETTLE_EVERYTHING || node->level == 0;
+    if (goal->windows_by_ns != CW_NULL)
+        return node->level == 0 ? node->since_ns <= goal->windows_by_ns
+                                : goal->imported_rollups && filing->imported_ns != CW_NULL;
     if (node->level > 0)
         return now_ns - node->touched_ns >= ROLLUP_QUIET_NS;
     return now_ns - node->touched_ns >= WINDOW_QUIET_NS ||
            now_ns - node->since_ns >= WINDOW_DEADLINE_NS;
 }
 
-/* Windows come first and in order of time, so that what one changes is mostly still ahead. */
-static cw_error *settle_once(cw_filing *filing, cw_settle_scope scope, int64_t deadline_ns,
-                             cw_write *write, cw_counters *counters, bool *did_any)
+static cw_error *redo_node(cw_filing *filing, cw_dirty_node *dirty, int64_t now_ns, cw_write *write)
 {
-    cw_dirty_sweep(&filing->dirty);
-    cw_array *nodes = &filing->dirty.nodes.items;
-    int64_t now_ns = cw_monotonic_ns();
-    bool did_windows = false;
-    *did_any = false;
-    for (size_t i = 0, count = nodes->count; i < count; i++) {
-        cw_dirty_node node = *CW_AT(nodes, cw_dirty_node, i);
-        if (!is_in_scope(&node, scope, now_ns))
-            continue;
-        /* Rollups wait for a pass in which no window changed under them. */
-        if ((node.level > 0 && did_windows) || (*did_any && now_ns >= deadline_ns))
-            break;
-        cw_dirty_unmark(&filing->dirty, CW_AT(nodes, cw_dirty_node, i), write);
-        if (node.level == 0) {
-            CW_TRY(redo_window(filing, node.band, node.index, now_ns, write));
-            counters->windows_analysed++;
-            did_windows = true;
-        } else {
-            CW_TRY(cw_rollups_put_merged(&filing->data, node.band, node.level, node.index, write));
-        }
-        CW_TRY(cw_write_commit(write, false));
-        *did_any = true;
-        now_ns = cw_monotonic_ns();
-    }
-    return NULL;
+    cw_dirty_node node = *dirty;
+    cw_dirty_unmark(&filing->dirty, dirty, write);
+    CW_TRY(node.level == 0
+               ? redo_window(filing, node.band, node.index, now_ns, write)
+               : cw_rollups_put_merged(&filing->data, node.band, node.level, node.index, write));
+    return cw_write_commit(write, false);
 }
 
-cw_error *cw_settle(cw_filing *filing, cw_settle_scope scope, int64_t deadline_ns, cw_write *write,
+/* Passes over the nodes until a whole one finds nothing to do. Windows come first and in order of
+ * time, so that what one changes is mostly still ahead. A pass lasts over calls, because sorting a
+ * large set again for each would leave no time to work. */
+cw_error *cw_settle(cw_filing *filing, const cw_settle_goal *goal, cw_write *write,
                     cw_counters *counters, bool *finished)
 {
-    if (scope == CW_SETTLE_DUE && filing->imported_ns > cw_monotonic_ns() - IMPORT_QUIET_NS)
+    cw_dirty *dirty = &filing->dirty;
+    int64_t now_ns = cw_monotonic_ns();
+    if (goal->windows_by_ns == CW_NULL && filing->imported_ns > now_ns - IMPORT_QUIET_NS)
         return NULL;
-    for (bool did_any = filing->dirty.nodes.items.count > 0; did_any;) {
-        if (cw_monotonic_ns() >= deadline_ns) {
-            *finished = false;
-            break;
+    for (bool found_nothing = false; !found_nothing;) {
+        if (dirty->next == 0 || dirty->next >= dirty->nodes.items.count) {
+            cw_dirty_sweep(dirty);
+            found_nothing = true;
         }
-        CW_TRY(settle_once(filing, scope, deadline_ns, write, counters, &did_any));
+        while (dirty->next < dirty->nodes.items.count) {
+            cw_dirty_node *node = CW_AT(&dirty->nodes.items, cw_dirty_node, dirty->next++);
+            /* A rollup that this pass has added must wait for its children, and so for the sort. */
+            if (!is_wanted(filing, node, goal, now_ns) ||
+                (node->level > 0 && dirty->next > dirty->sorted))
+                continue;
+            counters->windows_analysed += node->level == 0;
+            CW_TRY(redo_node(filing, node, now_ns, write));
+            found_nothing = false;
+            now_ns = cw_monotonic_ns();
+            if (now_ns >= goal->deadline_ns) {
+                *finished = false;
+                return NULL;
+            }
+        }
     }
     return NULL;
 }

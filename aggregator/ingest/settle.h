@@ -4,13 +4,17 @@
 
 #include "aggregator/ingest/filing.h"
 
-typedef enum {
-    CW_SETTLE_DUE,        /* What has stopped changing, or has waited too long. */
-    CW_SETTLE_WINDOWS,    /* Every window: enough for exact answers. */
-    CW_SETTLE_EVERYTHING, /* And every rollup, which only makes answers faster. */
-} cw_settle_scope;
+/* What to redo. Times are on the monotonic clock. */
+typedef struct {
+    /* Every window that was dirty by this time: enough for exact answers about what was repacked by
+     * then, and reached even while more comes in. With CW_NULL, whatever has stopped changing or
+     * has waited too long. */
+    int64_t windows_by_ns;
+    bool imported_rollups; /* Also all rollups of an import, which make its first answers fast. */
+    int64_t deadline_ns;
+} cw_settle_goal;
 
-/* Sets `*finished` to false if it ran into `deadline_ns` on the monotonic clock. `write` must be
- * empty. After an error, `filing` is fit only to be closed. */
-CW_MUST_USE cw_error *cw_settle(cw_filing *filing, cw_settle_scope scope, int64_t deadline_ns,
-                                cw_write *write, cw_counters *counters, bool *finished);
+/* Sets `*finished` to false if it ran into the deadline. `write` must be empty. After an error,
+ * `filing` is fit only to be closed. */
+CW_MUST_USE cw_error *cw_settle(cw_filing *filing, const cw_settle_goal *goal, cw_write *write,
+                                cw_counters *counters, bool *finished);

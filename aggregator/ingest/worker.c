@@ -27,6 +27,7 @@ typedef struct waiter {
     int64_t log_end;
     cw_symbol job;
     bool patient;
+    int64_t repacked_ns; /* When its part of the log was; CW_NULL until then. */
     cw_reader *snapshot; /* One of these two is the answer. */
     cw_error *error;
 } waiter;
@@ -46,17 +47,19 @@ struct cw_worker {
 };
 
 /* One bounded piece of work for a query. */
-static cw_error *work_for(cw_analyser *analyser, const waiter *query, bool *finished)
+static cw_error *work_for(cw_analyser *analyser, waiter *query, bool *finished)
 {
     *finished = false;
-    if (analyser->cursor < query->log_end)
+    if (analyser->cursor.entry < query->log_end)
         return cw_analyser_repack(analyser, query->log_end);
-    return cw_analyser_settle(analyser, query->job,
-                              query->patient ? CW_SETTLE_EVERYTHING : CW_SETTLE_WINDOWS,
-                              cw_monotonic_ns() + TURN_NS, finished);
+    int64_t now_ns = cw_monotonic_ns();
+    query->repacked_ns = cw_or(query->repacked_ns, now_ns);
+    cw_settle_goal goal = {query->repacked_ns, query->patient, now_ns + TURN_NS};
+    return cw_analyser_settle(analyser, query->job, &goal, finished);
 }
 
-/* Called with the mutex held, which it lets go of meanwhile. The query may give up in that time. */
+/* Gives the first waiter one turn, and then its answer or the last place. Called with the mutex
+ * held, which it lets go of meanwhile. The query may give up in that time. */
 static cw_error *serve_first_waiter(cw_worker *worker)
 {
     waiter query = *TAILQ_FIRST(&worker->waiters);
@@ -65,14 +68,19 @@ static cw_error *serve_first_waiter(cw_worker *worker)
     cw_error *error = work_for(&worker->analyser, &query, &finished);
     pthread_mutex_lock(&worker->mutex);
     waiter *first = TAILQ_FIRST(&worker->waiters);
-    if ((error || finished) && first && first->ticket == query.ticket) {
-        if (error)
-            first->error = cw_error_new(CW_FAILED, "analysis has stopped: %s", error->message);
-        else
-            first->snapshot = cw_reader_snapshot(worker->analyser.store);
-        TAILQ_REMOVE(&worker->waiters, first, link);
-        pthread_cond_broadcast(&worker->answered);
+    if (!first || first->ticket != query.ticket)
+        return error;
+    TAILQ_REMOVE(&worker->waiters, first, link);
+    if (!error && !finished) {
+        first->repacked_ns = query.repacked_ns;
+        TAILQ_INSERT_TAIL(&worker->waiters, first, link);
+        return NULL;
     }
+    if (error)
+        first->error = cw_error_new(CW_FAILED, "analysis has stopped: %s", error->message);
+    else
+        first->snapshot = cw_reader_snapshot(worker->analyser.store);
+    pthread_cond_broadcast(&worker->answered);
     return error;
 }
 
@@ -85,10 +93,10 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
     pthread_mutex_unlock(&worker->mutex);
     bool finished = false;
     cw_error *error = cw_analyser_repack(analyser, log_end);
+    cw_settle_goal goal = {CW_NULL, false, cw_monotonic_ns() + TURN_NS};
     if (!error)
-        error = cw_analyser_settle(analyser, CW_NULL, CW_SETTLE_DUE, cw_monotonic_ns() + TURN_NS,
-                                   &finished);
-    *due_ns = cw_monotonic_ns() + (finished && analyser->cursor == log_end ? ROUND_NS : 0);
+        error = cw_analyser_settle(analyser, CW_NULL, &goal, &finished);
+    *due_ns = cw_monotonic_ns() + (finished && analyser->cursor.entry == log_end ? ROUND_NS : 0);
     pthread_mutex_lock(&worker->mutex);
     return error;
 }
@@ -96,20 +104,24 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
 static void *run(void *argument)
 {
     cw_worker *worker = argument;
-    int64_t due_ns = 0;
+    int64_t due_ns = 0, round_ended_ns = cw_monotonic_ns();
     pthread_mutex_lock(&worker->mutex);
     while (!worker->stopping) {
         cw_error *error;
-        if (!TAILQ_EMPTY(&worker->waiters)) {
+        int64_t now_ns = cw_monotonic_ns();
+        /* Queries come first, but a long one must not stop the analysis of other jobs. */
+        if (!TAILQ_EMPTY(&worker->waiters) && now_ns < round_ended_ns + ROUND_NS) {
             error = serve_first_waiter(worker);
-        } else if (cw_monotonic_ns() >= due_ns ||
+        } else if (now_ns >= due_ns || !TAILQ_EMPTY(&worker->waiters) ||
                    (worker->new_bytes >= ROUND_BYTES && !worker->failing)) {
             error = run_round(worker, &due_ns);
+            round_ended_ns = cw_monotonic_ns();
         } else {
             cw_cond_wait_until(&worker->wake, &worker->mutex, due_ns);
             continue;
         }
-        worker->analyser.counters->log_entries_waiting = worker->log_end - worker->analyser.cursor;
+        worker->analyser.counters->log_entries_waiting =
+            worker->log_end - worker->analyser.cursor.entry;
         if (error && !worker->failing)
             cw_log(CW_LOG_ERROR, "analysis has stopped, and will try again: %s", error->message);
         if (error)
@@ -121,11 +133,11 @@ static void *run(void *argument)
     return NULL;
 }
 
-cw_worker *cw_worker_start(cw_store *store, int64_t log_first, int64_t log_end,
+cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_end,
                            cw_counters *counters)
 {
     cw_worker *worker = cw_alloc(sizeof *worker);
-    *worker = (cw_worker){.analyser = {store, counters, log_first},
+    *worker = (cw_worker){.analyser = {store, counters, cursor},
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .wake = PTHREAD_COND_INITIALIZER,
                           .answered = PTHREAD_COND_INITIALIZER,
@@ -164,7 +176,8 @@ cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, cw_
     waiter query = {.ticket = worker->next_ticket++,
                     .log_end = worker->log_end,
                     .job = job,
-                    .patient = patient};
+                    .patient = patient,
+                    .repacked_ns = CW_NULL};
     TAILQ_INSERT_TAIL(&worker->waiters, &query, link);
     pthread_cond_signal(&worker->wake);
     while (!query.snapshot && !query.error && !worker->interrupted &&

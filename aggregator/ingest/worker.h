@@ -2,13 +2,13 @@
 #pragma once
 
 #include "aggregator/data/counters.h"
+#include "aggregator/ingest/log.h"
 #include "proto/symbols.h"
-#include "storage/store.h"
 
 typedef struct cw_worker cw_worker;
 
-/* The arguments are borrowed. The log holds the entries from `log_first` up to `log_end`. */
-cw_worker *cw_worker_start(cw_store *store, int64_t log_first, int64_t log_end,
+/* The arguments are borrowed. The log holds the entries from `cursor` up to `log_end`. */
+cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_end,
                            cw_counters *counters);
 
 /* Stops soon; what is left undone is in the store. No call may be waiting. */

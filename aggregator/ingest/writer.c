@@ -10,7 +10,7 @@
 #include "common/memory.h"
 #include "common/thread.h"
 
-/* The worker repacks whole entries, so their size bounds its memory. */
+/* Enough to make a sync's cost small, and little enough to keep acknowledgements prompt. */
 enum {
     ENTRY_BYTES = 1 << 20
 };

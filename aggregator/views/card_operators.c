@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/data/select.h"
+#include "aggregator/views/filters.h"
 
 /* Up to this many operations are read in a fraction of a second. */
 enum {
@@ -96,19 +97,35 @@ static cw_error *pair_from_raw(cw_request *request, const cw_filter *filter, cw_
 
 /* The fastest card's lead over any card is at most its lead over the last to arrive. So if this
  * card came last in all of the longest leads, they are exactly its largest differences. */
-static bool take_leads(const cw_summary *summary, const cw_slow_card *card,
+static bool take_leads(const cw_summary *summary, const cw_filter *filter, const cw_slow_card *card,
                        cw_card_operators *operators)
 {
     bool exact = true;
     for (int64_t place = 0; place < CW_KEPT_LEADS; place++) {
         const cw_lead *lead =
             cw_map_find(&summary->leads, (int64_t[]){card->fastest_rank, card->group, place});
-        if (lead && lead->last_rank == card->rank)
+        if (lead && lead->last_rank == card->rank && cw_passes(filter->type, lead->type) &&
+            cw_passes(filter->name, lead->name) && cw_passes(filter->seq, lead->seq))
             cw_leads_offer(operators->leads, lead);
         else if (lead)
             exact = false;
     }
     return exact;
+}
+
+static cw_error *pair_from_leads(cw_request *request, const cw_filter *filter, cw_symbols *symbols,
+                                 const cw_array *cards, cw_card_operators *operators, bool *partial)
+{
+    cw_filter all_calls = cw_period_of(filter);
+    all_calls.group = filter->group;
+    cw_summary leads;
+    cw_summary_init(&leads, CW_WANT_LEADS);
+    cw_error *error = cw_select(&request->data, &all_calls, &leads);
+    for (size_t i = 0; i < cards->count; i++)
+        *partial |= !take_leads(&leads, filter, CW_AT(cards, cw_slow_card, i), &operators[i]);
+    cw_symbols_copy_all(symbols, &leads.symbols);
+    cw_summary_free(&leads);
+    return error;
 }
 
 cw_error *cw_find_card_operators(cw_request *request, const cw_filter *filter, cw_summary *summary,
@@ -121,9 +138,8 @@ cw_error *cw_find_card_operators(cw_request *request, const cw_filter *filter, c
     for (size_t i = 0; i < cards->count; i++) {
         for (int place = 0; place < CW_KEPT_LEADS; place++)
             operators[i].leads[place].lead_ns = CW_NULL;
-        if (op_count > MOST_PAIRED_OPS)
-            *partial |= !take_leads(summary, CW_AT(cards, cw_slow_card, i), &operators[i]);
     }
-    return op_count > MOST_PAIRED_OPS ? NULL
-                                      : pair_from_raw(request, filter, summary, cards, operators);
+    return op_count > MOST_PAIRED_OPS
+               ? pair_from_leads(request, filter, &summary->symbols, cards, operators, partial)
+               : pair_from_raw(request, filter, summary, cards, operators);
 }

@@ -12,7 +12,7 @@ typedef struct {
 /* Fills one entry of `operators` for each card, with their text in summary->symbols.
  *
  * A small selection is paired operation by operation, from raw events. A large one is answered from
- * the summary's leads, and `*partial` is set if that may have left some operations out. */
+ * the rollups' leads, and `*partial` is set if that may have left some operations out. */
 CW_MUST_USE cw_error *cw_find_card_operators(cw_request *request, const cw_filter *filter,
                                              cw_summary *summary, const cw_array *cards,
                                              cw_card_operators *operators, bool *partial);

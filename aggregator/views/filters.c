@@ -84,6 +84,12 @@ static cw_error *read_group(const cw_catalog *catalog, const char *text, cw_filt
     return error;
 }
 
+static bool has_period(const cw_filter *filter)
+{
+    return filter->first_step != CW_NULL || filter->since_ns != CW_NULL ||
+           filter->until_ns != CW_NULL;
+}
+
 static cw_error *list_types(cw_request *request, const cw_filter *filter, cw_symbols *types)
 {
     cw_summary summary;
@@ -103,13 +109,15 @@ static cw_error *read_other_op(cw_request *request, const char *word)
     cw_array names = {0};
     cw_error *error = list_types(request, &cw_everything, &types);
     if (!error && !cw_symbols_text(&types, filter->type)) {
-        cw_filter by_name = cw_everything;
+        cw_filter by_name = cw_period_of(filter);
         filter->name = by_name.name = filter->type;
         filter->type = CW_NULL;
         error = list_types(request, &by_name, &named);
         cw_symbols_list(&types, &names);
         if (!error && !named.texts.items.count)
-            error = cw_error_unknown(CW_NOT_FOUND, "operation", word, &names);
+            error = cw_error_unknown(CW_NOT_FOUND,
+                                     has_period(filter) ? "operation in this range:" : "operation",
+                                     word, &names);
     }
     cw_array_free(&names);
     cw_symbols_free(&types);
@@ -149,6 +157,19 @@ cw_error *cw_read_filters(cw_request *request)
     return op ? read_op(request, op) : NULL;
 }
 
+static const char no_steps[] = "this attempt has no steps; a job marks them with MPI_Pcontrol(1), "
+                               "the C API or step records";
+
+cw_error *cw_note_no_steps(cw_request *request)
+{
+    if (request->filter.first_step != CW_NULL)
+        return NULL; /* Said for the filter. */
+    cw_bounds bounds;
+    int64_t op_count;
+    CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
+    return bounds.first_step == CW_NULL ? cw_request_note(request, "%s", no_steps) : NULL;
+}
+
 cw_error *cw_note_missed_filters(cw_request *request)
 {
     const cw_filter *filter = &request->filter;
@@ -157,7 +178,7 @@ cw_error *cw_note_missed_filters(cw_request *request)
         CW_TRY(cw_request_note(
             request, "rank %ld has reported nothing; the view 'ranks' lists those that have",
             (long)filter->rank));
-    if (filter->first_step == CW_NULL && filter->since_ns == CW_NULL && filter->until_ns == CW_NULL)
+    if (!has_period(filter))
         return NULL;
     cw_bounds bounds;
     int64_t op_count;
@@ -165,7 +186,7 @@ cw_error *cw_note_missed_filters(cw_request *request)
     if (bounds.first_ns == CW_NULL || cw_filter_relate(filter, &bounds) != CW_OUTSIDE)
         return NULL;
     if (filter->first_step != CW_NULL && bounds.first_step == CW_NULL)
-        return cw_request_note(request, "this attempt has no step marks");
+        return cw_request_note(request, "%s", no_steps);
     if (filter->first_step != CW_NULL &&
         (filter->first_step > bounds.last_step || filter->last_step < bounds.first_step))
         return cw_request_note(request, "this attempt has the steps %ld to %ld",

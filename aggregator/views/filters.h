@@ -16,6 +16,9 @@ CW_MUST_USE cw_error *cw_read_filters(cw_request *request);
 /* Says what the attempt covers if the filter's rank, steps or times miss it altogether. */
 CW_MUST_USE cw_error *cw_note_missed_filters(cw_request *request);
 
+/* For views by step: says how to mark steps if the attempt has none. */
+CW_MUST_USE cw_error *cw_note_no_steps(cw_request *request);
+
 /* Leaves `*value` alone if the argument is not given. */
 CW_MUST_USE cw_error *cw_integer_argument(const cw_query *query, const char *name, int64_t *value);
 

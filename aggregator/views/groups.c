@@ -40,13 +40,15 @@ static cw_error *write_group(cw_request *request, const listed_group *listed)
     const cw_group *group = cw_map_find(&catalog->groups, &listed->group);
     cw_array members = {0}, ranks = {0};
     cw_catalog_list_members(catalog, group, &members);
-    CW_EACH (const cw_membership, member, &members)
+    int64_t reporting = 0;
+    CW_EACH (const cw_membership, member, &members) {
         *CW_PUSH(&ranks, cw_value) = cw_int(member->rank);
+        reporting += member->op_origin != CW_NULL;
+    }
     cw_error *error =
         CW_ROW(request, columns, cw_text(listed->id), cw_request_text(request, group->role),
-               cw_list(ranks.items, ranks.count), cw_int(group->size),
-               cw_int((int64_t)group->reporting.count), cw_int(listed->ops),
-               cw_request_text(request, group->name));
+               cw_list(ranks.items, ranks.count), cw_int(group->size), cw_int(reporting),
+               cw_int(listed->ops), cw_request_text(request, group->name));
     cw_array_free(&members);
     cw_array_free(&ranks);
     return error;

@@ -31,6 +31,7 @@ typedef struct {
     cw_matrix matrix;
     cw_map hosts; /* Looked up once for each rank, not for each cell. */
     bool inner;
+    bool has_traffic;
 } lister;
 
 static cw_value host_of(cw_request *request, lister *l, int64_t rank)
@@ -65,6 +66,7 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
 {
     lister *l = context;
     int64_t wanted = request->filter.rank;
+    l->has_traffic |= summary->links.items.count > 0;
     cw_map_sort(&summary->links);
     const cw_link_total *totals = summary->links.items.items;
     for (size_t first = 0, end; first < summary->links.items.count; first = end) {
@@ -88,6 +90,9 @@ static cw_error *list_cells(cw_request *request)
     cw_filter all_senders = request->filter; /* --rank also takes what the rank receives. */
     all_senders.rank = CW_NULL;
     cw_error *error = cw_request_each_band(request, &all_senders, CW_WANT_LINKS, write_band, &l);
+    if (!error && !l.has_traffic)
+        error = cw_request_note(
+            request, "found no sends, no transfers and no collectives that state their bytes");
     if (!error && l.matrix.unplaced)
         error =
             cw_request_note(request,

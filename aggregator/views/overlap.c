@@ -57,6 +57,8 @@ static cw_error *list_overlap(cw_request *request)
         return cw_error_new(CW_USAGE, "by must be rank or step, not '%s'", by);
     CW_TRY(cw_request_each_band(request, &request->filter, by_step ? CW_WANT_STEPS : CW_WANT_RANKS,
                                 write_band, &any_unknown));
+    if (by_step)
+        CW_TRY(cw_note_no_steps(request));
     return any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "
                                                   "gives no compute records")
                        : NULL;

@@ -6,7 +6,6 @@
 
 #include "aggregator/analysis/overlap.h"
 #include "aggregator/data/select.h"
-#include "aggregator/data/status.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
 
@@ -69,27 +68,6 @@ static void describe_job(cw_report *report, const cw_op_total *all)
     int64_t dropped = cw_catalog_dropped(catalog, CW_NULL);
     if (dropped)
         cw_report_line(report, CW_NULL, "Records lost: %ld.", (long)dropped);
-}
-
-static void describe_deaths(cw_report *report)
-{
-    cw_map statuses;
-    cw_error *error =
-        cw_status_of_ranks(&report->request->data, report->request->now_ns, &statuses);
-    int64_t died = 0, first = CW_NULL;
-    CW_EACH (const cw_rank_status, status, &statuses.items) {
-        died += status->state == CW_STATE_DIED;
-        first = status->state == CW_STATE_DIED ? cw_min(first, status->rank) : first;
-    }
-    cw_map_free(&statuses);
-    if (error && !report->error)
-        report->error = error;
-    else
-        cw_error_free(error);
-    if (died)
-        cw_report_line(report, CW_NULL,
-                       "Ranks that ended without finishing: %ld, rank %ld among them.", (long)died,
-                       (long)first);
 }
 
 static int by_time(const void *left, const void *right)
@@ -159,30 +137,42 @@ static int by_link_and_bandwidth(const void *left, const void *right)
     return x != y ? (x > y) - (x < y) : cw_row_compare(&cw_link_total_schema, a, b, 0);
 }
 
-/* Modelled cells say nothing of a link, so only timed transfers appear here. */
-static void describe_links(cw_report *report)
+/* Modelled cells say nothing of a link, so only timed transfers count. */
+static cw_error *keep_timed_links(cw_request *request, cw_summary *summary, void *kept)
 {
-    cw_map pairs = CW_MAP(cw_link_total, 6);
-    CW_EACH (cw_link_total, total, &report->selected.links.items) {
+    (void)request;
+    CW_EACH (cw_link_total, total, &summary->links.items) {
         total->group = total->type = CW_NULL;
         if (!total->form && total->link != CW_NULL && total->time_ns > 0 &&
-            total->peer != total->rank && cw_passes(report->request->filter.rank, total->rank))
-            cw_fold_into(&pairs, &cw_link_total_schema, total);
+            total->peer != total->rank) {
+            cw_symbols_copy(&((cw_summary *)kept)->symbols, &summary->symbols, total->link);
+            cw_summary_add_link(kept, total);
+        }
     }
-    cw_array_sort(&pairs.items, sizeof(cw_link_total), by_link_and_bandwidth);
-    const cw_link_total *all = pairs.items.items;
-    for (size_t first = 0, end; first < pairs.items.count; first = end) {
-        for (end = first; end < pairs.items.count && all[end].link == all[first].link; end++)
+    return NULL;
+}
+
+static void describe_links(cw_report *report)
+{
+    cw_summary timed;
+    cw_summary_init(&timed, CW_WANT_LINKS);
+    if (!report->error)
+        report->error = cw_request_each_band(report->request, &report->request->filter,
+                                             CW_WANT_LINKS, keep_timed_links, &timed);
+    cw_array_sort(&timed.links.items, sizeof(cw_link_total), by_link_and_bandwidth);
+    const cw_link_total *all = timed.links.items.items;
+    for (size_t first = 0, end; first < timed.links.items.count; first = end) {
+        for (end = first; end < timed.links.items.count && all[end].link == all[first].link; end++)
             continue;
         const cw_link_total *slowest = &all[first], *median = &all[(first + end) / 2];
         cw_report_line(report, CW_NULL,
                        "%s: median %.3g GB/s; slowest %.3g GB/s, from rank %ld to %ld.",
-                       cw_symbols_text(&report->selected.symbols, slowest->link),
+                       cw_symbols_text(&timed.symbols, slowest->link),
                        (double)median->timed_bytes / (double)median->time_ns,
                        (double)slowest->timed_bytes / (double)slowest->time_ns, (long)slowest->rank,
                        (long)slowest->peer);
     }
-    cw_map_free(&pairs);
+    cw_summary_free(&timed);
 }
 
 static void write_sections(cw_report *report)
@@ -200,7 +190,6 @@ static void write_sections(cw_report *report)
     }
     report->section = "Job";
     describe_job(report, &all);
-    describe_deaths(report);
     report->section = "Communication";
     describe_overlap(report);
     describe_operations(report, &types.items, &all);
@@ -214,8 +203,8 @@ static cw_error *write_report(cw_request *request)
     cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
     all_ranks.rank = CW_NULL;
     cw_report report = {request};
-    cw_summary_init(&report.selected, CW_WANT_OPS | CW_WANT_LINKS);
-    cw_summary_init(&report.period, CW_WANT_OPS | CW_WANT_RANKS);
+    cw_summary_init(&report.selected, CW_WANT_OPS);
+    cw_summary_init(&report.period, CW_WANT_OPS | CW_WANT_RANKS | CW_WANT_LEADS);
     report.error = cw_select(&request->data, &all_ranks, &report.selected);
     if (!report.error)
         report.error = cw_select(&request->data, &period, &report.period);

@@ -6,8 +6,8 @@
 
 typedef struct {
     cw_request *request;
-    cw_summary selected; /* Op and link totals of the filter, on all ranks. */
-    cw_summary period;   /* Op and rank totals of its steps and times. */
+    cw_summary selected; /* Op totals of the filter, on all ranks. */
+    cw_summary period;   /* Op totals, rank totals and leads of its steps and times. */
     const char *section;
     cw_error *error; /* The first; lines after it are dropped. */
 } cw_report;

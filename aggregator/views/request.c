@@ -74,7 +74,7 @@ cw_error *cw_request_open_job(cw_request *request)
     int64_t count = (int64_t)attempts->list.count, number = count;
     CW_TRY(cw_integer_argument(request->query, "attempt", &number));
     if (number < 1 || number > count)
-        return cw_error_new(CW_NOT_FOUND, "job '%s' has no attempt %ld; it has 1 to %ld", job,
+        return cw_error_new(CW_NOT_FOUND, "job '%s' has no attempt %ld; its latest is %ld", job,
                             (long)number, (long)count);
     request->attempt = CW_AT(&attempts->list, cw_attempt, number - 1);
     return cw_dataset_open(&request->data, request->reader, request->attempt->id,

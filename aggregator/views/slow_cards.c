@@ -15,7 +15,7 @@ static const cw_column columns[] = {
     {"difference_ms", CW_VALUE_REAL, "ms", "how much longer the fastest card spent in them"},
     {"fastest_rank", CW_VALUE_INT, "", "the card that arrives first and waits most"},
     {"own_excess_ms", CW_VALUE_REAL, "ms",
-     "its time outside communication beyond its peers' median; near 0 if it is itself a victim"},
+     "how much longer than its peers it is busy; near 0 if it is itself a victim"},
     {"operators", CW_VALUE_LIST, "",
      "its largest differences: name, difference_ms, current_ms, fastest_ms, seq, step"},
 };
@@ -100,7 +100,7 @@ static cw_error *list_slow_cards(cw_request *request)
     cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
     all_ranks.rank = CW_NULL;
     cw_summary operations, activity;
-    cw_summary_init(&operations, CW_WANT_OPS | CW_WANT_LEADS);
+    cw_summary_init(&operations, CW_WANT_OPS);
     cw_summary_init(&activity, CW_WANT_OPS | CW_WANT_RANKS);
     cw_slow_cards found = {0};
     cw_error *error = cw_select(&request->data, &all_ranks, &operations);

@@ -58,6 +58,8 @@ static cw_error *list_steps(cw_request *request)
                        mean_ms(cw_or(sums->communication_ns, 0), step->ranks),
                        mean_ms(sums->transit_ns, step->ranks), mean_ms(sums->wait_ns, step->ranks));
     }
+    if (!error && !steps.items.count)
+        error = cw_note_no_steps(request);
     cw_map_free(&steps);
     return error;
 }

@@ -1,7 +1,9 @@
-/* Says a card is slow only on two separate grounds: others wait for it, and the time is its own. */
+/* Says that a card is slow only on three grounds together: others wait for it, the time is its own,
+ * and it is not all in a few operations. */
 #include <string.h>
 
 #include "aggregator/analysis/slow_cards.h"
+#include "aggregator/data/status.h"
 #include "aggregator/views/report.h"
 
 /* As shares of the time that a card's records cover. Below these, some card is always last. */
@@ -17,14 +19,39 @@ static double share(int64_t ns, const cw_slow_card *card)
     return (double)ns / (double)cw_max(1, card->span_ns);
 }
 
-static bool is_waited_for(const cw_slow_card *card)
+static bool is_waited_for(const cw_report *report, const cw_slow_card *card)
 {
+    (void)report;
     return share(card->difference_ns, card) >= MATERIAL_WAIT_SHARE;
 }
 
-static bool is_slow(const cw_slow_card *card)
+static bool is_material(const cw_slow_card *card, int64_t excused_ns)
 {
-    return is_waited_for(card) && share(card->own_excess_ns, card) >= MATERIAL_OWN_SHARE;
+    return share(card->difference_ns - excused_ns, card) >= MATERIAL_WAIT_SHARE &&
+           share(cw_minus(card->own_excess_ns, excused_ns), card) >= MATERIAL_OWN_SHARE;
+}
+
+/* A late start or a checkpoint makes a healthy card late once or twice. So its few longest delays
+ * are excused, as long as they are at most a tenth of its operations. */
+static bool is_slow(const cw_report *report, const cw_slow_card *card)
+{
+    const cw_activity *totals =
+        cw_map_find(&report->period.ranks, (int64_t[]){CW_NULL, card->rank});
+    int64_t excused_ns = 0;
+    for (int64_t place = 0; place < CW_KEPT_LEADS && place < cw_or(totals->ops, 0) / 10; place++) {
+        const cw_lead *lead =
+            cw_map_find(&report->period.leads, (int64_t[]){card->fastest_rank, card->group, place});
+        if (lead && lead->last_rank == card->rank)
+            excused_ns = cw_sum(excused_ns, lead->lead_ns);
+    }
+    return is_material(card, excused_ns);
+}
+
+static const char *why_not_slow(const cw_slow_card *card)
+{
+    if (card->own_excess_ns == CW_NULL)
+        return "the others there are other pipeline stages";
+    return is_material(card, 0) ? "only in a few operations" : "is not much busier than its peers";
 }
 
 /* "world.1-0 (dp)" */
@@ -50,12 +77,12 @@ typedef struct {
 } rank_card;
 
 /* For each rank that passes the test, its card with the largest difference; by own excess. */
-static void choose(const cw_array *cards, bool (*test)(const cw_slow_card *), int64_t rank,
-                   cw_array *chosen)
+static void choose(const cw_report *report, const cw_array *cards,
+                   bool (*test)(const cw_report *, const cw_slow_card *), cw_array *chosen)
 {
     cw_map best = CW_MAP(rank_card, 1);
     CW_EACH (const cw_slow_card, card, cards) {
-        if (!test(card) || !cw_passes(rank, card->rank))
+        if (!test(report, card) || !cw_passes(report->request->filter.rank, card->rank))
             continue;
         rank_card *kept = cw_map_insert(&best, &card->rank, NULL);
         if (!kept->card || card->difference_ns > kept->card->difference_ns)
@@ -79,7 +106,7 @@ static void name_slow_cards(cw_report *report, const cw_array *slow)
                        cw_time_phrase((double)card->own_excess_ns).text,
                        100 * share(card->own_excess_ns, card), group_phrase(report, card).text,
                        cw_catalog_dropped(&report->request->data.catalog, card->rank)
-                           ? " Some of its records were lost, which overstates its busy time."
+                           ? " Some of its records were lost, which makes this less certain."
                            : "");
     }
     if (slow->count > MOST_NAMED)
@@ -97,38 +124,71 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
         if (!is_named && named++ < MOST_NAMED)
             cw_report_line(report, card->rank, "Rank %s arrives late in group %s, but %s.",
                            cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
-                           card->own_excess_ns == CW_NULL
-                               ? "the others there are other pipeline stages"
-                               : "is not much busier than its peers");
+                           why_not_slow(card));
     }
+}
+
+static void name_deaths(cw_report *report)
+{
+    enum {
+        MOST_LISTED = 8
+    };
+    cw_map statuses;
+    cw_error *error =
+        cw_status_of_ranks(&report->request->data, report->request->now_ns, &statuses);
+    cw_map_sort(&statuses);
+    size_t died = 0;
+    cw_phrase ranks = {""};
+    CW_EACH (const cw_rank_status, status, &statuses.items) {
+        if (status->state == CW_STATE_DIED && died++ < MOST_LISTED)
+            ranks = cw_phrase_of("%s%s%ld", ranks.text, died > 1 ? ", " : "", (long)status->rank);
+    }
+    if (error && !report->error)
+        report->error = error;
+    else
+        cw_error_free(error);
+    if (died > MOST_LISTED || (died > 1 && died == statuses.items.count))
+        cw_report_line(report, CW_NULL, "The job failed: %zu of its ranks ended without finishing.",
+                       died);
+    else if (died)
+        cw_report_line(report, CW_NULL, "The job failed: rank%s %s ended without finishing.",
+                       died > 1 ? "s" : "", ranks.text);
+    cw_map_free(&statuses);
+}
+
+static const char *no_card_because(const cw_report *report, const cw_slow_cards *found,
+                                   bool any_late)
+{
+    if (!found->compared_groups)
+        return "No verdict: no synchronising collective has been reported by two or more of its "
+               "members.";
+    if (!found->groups_with_peers)
+        return "No verdict: every rank is a pipeline stage of its own, with no peer to compare it "
+               "to.";
+    if (report->request->filter.rank != CW_NULL)
+        return "This rank is not a slow card.";
+    return any_late
+               ? "No slow card: some ranks arrive late, but none is steadily busier than its peers."
+               : "No slow card: no rank keeps the others waiting for long.";
 }
 
 void cw_report_verdict(cw_report *report)
 {
-    const cw_request *request = report->request;
+    const cw_catalog *catalog = &report->request->data.catalog;
     cw_slow_cards found = {0};
-    cw_find_slow_cards(&request->data.catalog, &report->selected, &report->period,
-                       CW_CARDS_SYNCHRONISING, &found);
+    cw_find_slow_cards(catalog, &report->selected, &report->period, CW_CARDS_SYNCHRONISING, &found);
+    cw_find_slow_cards(catalog, &report->selected, &report->period, CW_CARDS_BLOCKED, &found);
     cw_array slow = {0}, late = {0};
-    choose(&found.cards, is_slow, request->filter.rank, &slow);
-    choose(&found.cards, is_waited_for, request->filter.rank, &late);
+    choose(report, &found.cards, is_slow, &slow);
+    choose(report, &found.cards, is_waited_for, &late);
 
     report->section = "Verdict";
+    name_deaths(report);
     if (slow.count)
         name_slow_cards(report, &slow);
-    else if (!found.compared_groups)
-        cw_report_line(report, CW_NULL,
-                       "No verdict: no synchronising collective has been reported "
-                       "by two or more of its members.");
-    else if (request->filter.rank != CW_NULL)
-        cw_report_line(report, CW_NULL, "Rank %ld is not a slow card.", (long)request->filter.rank);
-    else if (late.count)
-        cw_report_line(report, CW_NULL,
-                       "No slow card: some ranks arrive late, but none is much "
-                       "busier than its peers.");
     else
-        cw_report_line(report, CW_NULL, "No slow card: no rank keeps the others waiting for long.");
-    report->section = "Also late";
+        cw_report_line(report, CW_NULL, "%s", no_card_because(report, &found, late.count));
+    report->section = "Late arrivals";
     name_others(report, &late, &slow);
     cw_array_free(&slow);
     cw_array_free(&late);

@@ -50,28 +50,35 @@ static void note_outcome(void *context, uint64_t id, const cw_error *error)
     sem_post(&result->done);
 }
 
+/* Frees the request. Returns its error code, or 0. */
+static cw_code submit(cw_array *request)
+{
+    outcome result = {0};
+    sem_init(&result.done, 0, 0);
+    cw_engine_submit(engine, request->items, request->count, note_outcome, &result);
+    sem_wait(&result.done);
+    cw_array_free(request);
+    return result.code;
+}
+
 /* Frees the records. Returns the last request's error code, or 0. */
 static cw_code deliver(cw_uplink_batch batch, cw_records *records)
 {
     cw_packer packer = {0};
     batch.records = records;
     cw_packer_add(&packer, &batch);
-    outcome result = {0};
-    sem_init(&result.done, 0, 0);
-    for (cw_packed request; cw_packer_take(&packer, true, &request);) {
-        cw_engine_submit(engine, request.bytes.items, request.bytes.count, note_outcome, &result);
-        sem_wait(&result.done);
-        cw_array_free(&request.bytes);
-    }
+    cw_code code = 0;
+    for (cw_packed request; cw_packer_take(&packer, true, &request);)
+        code = submit(&request.bytes);
     cw_packer_free(&packer);
     cw_records_free(records);
-    return result.code;
+    return code;
 }
 
 static cw_uplink_source process(uint64_t id, const char *token, uint32_t rank, int64_t started_s)
 {
     return (cw_uplink_source){
-        id, "job", token, CW_ORIGIN_API, id, rank, EPOCH + started_s * CW_SECOND};
+        id, "job", token, CW_ORIGIN_API, id, rank, EPOCH + started_s * CW_SECOND, 0};
 }
 
 static cw_op *add_op(cw_records *records, int64_t rank, int64_t seq, int64_t duration_ms)
@@ -232,6 +239,68 @@ TEST(the_latest_snapshot_stands_whenever_it_arrives)
     assert_column("jobs", "state", "\"failed\"");
 }
 
+TEST(a_token_that_is_used_again_does_not_fill_an_earlier_launch)
+{
+    /* Two ranks; then four, whose new ranks report first. */
+    static const uint32_t launches[][3] = {{0, 2, 0}, {1, 2, 0}, {3, 4, 9},
+                                           {2, 4, 9}, {0, 4, 9}, {1, 4, 9}};
+    for (uint64_t i = 0; i < CW_COUNT(launches); i++) {
+        cw_uplink_source source = process(i + 1, "none", launches[i][0], launches[i][2]);
+        source.world_size = launches[i][1];
+        send_ops(source, 0, 1, 1);
+    }
+    assert_column("attempts", "ranks", "2 4");
+}
+
+TEST(a_latecomer_joins_only_a_launch_that_still_goes_on)
+{
+    cw_uplink_source first = process(1, "t", 0, 0), late = process(2, "t", 1, 3600);
+    send_ops(first, 0, 1, 1);
+    send_ops(late, 0, 1, 1);
+    assert_column("attempts", "ranks", "2");
+    send_state(first, 0, CW_EXITED, 0);
+    send_state(late, 0, CW_DIED, 0);
+    send_ops(process(3, "t", 2, 7200), 0, 1, 1);
+    assert_column("attempts", "ranks", "2 1");
+}
+
+TEST(files_never_join_a_live_attempt)
+{
+    send_ops(process(1, "", 0, 0), 0, 1, 1);
+    send_ops((cw_uplink_source){.id = 2, .job = "job", .origin = CW_ORIGIN_FILE, .rank = 1}, 0, 1,
+             1);
+    assert_column("attempts", "ranks", "1 1");
+}
+
+/* Our own packer would never put this much in one request. Serialised requests add up when joined.
+ */
+TEST(one_request_may_hold_more_than_one_round_can)
+{
+    enum {
+        BATCHES = 9,
+        ROWS = 30000
+    };
+    cw_uplink_source source = process(1, "t", 0, 0);
+    cw_array request = {0};
+    for (uint64_t first = 0; first < BATCHES * ROWS; first += ROWS) {
+        cw_records records = {0};
+        for (int64_t seq = (int64_t)first; seq < (int64_t)first + ROWS; seq++) {
+            cw_op *op = add_op(&records, 0, seq, 0);
+            op->start_ns = op->end_ns = EPOCH + seq;
+        }
+        cw_packer packer = {0};
+        cw_packer_add(&packer, &(cw_uplink_batch){&source, &(cw_uplink_range){first, first + ROWS},
+                                                  1, &records, 0});
+        for (cw_packed part; cw_packer_take(&packer, true, &part); cw_array_free(&part.bytes))
+            cw_array_append(&request, part.bytes.items, part.bytes.count);
+        cw_packer_free(&packer);
+        cw_records_free(&records);
+    }
+    assert_int_equal(submit(&request), 0);
+    restart();
+    assert_column("jobs", "ops", "270000");
+}
+
 TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused)
 {
     cw_uplink_source source = process(1, "t", 0, 0);
@@ -261,6 +330,10 @@ int main(void)
         ENGINE_TEST(without_a_token_processes_far_apart_in_time_are_not_one_launch),
         ENGINE_TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added),
         ENGINE_TEST(the_latest_snapshot_stands_whenever_it_arrives),
+        ENGINE_TEST(a_token_that_is_used_again_does_not_fill_an_earlier_launch),
+        ENGINE_TEST(a_latecomer_joins_only_a_launch_that_still_goes_on),
+        ENGINE_TEST(files_never_join_a_live_attempt),
+        ENGINE_TEST(one_request_may_hold_more_than_one_round_can),
         ENGINE_TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

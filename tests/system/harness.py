@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -13,9 +14,13 @@ OUT = Path(os.environ.get("COMMWATCH_OUT", ROOT / "out"))
 BIN, LIB, TEST = OUT / "bin", OUT / "lib", OUT / "test"
 
 MPIRUN = {
-    "openmpi": "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none"
-    " --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1".split(),
-    "mpich": "env UCX_TLS=self,sm mpiexec.mpich -hosts 127.0.0.1 -iface lo -launcher fork".split(),
+    "openmpi": shlex.split(
+        "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none"
+        " --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
+    ),
+    "mpich": shlex.split(
+        "env UCX_TLS=self,sm mpiexec.mpich -hosts 127.0.0.1 -iface lo -launcher fork"
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """Each view's formulas, on jobs small enough to work out by hand. Times here are milliseconds."""
 
+import gzip
 import itertools
 
 import pytest
@@ -41,8 +42,8 @@ def pick(rows, *columns):
 
 
 class Job:
-    def __init__(self, client, name):
-        self.client, self.name = client, name
+    def __init__(self, client, name, folder):
+        self.client, self.name, self.folder = client, name, folder
 
     def __call__(self, view, *args):
         return self.client.view(view, self.name, *args)
@@ -61,7 +62,7 @@ def load(tmp_path_factory):
         name = f"job-{next(numbers)}"
         path = write_events(cluster.folder / name, itertools.chain(*parts))
         assert "warning" not in client.run("import", path, "--job", name).stderr
-        return Job(client, name)
+        return Job(client, name, cluster.folder)
 
     yield imported
     cluster.close()
@@ -93,6 +94,8 @@ def test_the_shortest_duration_is_transit_and_the_rest_is_wait(load):
         [op(0, 0, 0, 9), op(1, 0, 5, None)],
         [group([0, 1, 2]), *collective(0, 100, [50, 10])],
         collective(0, 100, [50, 10]) + collective(0, 90_000, [5, 7]),
+        collective(0, 100, [50, 10]) + collective(0, 200, [5, 7]),
+        [*collective(0, 100, [50, 10]), op(1, 0, 90, 91)],
     ],
     ids=[
         "broadcast",
@@ -105,6 +108,8 @@ def test_the_shortest_duration_is_transit_and_the_rest_is_wait(load):
         "pending",
         "absent",
         "reused",
+        "reused-soon",
+        "two-ends",
     ],
 )
 def test_where_the_rule_does_not_hold_the_split_is_null(load, records):
@@ -173,7 +178,7 @@ def test_a_collective_without_transfers_is_modelled(load, kind, pattern, cells):
 def test_a_send_gives_its_bytes_and_no_time(load):
     job = load(
         [op(0, 0, 0, 5, "send", peer=1, bytes=1_000_001), op(1, 0, 0, 5, "recv", peer=0, bytes=9)],
-        [op(0, 1, 6, 7, "send", peer=1, bytes=2), op(1, 0, 8, 9, "send", peer=2)],
+        [op(0, 1, 6, 7, "send", peer=1, bytes=2), op(1, 0, 8, 9, "send", "h", peer=2)],
         collective(0, 50, [5, 5], bytes=1_000_000),
     )
     columns = "src", "dst", "size_mb", "time_ms", "bandwidth_gb_s", "basis"
@@ -294,7 +299,16 @@ def test_missing_records_make_no_card_slow(load):
     assert load(calls)("slow-cards", "--since", EPOCH + 4000 * MS) == []
 
 
-def test_the_cause_comes_before_its_victim(load):
+def verdict(job):
+    return [row for row in job("report") if row["section"] == "Verdict"]
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [[], [op(2, 0, -10_000, -9_999, group="own")], [record("step", 2, 4000, 9000, step=0)]],
+    ids=["plain", "victim-starts-early", "victim-ends-late"],
+)
+def test_the_cause_comes_before_its_victim(load, aside):
     # Rank 3 computes 20 ms longer. Its partner 2 waits for it, and then is later still in dp-0.
     steps = [
         collective(n, t + 11, {0: 1, 1: 1}, group="tp-0")
@@ -303,12 +317,103 @@ def test_the_cause_comes_before_its_victim(load):
         + collective(n, t + 33, {1: 21, 3: 2}, group="dp-1")
         for n, t in enumerate(range(0, 4000, 40))
     ]
-    job = load([{"type": "rank", "rank": 3, "host": "n7", "device": 1}], *steps)
+    job = load([{"type": "rank", "rank": 3, "host": "n7", "device": 1}], aside, *steps)
     cards = pick(job("slow-cards"), "rank", "difference_ms")
     assert sorted(cards[:2]) == [(3, 1900), (3, 2000)] and cards[2:] == [(2, 2100)]
     report = job("report")
-    assert pick(report, "section", "rank")[:2] == [("Verdict", 3), ("Also late", 2)]
+    assert pick(report, "section", "rank")[:2] == [("Verdict", 3), ("Late arrivals", 2)]
     assert "Rank 3 (n7, device 1) is the slow card" in report[0]["text"]
+
+
+def overlapped_step(style, rank, n):
+    """Rank 2 works 20 ms longer in each step of 100, while a non-blocking all-reduce is out."""
+    t, slow = 100 * n, rank == 2
+    if style == "wait":  # All post at once, and the data moves only when the last one waits.
+        work = 90 if slow else 70
+        times = {"blocked_ns": (100 - work) * MS, "outside_ns": n * work * MS}
+        return [op(rank, n, t, t + 100, **times)]
+    start = t + (80 if slow else 60)
+    if style == "poll":  # Nobody is ever blocked for long.
+        return [op(rank, n, start, t + 100, blocked_ns=MS, outside_ns=(start - n) * MS)]
+    # Another operation keeps the slow rank's time in flight, and exposed, equal to the others'.
+    compute = record("compute", rank, t, t + (60 if slow else 40))
+    aside = [op(rank, n, t + 60, t + 80, group="own")] if slow else []
+    return [op(rank, n, start, t + 100), compute, *aside]
+
+
+@pytest.mark.parametrize("style", ["wait", "poll", "compute"])
+def test_overlap_does_not_hide_a_slow_card(load, style):
+    job = load(*(overlapped_step(style, rank, n) for rank in range(4) for n in range(30)))
+    assert pick(verdict(job), "rank") == [2]
+
+
+def test_one_late_start_makes_no_card_slow(load):
+    start = collective(0, 301, [301, 301, 1], kind="barrier")
+    job = load(start, *(collective(n, 301 + 20 * n, [2, 2, 2]) for n in range(1, 101)))
+    assert pick(job("slow-cards"), "rank") == [2]
+    first, second = job("report")[:2]
+    assert first["text"].startswith("No slow card") and "only in a few" in second["text"]
+
+
+def test_ranks_without_peers_get_no_verdict(load):
+    job = load(
+        [group([0, 1], "p", role="pp")], *(collective(n, 50 * n, [40, 1]) for n in range(40))
+    )
+    assert verdict(job)[0]["text"].startswith("No verdict")
+
+
+def test_a_death_comes_first_in_the_verdict(load):
+    beats = [
+        {"type": "heartbeat", "rank": rank, "time_ns": EPOCH, "liveness": liveness}
+        for rank, liveness in enumerate(["exited", "died"])
+    ]
+    job = load(beats, collective(0, 10, [1, 1]))
+    assert verdict(job)[0]["text"] == "The job failed: rank 1 ended without finishing."
+    assert job.client.job(job.name)["state"] == "failed"
+
+
+def test_compute_that_cannot_be_placed_in_a_step_is_null_there(load):
+    job = load([op(0, 0, 0, 10, step=4), record("compute", 0, 5, 20)])
+    assert in_ms(job("overlap", "--by", "step")) == [(None, 10, 5, 5, None)]
+
+
+def test_a_message_makes_its_peer_a_member(load):
+    assert pick(load([op(3, 0, 0, 1, "send", peer=7)])("groups"), "ranks", "reporting") == [
+        ([3, 7], 1)
+    ]
+
+
+def test_bad_lines_count_once_however_the_file_comes_again(local, tmp_path):
+    def dropped_after(name, content):
+        (tmp_path / name).write_bytes(content)
+        local.run("import", tmp_path / name, "--job", "j")
+        return local.job("j")["dropped"]
+
+    def line(start):
+        return write_events(tmp_path / "line", [op(0, start, start, start + 1)]).read_bytes()
+
+    text = b"# exported\n" + line(0) + b"oops\n"
+    assert dropped_after("first", text) == 2
+    assert dropped_after("packed", gzip.compress(text)) == 2
+    assert dropped_after("first", text + line(1) + b"oops\n") == 3
+    assert dropped_after("other", b"# exported\n" + line(2)) == 4
+
+
+def test_narrow_questions_and_late_messages_touch_few_windows(load):
+    def counter(name):
+        return next(row["value"] for row in job.client.view("status") if row["name"] == name)
+
+    calls = [collective(n, 5000 * n + 9, [9, 2], step=n, name="MPI_Allreduce") for n in range(300)]
+    job = load(*calls, [op(0, 0, 0, 1, "send", "p", peer=1)])
+    before = counter("raw_chunks_read_by_queries")
+    assert len(job("ops", "--step", 5, "--op", "MPI_Allreduce")) == 2
+    assert pick(job("overlap", "--step", 5, "--group", "g"), "communication_us") == [9000, 2000]
+    assert counter("raw_chunks_read_by_queries") - before < 10
+
+    before = counter("windows_analysed")
+    path = write_events(job.folder / "late", [op(2, 0, 1_500_000, 1_500_001, "send", "p", peer=1)])
+    job.client.run("import", path, "--job", job.name)
+    assert counter("windows_analysed") - before == 1
 
 
 @pytest.mark.parametrize(("case", "slow"), [("slow-worker", [0]), ("stage-imbalance", [None])])
