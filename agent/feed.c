@@ -24,7 +24,7 @@ cw_feed cw_feed_new(const char *name, cw_ring_reader *reader)
                      .reader = reader,
                      .source = {source->id, source->job, source->attempt_token,
                                 (cw_origin)source->origin, source->incarnation, source->rank,
-                                source->started_ns},
+                                source->started_ns, source->world_size},
                      .position = cw_ring_reader_tail(reader),
                      .alive = cw_ring_reader_alive(reader),
                      .behind = true};

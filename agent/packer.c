@@ -208,6 +208,7 @@ void cw_packer_add(cw_packer *packer, const cw_uplink_batch *batch)
     p.source.incarnation = source->incarnation;
     p.source.rank = source->rank;
     p.source.started_ns = source->started_ns;
+    p.source.world_size = source->world_size;
 
     cw_array ranges = {0};
     for (size_t i = 0; i < batch->range_count; i++)

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t incarnation;
     uint32_t rank;
     int64_t started_ns;
+    uint32_t world_size;
 } cw_uplink_source;
 
 typedef struct {

@@ -12,7 +12,7 @@
 enum {
     COMPARED_LENGTH = 128,
     MOST_NEAR = 5,
-    MOST_LISTED = 10,
+    MOST_LISTED = 24,
 };
 
 typedef struct {
@@ -20,22 +20,29 @@ typedef struct {
     const char *name;
 } candidate;
 
+static bool same_letter(char a, char b)
+{
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Two neighbours that are swapped count as one edit. */
 static int64_t edit_distance(const char *a, const char *b)
 {
-    size_t b_length = strnlen(b, COMPARED_LENGTH);
-    int64_t row[COMPARED_LENGTH + 1];
-    for (size_t j = 0; j <= b_length; j++)
-        row[j] = (int64_t)j;
-    for (size_t i = 0; a[i] && i < COMPARED_LENGTH; i++) {
-        int64_t diagonal = row[0]++;
-        for (size_t j = 1; j <= b_length; j++) {
-            bool same = tolower((unsigned char)a[i]) == tolower((unsigned char)b[j - 1]);
-            int64_t best = cw_min(diagonal + !same, cw_min(row[j], row[j - 1]) + 1);
-            diagonal = row[j];
-            row[j] = best;
+    size_t a_length = strnlen(a, COMPARED_LENGTH), b_length = strnlen(b, COMPARED_LENGTH);
+    int64_t rows[3][COMPARED_LENGTH + 1] = {0};
+    for (size_t i = 0; i <= a_length; i++) {
+        int64_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+        for (size_t j = 0; j <= b_length; j++) {
+            row[j] = (int64_t)(i + j);
+            if (i > 0 && j > 0)
+                row[j] = cw_min(above[j - 1] + !same_letter(a[i - 1], b[j - 1]),
+                                cw_min(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                row[j] = cw_min(row[j], two_above[j - 2] + 1);
         }
     }
-    return row[b_length];
+    return rows[a_length % 3][b_length];
 }
 
 static int nearest_first(const void *left, const void *right)
@@ -54,7 +61,7 @@ char *cw_suggest(const char *wanted, const char *const *names, size_t count)
 {
     if (!count)
         return cw_strdup("there are none");
-    int64_t allowed = cw_max(2, (int64_t)strlen(wanted) / 3);
+    int64_t allowed = ((int64_t)strlen(wanted) + 1) / 3;
     cw_array candidates = {0};
     for (size_t i = 0; i < count; i++) {
         int64_t distance = edit_distance(wanted, names[i]);

@@ -138,7 +138,10 @@ static void name_attempt(char *token, size_t size, const char *world_id)
 {
     char words[TEXT_SIZE] = "";
     add_launchers(words);
-    cw_text_set_unique(token, size, env_or("COMMWATCH_ATTEMPT", *words ? words + 1 : world_id));
+    /* Also beside a launcher's words, which some launchers repeat from launch to launch. */
+    if (world_id && *world_id)
+        cw_text_append(words, TEXT_SIZE, " %.2000s", world_id);
+    cw_text_set_unique(token, size, env_or("COMMWATCH_ATTEMPT", *words ? words + 1 : ""));
 }
 
 static bool worth_recording(const char *setting)

@@ -10,6 +10,13 @@ enum {
     RANK_LIMIT = 1 << 24
 };
 
+/* 0 if nobody says. */
+static int64_t world_size_of(const commwatch_options *options)
+{
+    int64_t size = options->world_size > 0 ? options->world_size : cw_launcher_world_size();
+    return size > 0 ? size : 0;
+}
+
 static cw_writer *make_writer(const commwatch_options *options, int64_t rank)
 {
     cw_writer *writer = calloc(1, sizeof *writer);
@@ -19,6 +26,7 @@ static cw_writer *make_writer(const commwatch_options *options, int64_t rank)
         bool in_library = options->flags & COMMWATCH_IN_LIBRARY;
         identity->origin = in_library ? CW_RING_ORIGIN_LIBRARY : CW_RING_ORIGIN_API;
         identity->first_rank = rank;
+        identity->world_size = world_size_of(options);
         cw_launcher_describe(identity, options->world_id);
         made = cw_ring_create(&writer->ring, identity);
     }
@@ -66,7 +74,7 @@ static commwatch_rank *get_rank(cw_writer *writer, int64_t number)
 static void define(commwatch_rank *rank, const commwatch_options *options)
 {
     cw_ring_rank_definition definition = {.rank = rank->number};
-    int64_t world_size = options->world_size > 0 ? options->world_size : cw_launcher_world_size();
+    int64_t world_size = world_size_of(options);
     definition.world_size = world_size > 0 ? world_size : CW_RING_NULL;
 
     /* The environment speaks of the process, and so of its first rank alone. */

@@ -113,6 +113,7 @@ typedef struct {
     uint64_t incarnation;
     int64_t pid;
     int64_t first_rank;
+    int64_t world_size; /* 0 if unknown. */
     int64_t started_ns;
     int64_t started_wall_ns; /* The same moment: the anchor for every time in the ring. */
     char time_namespace[32];

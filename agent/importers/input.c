@@ -54,8 +54,6 @@ static void read_chunk(cw_input *input, cw_array *bytes)
         note_end(input);
     bytes->count -= CHUNK_SIZE - size;
     input->taken += size;
-    if (input->start < 0)
-        XXH3_64bits_update(input->hash, chunk, size);
 }
 
 /* Moves the whole characters of `wide` to `buffer`. Half a surrogate pair becomes '?'. */
@@ -158,18 +156,13 @@ cw_error *cw_input_identify(cw_input *input, uint64_t *id)
 {
     if (input->start >= 0) {
         CW_TRY(hash_file(input));
-        *id = cw_input_digest(input);
+        *id = as_id(XXH3_64bits_digest(input->hash));
         return NULL;
     }
     if (getrandom(id, sizeof *id, 0) != sizeof *id)
         return cw_error_errno(errno, "cannot make an id for it");
     *id = as_id(*id);
     return NULL;
-}
-
-uint64_t cw_input_digest(const cw_input *input)
-{
-    return as_id(XXH3_64bits_digest(input->hash));
 }
 
 cw_bytes cw_input_peek(cw_input *input, size_t size)

@@ -24,9 +24,6 @@ void cw_input_close(cw_input *input);
 /* A hash of the file as it lies on disk, which takes one pass over it; random for a pipe. Not 0. */
 CW_MUST_USE cw_error *cw_input_identify(cw_input *input, uint64_t *id);
 
-/* Once all is read: the same for a file, and for a pipe a hash of what came through it. */
-uint64_t cw_input_digest(const cw_input *input);
-
 /* The next bytes, valid until the next peek or line: at least `size`, unless the content ends. */
 cw_bytes cw_input_peek(cw_input *input, size_t size);
 void cw_input_consume(cw_input *input, size_t size);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "common/memory.h"
 
@@ -44,6 +45,18 @@ static size_t text_size_of(cw_kind kind, const int64_t *fields, const cw_symbols
     return size;
 }
 
+/* The file's count of losses is a running total, and must keep its name when the file is copied,
+ * compressed or added to. So the name comes from the content, up to where it has both a loss and a
+ * record with a time. */
+static void note_beginning(cw_reading *reading, int64_t rank, int64_t time_ns)
+{
+    if (reading->skipped && reading->has_time)
+        return;
+    int64_t words[] = {rank, time_ns};
+    reading->beginning = XXH3_64bits_withSeed(words, sizeof words, reading->beginning);
+    reading->has_time |= time_ns != CW_NULL;
+}
+
 /* One position may give more records than a batch holds, as a large group's line does. The
  * aggregator would trim away a second batch for that position, so the rest travel without one. */
 cw_error *cw_reading_add(cw_reading *reading, uint64_t position, cw_kind kind, const void *record,
@@ -61,6 +74,7 @@ cw_error *cw_reading_add(cw_reading *reading, uint64_t position, cw_kind kind, c
     copy->position = position < reading->first ? CW_NULL : (int64_t)position;
     reading->end = position + 1;
     reading->record_count++;
+    note_beginning(reading, copy->rank, copy->start_ns);
     reading->lowest_rank = reading->added++ ? cw_min(reading->lowest_rank, copy->rank) : copy->rank;
     return NULL;
 }
@@ -95,7 +109,7 @@ cw_error *cw_reading_finish(cw_reading *reading)
         return NULL;
     cw_loss *loss = cw_records_add(&reading->records, CW_LOSS);
     loss->rank = reading->lowest_rank;
-    loss->source = (int64_t)cw_input_digest(reading->input);
+    loss->source = (int64_t)(reading->beginning | 1);
     loss->reason = cw_symbols_add(&reading->records.symbols, "bad line");
     loss->count = (int64_t)reading->skipped;
     reading->record_count = 1;

@@ -26,6 +26,8 @@ typedef struct {
     uint64_t added;
     uint64_t skipped;
     uint64_t warnings;
+    uint64_t beginning; /* A hash of the first records. */
+    bool has_time;
     bool refused; /* The `batch` callback has failed. */
 } cw_reading;
 

@@ -86,6 +86,7 @@ static void assert_suggests(const char *wanted, size_t count, const char *expect
 TEST(near_names_are_suggested_nearest_first)
 {
     assert_suggests("lama-7b", 3, "did you mean 'llama-7b' or 'llama-70b'?");
+    assert_suggests("lalma-7b", 3, "did you mean 'llama-7b' or 'llama-70b'?");
     assert_suggests("bert", 3, "did you mean 'team-a/bert'?");
     assert_suggests("resnet", 2, "known: 'llama-7b', 'llama-70b'");
     assert_suggests("resnet", 0, "there are none");

@@ -181,6 +181,7 @@ cw_sim_output *cw_sim_agents_new(const cw_sim_options *options, const cw_sim_age
             .origin = CW_ORIGIN_API,
             .incarnation = identity(feed, rank, 1),
             .rank = (uint32_t)rank,
+            .world_size = (uint32_t)cw_sim_ranks(options),
             .started_ns = cw_sim_clock(options, rank, 0),
         };
     return &feed->output;

@@ -142,6 +142,7 @@ static void describe(cw_ring_reader *reader)
         .incarnation = identity->incarnation,
         .rank = (uint32_t)identity->first_rank,
         .started_ns = identity->started_wall_ns,
+        .world_size = (uint32_t)identity->world_size,
     };
     reader->anchor_ns = identity->started_wall_ns - identity->started_ns;
     /* In another time namespace, the wall clock is the only one that both sides can read. */

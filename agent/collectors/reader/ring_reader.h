@@ -41,6 +41,7 @@ typedef struct {
     uint64_t incarnation;
     uint32_t rank;
     int64_t started_ns;
+    uint32_t world_size;
 } cw_ring_source;
 
 /* Positions from `first` up to but not including `end`. */

@@ -27,7 +27,7 @@ static const cw_ring_identity *identity_under(const char *settings)
     static cw_ring_identity identity;
     identity = (cw_ring_identity){0};
     set_environment(settings);
-    cw_launcher_describe(&identity, "world-id");
+    cw_launcher_describe(&identity, getenv("TEST_WORLD_ID"));
     return &identity;
 }
 
@@ -47,7 +47,9 @@ TEST(jobs_and_hosts_are_named_by_precedence)
 TEST(the_token_holds_what_is_equal_on_all_ranks)
 {
     static const char *const cases[][2] = {
-        {"", "world-id"},
+        {"", ""},
+        {"TEST_WORLD_ID=w", "w"},
+        {"TEST_WORLD_ID=w TORCHELASTIC_RUN_ID=none", "torchrun:none:0 w"},
         {"COMMWATCH_ATTEMPT=mine SLURM_JOB_ID=9", "mine"},
         {"SLURM_JOB_ID=9 SLURM_STEP_ID=2 SLURM_RESTART_COUNT=1", "slurm:9.2:1"},
         {"SLURM_JOB_ID=9 SLURM_STEP_ID=2 PMIX_NAMESPACE=77", "pmix:77 slurm:9:0"},

@@ -139,8 +139,8 @@ static void check_first_line_is_lost(imported got, const char *cause)
     assert_int_equal(got.warning_count, 1);
     assert_int_equal(got.totals.records, 2);
     assert_int_equal(AT(got, CW_OP, cw_op, 0)->seq, 9);
-    cw_loss loss = {CW_NULL, CW_NULL, 3, CW_NULL, (int64_t)got.source, cw_symbol_of("bad line"), 1};
-    assert_memory_equal(AT(got, CW_LOSS, cw_loss, 0), &loss, sizeof loss);
+    const cw_loss *loss = AT(got, CW_LOSS, cw_loss, 0);
+    assert_true(loss->rank == 3 && loss->reason == cw_symbol_of("bad line") && loss->count == 1);
     free(warning);
     imported_free(&got);
 }
