@@ -14,11 +14,12 @@ enum {
     MOST_LISTED = 3
 };
 
-/* A card that is busier than its peers shows it in one of these ways, and a victim in none. */
+/* Figures in which a card that is busier than its peers stands above them. */
 enum {
     LESS_EXPOSED,   /* It is held up less by communication. */
     LESS_IN_FLIGHT, /* Its operations are in flight for less: peers that poll are not held up. */
     MORE_COMPUTE,
+    ELSEWHERE, /* Its time in other groups, which tells against the first two. */
     SIGNS,
 };
 
@@ -29,6 +30,7 @@ typedef struct {
     int64_t elapsed_ns;
     int64_t uncompared;
     bool exempt;
+    int64_t in_group_ns;   /* All its time in the group, whatever the rule or the filter takes. */
     double busy_ns[SIGNS]; /* Up to a constant that peers share; NAN if unknown. */
     int64_t span_ns;
     uint64_t stage;
@@ -59,7 +61,8 @@ static bool exempts_group(const char *type)
     return false;
 }
 
-static void gather_times(const cw_summary *operations, cw_card_rule rule, cw_map *times)
+static void gather_times(const cw_summary *operations, const cw_summary *period, cw_card_rule rule,
+                         cw_map *times)
 {
     CW_EACH (const cw_op_total, total, &operations->ops.items) {
         if (rule != CW_CARDS_WHOLE_GROUPS && !cw_op_type_synchronises(cw_op_type_of(total->type)))
@@ -71,6 +74,11 @@ static void gather_times(const cw_summary *operations, cw_card_rule rule, cw_map
                    rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
         time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
         time->exempt |= exempts_group(cw_symbols_text(&operations->symbols, total->type));
+    }
+    CW_EACH (const cw_op_total, total, &period->ops.items) {
+        member_time *time = cw_map_find(times, (int64_t[]){total->group, total->rank});
+        if (time)
+            time->in_group_ns = cw_sum(time->in_group_ns, total->elapsed_ns);
     }
     cw_map_sort(times);
 }
@@ -88,6 +96,7 @@ static void add_signs(const judge *j, member_time *time, int64_t count)
     time->busy_ns[LESS_EXPOSED] =
         -scale * (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns);
     time->busy_ns[LESS_IN_FLIGHT] = -scale * (double)overlap.communication_ns;
+    time->busy_ns[ELSEWHERE] = scale * (double)(totals->elapsed_ns - time->in_group_ns);
     bool is_measured = overlap.basis == CW_MEASURED && overlap.computing_ns != CW_NULL;
     time->busy_ns[MORE_COMPUTE] = is_measured ? scale * (double)overlap.computing_ns : NAN;
 }
@@ -117,9 +126,15 @@ static double peers_median(const member_time *card, const member_time *members, 
 
 static int64_t own_excess(const member_time *card, const member_time *members, size_t count)
 {
-    double most = NAN;
+    double above[SIGNS];
     for (int sign = 0; sign < SIGNS; sign++)
-        most = fmax(most, card->busy_ns[sign] - peers_median(card, members, count, sign));
+        above[sign] = card->busy_ns[sign] - peers_median(card, members, count, sign);
+    /* Peers whose operations wait in flight while they compute make a victim look busy too. But it
+     * has waited at least that much more than they have in other groups. */
+    double less_communication = fmax(above[LESS_EXPOSED], above[LESS_IN_FLIGHT]);
+    if (less_communication > 0)
+        less_communication = fmax(0, less_communication - fmax(0, above[ELSEWHERE]));
+    double most = fmax(less_communication, above[MORE_COMPUTE]);
     return fabs(most) < (double)CW_MAX_TIME_NS ? llround(most) : CW_NULL;
 }
 
@@ -235,7 +250,7 @@ void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
                         const cw_summary *period, cw_card_rule rule, cw_slow_cards *found)
 {
     cw_map times = CW_MAP(member_time, 2);
-    gather_times(operations, rule, &times);
+    gather_times(operations, period, rule, &times);
     judge j = {.catalog = catalog, .period = period, .found = found};
     cw_find_stages(catalog, period, &j.stages);
     member_time *all = times.items.items;

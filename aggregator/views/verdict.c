@@ -94,6 +94,30 @@ static void choose(const cw_report *report, const cw_array *cards,
     cw_map_free(&best);
 }
 
+/* A slow card is busier than its peers in every group that waits for it. One that is not has been
+ * cleared by that group, whose card then stands for it among the late. */
+static void clear_victims(const cw_report *report, const cw_array *cards, cw_array *slow,
+                          cw_array *late)
+{
+    cw_map cleared = CW_MAP(rank_card, 1);
+    CW_EACH (const cw_slow_card, card, cards) {
+        if (card->own_excess_ns != CW_NULL && is_waited_for(report, card) && !is_material(card, 0))
+            ((rank_card *)cw_map_insert(&cleared, &card->rank, NULL))->card = card;
+    }
+    size_t kept = 0;
+    CW_EACH (const cw_slow_card, card, slow) {
+        if (!cw_map_find(&cleared, &card->rank))
+            *CW_AT(slow, cw_slow_card, kept++) = *card;
+    }
+    slow->count = kept;
+    CW_EACH (cw_slow_card, card, late) {
+        const rank_card *clearing = cw_map_find(&cleared, &card->rank);
+        if (clearing && is_material(card, 0))
+            *card = *clearing->card;
+    }
+    cw_map_free(&cleared);
+}
+
 static void name_slow_cards(cw_report *report, const cw_array *slow)
 {
     for (size_t i = 0; i < slow->count && i < MOST_NAMED; i++) {
@@ -181,6 +205,7 @@ void cw_report_verdict(cw_report *report)
     cw_array slow = {0}, late = {0};
     choose(report, &found.cards, is_slow, &slow);
     choose(report, &found.cards, is_waited_for, &late);
+    clear_victims(report, &found.cards, &slow, &late);
 
     report->section = "Verdict";
     name_deaths(report);
