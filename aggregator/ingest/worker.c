@@ -163,6 +163,7 @@ void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes)
     pthread_mutex_lock(&worker->mutex);
     worker->log_end = log_end;
     worker->new_bytes += bytes;
+    worker->analyser.counters->log_entries_waiting++;
     if (worker->new_bytes >= ROUND_BYTES)
         pthread_cond_signal(&worker->wake);
     pthread_mutex_unlock(&worker->mutex);

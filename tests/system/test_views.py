@@ -6,6 +6,7 @@ import itertools
 import pytest
 from harness import Cluster, write_events
 from pytest import approx
+from simulated import counter
 
 MS = 1_000_000
 EPOCH = 1_790_000_000 * 10**9
@@ -400,20 +401,17 @@ def test_bad_lines_count_once_however_the_file_comes_again(local, tmp_path):
 
 
 def test_narrow_questions_and_late_messages_touch_few_windows(load):
-    def counter(name):
-        return next(row["value"] for row in job.client.view("status") if row["name"] == name)
-
     calls = [collective(n, 5000 * n + 9, [9, 2], step=n, name="MPI_Allreduce") for n in range(300)]
     job = load(*calls, [op(0, 0, 0, 1, "send", "p", peer=1)])
-    before = counter("raw_chunks_read_by_queries")
+    before = counter(job.client, "raw_chunks_read_by_queries")
     assert len(job("ops", "--step", 5, "--op", "MPI_Allreduce")) == 2
     assert pick(job("overlap", "--step", 5, "--group", "g"), "communication_us") == [9000, 2000]
-    assert counter("raw_chunks_read_by_queries") - before < 10
+    assert counter(job.client, "raw_chunks_read_by_queries") - before < 10
 
-    before = counter("windows_analysed")
+    before = counter(job.client, "windows_analysed")
     path = write_events(job.folder / "late", [op(2, 0, 1_500_000, 1_500_001, "send", "p", peer=1)])
     job.client.run("import", path, "--job", job.name)
-    assert counter("windows_analysed") - before == 1
+    assert counter(job.client, "windows_analysed") - before == 1
 
 
 @pytest.mark.parametrize(("case", "slow"), [("slow-worker", [0]), ("stage-imbalance", [None])])
