@@ -9,8 +9,12 @@ enum {
     NO_COMMON_END = 1, /* Some member's end was not observed, or need not wait for the others. */
     UNEVEN = 2,        /* Members differ in size. */
     CONFLICT = 4,      /* Members differ in type, or one used the number twice. */
-    SENT = 8,
-    RECEIVED = 16,
+};
+
+/* No summary depends on the other end of a message, so only its arrival is kept: one bit for each
+ * end, in the flags of a match that this many messages share. */
+enum {
+    MESSAGES_PER_MATCH = 16
 };
 
 void cw_match_page_init(cw_match_page *page)
@@ -35,6 +39,27 @@ static bool receives(const cw_op *op)
     return cw_op_type_of(op->type) == CW_RECV;
 }
 
+static int64_t number_of(const cw_op *op)
+{
+    return cw_op_is_paired(op) ? op->seq / MESSAGES_PER_MATCH : op->seq;
+}
+
+static unsigned sender_bit(const cw_op *op)
+{
+    return 2 * (unsigned)(op->seq % MESSAGES_PER_MATCH);
+}
+
+size_t cw_match_index(const cw_op *op)
+{
+    return (size_t)number_of(op) % CW_PAGE_MATCHES;
+}
+
+int64_t cw_match_members_seen(const cw_match *match, const cw_op *op)
+{
+    return cw_op_is_paired(op) ? __builtin_popcount(match->flags >> sender_bit(op) & 3)
+                               : match->seen;
+}
+
 bool cw_match_key_of(const cw_op *op, cw_match_key *key)
 {
     /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
@@ -50,7 +75,7 @@ bool cw_match_key_of(const cw_op *op, cw_match_key *key)
         detail = (uint64_t)op->type;
     }
     *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | (uint64_t)op->origin),
-                          op->seq / CW_PAGE_MATCHES};
+                          number_of(op) / CW_PAGE_MATCHES};
     return op->end_ns != CW_NULL;
 }
 
@@ -93,9 +118,7 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
     size_t index = cw_match_index(op);
     cw_match *match = &page->matches[index], before = *match;
     if (cw_op_is_paired(op)) {
-        /* No summary depends on the other end of a message, so only its arrival is kept. */
-        match->flags |= receives(op) ? RECEIVED : SENT;
-        match->seen = match->flags == (SENT | RECEIVED) ? 2 : 1;
+        match->flags |= UINT32_C(1) << (sender_bit(op) + receives(op));
         return false;
     }
     fold_member(match, op);
@@ -154,8 +177,8 @@ void cw_match_page_encode(const cw_match_page *page, cw_array *bytes)
     for (size_t i = 0; i < CW_PAGE_MATCHES; i++) {
         const cw_match *match = &page->matches[i];
         cw_put_varint(bytes, (uint64_t)match->seen);
-        cw_put_varint(bytes, (uint64_t)match->flags);
-        if (!match->seen || !members->count)
+        cw_put_varint(bytes, match->flags);
+        if (!match->seen)
             continue;
         cw_put_varint(bytes, (uint64_t)match->shortest_ns);
         cw_put_varint(bytes, (uint64_t)match->last_rank);
@@ -193,8 +216,8 @@ cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *pag
     for (size_t i = 0; i < CW_PAGE_MATCHES && !cursor.failed; i++) {
         cw_match *match = &page->matches[i];
         match->seen = (int32_t)cw_get_varint(&cursor);
-        match->flags = (int32_t)cw_get_varint(&cursor);
-        if (!match->seen || !page->members.items.count)
+        match->flags = (uint32_t)cw_get_varint(&cursor);
+        if (!match->seen)
             continue;
         match->shortest_ns = (int64_t)cw_get_varint(&cursor);
         match->last_rank = (int64_t)cw_get_varint(&cursor);

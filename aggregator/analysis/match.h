@@ -14,8 +14,8 @@ enum {
 #define CW_NO_SLICE INT32_MIN
 
 typedef struct {
-    int32_t seen;  /* Members that have completed it. */
-    int32_t flags; /* Private. */
+    int32_t seen;   /* Members that have completed it, if it is a collective. */
+    uint32_t flags; /* Private. */
     int64_t shortest_ns;
     int64_t last_rank; /* The one with the shortest duration; the lowest in a tie. */
     cw_symbol type;
@@ -51,10 +51,11 @@ bool cw_op_is_paired(const cw_op *op);
  * whose other end is not known by its global rank. */
 bool cw_match_key_of(const cw_op *op, cw_match_key *key);
 
-static inline size_t cw_match_index(const cw_op *op)
-{
-    return (size_t)op->seq % CW_PAGE_MATCHES;
-}
+/* Which of the page's matches is the operation's. */
+size_t cw_match_index(const cw_op *op);
+
+/* How many ranks have reported completing `op`, whose match this is. */
+int64_t cw_match_members_seen(const cw_match *match, const cw_op *op);
 
 /* Adds an operation that is accounted in `slice`. Returns whether summaries that have already used
  * this match may now be wrong, given how many of the group's members are `reporting`. */

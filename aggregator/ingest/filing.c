@@ -128,8 +128,9 @@ static cw_error *match_op(cw_filing *filing, const cw_op *op, int64_t slice)
     if (!cw_match_add(page, op, slice, group->reporting))
         return NULL;
     const staged_window *last = NULL;
+    size_t index = cw_match_index(op);
     CW_EACH (const cw_match_member, member, &page->members.items) {
-        int64_t accounted = member->slices[cw_match_index(op)];
+        int64_t accounted = member->slices[index];
         if (!last || last->slice != accounted || last->band != cw_band_of(member->rank))
             last = window_at(filing, member->rank, accounted);
     }

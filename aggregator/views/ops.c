@@ -53,7 +53,7 @@ static cw_error *hold_op(void *context, const cw_resolved_op *resolved)
                     {cw_minus(op->end_ns, op->start_ns), split->transit_ns, split->sync_ns,
                      split->wait_ns, split->basis},
                     split->waited_for,
-                    resolved->match ? resolved->match->seen : CW_NULL};
+                    resolved->match ? cw_match_members_seen(resolved->match, op) : CW_NULL};
     cw_op_links(resolved, add_link, &row->split);
     cw_symbols_copy_row(&l->symbols, resolved->symbols, cw_kind_schema(CW_OP), op);
     return NULL;
