@@ -1,8 +1,18 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from harness import Client, Cluster
+
+
+def pytest_configure():
+    """Under nohup or in a shell's background some signals are ignored, and the programs under test
+    would inherit that. A handler is not inherited."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture
