@@ -75,7 +75,7 @@ static cw_error *open_database(cw_store *store)
     rocksdb_options_set_keep_log_file_num(options, 2);
     rocksdb_options_set_stats_dump_period_sec(options, 0);
 
-    rocksdb_cache_t *cache = rocksdb_cache_create_lru(48 * MIB);
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(24 * MIB);
     rocksdb_options_t *families[CW_FAMILY_COUNT];
     for (int family = 0; family < CW_FAMILY_COUNT; family++)
         families[family] = family_options(family, cache);

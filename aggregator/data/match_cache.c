@@ -5,7 +5,7 @@
 #include "common/memory.h"
 
 enum {
-    BUDGET = 32 << 20
+    BUDGET = 24 << 20
 };
 
 typedef struct {
@@ -21,7 +21,8 @@ static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key)
 
 static size_t page_bytes(const cw_match_page *page)
 {
-    return sizeof *page + page->members.items.capacity * sizeof(cw_match_member);
+    return sizeof *page + page->members.items.capacity * sizeof(cw_match_member) +
+           page->members.slot_count * sizeof *page->members.slots;
 }
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
@@ -88,4 +89,5 @@ void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
         cached->changed = false;
     }
     cw_array_free(&bytes);
+    keep_to_budget(cache);
 }

@@ -19,5 +19,5 @@ void cw_match_cache_free(cw_match_cache *cache);
 CW_MUST_USE cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key,
                                           bool will_change, cw_match_page **page);
 
-/* Writes the pages that were changed. */
+/* Writes the pages that were changed, and may forget them: commit before the next find. */
 void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write);

@@ -25,6 +25,7 @@ def test_a_large_job_needs_bounded_memory_and_no_raw_events_for_its_views(cluste
     assert short.stop() == 0
 
     long, truth = ingest(cluster, 1000)
+    print(f"peak memory: {short_peak} and {peak_rss(long)}")
     assert peak_rss(long) < 1.5 * short_peak, "memory grows with the job's length"
 
     answers = {view: ask(long.client, view, "big") for view in WHOLE_JOB_VIEWS}
