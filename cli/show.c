@@ -56,6 +56,7 @@ static cw_error *show_view(const cw_invocation *invocation, cw_connection *conne
 {
     const cw_view *view = invocation->command->view;
     cw_query query = {view->name, invocation->query.items, invocation->query.count, false};
+    view = cw_view_variant(view, &query);
     cw_output_options options = cw_output_options_of(invocation, view->layout);
     CW_TRY(cw_connection_init(connection, invocation));
     cw_error *missing = cw_connection_require_store(connection);

@@ -14,6 +14,11 @@ static bool absent_or_natural(int64_t value)
     return value == CW_NULL || value >= 0;
 }
 
+static bool absent_or_length(int64_t ns)
+{
+    return absent_or_below(ns, CW_MAX_TIME_NS);
+}
+
 static bool absent_or_time(int64_t ns)
 {
     return ns == CW_NULL || (ns > -CW_MAX_TIME_NS && ns < CW_MAX_TIME_NS);
@@ -51,10 +56,13 @@ static const char *op_fault(const cw_op *op)
         return "op is missing";
     if (!absent_or_below(op->space, CW_SPACE_PAIR + 1))
         return "space is unknown";
-    if (!absent_or_natural(op->blocked_ns) || !absent_or_below(op->outside_ns, CW_MAX_TIME_NS))
+    if (!absent_or_natural(op->blocked_ns) || !absent_or_length(op->outside_ns))
         return "blocked_ns or outside_ns is out of range";
+    if (!absent_or_length(op->transit_ns) || !absent_or_length(op->wait_ns) ||
+        !absent_or_length(op->sync_ns))
+        return "transit_ns, wait_ns or sync_ns is out of range";
     /* A receive from any source has no peer until it ends. */
-    if (op->peer == CW_NULL && op->end_ns != CW_NULL) {
+    if (op->peer == CW_NULL && op->end_ns != CW_NULL && !cw_has_flag(op->flags, CW_UNNUMBERED)) {
         cw_op_type type = cw_op_type_of(op->type);
         if (type == CW_SEND || type == CW_RECV)
             return "peer is missing";
@@ -67,9 +75,37 @@ static const char *task_fault(const cw_task *task)
     const char *fault = call_fault(task->group, task->seq, task->peer, task->bytes);
     if (fault)
         return fault;
-    if (cw_or(task->kind, CW_TASK_TRANSFER) == CW_TASK_TRANSFER && task->peer == CW_NULL)
+    if (cw_or(task->kind, CW_TASK_TRANSFER) == CW_TASK_TRANSFER && task->peer == CW_NULL &&
+        !cw_has_flag(task->flags, CW_SUMMED))
         return "peer is missing";
+    if (task->count != CW_NULL && task->count < 1)
+        return "count must be at least 1";
     return span_fault(task->start_ns, task->end_ns, task->kind == CW_TASK_WAIT);
+}
+
+static const char *reported_fault(const cw_reported *figure)
+{
+    if (figure->metric < 0 || figure->metric >= CW_METRIC_COUNT)
+        return figure->metric == CW_NULL ? "metric is missing" : "metric is unknown";
+    if (figure->total_ns == CW_NULL)
+        return "total_ns is missing";
+    /* A device can be at work on a step before its host has begun it. */
+    if (figure->metric == CW_METRIC_PREPARING)
+        return absent_or_time(figure->total_ns) ? NULL : "total_ns is out of range";
+    if (!absent_or_length(figure->total_ns) || !absent_or_length(figure->shortest_ns) ||
+        !absent_or_length(figure->longest_ns))
+        return "a time is out of range";
+    if (figure->metric == CW_METRIC_OP_STATS)
+        return figure->type == CW_NULL ? "op is missing"
+               : figure->count < 1     ? "count must be at least 1"
+                                       : NULL;
+    if (figure->metric != CW_METRIC_CELL && figure->metric != CW_METRIC_PICK)
+        return NULL;
+    if (figure->peer == CW_NULL || figure->bytes == CW_NULL)
+        return "peer or bytes is missing";
+    if (figure->metric == CW_METRIC_PICK && figure->place == CW_NULL)
+        return "place is missing";
+    return call_fault(figure->group, 0, figure->peer, figure->bytes);
 }
 
 static const char *member_fault(const cw_member *member)
@@ -105,13 +141,15 @@ const char *cw_record_fault(cw_kind kind, const void *record)
     case CW_TASK:
         return task_fault(record);
     case CW_COMPUTE:
+        if (!absent_or_below(((const cw_compute *)record)->form, CW_COMPUTE_WINDOW + 1))
+            return "form is unknown";
         return span_fault(head->start_ns, ((const cw_compute *)record)->end_ns, true);
     case CW_PROGRESS:
         return head->start_ns == CW_NULL ? "time_ns is missing" : NULL;
     case CW_COUNTER:
         return ((const cw_counter *)record)->name == CW_NULL ? "name is missing" : NULL;
     case CW_REPORTED:
-        return ((const cw_reported *)record)->metric == CW_NULL ? "metric is missing" : NULL;
+        return reported_fault(record);
     case CW_LOSS:
         return ((const cw_loss *)record)->count < 0 ? "count is missing or negative" : NULL;
     default:

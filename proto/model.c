@@ -15,17 +15,21 @@ CW_SCHEMA(cw_process_schema, cw_process, "process", 1, 0, HEAD,
           TEXT("versions", 16), TEXT("settings", 17));
 CW_SCHEMA(cw_member_schema, cw_member, "member", 2, 0, HEAD,
           TEXT("group", 6), {"local_rank", 7}, {"size", 8}, TEXT("role", 9), TEXT("name", 10));
-CW_SCHEMA(cw_step_schema, cw_step, "step", 3, 0, HEAD, END, {"step", 6});
+CW_SCHEMA(cw_step_schema, cw_step, "step", 3, 0, HEAD, END, {"step", 6}, {"preparing_ns", 7});
 CW_SCHEMA(cw_op_schema, cw_op, "op", 4, 0, HEAD, END,
           TEXT("group", 6), {"seq", 7}, TEXT("op", 8), {"peer", 9}, {"space", 10}, {"step", 11},
           {"bytes", 12}, {"flags", 13}, {"order", 14}, {"enqueue_ns", 15}, {"blocked_ns", 16},
           {"outside_ns", 17}, {"count", 18}, {"stream", 19}, TEXT("dtype", 20),
-          TEXT("algorithm", 21), TEXT("name", 22));
+          TEXT("algorithm", 21), TEXT("name", 22), {"epoch", 23}, {"connection_id", 24},
+          {"model_id", 25}, {"transit_ns", 26}, {"wait_ns", 27}, {"sync_ns", 28});
 CW_SCHEMA(cw_task_schema, cw_task, "task", 5, 0, HEAD, END,
           TEXT("group", 6), {"seq", 7}, TEXT("op", 8), {"peer", 9}, {"kind", 10}, {"plane", 11},
-          {"bytes", 12}, {"flags", 13}, TEXT("link", 14), TEXT("name", 15));
+          {"bytes", 12}, {"flags", 13}, TEXT("link", 14), TEXT("name", 15), {"count", 16},
+          {"local_rank", 17}, {"stream", 18}, {"task_id", 19}, {"context_id", 20}, {"model_id", 21},
+          {"estimated_ns", 22}, TEXT("notify_id", 23), TEXT("transport", 24),
+          TEXT("link_type", 25), TEXT("dtype", 26));
 CW_SCHEMA(cw_compute_schema, cw_compute, "compute", 6, 0, HEAD, END,
-          {"step", 6}, {"stream", 7}, TEXT("name", 8));
+          {"step", 6}, {"stream", 7}, TEXT("name", 8), {"form", 9});
 CW_SCHEMA(cw_progress_schema, cw_progress, "progress", 7, 0, HEAD,
           TEXT("group", 6), {"enqueued", 7}, {"started", 8}, {"completed", 9}, {"step", 10},
           {"liveness", 11});
@@ -33,7 +37,8 @@ CW_SCHEMA(cw_counter_schema, cw_counter, "counter", 8, 0, HEAD,
           TEXT("name", 6), {"count", 7}, REAL("sum", 8), REAL("max", 9), TEXT("unit", 10));
 CW_SCHEMA(cw_reported_schema, cw_reported, "reported", 9, 0, HEAD,
           {"step", 6}, TEXT("group", 7), TEXT("op", 8), TEXT("name", 9), {"peer", 10},
-          TEXT("link", 11), TEXT("metric", 12), REAL("value", 13));
+          TEXT("link", 11), {"metric", 12}, {"flags", 13}, {"place", 14}, {"count", 15},
+          {"bytes", 16}, {"total_ns", 17}, {"shortest_ns", 18}, {"longest_ns", 19});
 CW_SCHEMA(cw_loss_schema, cw_loss, "loss", 10, 0, HEAD,
           {"source", 6}, TEXT("reason", 7), {"count", 8});
 /* clang-format on */

@@ -29,14 +29,26 @@ typedef enum {
 /* The kind of source, which is also its precedence: where two describe one rank's steps, its
  * compute, or its operations in one group, the higher wins. The gaps leave room for new ones. */
 typedef enum {
-    CW_ORIGIN_SUMMARY = 4,    /* A vendor's summary file. */
-    CW_ORIGIN_FILE = 12,      /* An events file. */
-    CW_ORIGIN_FRAMEWORK = 20, /* Hooks in a framework, which see calls and not devices. */
-    CW_ORIGIN_API = 28,       /* The C API. */
-    CW_ORIGIN_LIBRARY = 36,   /* Inside the communication library: MPI, NCCL. */
-    CW_ORIGIN_TRACE = 44,     /* A profiler's device trace. */
+    CW_ORIGIN_KERNEL_LIST = 1, /* A profiler's table of kernels, which has no tasks or copies. */
+    CW_ORIGIN_MERGED = 2,      /* A vendor's summary of many ranks, as text, */
+    CW_ORIGIN_MERGED_DB = 3,   /* and as a database. */
+    CW_ORIGIN_SUMMARY = 4,     /* A vendor's summary of one rank, as text, */
+    CW_ORIGIN_SUMMARY_DB = 5,  /* and as a database. */
+    CW_ORIGIN_FILE = 12,       /* An events file. */
+    CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
+    CW_ORIGIN_API = 28,        /* The C API. */
+    CW_ORIGIN_LIBRARY = 36,    /* Inside the communication library: MPI, NCCL. */
+    CW_ORIGIN_TRACE = 44,      /* A profiler's device trace, as text, */
+    CW_ORIGIN_TRACE_DB = 45,   /* and as a database. */
     CW_ORIGIN_LIMIT = 63,
 } cw_origin;
+
+/* A profiler writes one capture in several forms, which name and number its operations alike. So
+ * ranks match whatever their forms, and each rank's operations come from its best form alone. */
+static inline bool cw_origin_is_profile(int64_t origin)
+{
+    return origin < CW_ORIGIN_FILE || origin >= CW_ORIGIN_TRACE;
+}
 
 /* Every record begins with these fields. `origin` is filled in by the aggregator from the batch.
  * `position` is the record's place in its source and travels only as far as the aggregator's log.
@@ -90,6 +102,7 @@ typedef struct {
     CW_RECORD_HEAD;
     int64_t end_ns;
     int64_t step;
+    int64_t preparing_ns; /* From the host's start of the step to the device's first work in it. */
 } cw_step;
 
 /* What an operation's `seq` counts. CW_NULL means pair for send and recv, and group otherwise. */
@@ -99,11 +112,26 @@ typedef enum {
     CW_SPACE_PAIR,     /* Messages from one sender to one receiver in the group. */
 } cw_space;
 
-enum {                        /* cw_op.flags and cw_task.flags; CW_NULL means none. */
+enum {                        /* The `flags` of any record; CW_NULL means none. */
     CW_END_UNOBSERVED = 1,    /* It had finished, at some unknown time, before end_ns. */
     CW_NOT_SYNCHRONISING = 2, /* Members need not finish together, whatever the type suggests. */
     CW_PEER_IS_LOCAL = 4,     /* `peer` is a rank within the group. */
+    /* `seq` tells it from the rank's other operations in the group and no more, so it is never
+     * matched. Such a message may lack its peer. */
+    CW_UNNUMBERED = 8,
+    CW_STATES_RETRIES = 16, /* The source says whether the next two happened. */
+    CW_RELAYED = 32,        /* It went round a failed link. */
+    CW_RETRIED = 64,
+    CW_ON_MAIN_PLANE = 128, /* The task is on the plane that splits its operation's time. */
+    /* The task stands for `count` equal transfers on one kind of link, to any peers, which a vendor
+     * has summed. It starts with its operation, and its length is their summed time. */
+    CW_SUMMED = 256,
 };
+
+static inline bool cw_has_flag(int64_t flags, int64_t flag)
+{
+    return flags != CW_NULL && flags & flag;
+}
 
 /* One call of a collective, send or receive on one rank. */
 typedef struct {
@@ -127,7 +155,11 @@ typedef struct {
     int64_t stream;
     cw_symbol dtype;
     cw_symbol algorithm;
-    cw_symbol name; /* The source's own name for the call, such as MPI_Iallreduce. */
+    cw_symbol name;     /* The source's own name for the call, such as MPI_Iallreduce. */
+    int64_t epoch;      /* Where numbering restarts: operations match only within one epoch. */
+    int64_t connection; /* The id that ties the host's call to the device's work. */
+    int64_t model;      /* The id of the compiled graph that it is a part of. */
+    int64_t transit_ns, wait_ns, sync_ns; /* As a vendor's summary reports them. */
 } cw_op;
 
 typedef enum {
@@ -149,9 +181,28 @@ typedef struct {
     int64_t plane;
     int64_t bytes;
     int64_t flags;
-    cw_symbol link; /* nvlink, hccs, sio, pcie, shm, rdma, tcp or local. */
+    cw_symbol link; /* See cw_link_class_of(). */
     cw_symbol name;
+    int64_t count; /* With CW_SUMMED, and if the vendor says; `bytes` is then their sum. */
+    /* What a device trace adds, for people to read. Analysis uses none of it. */
+    int64_t local_rank; /* Of `rank` in the group. */
+    int64_t stream;
+    int64_t task_id;
+    int64_t context;
+    int64_t model;
+    int64_t estimated_ns;
+    cw_symbol notify_id; /* Text, for it takes all 64 bits. */
+    cw_symbol transport; /* These two in the source's own words, such as SDMA and HCCS_SW. */
+    cw_symbol link_type;
+    cw_symbol dtype;
 } cw_task;
+
+typedef enum {
+    CW_COMPUTE_KERNEL, /* Also what CW_NULL means. */
+    /* No work, but the stretch in which a profiler saw all that the device did: one step, or a
+     * capture without steps. Time between two of them was not watched, so it is not free time. */
+    CW_COMPUTE_WINDOW,
+} cw_compute_form;
 
 typedef struct {
     CW_RECORD_HEAD;
@@ -159,6 +210,7 @@ typedef struct {
     int64_t step;
     int64_t stream;
     cw_symbol name;
+    int64_t form;
 } cw_compute;
 
 typedef enum {
@@ -188,7 +240,28 @@ typedef struct {
     cw_symbol unit;
 } cw_counter;
 
-/* One figure from a vendor's summary, with whatever it was broken down by. */
+typedef enum {
+    /* How the rank spent `step`, in `total_ns`. */
+    CW_METRIC_COMPUTING,
+    CW_METRIC_COMMUNICATION,
+    CW_METRIC_OVERLAPPED,
+    CW_METRIC_FREE,
+    CW_METRIC_STAGE,
+    CW_METRIC_BUBBLE,
+    CW_METRIC_PREPARING,
+    /* The `bytes` that it exchanged with `peer` in `group`, over `link`, in `total_ns`: for all
+     * operations of `type`, or for the one called `name`. */
+    CW_METRIC_CELL,
+    /* One operation of such a cell, by its `place` in bandwidth. It is a part of the cell's total.
+     */
+    CW_METRIC_PICK,
+    /* The `count`, `total_ns`, `shortest_ns` and `longest_ns` of its operations of `type`. */
+    CW_METRIC_OP_STATS,
+    CW_METRIC_COUNT,
+} cw_metric;
+
+/* A figure from a vendor's summary. It has no time, so that it is the same record whatever else
+ * was imported with it. */
 typedef struct {
     CW_RECORD_HEAD;
     int64_t step;
@@ -197,8 +270,12 @@ typedef struct {
     cw_symbol name;
     int64_t peer;
     cw_symbol link;
-    cw_symbol metric;
-    int64_t value_bits; /* A real. */
+    int64_t metric;
+    int64_t flags;
+    int64_t place; /* N for the Nth highest, -N for the Nth lowest, 0 for the middle. */
+    int64_t count;
+    int64_t bytes;
+    int64_t total_ns, shortest_ns, longest_ns;
 } cw_reported;
 
 /* Records that never reached the store. `count` is a running total for its source and reason, so

@@ -6,7 +6,8 @@
 /* clang-format off */
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
           {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
-          {"liveness", 5});
+          {"liveness", 5}, {"op_origin", 6}, {"step_figure_origin", 7}, {"matrix_figure_origin", 8},
+          {"op_figure_origin", 9});
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"group", 1, CW_FIELD_SYMBOL}, {"rank", 2}, {"local_rank", 3}, {"size", 4},
           {"role", 5, CW_FIELD_SYMBOL}, {"name", 6, CW_FIELD_SYMBOL}, {"op_origin", 7},
@@ -84,7 +85,8 @@ cw_rank *cw_catalog_rank(cw_catalog *catalog, int64_t rank)
     bool added;
     cw_rank *found = cw_map_insert(&catalog->ranks, &rank, &added);
     if (added) {
-        *found = (cw_rank){rank, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
+        cw_row_clear(&cw_rank_schema, found);
+        found->rank = rank;
         cw_catalog_touch(catalog, found);
     }
     return found;

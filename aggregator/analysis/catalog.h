@@ -6,12 +6,30 @@
 
 #include "proto/block.h"
 
+/* A vendor's figures that come from one file or table, and so displace or are displaced together.
+ */
+typedef enum {
+    CW_STEP_FIGURES,
+    CW_MATRIX_FIGURES,
+    CW_OP_FIGURES,
+    CW_FIGURE_SETS,
+} cw_figure_set;
+
+static inline cw_figure_set cw_figure_set_of(const cw_reported *figure)
+{
+    return figure->metric <= CW_METRIC_PREPARING  ? CW_STEP_FIGURES
+           : figure->metric == CW_METRIC_OP_STATS ? CW_OP_FIGURES
+                                                  : CW_MATRIX_FIGURES;
+}
+
 typedef struct {
     int64_t rank;
     int64_t base_ns;        /* See grid.h. CW_NULL until it has a record with a time. */
     int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
     int64_t compute_origin; /* Likewise. */
-    int64_t liveness; /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
+    int64_t liveness;  /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
+    int64_t op_origin; /* The best source of any of its operations. */
+    int64_t figure_origins[CW_FIGURE_SETS]; /* The best source of each set of a vendor's figures. */
 } cw_rank;
 
 typedef struct {

@@ -17,6 +17,9 @@ enum {
     MESSAGES_PER_MATCH = 16
 };
 
+/* Odd, so that epochs stay apart in the bits that are kept. */
+#define EPOCH_SPREAD UINT64_C(0x9e3779b97f4a7c15)
+
 void cw_match_page_init(cw_match_page *page)
 {
     *page = (cw_match_page){.members = CW_MAP(cw_match_member, 1)};
@@ -64,8 +67,11 @@ bool cw_match_key_of(const cw_op *op, cw_match_key *key)
 {
     /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
     uint64_t kind = CW_SPACE_GROUP, detail = 0;
+    uint64_t origin = cw_origin_is_profile(op->origin) ? CW_ORIGIN_TRACE : (uint64_t)op->origin;
+    if (cw_has_flag(op->flags, CW_UNNUMBERED))
+        return false;
     if (cw_op_is_paired(op)) {
-        if (op->peer == CW_NULL || cw_or(op->flags, 0) & CW_PEER_IS_LOCAL)
+        if (op->peer == CW_NULL || cw_has_flag(op->flags, CW_PEER_IS_LOCAL))
             return false;
         uint64_t self = (uint64_t)op->rank, peer = (uint64_t)op->peer;
         kind = CW_SPACE_PAIR;
@@ -74,7 +80,9 @@ bool cw_match_key_of(const cw_op *op, cw_match_key *key)
         kind = CW_SPACE_FUNCTION;
         detail = (uint64_t)op->type;
     }
-    *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | (uint64_t)op->origin),
+    if (op->epoch != CW_NULL)
+        detail ^= ((uint64_t)op->epoch + 1) * EPOCH_SPREAD;
+    *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | origin),
                           number_of(op) / CW_PAGE_MATCHES};
     return op->end_ns != CW_NULL;
 }
@@ -88,9 +96,12 @@ static cw_match_member *member_of(cw_match_page *page, int64_t rank)
     return member;
 }
 
-/* The prime makes it differ whenever one time moves by a round number. */
+/* The prime makes it differ whenever one time moves by a round number. The forms of one capture
+ * round their times differently, and are no second use of a number. */
 static uint8_t digest_of(const cw_op *op)
 {
+    if (cw_origin_is_profile(op->origin))
+        return 0;
     return (uint8_t)(((uint64_t)op->start_ns % 251 + 3 * ((uint64_t)op->end_ns % 251)) % 251);
 }
 
@@ -104,7 +115,7 @@ static void fold_member(cw_match *match, const cw_op *op)
         match->shortest_ns = duration;
         match->last_rank = op->rank;
     }
-    if (cw_or(op->flags, 0) & (CW_END_UNOBSERVED | CW_NOT_SYNCHRONISING))
+    if (cw_has_flag(op->flags, CW_END_UNOBSERVED | CW_NOT_SYNCHRONISING))
         match->flags |= NO_COMMON_END;
     if (op->type != match->type)
         match->flags |= CONFLICT;

@@ -31,7 +31,8 @@ typedef struct {
 
 typedef struct {
     cw_symbol group;
-    int64_t space; /* A digest of the origin, the kind of space, and its function or pair. */
+    int64_t
+        space; /* A digest of the origin, the epoch, the kind of space, and its function or pair. */
     int64_t page;
 } cw_match_key;
 
@@ -47,8 +48,8 @@ void cw_match_page_free(cw_match_page *page);
 /* Whether the operation is numbered between one sender and one receiver. */
 bool cw_op_is_paired(const cw_op *op);
 
-/* Sets where the match of `op` is kept. False if it has none: it is pending, or it is a message
- * whose other end is not known by its global rank. */
+/* Sets where the match of `op` is kept. False if it has none: it is pending or unnumbered, or a
+ * message whose other end is not known by its global rank. */
 bool cw_match_key_of(const cw_op *op, cw_match_key *key);
 
 /* Which of the page's matches is the operation's. */

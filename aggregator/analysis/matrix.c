@@ -173,7 +173,7 @@ void cw_matrix_row(cw_matrix *matrix, const cw_link_total *totals, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (totals[i].form & CW_LINK_IS_PATTERN)
             add_modelled(matrix, &totals[i]);
-        else
+        else if (!(totals[i].form & CW_LINK_REPORTED_BY_LINK))
             add_measured(matrix, &totals[i]);
     }
     CW_EACH (const link_use, use, &matrix->by_link.items) {

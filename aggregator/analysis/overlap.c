@@ -1,36 +1,72 @@
 #include "aggregator/analysis/overlap.h"
 
+static void take_reported(const int64_t *reported_ns, cw_overlap *overlap)
+{
+    overlap->basis = CW_REPORTED_BASIS;
+    overlap->computing_ns = reported_ns[CW_METRIC_COMPUTING];
+    overlap->communication_ns = cw_or(reported_ns[CW_METRIC_COMMUNICATION], 0);
+    overlap->overlapped_ns = cw_or(reported_ns[CW_METRIC_OVERLAPPED], 0);
+    overlap->not_overlapped_ns = cw_minus(overlap->communication_ns, overlap->overlapped_ns);
+    overlap->free_ns = reported_ns[CW_METRIC_FREE];
+    overlap->stage_ns = reported_ns[CW_METRIC_STAGE];
+    overlap->bubble_ns = reported_ns[CW_METRIC_BUBBLE];
+    overlap->preparing_ns = reported_ns[CW_METRIC_PREPARING];
+    overlap->span_ns =
+        overlap->stage_ns != CW_NULL
+            ? cw_sum(overlap->stage_ns, overlap->bubble_ns)
+            : cw_sum(cw_sum(overlap->computing_ns, overlap->not_overlapped_ns), overlap->free_ns);
+}
+
+static void take_recorded(const cw_activity *activity, const cw_rank *rank, bool all_operations,
+                          cw_overlap *overlap)
+{
+    if (rank->compute_origin != CW_NULL) {
+        overlap->basis = CW_MEASURED;
+        /* Without a mark, compute that states no step cannot be placed in one. */
+        overlap->computing_ns = activity->mark_start_ns == CW_NULL
+                                    ? activity->computing_ns
+                                    : cw_or(activity->computing_ns, 0);
+        /* A range of time can take a kernel and leave out the operation that it overlaps. */
+        overlap->overlapped_ns =
+            cw_min(cw_or(activity->overlapped_ns, 0), overlap->communication_ns);
+    } else if (activity->opaque == 0) {
+        overlap->basis = CW_INFERRED;
+        overlap->overlapped_ns = activity->outside_ns;
+    } else {
+        return;
+    }
+    overlap->not_overlapped_ns = overlap->communication_ns - overlap->overlapped_ns;
+    int64_t rest_ns =
+        all_operations ? cw_max(0, overlap->span_ns - overlap->not_overlapped_ns) : CW_NULL;
+    if (overlap->basis == CW_INFERRED)
+        overlap->computing_ns = rest_ns; /* The library cannot tell computing from idling. */
+    else if (rest_ns != CW_NULL && overlap->computing_ns != CW_NULL)
+        overlap->free_ns = cw_max(0, rest_ns - overlap->computing_ns);
+}
+
 cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                          bool all_operations)
 {
-    cw_overlap overlap = {cw_or(cw_minus(activity->last_ns, activity->first_ns), 0),
-                          CW_NULL,
-                          cw_or(activity->communication_ns, 0),
-                          CW_NULL,
-                          CW_NULL,
-                          CW_NULL,
-                          CW_NULL};
-    const cw_rank *rank = cw_map_find(&catalog->ranks, &activity->rank);
-    if (rank->compute_origin != CW_NULL) {
-        overlap.basis = CW_MEASURED;
-        /* Without a mark, compute that states no step cannot be placed in one. */
-        overlap.computing_ns = activity->mark_start_ns == CW_NULL
-                                   ? activity->computing_ns
-                                   : cw_or(activity->computing_ns, 0);
-        /* A range of time can take a kernel and leave out the operation that it overlaps. */
-        overlap.overlapped_ns = cw_min(cw_or(activity->overlapped_ns, 0), overlap.communication_ns);
-    } else if (activity->opaque == 0) {
-        overlap.basis = CW_INFERRED;
-        overlap.overlapped_ns = activity->outside_ns;
-    } else {
+    int64_t recorded_ns = cw_or(cw_minus(activity->last_ns, activity->first_ns), 0);
+    cw_overlap overlap = {.span_ns = cw_or(activity->watched_ns, recorded_ns),
+                          .computing_ns = CW_NULL,
+                          .communication_ns = cw_or(activity->communication_ns, 0),
+                          .overlapped_ns = CW_NULL,
+                          .not_overlapped_ns = CW_NULL,
+                          .free_ns = CW_NULL,
+                          .stage_ns = CW_NULL,
+                          .bubble_ns = CW_NULL,
+                          .preparing_ns = activity->preparing_ns,
+                          .basis = CW_NULL};
+    if (all_operations && activity->reported_ns[CW_METRIC_COMPUTING] != CW_NULL) {
+        take_reported(activity->reported_ns, &overlap);
         return overlap;
     }
-    overlap.not_overlapped_ns = overlap.communication_ns - overlap.overlapped_ns;
-    int64_t rest_ns =
-        all_operations ? cw_max(0, overlap.span_ns - overlap.not_overlapped_ns) : CW_NULL;
-    if (overlap.basis == CW_INFERRED)
-        overlap.computing_ns = rest_ns; /* The library cannot tell computing from idling. */
-    else if (rest_ns != CW_NULL && overlap.computing_ns != CW_NULL)
-        overlap.free_ns = cw_max(0, rest_ns - overlap.computing_ns);
+    take_recorded(activity, cw_map_find(&catalog->ranks, &activity->rank), all_operations,
+                  &overlap);
+    if (all_operations) {
+        overlap.bubble_ns = cw_or(activity->receive_ns, 0);
+        overlap.stage_ns = cw_max(0, overlap.span_ns - overlap.bubble_ns);
+    }
     return overlap;
 }

@@ -6,13 +6,19 @@
 
 /* What the sources cannot give is CW_NULL. */
 typedef struct {
-    int64_t span_ns; /* From its first record's start to its last one's end. */
+    int64_t
+        span_ns; /* A profiler's windows, or from its first record's start to its last one's end. */
     int64_t computing_ns;
     int64_t communication_ns;
     int64_t overlapped_ns;
     int64_t not_overlapped_ns;
     int64_t free_ns;
-    int64_t basis; /* CW_MEASURED from compute records, or CW_INFERRED from time in the library. */
+    int64_t stage_ns;  /* The span less the bubble, */
+    int64_t bubble_ns; /* which is the time in receives. */
+    int64_t preparing_ns;
+    /* CW_MEASURED from compute records, CW_REPORTED_BASIS from a vendor's summary, or CW_INFERRED
+     * from time in the library. */
+    int64_t basis;
 } cw_overlap;
 
 /* `all_operations` is false if the activity counts only some, so that the rest is not idle time. */

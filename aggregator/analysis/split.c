@@ -6,38 +6,53 @@
 static bool moves_data(const cw_task *task)
 {
     return cw_task_is_transfer(task) && task->end_ns != CW_NULL &&
-           cw_link_class_of(task->link) != CW_LINK_LOCAL;
+           !cw_has_flag(task->flags, CW_SUMMED) && cw_link_class_of(task->link) != CW_LINK_LOCAL;
 }
 
-/* The lowest plane that has a wait task; CW_NULL if none has. */
+/* The one that the source names, else the lowest that has a wait task; CW_NULL if none has. */
 static int64_t main_plane(const cw_resolved_op *resolved)
 {
     int64_t plane = CW_NULL;
     for (size_t i = 0; i < resolved->task_count; i++) {
-        if (resolved->tasks[i]->kind == CW_TASK_WAIT)
-            plane = cw_min(plane, cw_or(resolved->tasks[i]->plane, 0));
+        const cw_task *task = resolved->tasks[i];
+        if (cw_has_flag(task->flags, CW_ON_MAIN_PLANE))
+            return cw_or(task->plane, 0);
+        if (task->kind == CW_TASK_WAIT)
+            plane = cw_min(plane, cw_or(task->plane, 0));
     }
     return plane;
+}
+
+/* A wait on any plane names the late rank, though only the main plane's is counted as wait. */
+static void find_longest_wait(cw_resolved_op *resolved)
+{
+    int64_t longest_ns = 0;
+    for (size_t i = 0; i < resolved->task_count; i++) {
+        const cw_task *task = resolved->tasks[i];
+        if (task->kind != CW_TASK_WAIT || task->peer == CW_NULL)
+            continue;
+        int64_t self = cw_has_flag(task->flags, CW_PEER_IS_LOCAL) ? task->local_rank : task->rank;
+        if (task->peer != self && task->end_ns - task->start_ns > longest_ns) {
+            longest_ns = task->end_ns - task->start_ns;
+            resolved->split.waited_for = task->peer;
+            resolved->split.waited_for_flags = task->flags;
+            resolved->split.waited_for_ns = longest_ns;
+        }
+    }
 }
 
 /* The tasks of one plane follow each other, so their times add up. */
 static void split_by_plane(cw_resolved_op *resolved, int64_t plane)
 {
     cw_split *split = &resolved->split;
-    *split = (cw_split){0, 0, 0, split->waited_for, CW_MEASURED};
+    split->transit_ns = split->wait_ns = split->sync_ns = 0;
+    split->basis = CW_MEASURED;
     bool transferred = false;
-    int64_t longest_wait = 0;
     for (size_t i = 0; i < resolved->task_count; i++) {
         const cw_task *task = resolved->tasks[i];
-        int64_t duration = cw_minus(task->end_ns, task->start_ns);
-        /* A wait on any plane names the late rank, though only the main plane's is counted. */
-        if (task->kind == CW_TASK_WAIT && task->peer != CW_NULL && duration > longest_wait &&
-            !(cw_or(task->flags, 0) & CW_PEER_IS_LOCAL)) {
-            longest_wait = duration;
-            split->waited_for = task->peer;
-        }
         if (cw_or(task->plane, 0) != plane)
             continue;
+        int64_t duration = cw_minus(task->end_ns, task->start_ns);
         if (moves_data(task)) {
             split->transit_ns = cw_sum(split->transit_ns, duration);
             transferred = true;
@@ -67,7 +82,7 @@ static bool split_by_transfers(cw_resolved_op *resolved)
     resolved->split.transit_ns = transit_ns;
     resolved->split.basis = CW_MEASURED;
     if (cw_op_type_synchronises(cw_op_type_of(op->type)) &&
-        !(cw_or(op->flags, 0) & (CW_END_UNOBSERVED | CW_NOT_SYNCHRONISING))) {
+        !cw_has_flag(op->flags, CW_END_UNOBSERVED | CW_NOT_SYNCHRONISING)) {
         resolved->split.wait_ns = op->end_ns - op->start_ns - transit_ns;
         resolved->split.sync_ns = first_ns - op->start_ns;
     }
@@ -78,16 +93,24 @@ void cw_split_op(cw_resolved_op *resolved)
 {
     const cw_op *op = resolved->op;
     cw_split *split = &resolved->split;
-    *split = (cw_split){CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
+    *split = (cw_split){CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
     if (op->end_ns == CW_NULL)
         return;
     int64_t elapsed_ns = op->end_ns - op->start_ns;
     int64_t shortest_ns = cw_match_transit(resolved->match, resolved->group);
-    if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns)
+    if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns) {
         split->waited_for = resolved->match->last_rank;
+        split->waited_for_ns = elapsed_ns - shortest_ns;
+    }
+    find_longest_wait(resolved);
 
     int64_t plane = main_plane(resolved);
-    if (plane != CW_NULL) {
+    if (op->transit_ns != CW_NULL) {
+        split->transit_ns = op->transit_ns;
+        split->wait_ns = op->wait_ns;
+        split->sync_ns = op->sync_ns;
+        split->basis = CW_REPORTED_BASIS;
+    } else if (plane != CW_NULL) {
         split_by_plane(resolved, plane);
     } else if (!split_by_transfers(resolved) && shortest_ns != CW_NULL) {
         split->transit_ns = shortest_ns;

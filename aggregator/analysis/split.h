@@ -7,9 +7,11 @@
 typedef struct {
     int64_t transit_ns;
     int64_t wait_ns;
-    int64_t sync_ns;    /* The part of the wait before the first transfer. */
-    int64_t waited_for; /* A global rank. */
-    int64_t basis;      /* CW_MEASURED or CW_INFERRED. */
+    int64_t sync_ns;          /* The part of the wait before the first transfer. */
+    int64_t waited_for;       /* A peer: */
+    int64_t waited_for_flags; /* pass these to cw_global_peer(). */
+    int64_t waited_for_ns;    /* How long, on whatever plane. */
+    int64_t basis;            /* CW_MEASURED, CW_REPORTED_BASIS or CW_INFERRED. */
 } cw_split;
 
 /* An operation with everything that belongs to it. All is borrowed. */

@@ -11,23 +11,29 @@
     MIN("mark_start_ns", 5), {"mark_end_ns", 6, CW_FIELD_END}, SUM("communication_ns", 7),         \
     SUM("computing_ns", 8), SUM("overlapped_ns", 9), SUM("outside_ns", 10), SUM("opaque", 11),     \
     SUM("ops", 12), SUM("bytes", 13), SUM("elapsed_ns", 14), SUM("transit_ns", 15),                \
-    SUM("wait_ns", 16)
+    SUM("wait_ns", 16), SUM("watched_ns", 17), SUM("receive_ns", 18), SUM("preparing_ns", 19),     \
+    SUM("reported_computing_ns", 20), SUM("reported_communication_ns", 21),                        \
+    SUM("reported_overlapped_ns", 22), SUM("reported_free_ns", 23), SUM("reported_stage_ns", 24),  \
+    SUM("reported_bubble_ns", 25), SUM("reported_preparing_ns", 26)
+#define OP_TOTAL_FIELDS                                                                            \
+    {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),              \
+    SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9},               \
+    SUM("transit_ns", 10), SUM("wait_ns", 11), SUM("sync_ns", 12), SUM("unsplit_ns", 13),          \
+    {"basis", 14, CW_FIELD_INT, CW_FOLD_OR}, SUM("comparable", 15), SUM("comparable_ns", 16),      \
+    SUM("comparable_blocked_ns", 17)
 
-CW_SCHEMA(cw_op_total_schema, cw_op_total, "op totals", 40, 3,
-          {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),
-          SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9},
-          SUM("transit_ns", 10), SUM("wait_ns", 11), SUM("sync_ns", 12), SUM("unsplit_ns", 13),
-          {"basis", 14, CW_FIELD_INT, CW_FOLD_OR}, SUM("comparable", 15), SUM("comparable_ns", 16),
-          SUM("comparable_blocked_ns", 17));
+CW_SCHEMA(cw_op_total_schema, cw_op_total, "op totals", 40, 3, OP_TOTAL_FIELDS);
 CW_SCHEMA(cw_link_total_schema, cw_link_total, "link totals", 41, 6,
           {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"form", 4}, {"peer", 5}, TEXT("link", 6),
-          SUM("count", 7), SUM("bytes", 8), SUM("timed_bytes", 9), SUM("time_ns", 10));
+          SUM("count", 7), SUM("bytes", 8), SUM("timed_bytes", 9), SUM("time_ns", 10),
+          SUM("large", 11));
 CW_SCHEMA(cw_activity_schema, cw_activity, "rank totals", 42, 2, ACTIVITY_FIELDS);
 CW_SCHEMA(cw_lead_schema, cw_lead, "leads", 43, 3,
           {"rank", 1}, TEXT("group", 2), {"place", 3}, {"lead_ns", 4},
           {"elapsed_ns", 5, CW_FIELD_END}, {"last_rank", 6}, {"seq", 7}, {"step", 8},
           TEXT("op", 9), TEXT("name", 10));
 CW_SCHEMA(cw_step_total_schema, cw_activity, "step totals", 44, 2, ACTIVITY_FIELDS);
+CW_SCHEMA(cw_op_stats_schema, cw_op_total, "reported op totals", 45, 3, OP_TOTAL_FIELDS);
 /* clang-format on */
 
 /* In the order of the CW_WANT bits. */
@@ -37,17 +43,18 @@ enum {
     RANKS,
     LEADS,
     STEPS,
+    STATS,
     TABLES
 };
 
-static const cw_schema *const schemas[TABLES] = {&cw_op_total_schema, &cw_link_total_schema,
-                                                 &cw_activity_schema, &cw_lead_schema,
-                                                 &cw_step_total_schema};
+static const cw_schema *const schemas[TABLES] = {&cw_op_total_schema,   &cw_link_total_schema,
+                                                 &cw_activity_schema,   &cw_lead_schema,
+                                                 &cw_step_total_schema, &cw_op_stats_schema};
 
 static cw_map *table_of(cw_summary *summary, int table)
 {
-    cw_map *maps[TABLES] = {&summary->ops, &summary->links, &summary->ranks, &summary->leads,
-                            &summary->steps};
+    cw_map *maps[TABLES] = {&summary->ops,   &summary->links, &summary->ranks,
+                            &summary->leads, &summary->steps, &summary->stats};
     return maps[table];
 }
 
@@ -100,6 +107,12 @@ void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total)
 {
     if (summary->wanted & CW_WANT_OPS)
         cw_fold_into(&summary->ops, &cw_op_total_schema, total);
+}
+
+void cw_summary_add_stats(cw_summary *summary, const cw_op_total *total)
+{
+    if (summary->wanted & CW_WANT_STATS)
+        cw_fold_into(&summary->stats, &cw_op_total_schema, total);
 }
 
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total)
@@ -165,6 +178,10 @@ static void add_rows(cw_summary *summary, const cw_array rows[TABLES], const cw_
     CW_EACH (const cw_op_total, total, &rows[OPS]) {
         if (takes(filter, total->rank, total->group, total->type))
             cw_summary_add_ops(summary, total);
+    }
+    CW_EACH (const cw_op_total, total, &rows[STATS]) {
+        if (takes(filter, total->rank, total->group, total->type))
+            cw_summary_add_stats(summary, total);
     }
     CW_EACH (const cw_link_total, total, &rows[LINKS]) {
         if (takes(filter, total->rank, total->group, total->type))

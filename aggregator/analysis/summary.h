@@ -5,11 +5,13 @@
 
 #include "aggregator/analysis/filter.h"
 #include "proto/block.h"
+#include "proto/op_types.h"
 
 enum { /* Bits of `basis`. */
     CW_MEASURED = 1,
-    CW_INFERRED = 2,
-    CW_MODELLED = 4,
+    CW_REPORTED_BASIS = 2,
+    CW_INFERRED = 4,
+    CW_MODELLED = 8,
 };
 
 /* One rank's operations of one type in one group. */
@@ -33,6 +35,9 @@ enum { /* Bits of cw_link_total.form. */
     CW_LINK_IS_PATTERN =
         1, /* Whole buffers, to be spread by the type's pattern; `peer` is the root. */
     CW_LINK_PEER_IS_LOCAL = 2,
+    /* A vendor reports the same traffic twice, so no sum may take both of these. */
+    CW_LINK_REPORTED_BY_LINK = 4, /* By kind of link, without a peer. */
+    CW_LINK_REPORTED_BY_PEER = 8, /* As a cell of the matrix, without a count. */
 };
 
 /* What one rank sent to one peer. */
@@ -47,7 +52,14 @@ typedef struct {
     int64_t bytes;
     int64_t timed_bytes; /* Those whose time is known, */
     int64_t time_ns;     /* and that time. */
+    int64_t large;       /* Of `count`, the transfers above cw_large_packet_bytes(). */
 } cw_link_total;
+
+/* Above this size a packet can reach its link's full bandwidth. CW_NULL for other classes. */
+static inline int64_t cw_large_packet_bytes(cw_link_class link_class)
+{
+    return link_class == CW_LINK_SDMA ? 32000000 : link_class == CW_LINK_RDMA ? 500000 : CW_NULL;
+}
 
 /* How one rank spent one step, or all its steps. Times here are unions, not sums. */
 typedef struct {
@@ -59,6 +71,10 @@ typedef struct {
     int64_t outside_ns; /* Of communication, the part with the rank outside the library. */
     int64_t opaque;     /* Operations that do not say how long they blocked their caller. */
     int64_t ops, bytes, elapsed_ns, transit_ns, wait_ns; /* Sums. */
+    int64_t watched_ns;                                  /* The lengths of a profiler's windows. */
+    int64_t receive_ns;                                  /* The elapsed time of its receives. */
+    int64_t preparing_ns;
+    int64_t reported_ns[CW_METRIC_PREPARING + 1]; /* A vendor's figures, by cw_metric. */
 } cw_activity;
 
 enum {
@@ -85,7 +101,8 @@ enum { /* The tables of a summary. */
     CW_WANT_RANKS = 4,
     CW_WANT_LEADS = 8,
     CW_WANT_STEPS = 16,
-    CW_WANT_ROLLUP = CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS,
+    CW_WANT_STATS = 32,
+    CW_WANT_ROLLUP = CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS | CW_WANT_STATS,
 };
 
 typedef struct {
@@ -96,6 +113,7 @@ typedef struct {
     cw_map ranks; /* cw_activity, with the step CW_NULL */
     cw_map leads; /* cw_lead */
     cw_map steps; /* cw_activity */
+    cw_map stats; /* cw_op_total without a group: a vendor's, for ranks that have no operations */
     cw_symbols symbols;
 } cw_summary;
 
@@ -112,6 +130,7 @@ void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead);
 
 /* Each folds one row in. The caller adds the text of its symbols to summary->symbols. */
 void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total);
+void cw_summary_add_stats(cw_summary *summary, const cw_op_total *total);
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total);
 void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity);
 void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead);

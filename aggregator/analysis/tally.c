@@ -7,6 +7,7 @@ typedef struct {
     cw_symbol group;
     cw_symbol type;
     int64_t peer;
+    bool receives;
     cw_op_total total;
     cw_link_total link; /* The latest kind of link row; unused while its count is 0. */
     cw_lead leads[CW_KEPT_LEADS];
@@ -65,6 +66,7 @@ void cw_tally_mark(cw_tally *tally, const cw_step *mark)
     extend(activity, mark->start_ns, mark->end_ns);
     activity->mark_start_ns = cw_min(activity->mark_start_ns, mark->start_ns);
     activity->mark_end_ns = cw_max(activity->mark_end_ns, mark->end_ns);
+    add(&activity->preparing_ns, mark->preparing_ns);
 }
 
 void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain *gain)
@@ -92,50 +94,13 @@ void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_
         add(&activity->overlapped_ns, gain->overlapped_ns);
 }
 
-static int64_t peer_form(int64_t flags)
+void cw_tally_watched(cw_tally *tally, const cw_compute *window)
 {
-    return cw_or(flags, 0) & CW_PEER_IS_LOCAL ? CW_LINK_PEER_IS_LOCAL : 0;
-}
-
-static void set_amount(cw_link_total *total, int64_t bytes, int64_t time_ns)
-{
-    total->count = 1;
-    total->bytes = bytes;
-    /* Bandwidth is one over the other, so neither may count without the other. */
-    total->timed_bytes = time_ns == CW_NULL ? CW_NULL : bytes;
-    total->time_ns = bytes == CW_NULL ? CW_NULL : time_ns;
-}
-
-static cw_link_total transfer_link(const cw_task *task, cw_symbol type)
-{
-    cw_link_total total = {task->rank, task->group, type, peer_form(task->flags),
-                           task->peer, task->link};
-    set_amount(&total, task->bytes, cw_minus(task->end_ns, task->start_ns));
-    return total;
-}
-
-void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context)
-{
-    const cw_op *op = resolved->op;
-    bool has_transfers = false;
-    for (size_t i = 0; i < resolved->task_count; i++) {
-        if (cw_task_is_transfer(resolved->tasks[i])) {
-            cw_link_total total = transfer_link(resolved->tasks[i], op->type);
-            emit(context, &total);
-            has_transfers = true;
-        }
+    cw_activity *activity = activity_at(tally, window->step, window->start_ns);
+    if (activity) {
+        add(&activity->watched_ns, window->end_ns - window->start_ns);
+        add(&activity->computing_ns, 0);
     }
-    cw_op_type type = cw_op_type_of(op->type);
-    if (has_transfers || op->end_ns == CW_NULL || type == CW_RECV)
-        return;
-    cw_link_total total = {op->rank, op->group, op->type, peer_form(op->flags), op->peer, CW_NULL};
-    if (type != CW_SEND) {
-        if (op->bytes <= 0)
-            return;
-        total.form |= CW_LINK_IS_PATTERN;
-    }
-    set_amount(&total, op->bytes, resolved->split.transit_ns);
-    emit(context, &total);
 }
 
 static void store_link(cw_tally *tally, const cw_link_total *total)
@@ -149,8 +114,39 @@ void cw_tally_stray_transfer(cw_tally *tally, const cw_task *task, int64_t step)
     if (!cw_filter_takes_moment(tally->filter, step, task->start_ns))
         return;
     cw_bounds_add(&tally->summary->bounds, step, task->start_ns);
-    cw_link_total total = transfer_link(task, task->type);
+    cw_link_total total = cw_transfer_link(task, task->type);
     store_link(tally, &total);
+}
+
+static void store_op_stats(cw_tally *tally, const cw_reported *figure)
+{
+    cw_op_total total;
+    cw_row_clear(&cw_op_total_schema, &total);
+    total.rank = figure->rank;
+    total.type = figure->type;
+    total.count = figure->count;
+    total.elapsed_ns = figure->total_ns;
+    total.shortest_ns = figure->shortest_ns;
+    total.longest_ns = figure->longest_ns;
+    cw_symbols_copy(&tally->summary->symbols, tally->symbols, total.type);
+    cw_summary_add_stats(tally->summary, &total);
+}
+
+void cw_tally_figure(cw_tally *tally, const cw_reported *figure)
+{
+    if (!cw_filter_takes_figure(tally->filter, figure) ||
+        !cw_filter_takes_moment(tally->filter, figure->step, figure->start_ns))
+        return;
+    cw_bounds_add(&tally->summary->bounds, figure->step, figure->start_ns);
+    if (figure->metric == CW_METRIC_CELL) {
+        cw_link_total total = cw_reported_link(figure);
+        store_link(tally, &total);
+    } else if (figure->metric == CW_METRIC_OP_STATS) {
+        store_op_stats(tally, figure);
+    } else if (figure->metric != CW_METRIC_PICK) {
+        cw_activity *activity = activity_at(tally, figure->step, figure->start_ns);
+        add(&activity->reported_ns[figure->metric], figure->total_ns);
+    }
 }
 
 typedef struct {
@@ -164,10 +160,11 @@ static void gather_link(void *context, const cw_link_total *total)
     cw_link_total *gathered = gatherer->gathered;
     if (gathered->count && gathered->form == total->form && gathered->peer == total->peer &&
         gathered->link == total->link) {
-        gathered->count++;
+        add(&gathered->count, total->count);
         add(&gathered->bytes, total->bytes);
         add(&gathered->timed_bytes, total->timed_bytes);
         add(&gathered->time_ns, total->time_ns);
+        add(&gathered->large, total->large);
         return;
     }
     if (gathered->count)
@@ -185,6 +182,7 @@ static call_kind *kind_of(cw_tally *tally, const cw_op *op)
         kind->total.rank = op->rank;
         kind->total.group = op->group;
         kind->total.type = op->type;
+        kind->receives = cw_op_type_of(op->type) == CW_RECV;
         for (int place = 0; place < CW_KEPT_LEADS; place++)
             kind->leads[place].lead_ns = CW_NULL;
     }
@@ -239,6 +237,8 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     add(&activity->elapsed_ns, elapsed_ns);
     add(&activity->transit_ns, split->transit_ns);
     add(&activity->wait_ns, split->wait_ns);
+    if (kind->receives)
+        add(&activity->receive_ns, elapsed_ns);
 
     add_comparison(kind, resolved, elapsed_ns);
     cw_op_links(resolved, gather_link, &(link_gatherer){tally, &kind->link});

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "aggregator/analysis/lanes.h"
-#include "aggregator/analysis/split.h"
-#include "aggregator/analysis/summary.h"
+#include "aggregator/analysis/links.h"
 
 typedef struct {
     cw_summary *summary;
@@ -24,6 +23,8 @@ void cw_tally_free(cw_tally *tally);
 void cw_tally_mark(cw_tally *tally, const cw_step *mark);
 void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain *gain);
 void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_gain *gain);
+void cw_tally_watched(cw_tally *tally, const cw_compute *window);
+void cw_tally_figure(cw_tally *tally, const cw_reported *figure);
 void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved);
 
 /* A transfer whose operation is not known. */
@@ -31,7 +32,3 @@ void cw_tally_stray_transfer(cw_tally *tally, const cw_task *task, int64_t step)
 
 /* Moves what was gathered for `tally->rank` into the summary. */
 void cw_tally_flush(cw_tally *tally);
-
-/* Gives what the operation put on links, as rows that each count it once. */
-typedef void cw_link_fn(void *context, const cw_link_total *total);
-void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context);

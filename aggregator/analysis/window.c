@@ -47,8 +47,9 @@ typedef struct {
     const cw_symbols *symbols;
     cw_tally tally;
     int64_t base_ns;
-    cw_array *marks, *ops, *tasks, *computes; /* Pointers to the rank's records, in order. */
-    cw_array claimed;                         /* The tasks of the operation at hand. */
+    cw_array *marks, *ops, *tasks, *computes,
+        *figures;     /* Pointers to the rank's records, in order. */
+    cw_array claimed; /* The tasks of the operation at hand. */
 } pass;
 
 /* A task's position is unused after the log, so it says here whether an operation has taken it. */
@@ -138,7 +139,9 @@ static void sweep_lanes(pass *p)
         if (o == p->ops->count ||
             (c < p->computes->count && computes[c]->start_ns <= ops[o]->start_ns)) {
             const cw_compute *compute = computes[c++];
-            if (compute->end_ns > compute->start_ns) {
+            if (compute->form == CW_COMPUTE_WINDOW) {
+                cw_tally_watched(&p->tally, compute);
+            } else if (compute->end_ns > compute->start_ns) {
                 cw_lane_gain gain = cw_lanes_add_compute(&lanes, compute);
                 cw_tally_compute(&p->tally, compute, &gain);
             }
@@ -175,6 +178,8 @@ static bool belongs_to(const cw_task *task, const cw_op *op)
     if (task->position == CLAIMED || task->start_ns < op->start_ns || task->start_ns > op->end_ns ||
         !cw_passes(task->type, op->type))
         return false;
+    if (cw_has_flag(op->flags, CW_UNNUMBERED))
+        return true;
     cw_op_type type = cw_op_type_of(op->type);
     if (type == CW_RECV && cw_task_is_transfer(task))
         return false;
@@ -245,6 +250,40 @@ static cw_error *account_ops(pass *p)
     return NULL;
 }
 
+static cw_error *show_record(const pass *p, cw_kind kind, const cw_record *record, int64_t step)
+{
+    const cw_window *window = p->window;
+    return cw_filter_takes_moment(window->filter, step, record->start_ns)
+               ? window->visit_record(window->visitor, kind, record, p->symbols)
+               : NULL;
+}
+
+static cw_error *show_records(const pass *p)
+{
+    CW_EACH (cw_step *, mark, p->marks) {
+        if (!is_carried_in(p, *mark))
+            CW_TRY(show_record(p, CW_STEP, (cw_record *)*mark, (*mark)->step));
+    }
+    CW_EACH (cw_compute *, compute, p->computes)
+        CW_TRY(show_record(p, CW_COMPUTE, (cw_record *)*compute, (*compute)->step));
+    CW_EACH (cw_reported *, figure, p->figures)
+        CW_TRY(show_record(p, CW_REPORTED, (cw_record *)*figure, (*figure)->step));
+    return NULL;
+}
+
+static cw_error *analyse_rank(pass *p)
+{
+    apply_marks(p);
+    sweep_lanes(p);
+    CW_EACH (cw_reported *, figure, p->figures)
+        cw_tally_figure(&p->tally, *figure);
+    cw_error *error = p->window->visit_record ? show_records(p) : NULL;
+    if (!error)
+        error = account_ops(p);
+    cw_tally_flush(&p->tally);
+    return error;
+}
+
 static void add_carried(const cw_records *carried, uint32_t ranks, cw_records *records)
 {
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
@@ -259,11 +298,12 @@ static void add_carried(const cw_records *carried, uint32_t ranks, cw_records *r
 cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks, cw_records *records)
 {
     add_carried(&window->carried_in->records, ranks, records);
-    cw_ordered marks = {0}, ops = {0}, tasks = {0}, computes = {0};
+    cw_ordered marks = {0}, ops = {0}, tasks = {0}, computes = {0}, figures = {0};
     cw_order_records(records, CW_STEP, window->catalog, &marks);
     cw_order_records(records, CW_OP, window->catalog, &ops);
     cw_order_records(records, CW_TASK, window->catalog, &tasks);
     cw_order_records(records, CW_COMPUTE, window->catalog, &computes);
+    cw_order_records(records, CW_REPORTED, window->catalog, &figures);
 
     pass p = {window, &records->symbols};
     cw_tally_init(&p.tally, window->summary, window->filter, p.symbols);
@@ -278,10 +318,8 @@ cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks, cw_records 
         p.ops = &ops.of_rank[i];
         p.tasks = &tasks.of_rank[i];
         p.computes = &computes.of_rank[i];
-        apply_marks(&p);
-        sweep_lanes(&p);
-        error = account_ops(&p);
-        cw_tally_flush(&p.tally);
+        p.figures = &figures.of_rank[i];
+        error = analyse_rank(&p);
     }
     cw_tally_free(&p.tally);
     cw_array_free(&p.claimed);
@@ -289,5 +327,6 @@ cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks, cw_records 
     cw_ordered_free(&ops);
     cw_ordered_free(&tasks);
     cw_ordered_free(&computes);
+    cw_ordered_free(&figures);
     return error;
 }

@@ -34,6 +34,10 @@ typedef struct {
 
     /* Optional: sees each operation that the filter takes. An error stops the analysis. */
     cw_error *(*visit)(void *visitor, const cw_resolved_op *resolved);
+    /* Optional: sees each step mark, compute record and reported figure that the filter's steps and
+     * times take, before the rank's operations and each kind in order of time. */
+    cw_error *(*visit_record)(void *visitor, cw_kind kind, const void *record,
+                              const cw_symbols *symbols);
     void *visitor;
 } cw_window;
 

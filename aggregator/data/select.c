@@ -25,6 +25,7 @@ static cw_error *analyse(selection *s, int64_t band, int64_t slice)
                         .summary = s->summary};
     if (s->visitor) {
         window.visit = s->visitor->op;
+        window.visit_record = s->visitor->record;
         window.visitor = s->visitor->context;
     }
     cw_error *error = cw_chunks_analyse(s->dataset, window, s->ranks);

@@ -14,10 +14,14 @@ CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw
 CW_MUST_USE cw_error *cw_select_extent(cw_dataset *dataset, cw_bounds *bounds, int64_t *op_count);
 
 typedef struct {
+    /* Optional. An operation is seen in the window where it ends. */
     cw_error *(*op)(void *context, const cw_resolved_op *resolved);
     /* Optional. On any one rank, all operations to come ended later than all those so far. */
     cw_error *(*window_done)(void *context);
     void *context;
+    /* Optional; see cw_window.visit_record. Compute has its step filled in, and whatever began
+     * before an operation ended is seen before that operation. */
+    cw_error *(*record)(void *context, cw_kind kind, const void *record, const cw_symbols *symbols);
 } cw_op_visitor;
 
 /* Visits the filter's operations on `ranks` of one band, from raw events. */

@@ -95,6 +95,18 @@ static void raise_origin(cw_filing *filing, int64_t *winner, const cw_record *re
     cw_catalog_touch(&filing->data.catalog, winner);
 }
 
+/* A rank's first operations or compute displace nothing of their own kind, but may displace a
+ * vendor's figures. */
+static void raise_rank_origin(cw_filing *filing, const cw_rank *rank, int64_t *winner,
+                              const cw_record *record)
+{
+    for (int set = 0; set < CW_FIGURE_SETS && *winner == CW_NULL; set++) {
+        if (rank->figure_origins[set] != CW_NULL)
+            outdate(filing, record->rank, INT64_MIN);
+    }
+    raise_origin(filing, winner, record);
+}
+
 /* Whether a match is complete depends on its group's size and on who reports. */
 static void regroup(cw_filing *filing, cw_symbol group)
 {
@@ -144,7 +156,7 @@ static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, in
     if (!cw_op_is_paired(op)) {
         if (cw_catalog_note_collective(&filing->data.catalog, member, slice))
             regroup(filing, op->group);
-    } else if (op->peer != CW_NULL && !(cw_or(op->flags, 0) & CW_PEER_IS_LOCAL)) {
+    } else if (op->peer != CW_NULL && !cw_has_flag(op->flags, CW_PEER_IS_LOCAL)) {
         membership_of(filing, op->group, op->peer); /* It is a member, declared or not. */
     }
     if (op->end_ns == CW_NULL)
@@ -171,12 +183,19 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     if (window->records->of[kind].count == CHUNK_RECORDS)
         put_chunk(filing, window);
 
-    if (kind == CW_OP)
+    if (kind == CW_OP) {
+        raise_rank_origin(filing, rank, &rank->op_origin, record);
         return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
+    }
     if (kind == CW_STEP) {
         raise_origin(filing, &rank->step_origin, record);
     } else if (kind == CW_COMPUTE) {
-        raise_origin(filing, &rank->compute_origin, record);
+        raise_rank_origin(filing, rank, &rank->compute_origin, record);
+    } else if (kind == CW_REPORTED) {
+        const cw_reported *figure = (const cw_reported *)record;
+        raise_origin(filing, &rank->figure_origins[cw_figure_set_of(figure)], record);
+        if (cw_figure_set_of(figure) == CW_MATRIX_FIGURES)
+            membership_of(filing, figure->group, record->rank);
     } else if (kind == CW_TASK) {
         cw_symbol group = ((const cw_task *)record)->group;
         raise_origin(filing, &membership_of(filing, group, record->rank)->task_origin, record);

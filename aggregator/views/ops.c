@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
-#include "aggregator/analysis/tally.h"
+#include "aggregator/analysis/links.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/op_name.h"

@@ -98,8 +98,9 @@ cw_error *cw_request_answer(cw_request *request, const cw_view *view)
         CW_TRY(cw_request_open_job(request));
         CW_TRY(cw_read_filters(request));
     }
-    CW_TRY(request->sink->columns(request->sink, view->columns, view->column_count));
-    CW_TRY(view->run(request));
+    const cw_view *variant = cw_view_variant(view, request->query);
+    CW_TRY(request->sink->columns(request->sink, variant->columns, variant->column_count));
+    CW_TRY(variant->run(request));
     if (!view->needs_job)
         return NULL;
     CW_TRY(cw_note_missed_filters(request));
@@ -112,10 +113,15 @@ void cw_request_free(cw_request *request)
     cw_attempts_free(&request->attempts);
 }
 
+bool cw_switch_is_on(const char *value)
+{
+    return !*value || strcmp(value, "true") == 0 || strcmp(value, "1") == 0;
+}
+
 cw_error *cw_request_switch(const cw_request *request, const char *name, bool *on)
 {
     const char *value = cw_query_argument(request->query, name);
-    *on = value && (!*value || strcmp(value, "true") == 0 || strcmp(value, "1") == 0);
+    *on = value && cw_switch_is_on(value);
     if (value && !*on && strcmp(value, "false") != 0 && strcmp(value, "0") != 0)
         return cw_error_new(CW_USAGE, "%s is true or false, not '%s'", name, value);
     return NULL;

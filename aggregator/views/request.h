@@ -31,6 +31,9 @@ CW_MUST_USE cw_error *cw_query_check(const cw_query *query, const cw_view **view
 /* NULL if it was not given. */
 const char *cw_query_argument(const cw_query *query, const char *name);
 
+/* Whether a switch's value means on. */
+bool cw_switch_is_on(const char *value);
+
 /* Opens the attempt that the arguments `job` and `attempt` name. */
 CW_MUST_USE cw_error *cw_request_open_job(cw_request *request);
 
@@ -62,4 +65,5 @@ CW_MUST_USE cw_error *cw_request_each_band(cw_request *request, const cw_filter 
     })
 
 #define CW_COLUMNS(array) .columns = (array), .column_count = CW_COUNT(array)
+#define CW_VARIANTS(...) .variants = ((const cw_variant[]){__VA_ARGS__, {0}})
 #define CW_PARAMETERS(...) .parameters = ((const cw_parameter *const[]){__VA_ARGS__, NULL})

@@ -14,6 +14,8 @@ typedef struct {
 /* Counts measured, timed transfers towards the bandwidth of their class of link. */
 static inline void cw_time_split_add_link(cw_time_split *split, const cw_link_total *total)
 {
+    if (total->form & CW_LINK_REPORTED_BY_PEER)
+        return;
     cw_link_class link_class = cw_link_class_of(total->link);
     split->links[link_class].bytes = cw_sum(split->links[link_class].bytes, total->timed_bytes);
     split->links[link_class].time_ns = cw_sum(split->links[link_class].time_ns, total->time_ns);

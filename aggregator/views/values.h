@@ -33,8 +33,9 @@ static inline cw_value cw_percent(int64_t part, int64_t whole)
 static inline cw_value cw_basis(int64_t basis)
 {
     basis = cw_or(basis, 0);
-    return cw_text(basis & CW_MODELLED   ? "modelled"
-                   : basis & CW_INFERRED ? "inferred"
-                   : basis & CW_MEASURED ? "measured"
-                                         : NULL);
+    return cw_text(basis & CW_MODELLED         ? "modelled"
+                   : basis & CW_INFERRED       ? "inferred"
+                   : basis & CW_REPORTED_BASIS ? "reported"
+                   : basis & CW_MEASURED       ? "measured"
+                                               : NULL);
 }

@@ -2,19 +2,40 @@
 
 #include <string.h>
 
-extern const cw_view cw_jobs_view, cw_report_view, cw_slow_cards_view, cw_matrix_view,
-    cw_overlap_view, cw_durations_view, cw_op_stats_view, cw_ops_view, cw_steps_view, cw_ranks_view,
-    cw_groups_view, cw_attempts_view, cw_status_view;
+#include "aggregator/views/request.h"
+
+/* clang-format off */
+extern const cw_view cw_jobs_view;
+extern const cw_view cw_report_view;
+extern const cw_view cw_slow_cards_view;
+extern const cw_view cw_matrix_view;
+extern const cw_view cw_overlap_view;
+extern const cw_view cw_durations_view;
+extern const cw_view cw_op_stats_view;
+extern const cw_view cw_ops_view;
+extern const cw_view cw_steps_view;
+extern const cw_view cw_ranks_view;
+extern const cw_view cw_groups_view;
+extern const cw_view cw_attempts_view;
+extern const cw_view cw_status_view;
 
 const cw_view *const cw_views[] = {
-    &cw_jobs_view,       &cw_report_view,
-    &cw_slow_cards_view, &cw_matrix_view,
-    &cw_overlap_view,    &cw_durations_view,
-    &cw_op_stats_view,   &cw_ops_view,
-    &cw_steps_view,      &cw_ranks_view,
-    &cw_groups_view,     &cw_attempts_view,
-    &cw_status_view,     NULL,
+    &cw_jobs_view,
+    &cw_report_view,
+    &cw_slow_cards_view,
+    &cw_matrix_view,
+    &cw_overlap_view,
+    &cw_durations_view,
+    &cw_op_stats_view,
+    &cw_ops_view,
+    &cw_steps_view,
+    &cw_ranks_view,
+    &cw_groups_view,
+    &cw_attempts_view,
+    &cw_status_view,
+    NULL,
 };
+/* clang-format on */
 
 const cw_view *cw_view_find(const char *name)
 {
@@ -22,4 +43,21 @@ const cw_view *cw_view_find(const char *name)
     while (*view && strcmp((*view)->name, name) != 0)
         view++;
     return *view;
+}
+
+static bool asks_for(const cw_variant *variant, const cw_query *query)
+{
+    const char *value = cw_query_argument(query, variant->parameter->name);
+    if (!value || variant->value)
+        return value && strcmp(value, variant->value) == 0;
+    return variant->parameter->argument || cw_switch_is_on(value);
+}
+
+const cw_view *cw_view_variant(const cw_view *view, const cw_query *query)
+{
+    for (const cw_variant *variant = view->variants; variant && variant->parameter; variant++) {
+        if (asks_for(variant, query))
+            return variant->view;
+    }
+    return view;
 }

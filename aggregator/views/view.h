@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/table.h"
+#include "proto/query.h"
 
 typedef struct {
     const char *name;
@@ -19,8 +20,17 @@ typedef enum {
 } cw_layout;
 
 struct cw_request;
+struct cw_view;
 
+/* A parameter that changes a view's columns. Of the other view, only the summary, layout, columns
+ * and handler are used. */
 typedef struct {
+    const cw_parameter *parameter; /* One of the view's own. */
+    const char *value;             /* NULL for any; a switch must then be on. */
+    const struct cw_view *view;
+} cw_variant;
+
+typedef struct cw_view {
     const char *name;
     const char *summary;
     const char *example; /* A whole command line. */
@@ -31,6 +41,7 @@ typedef struct {
     const cw_column *columns;
     size_t column_count;
     cw_error *(*run)(struct cw_request *request);
+    const cw_variant *variants; /* NULL, or ends with one that has no parameter. */
 } cw_view;
 
 /* In the order in which help lists them. Ends with NULL. */
@@ -38,3 +49,6 @@ extern const cw_view *const cw_views[];
 
 /* NULL if there is none of that name. */
 const cw_view *cw_view_find(const char *name);
+
+/* The view's first variant that the query asks for, or else the view itself. */
+const cw_view *cw_view_variant(const cw_view *view, const cw_query *query);

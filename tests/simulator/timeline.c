@@ -241,7 +241,8 @@ static void end_step(cw_sim_timeline *timeline, int64_t rank)
 {
     rank_state *state = &timeline->ranks[rank];
     assert(state->next == state->actions->count); /* Or the schedule deadlocks. */
-    cw_step step = {CW_NULL, CW_NULL, rank, state->step_start_ns, state->now_ns, timeline->step};
+    cw_step step = {CW_NULL,       CW_NULL,        rank,   state->step_start_ns,
+                    state->now_ns, timeline->step, CW_NULL};
     timeline->event(timeline->context, CW_STEP, &step);
     state->step_start_ns = state->now_ns;
     state->next = 0;

@@ -60,6 +60,12 @@ TEST(every_field_arrives)
         .dtype = cw_symbol_of("float32"),
         .algorithm = cw_symbol_of("tree"),
         .name = cw_symbol_of("my_broadcast"),
+        .epoch = CW_NULL,
+        .connection = CW_NULL,
+        .model = CW_NULL,
+        .transit_ns = CW_NULL,
+        .wait_ns = CW_NULL,
+        .sync_ns = CW_NULL,
     };
     assert_memory_equal(op, &expected, sizeof expected);
     assert_string_equal(text_of(&got, op->name), "my_broadcast");

@@ -58,7 +58,7 @@ TEST(each_basic_line_gives_its_record)
     cw_member second = {1,      CW_NULL, 3, CW_NULL, cw_symbol_of("dp-1"), 1, 2, cw_symbol_of("dp"),
                         CW_NULL};
     assert_memory_equal(AT(got, CW_MEMBER, cw_member, 1), &second, sizeof second);
-    cw_step step = {2, CW_NULL, 3, 1000, 9000, 7};
+    cw_step step = {2, CW_NULL, 3, 1000, 9000, 7, CW_NULL};
     assert_memory_equal(AT(got, CW_STEP, cw_step, 0), &step, sizeof step);
     const cw_op *op = AT(got, CW_OP, cw_op, 0);
     assert_int_equal(op->position, 4);

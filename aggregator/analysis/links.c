@@ -1,0 +1,65 @@
+#include "aggregator/analysis/links.h"
+
+static int64_t peer_form(int64_t flags)
+{
+    return cw_has_flag(flags, CW_PEER_IS_LOCAL) ? CW_LINK_PEER_IS_LOCAL : 0;
+}
+
+static void set_amount(cw_link_total *total, int64_t count, int64_t bytes, int64_t time_ns)
+{
+    total->count = count;
+    total->bytes = bytes;
+    /* Bandwidth is one over the other, so neither may count without the other. */
+    total->timed_bytes = time_ns == CW_NULL ? CW_NULL : bytes;
+    total->time_ns = bytes == CW_NULL ? CW_NULL : time_ns;
+    total->large = CW_NULL;
+}
+
+cw_link_total cw_transfer_link(const cw_task *task, cw_symbol type)
+{
+    bool summed = cw_has_flag(task->flags, CW_SUMMED);
+    cw_link_total total = {task->rank, task->group,
+                           type,       summed ? CW_LINK_REPORTED_BY_LINK : peer_form(task->flags),
+                           task->peer, task->link};
+    set_amount(&total, summed ? task->count : 1, task->bytes,
+               cw_minus(task->end_ns, task->start_ns));
+    int64_t limit = cw_large_packet_bytes(cw_link_class_of(task->link));
+    if (limit != CW_NULL && total.count != CW_NULL && total.bytes != CW_NULL)
+        total.large = total.bytes / total.count > limit ? total.count : 0;
+    return total;
+}
+
+cw_link_total cw_reported_link(const cw_reported *figure)
+{
+    cw_link_total total = {figure->rank, figure->group,
+                           figure->type, CW_LINK_REPORTED_BY_PEER | peer_form(figure->flags),
+                           figure->peer, figure->link};
+    set_amount(&total, CW_NULL, figure->bytes, figure->total_ns);
+    return total;
+}
+
+void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context)
+{
+    const cw_op *op = resolved->op;
+    /* A source that has split the operation has seen all its transfers, even if there were none. */
+    bool is_known = op->transit_ns != CW_NULL;
+    for (size_t i = 0; i < resolved->task_count; i++) {
+        const cw_task *task = resolved->tasks[i];
+        if (cw_task_is_transfer(task)) {
+            cw_link_total total = cw_transfer_link(task, op->type);
+            emit(context, &total);
+        }
+        is_known |= cw_task_is_transfer(task) || cw_has_flag(task->flags, CW_ON_MAIN_PLANE);
+    }
+    cw_op_type type = cw_op_type_of(op->type);
+    if (is_known || op->end_ns == CW_NULL || type == CW_RECV)
+        return;
+    cw_link_total total = {op->rank, op->group, op->type, peer_form(op->flags), op->peer, CW_NULL};
+    if (type != CW_SEND) {
+        if (op->bytes <= 0)
+            return;
+        total.form |= CW_LINK_IS_PATTERN;
+    }
+    set_amount(&total, 1, op->bytes, resolved->split.transit_ns);
+    emit(context, &total);
+}
