@@ -104,6 +104,7 @@ static cw_group *group_of(cw_catalog *catalog, const cw_membership *member)
 static void describe_group(cw_group *group, const cw_membership *member)
 {
     group->size = cw_max(group->size, cw_max(member->size, (int64_t)group->members.count));
+    group->states_size |= member->size != CW_NULL;
     group->role = cw_max(group->role, member->role);
     group->name = cw_max(group->name, member->name);
 }

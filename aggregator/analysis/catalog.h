@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     cw_symbol group;
     int64_t size; /* As declared, and at least the number of members known. */
+    bool states_size;
     cw_symbol role;
     cw_symbol name;
     cw_array members;  /* Global ranks (int64_t), in no order. */

@@ -9,8 +9,7 @@ static bool moves_data(const cw_task *task)
            !cw_has_flag(task->flags, CW_SUMMED) && cw_link_class_of(task->link) != CW_LINK_LOCAL;
 }
 
-/* The one that the source names, else the lowest that has a wait task; CW_NULL if none has. */
-static int64_t main_plane(const cw_resolved_op *resolved)
+int64_t cw_main_plane(const cw_resolved_op *resolved)
 {
     int64_t plane = CW_NULL;
     for (size_t i = 0; i < resolved->task_count; i++) {
@@ -104,7 +103,7 @@ void cw_split_op(cw_resolved_op *resolved)
     }
     find_longest_wait(resolved);
 
-    int64_t plane = main_plane(resolved);
+    int64_t plane = cw_main_plane(resolved);
     if (op->transit_ns != CW_NULL) {
         split->transit_ns = op->transit_ns;
         split->wait_ns = op->wait_ns;

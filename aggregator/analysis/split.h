@@ -30,5 +30,8 @@ static inline bool cw_task_is_transfer(const cw_task *task)
     return task->kind == CW_NULL || task->kind == CW_TASK_TRANSFER;
 }
 
+/* The plane that the source names, else the lowest that has a wait task; CW_NULL if none has. */
+int64_t cw_main_plane(const cw_resolved_op *resolved);
+
 /* Fills in `split` from the other members. */
 void cw_split_op(cw_resolved_op *resolved);

@@ -125,6 +125,7 @@ static void store_op_stats(cw_tally *tally, const cw_reported *figure)
     total.rank = figure->rank;
     total.type = figure->type;
     total.count = figure->count;
+    total.basis = CW_REPORTED_BASIS;
     total.elapsed_ns = figure->total_ns;
     total.shortest_ns = figure->shortest_ns;
     total.longest_ns = figure->longest_ns;

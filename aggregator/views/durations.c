@@ -1,4 +1,5 @@
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/caveats.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/time_split.h"
 
@@ -8,14 +9,15 @@ static const cw_column columns[] = {
     {"unsplit_ms", CW_VALUE_REAL, "ms", "the part of idle that the source cannot split"},
 };
 
-static cw_error *write_band(cw_request *request, cw_summary *summary, void *context)
+static cw_error *write_band(cw_request *request, cw_summary *summary, void *caveats)
 {
-    (void)context;
     cw_time_split splits[CW_BAND_RANKS] = {0};
     CW_EACH (const cw_link_total, total, &summary->links.items)
         cw_time_split_add_link(&splits[total->rank % CW_BAND_RANKS], total);
     cw_map by_rank = CW_MAP(cw_op_total, 3);
     CW_EACH (cw_op_total, total, &summary->ops.items) {
+        cw_caveats_add_split(caveats, cw_map_find(&request->data.catalog.groups, &total->group),
+                             total->basis);
         total->group = total->type = CW_NULL;
         if (total->count != CW_NULL)
             cw_fold_into(&by_rank, &cw_op_total_schema, total);
@@ -39,8 +41,10 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
 
 static cw_error *list_durations(cw_request *request)
 {
-    return cw_request_each_band(request, &request->filter, CW_WANT_OPS | CW_WANT_LINKS, write_band,
-                                NULL);
+    cw_caveats caveats = {0};
+    CW_TRY(cw_request_each_band(request, &request->filter, CW_WANT_OPS | CW_WANT_LINKS, write_band,
+                                &caveats));
+    return cw_caveats_note(&caveats, request);
 }
 
 const cw_view cw_durations_view = {

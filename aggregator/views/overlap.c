@@ -18,9 +18,18 @@ static const cw_column columns[] = {
     {"not_overlapped_us", CW_VALUE_REAL, "us", "communication alone"},
     {"free_us", CW_VALUE_REAL, "us", "neither"},
     {"overlap_percent", CW_VALUE_REAL, "%", "overlapped over communication"},
+    {"stage_us", CW_VALUE_REAL, "us", "all its time, less the bubble"},
+    {"bubble_us", CW_VALUE_REAL, "us", "the time in receives, where a pipeline stage waits"},
     {"basis", CW_VALUE_TEXT, "",
-     "measured from compute records, or inferred from time in the library"},
+     "measured from compute records, reported by a vendor, or inferred from time in the library"},
+    {"not_overlapped_less_bubble_us", CW_VALUE_REAL, "us", "not below 0", true},
+    {"preparing_us", CW_VALUE_REAL, "us", "from the host's start of a step to the device's", true},
 };
+
+typedef struct {
+    bool job_communicates;
+    bool any_unknown;
+} lister;
 
 static int by_rank_and_step(const void *left, const void *right)
 {
@@ -28,40 +37,63 @@ static int by_rank_and_step(const void *left, const void *right)
     return a->rank != b->rank ? cw_compare(a->rank, b->rank) : cw_compare(a->step, b->step);
 }
 
-static cw_error *write_band(cw_request *request, cw_summary *summary, void *any_unknown)
+static cw_error *write_activity(cw_request *request, lister *l, cw_activity activity)
+{
+    const cw_filter *filter = &request->filter;
+    if (cw_filter_has_times(filter))
+        activity.watched_ns = CW_NULL; /* A profiler's windows are not cut at the range's edges. */
+    cw_overlap o = cw_overlap_of(&activity, &request->data.catalog, !cw_filter_picks_calls(filter));
+    l->any_unknown |= o.basis == CW_NULL && o.communication_ns > 0;
+    if (!l->job_communicates && !o.communication_ns)
+        o.communication_ns = o.overlapped_ns = o.not_overlapped_ns = o.stage_ns = o.bubble_ns =
+            o.preparing_ns = CW_NULL;
+    int64_t rest_ns = cw_minus(o.not_overlapped_ns, o.bubble_ns);
+    return CW_ROW(request, columns, cw_int(activity.rank), cw_int(activity.step),
+                  cw_us(o.computing_ns), cw_us(o.communication_ns), cw_us(o.overlapped_ns),
+                  cw_us(o.not_overlapped_ns), cw_us(o.free_ns),
+                  cw_percent(o.overlapped_ns, o.communication_ns), cw_us(o.stage_ns),
+                  cw_us(o.bubble_ns), cw_basis(o.basis),
+                  cw_us(rest_ns == CW_NULL ? CW_NULL : cw_max(rest_ns, 0)), cw_us(o.preparing_ns));
+}
+
+static cw_error *write_band(cw_request *request, cw_summary *summary, void *context)
 {
     cw_array *rows =
         summary->wanted & CW_WANT_STEPS ? &summary->steps.items : &summary->ranks.items;
     cw_array_sort(rows, sizeof(cw_activity), by_rank_and_step);
-    const cw_filter *filter = &request->filter;
-    const cw_catalog *catalog = &request->data.catalog;
+    cw_symbol group = request->filter.group;
     CW_EACH (const cw_activity, activity, rows) {
-        if (filter->group != CW_NULL &&
-            !cw_catalog_find_membership(catalog, filter->group, activity->rank))
-            continue;
-        cw_overlap o = cw_overlap_of(activity, catalog, !cw_filter_picks_calls(filter));
-        *(bool *)any_unknown |= o.basis == CW_NULL && o.communication_ns > 0;
-        CW_TRY(CW_ROW(request, columns, cw_int(activity->rank), cw_int(activity->step),
-                      cw_us(o.computing_ns), cw_us(o.communication_ns), cw_us(o.overlapped_ns),
-                      cw_us(o.not_overlapped_ns), cw_us(o.free_ns),
-                      cw_percent(o.overlapped_ns, o.communication_ns), cw_basis(o.basis)));
+        if (group == CW_NULL ||
+            cw_catalog_find_membership(&request->data.catalog, group, activity->rank))
+            CW_TRY(write_activity(request, context, *activity));
     }
     return NULL;
+}
+
+/* A capture of one device has no communication, which is not the same as none being measured. */
+static bool communicates(const cw_catalog *catalog)
+{
+    CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
+        if (rank->op_origin != CW_NULL)
+            return true;
+    }
+    return false;
 }
 
 static cw_error *list_overlap(cw_request *request)
 {
     const char *by = cw_query_argument(request->query, "by");
-    bool by_step = by && strcmp(by, "step") == 0, any_unknown = false;
+    bool by_step = by && strcmp(by, "step") == 0;
     if (by && !by_step && strcmp(by, "rank") != 0)
         return cw_error_new(CW_USAGE, "by must be rank or step, not '%s'", by);
+    lister l = {communicates(&request->data.catalog)};
     CW_TRY(cw_request_each_band(request, &request->filter, by_step ? CW_WANT_STEPS : CW_WANT_RANKS,
-                                write_band, &any_unknown));
+                                write_band, &l));
     if (by_step)
         CW_TRY(cw_note_no_steps(request));
-    return any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "
-                                                  "gives no compute records")
-                       : NULL;
+    return l.any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "
+                                                    "gives no compute records")
+                         : NULL;
 }
 
 const cw_view cw_overlap_view = {

@@ -45,7 +45,7 @@ static inline cw_value cw_class_bandwidth(const cw_time_split *split, cw_link_cl
     {"wait_ratio", CW_VALUE_REAL, "ratio", "wait / (wait + transit)"},                             \
     {"sdma_gb_s", CW_VALUE_REAL, "GB/s", "bandwidth of timed transfers inside the node"},          \
     {"rdma_gb_s", CW_VALUE_REAL, "GB/s", "bandwidth of timed transfers between nodes"},            \
-    {"basis", CW_VALUE_TEXT, "", "of transit and wait: measured, or inferred from members' durations"}
+    {"basis", CW_VALUE_TEXT, "", "of transit and wait: measured, reported by a vendor, or inferred from members' durations"}
 /* clang-format on */
 
 #define CW_TIME_SPLIT_CELLS(s)                                                                     \

@@ -29,6 +29,11 @@ static inline cw_value cw_percent(int64_t part, int64_t whole)
     return cw_real(100 * cw_double(part) / cw_double(whole));
 }
 
+static inline cw_value cw_word(const cw_symbols *symbols, cw_symbol symbol)
+{
+    return cw_text(cw_symbols_text(symbols, symbol));
+}
+
 /* The weakest of the bits. */
 static inline cw_value cw_basis(int64_t basis)
 {

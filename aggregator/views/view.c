@@ -13,6 +13,7 @@ extern const cw_view cw_overlap_view;
 extern const cw_view cw_durations_view;
 extern const cw_view cw_op_stats_view;
 extern const cw_view cw_ops_view;
+extern const cw_view cw_tasks_view;
 extern const cw_view cw_steps_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
@@ -28,6 +29,7 @@ const cw_view *const cw_views[] = {
     &cw_durations_view,
     &cw_op_stats_view,
     &cw_ops_view,
+    &cw_tasks_view,
     &cw_steps_view,
     &cw_ranks_view,
     &cw_groups_view,
