@@ -5,136 +5,184 @@
 const char *const cw_pattern_names[CW_PATTERN_COUNT] = {"ring", "chain", "direct"};
 
 typedef struct {
-    int64_t key;
-    int64_t value;
-} pair;
-
-/* A group's known members, by place in the group and by global rank. */
-typedef struct {
-    cw_symbol group;
-    int64_t size;
-    cw_map rank_at, place_of; /* pair */
-} member_order;
-
-typedef struct {
-    int64_t dst;
+    cw_cell_key cell;
     cw_symbol link;
     int64_t bytes;
 } link_use;
 
-void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog)
+typedef struct {
+    int64_t rank;
+    cw_symbol host;
+} rank_host;
+
+typedef struct {
+    cw_symbol host;
+    int64_t lowest_rank;
+} host_line;
+
+/* A member of a group, of which either number may be unknown. */
+typedef struct {
+    int64_t rank;
+    int64_t place;
+} member;
+
+void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scope scope)
 {
-    *matrix =
-        (cw_matrix){catalog, CW_MAP(member_order, 1), CW_MAP(cw_cell, 1), CW_MAP(link_use, 2)};
+    *matrix = (cw_matrix){.scope = scope,
+                          .cells = CW_MAP(cw_cell, CW_CELL_KEY_WORDS),
+                          .by_link = CW_MAP(link_use, CW_CELL_KEY_WORDS + 1),
+                          .hosts = CW_MAP(rank_host, 1),
+                          .lines = CW_MAP(host_line, 1)};
+    cw_places_init(&matrix->places, catalog);
+    CW_EACH (const cw_process, process, &catalog->processes.items) {
+        cw_symbol host = cw_catalog_process(catalog, process->rank).host;
+        if (host == CW_NULL)
+            continue;
+        bool added;
+        ((rank_host *)cw_map_insert(&matrix->hosts, &process->rank, NULL))->host = host;
+        host_line *line = cw_map_insert(&matrix->lines, &host, &added);
+        line->lowest_rank = added ? process->rank : cw_min(line->lowest_rank, process->rank);
+    }
 }
 
 void cw_matrix_free(cw_matrix *matrix)
 {
-    CW_EACH (member_order, order, &matrix->orders.items) {
-        cw_map_free(&order->rank_at);
-        cw_map_free(&order->place_of);
-    }
-    cw_map_free(&matrix->orders);
+    cw_places_free(&matrix->places);
     cw_map_free(&matrix->cells);
     cw_map_free(&matrix->by_link);
+    cw_map_free(&matrix->hosts);
+    cw_map_free(&matrix->lines);
 }
 
-static int64_t look_up(const cw_map *pairs, int64_t key)
+void cw_matrix_clear(cw_matrix *matrix)
 {
-    const pair *found = cw_map_find(pairs, &key);
-    return found ? found->value : CW_NULL;
+    cw_map_clear(&matrix->cells);
+    cw_map_clear(&matrix->by_link);
 }
 
-static const member_order *order_of(cw_matrix *matrix, cw_symbol id)
+cw_symbol cw_matrix_host(const cw_matrix *matrix, int64_t rank)
 {
-    bool added;
-    member_order *order = cw_map_insert(&matrix->orders, &id, &added);
-    if (!added)
-        return order;
-    const cw_group *group = cw_map_find(&matrix->catalog->groups, &id);
-    *order = (member_order){id, group->size, CW_MAP(pair, 1), CW_MAP(pair, 1)};
-    cw_array members = {0};
-    cw_catalog_list_members(matrix->catalog, group, &members);
-    /* With every member known, their order stands in for local ranks that were not declared. */
-    bool complete = (int64_t)members.count == group->size;
-    for (size_t i = 0; i < members.count; i++) {
-        const cw_membership *member = CW_AT(&members, cw_membership, i);
-        int64_t place = complete ? (int64_t)i : member->local_rank;
-        if (place == CW_NULL)
-            continue;
-        ((pair *)cw_map_insert(&order->rank_at, &place, NULL))->value = member->rank;
-        ((pair *)cw_map_insert(&order->place_of, &member->rank, NULL))->value = place;
+    const rank_host *known = cw_map_find(&matrix->hosts, &rank);
+    return known ? known->host : CW_NULL;
+}
+
+static int64_t line_of(const cw_matrix *matrix, int64_t rank)
+{
+    cw_symbol host = matrix->scope.by_host ? cw_matrix_host(matrix, rank) : CW_NULL;
+    const host_line *line = host == CW_NULL ? NULL : cw_map_find(&matrix->lines, &host);
+    return line ? line->lowest_rank : rank;
+}
+
+static member member_at(cw_matrix *matrix, const cw_link_total *total, int64_t place)
+{
+    return (member){cw_rank_at_place(&matrix->places, total->group, place), place};
+}
+
+static member peer_of(cw_matrix *matrix, const cw_link_total *total)
+{
+    return total->form & CW_LINK_PEER_IS_LOCAL ? member_at(matrix, total, total->peer)
+                                               : (member){total->peer, CW_NULL};
+}
+
+static bool is_same(member a, member b)
+{
+    return a.rank != CW_NULL || b.rank != CW_NULL ? a.rank == b.rank : a.place == b.place;
+}
+
+static bool find_key(const cw_matrix *matrix, const cw_link_total *total, member to,
+                     cw_cell_key *key)
+{
+    const cw_matrix_scope *scope = &matrix->scope;
+    *key = (cw_cell_key){line_of(matrix, total->rank), line_of(matrix, to.rank), CW_NULL, CW_NULL};
+    if (to.rank == CW_NULL) {
+        key->group = total->group;
+        key->place = to.place;
     }
-    cw_array_free(&members);
-    return order;
+    return (scope->inner || to.rank != total->rank) &&
+           (cw_passes(scope->rank, total->rank) || scope->rank == to.rank);
 }
 
-/* NULL, and counted as unplaced, if the destination is not known. */
-static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, int64_t dst,
-                            double share)
+bool cw_matrix_key_of(cw_matrix *matrix, const cw_link_total *total, cw_cell_key *key)
 {
-    if (dst == CW_NULL) {
-        matrix->unplaced += total->count;
+    return find_key(matrix, total, peer_of(matrix, total), key);
+}
+
+/* NULL if the scope leaves it out. */
+static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, member to, double share)
+{
+    cw_cell_key key;
+    if (!find_key(matrix, total, to, &key))
         return NULL;
-    }
     bool added;
-    cw_cell *cell = cw_map_insert(&matrix->cells, &dst, &added);
+    cw_cell *cell = cw_map_insert(&matrix->cells, &key, &added);
     if (added)
-        cell->measured_bytes = cell->time_ns = cell->link = CW_NULL;
-    cell->count += total->count;
+        cell->count = cell->known_bytes = cell->time_ns = cell->link = CW_NULL;
+    cell->count = cw_sum(cell->count, total->count);
     cell->timed_bytes += share * (double)cw_or(total->timed_bytes, 0);
     cell->time_ns = cw_sum(cell->time_ns, total->time_ns);
     return cell;
 }
 
-static void add_measured(cw_matrix *matrix, const cw_link_total *total)
+/* A tie goes to the lower symbol, so that the order of the totals does not matter. */
+static void add_link_use(cw_matrix *matrix, cw_cell *cell, const cw_link_total *total)
 {
-    int64_t dst = total->peer;
-    if (total->form & CW_LINK_PEER_IS_LOCAL)
-        dst = look_up(&order_of(matrix, total->group)->rank_at, dst);
-    cw_cell *cell = add_to_cell(matrix, total, dst, 1);
-    if (!cell)
-        return;
-    cell->measured_bytes = cw_sum(cell->measured_bytes, total->bytes);
-    if (total->link != CW_NULL) {
-        link_use *use = cw_map_insert(&matrix->by_link, (int64_t[]){dst, total->link}, NULL);
-        use->bytes = cw_sum(use->bytes, total->bytes);
-    }
+    link_use *use = cw_map_insert(&matrix->by_link, &(link_use){cell->key, total->link}, NULL);
+    use->bytes = cw_sum(use->bytes, total->bytes);
+    const link_use *best = cw_map_find(&matrix->by_link, &(link_use){cell->key, cell->link});
+    if (!best || use->bytes > best->bytes || (use->bytes == best->bytes && use->link < best->link))
+        cell->link = use->link;
 }
 
-/* The rank sends `parts` out of `whole` of each buffer to `dst`. */
-static void add_share(cw_matrix *matrix, const cw_link_total *total, cw_pattern pattern,
-                      int64_t dst, int64_t parts, int64_t whole)
+static void add_known(cw_matrix *matrix, const cw_link_total *total)
 {
-    cw_cell *cell = add_to_cell(matrix, total, dst, (double)parts / (double)whole);
+    cw_cell *cell = add_to_cell(matrix, total, peer_of(matrix, total), 1);
+    if (!cell)
+        return;
+    cell->known_bytes = cw_sum(cell->known_bytes, total->bytes);
+    cell->basis |= total->form & CW_LINK_REPORTED_BY_PEER ? CW_REPORTED_BASIS : CW_MEASURED;
+    if (total->link != CW_NULL)
+        add_link_use(matrix, cell, total);
+}
+
+/* The rank sends `parts` out of `whole` of each buffer. */
+static void add_share(cw_matrix *matrix, const cw_link_total *total, cw_pattern pattern, member to,
+                      int64_t parts, int64_t whole)
+{
+    cw_cell *cell = add_to_cell(matrix, total, to, (double)parts / (double)whole);
     if (cell) {
         cell->modelled_bytes += (double)total->bytes * (double)parts / (double)whole;
         cell->patterns |= 1 << pattern;
+        cell->basis |= CW_MODELLED;
     }
 }
 
-static void add_to_each(cw_matrix *matrix, const cw_link_total *total, const member_order *order,
-                        int64_t whole)
+static void add_to_each(cw_matrix *matrix, const cw_link_total *total, int64_t size, int64_t whole)
 {
-    CW_EACH (const pair, member, &order->rank_at.items) {
-        if (member->value != total->rank)
-            add_share(matrix, total, CW_PATTERN_DIRECT, member->value, 1, whole);
+    /* Without the sender's own place, any of the unknown ones could be it. */
+    if (cw_place_of_rank(&matrix->places, total->group, total->rank) == CW_NULL) {
+        add_share(matrix, total, CW_PATTERN_DIRECT, (member){CW_NULL, CW_NULL}, size - 1, whole);
+        return;
+    }
+    for (int64_t place = 0; place < size; place++) {
+        member to = member_at(matrix, total, place);
+        if (to.rank != total->rank)
+            add_share(matrix, total, CW_PATTERN_DIRECT, to, 1, whole);
     }
 }
 
 static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
 {
-    const member_order *order = order_of(matrix, total->group);
-    int64_t n = order->size, place = look_up(&order->place_of, total->rank);
-    int64_t next = place == CW_NULL ? CW_NULL : look_up(&order->rank_at, (place + 1) % n);
-    int64_t root =
-        total->form & CW_LINK_PEER_IS_LOCAL ? look_up(&order->rank_at, total->peer) : total->peer;
+    const cw_group *group = cw_map_find(&matrix->places.catalog->groups, &total->group);
+    int64_t n = group->size;
+    member self = {total->rank, cw_place_of_rank(&matrix->places, total->group, total->rank)};
+    member next = member_at(matrix, total, self.place == CW_NULL ? CW_NULL : (self.place + 1) % n);
+    member root = peer_of(matrix, total);
     cw_op_type type = cw_op_type_of(total->type);
     bool rooted =
         type == CW_BROADCAST || type == CW_REDUCE || type == CW_GATHER || type == CW_SCATTER;
     if (n < 2 || type == CW_BARRIER)
         return;
-    if (rooted && root == CW_NULL)
+    if (rooted && total->peer == CW_NULL)
         type = CW_OTHER_TYPE;
     switch (type) {
     case CW_ALL_REDUCE:
@@ -145,42 +193,32 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
         add_share(matrix, total, CW_PATTERN_RING, next, n - 1, n);
         break;
     case CW_ALLTOALL:
-        add_to_each(matrix, total, order, n);
+        add_to_each(matrix, total, n, n);
         break;
     case CW_BROADCAST:
     case CW_REDUCE:
         /* The chain is the ring less one link: the one into the root, or the one out of it. */
-        if ((type == CW_BROADCAST ? next : total->rank) != root)
+        if (!is_same(type == CW_BROADCAST ? next : self, root))
             add_share(matrix, total, CW_PATTERN_CHAIN, next, 1, 1);
         break;
     case CW_GATHER:
-        if (total->rank != root)
+        if (!is_same(self, root))
             add_share(matrix, total, CW_PATTERN_DIRECT, root, 1, 1);
         break;
     case CW_SCATTER:
-        if (total->rank == root)
-            add_to_each(matrix, total, order, 1);
+        if (is_same(self, root))
+            add_to_each(matrix, total, n, 1);
         break;
     default:
-        matrix->unplaced += total->count;
+        if (cw_passes(matrix->scope.rank, total->rank))
+            matrix->patternless += total->count;
     }
 }
 
-void cw_matrix_row(cw_matrix *matrix, const cw_link_total *totals, size_t count)
+void cw_matrix_add(cw_matrix *matrix, const cw_link_total *total)
 {
-    cw_map_clear(&matrix->cells);
-    cw_map_clear(&matrix->by_link);
-    for (size_t i = 0; i < count; i++) {
-        if (totals[i].form & CW_LINK_IS_PATTERN)
-            add_modelled(matrix, &totals[i]);
-        else if (!(totals[i].form & CW_LINK_REPORTED_BY_LINK))
-            add_measured(matrix, &totals[i]);
-    }
-    CW_EACH (const link_use, use, &matrix->by_link.items) {
-        cw_cell *cell = cw_map_find(&matrix->cells, &use->dst);
-        const link_use *best = cw_map_find(&matrix->by_link, (int64_t[]){use->dst, cell->link});
-        if (!best || use->bytes > best->bytes)
-            cell->link = use->link;
-    }
-    cw_map_sort(&matrix->cells);
+    if (total->form & CW_LINK_IS_PATTERN)
+        add_modelled(matrix, total);
+    else if (!(total->form & CW_LINK_REPORTED_BY_LINK))
+        add_known(matrix, total);
 }

@@ -1,8 +1,10 @@
-/* One rank's row of the communication matrix: what was measured, plus what the usual algorithm of
- * each collective would have sent where the source gives nothing per peer. */
+/* Cells of the communication matrix: what was measured or reported, plus what the usual algorithm
+ * of each collective would have sent where the source gives nothing per peer. */
 #pragma once
 
-#include "aggregator/analysis/catalog.h"
+#include <math.h>
+
+#include "aggregator/analysis/places.h"
 #include "aggregator/analysis/summary.h"
 
 typedef enum {
@@ -15,26 +17,61 @@ typedef enum {
 extern const char *const cw_pattern_names[CW_PATTERN_COUNT];
 
 typedef struct {
-    int64_t dst;
-    int64_t count;
-    int64_t measured_bytes; /* CW_NULL if no sizes are known. */
+    int64_t src;
+    int64_t dst;     /* CW_NULL if the receiver cannot be placed. Only then are the next two set: */
+    cw_symbol group; /* where it is, */
+    int64_t place;   /* and its local rank there, if that is known. */
+} cw_cell_key;
+
+enum {
+    CW_CELL_KEY_WORDS = sizeof(cw_cell_key) / sizeof(int64_t)
+};
+
+typedef struct {
+    cw_cell_key key;
+    int64_t count;       /* CW_NULL for a vendor's cell. */
+    int64_t known_bytes; /* Measured or reported; CW_NULL if no sizes are known. */
     double modelled_bytes;
     int patterns; /* A bit for each that was assumed. */
+    int basis;
     double timed_bytes;
     int64_t time_ns;
     cw_symbol link; /* The one that carried most. */
 } cw_cell;
 
+/* Which traffic counts, and what a row and a column stand for. */
 typedef struct {
-    const cw_catalog *catalog;
-    cw_map orders;    /* Each group's members in order, listed when first needed. */
-    cw_map cells;     /* cw_cell, of the latest row. */
-    cw_map by_link;   /* Bytes by destination and link, for choosing a cell's link. */
-    int64_t unplaced; /* Operations whose peers or pattern are not known. */
+    int64_t rank; /* What it sends or receives; CW_NULL for all. */
+    bool inner;   /* Also what a rank sends to itself. */
+    bool by_host; /* A host's lowest rank stands for all its ranks. */
+} cw_matrix_scope;
+
+typedef struct {
+    cw_matrix_scope scope;
+    cw_places places;
+    cw_map cells;        /* cw_cell */
+    int64_t patternless; /* Operations left out because their pattern or root is not known. */
+    cw_map by_link, hosts, lines; /* Private. */
 } cw_matrix;
 
-void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog);
+void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scope scope);
 void cw_matrix_free(cw_matrix *matrix);
 
-/* Fills `cells`, ordered by destination, from all the link totals of one rank. */
-void cw_matrix_row(cw_matrix *matrix, const cw_link_total *totals, size_t count);
+/* Adds a total to the cells that it reaches. One that has no peer, but a kind of link, is skipped.
+ */
+void cw_matrix_add(cw_matrix *matrix, const cw_link_total *total);
+
+/* Forgets the cells. */
+void cw_matrix_clear(cw_matrix *matrix);
+
+/* The cell of a total that is no pattern. False if the scope leaves it out. */
+bool cw_matrix_key_of(cw_matrix *matrix, const cw_link_total *total, cw_cell_key *key);
+
+/* CW_NULL if it is not known. */
+cw_symbol cw_matrix_host(const cw_matrix *matrix, int64_t rank);
+
+/* In GB/s; not finite if nothing was timed. */
+static inline double cw_cell_bandwidth(const cw_cell *cell)
+{
+    return cell->time_ns > 0 ? cell->timed_bytes / (double)cell->time_ns : NAN;
+}
