@@ -4,6 +4,8 @@ cc_library(
         [
             "*.c",
             "*.h",
+            "ascend/*.c",
+            "ascend/*.h",
         ],
         exclude = [
             "events_writer.h",
@@ -18,6 +20,7 @@ cc_library(
     deps = [
         "//common",
         "//proto",
+        "//third_party:sqlite3",
         "//third_party:xxhash",
         "//third_party:yajl",
         "//third_party:z",

@@ -94,3 +94,52 @@ cw_decimal_status cw_decimal_parse(cw_bytes text, int64_t *value)
     *value = (int64_t)plain;
     return CW_DECIMAL_OK;
 }
+
+static void skip_blanks(scanner *scan)
+{
+    while (take(scan, ' ') || take(scan, '\t') || take(scan, '\r'))
+        ;
+}
+
+static int64_t skip_digits(scanner *scan)
+{
+    const char *start = scan->at;
+    while (at_digit(scan))
+        scan->at++;
+    return scan->at - start;
+}
+
+/* The first `wanted` of the digits that `scan` is at, which may have a point among them, rounded by
+ * the next one. */
+static int64_t leading_digits(scanner scan, int64_t wanted)
+{
+    for (; wanted >= 0; wanted--, scan.at++) {
+        take(&scan, '.');
+        if (!at_digit(&scan))
+            break;
+        if (scan.digits > INT64_MAX / 10 && wanted)
+            return CW_NULL;
+        unsigned digit = (unsigned)(*scan.at - '0');
+        scan.digits = wanted ? scan.digits * 10 + digit : scan.digits + (digit >= 5);
+    }
+    scale(&scan, wanted);
+    return scan.overflowed || scan.digits > INT64_MAX ? CW_NULL : (int64_t)scan.digits;
+}
+
+int64_t cw_decimal_scaled(cw_bytes text, int power)
+{
+    if (!text.size)
+        return CW_NULL;
+    scanner scan = {.at = text.data, .end = text.data + text.size};
+    skip_blanks(&scan);
+    bool negative = take_sign(&scan);
+    scanner digits = scan;
+    int64_t whole = skip_digits(&scan), exponent = 0;
+    int64_t decimals = take(&scan, '.') ? skip_digits(&scan) : 0;
+    if (!(whole + decimals) || !take_exponent(&scan, &exponent))
+        return CW_NULL;
+    skip_blanks(&scan);
+    int64_t value =
+        scan.at == scan.end ? leading_digits(digits, whole + exponent + power) : CW_NULL;
+    return negative && value != CW_NULL ? -value : value;
+}
