@@ -101,8 +101,14 @@ static cw_error *store(import *self)
 static cw_error *read_and_store(import *self)
 {
     const cw_array *paths = &self->invocation->operands;
-    cw_import_options options = {self->job,  self->token,  self,
-                                 send_batch, show_warning, show_progress};
+    cw_import_options options = {
+        .job = self->job,
+        .attempt_token = self->token,
+        .context = self,
+        .batch = send_batch,
+        .warning = show_warning,
+        .progress = show_progress,
+    };
     cw_error *read_error = cw_import(paths->items, paths->count, &options, &self->totals);
     if (self->uplink_failed || !self->totals.records)
         return read_error;

@@ -20,6 +20,7 @@ cc_library(
     deps = [
         "//common",
         "//proto",
+        "//third_party:csv",
         "//third_party:sqlite3",
         "//third_party:xxhash",
         "//third_party:yajl",

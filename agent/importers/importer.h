@@ -32,6 +32,10 @@ typedef struct {
     void (*warning)(void *context, const char *text);
     /* In bytes as they lie on disk. `total` is 0 if a pipe makes it unknown. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
+    /* With `has_rank`, a profiler's capture is of this rank whatever its files say. It is a
+     * CW_USAGE error if they are of several ranks. */
+    bool has_rank;
+    int64_t rank;
 } cw_import_options;
 
 typedef struct {

@@ -59,7 +59,11 @@ static void on_progress(void *context, uint64_t done, uint64_t total)
 imported import_paths(const char *job, const char *const *paths, size_t count)
 {
     imported result = {0};
-    cw_import_options options = {job, NULL, &result, on_batch, on_warning, on_progress};
+    cw_import_options options = {.job = job,
+                                 .context = &result,
+                                 .batch = on_batch,
+                                 .warning = on_warning,
+                                 .progress = on_progress};
     result.error = cw_import(paths, count, &options, &result.totals);
     cw_array_append(&result.warnings, "", 1);
     assert_int_equal(result.totals.records, cw_records_count(&result.records));
