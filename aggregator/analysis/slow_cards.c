@@ -29,7 +29,7 @@ typedef struct {
     int64_t count;
     int64_t elapsed_ns;
     int64_t uncompared;
-    bool exempt;
+    cw_exemption exemption;
     int64_t in_group_ns;   /* All its time in the group, whatever the rule or the filter takes. */
     double busy_ns[SIGNS]; /* Up to a constant that peers share; NAN if unknown. */
     int64_t span_ns;
@@ -51,14 +51,12 @@ typedef struct {
     size_t count;
 } listing;
 
-static bool exempts_group(const char *type)
+static cw_exemption exemption_for(const char *type)
 {
-    static const char *const words[] = {"send", "receive", "recv", "alltoallv", "all2allv"};
-    for (size_t i = 0; i < CW_COUNT(words); i++) {
-        if (strcasestr(type, words[i]))
-            return true;
-    }
-    return false;
+    if (strcasestr(type, "send") || strcasestr(type, "receive") || strcasestr(type, "recv"))
+        return CW_HAS_MESSAGES;
+    return strcasestr(type, "alltoallv") || strcasestr(type, "all2allv") ? CW_HAS_ALLTOALLV
+                                                                         : CW_APPLIES;
 }
 
 static void gather_times(const cw_summary *operations, const cw_summary *period, cw_card_rule rule,
@@ -73,7 +71,8 @@ static void gather_times(const cw_summary *operations, const cw_summary *period,
             cw_sum(time->elapsed_ns,
                    rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
         time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
-        time->exempt |= exempts_group(cw_symbols_text(&operations->symbols, total->type));
+        time->exemption = (cw_exemption)cw_max(
+            time->exemption, exemption_for(cw_symbols_text(&operations->symbols, total->type)));
     }
     CW_EACH (const cw_op_total, total, &period->ops.items) {
         member_time *time = cw_map_find(times, (int64_t[]){total->group, total->rank});
@@ -97,7 +96,8 @@ static void add_signs(const judge *j, member_time *time, int64_t count)
         -scale * (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns);
     time->busy_ns[LESS_IN_FLIGHT] = -scale * (double)overlap.communication_ns;
     time->busy_ns[ELSEWHERE] = scale * (double)(totals->elapsed_ns - time->in_group_ns);
-    bool is_measured = overlap.basis == CW_MEASURED && overlap.computing_ns != CW_NULL;
+    bool is_measured = cw_has_flag(overlap.basis, CW_MEASURED | CW_REPORTED_BASIS) &&
+                       overlap.computing_ns != CW_NULL;
     time->busy_ns[MORE_COMPUTE] = is_measured ? scale * (double)overlap.computing_ns : NAN;
 }
 
@@ -209,19 +209,20 @@ static void judge_group(judge *j, member_time *members, size_t count)
     const cw_catalog *catalog = j->catalog;
     cw_slow_cards *found = j->found;
     const cw_group *group = cw_map_find(&catalog->groups, &members->group);
-    bool exempt = group->role == cw_symbol_of("pp");
+    cw_exemption exemption = group->role == cw_symbol_of("pp") ? CW_IS_PIPELINE : CW_APPLIES;
     int64_t uncompared = 0;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        exempt |= members[i].exempt;
+        exemption = (cw_exemption)cw_max(exemption, members[i].exemption);
         uncompared += members[i].uncompared;
         if (members[i].count)
             members[kept++] = members[i];
     }
-    found->exempt_groups += exempt;
-    found->uncompared_ops += exempt ? 0 : uncompared;
-    if (exempt || kept < 2)
+    found->uncompared_ops += exemption ? 0 : uncompared;
+    if (exemption || kept < 2) {
+        *CW_PUSH(&found->exempt[exemption ? exemption : CW_HAS_ONE_RANK], cw_symbol) = group->group;
         return;
+    }
     found->compared_groups++;
     int64_t most = 0;
     for (size_t i = 0; i < kept; i++)
@@ -272,4 +273,6 @@ void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
 void cw_slow_cards_free(cw_slow_cards *found)
 {
     cw_array_free(&found->cards);
+    for (int exemption = 0; exemption < CW_EXEMPTIONS; exemption++)
+        cw_array_free(&found->exempt[exemption]);
 }

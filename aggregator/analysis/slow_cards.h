@@ -18,14 +18,24 @@ typedef struct {
     int64_t span_ns; /* The time that both its records and the fastest card's cover. */
 } cw_slow_card;
 
+/* Why the rule does not apply to a group. */
+typedef enum {
+    CW_APPLIES,
+    CW_HAS_ONE_RANK, /* Fewer than two members have operations that can be compared. */
+    CW_HAS_ALLTOALLV,
+    CW_HAS_MESSAGES,
+    CW_IS_PIPELINE,
+    CW_EXEMPTIONS,
+} cw_exemption;
+
 /* Zeroed, it is empty. */
 typedef struct {
     cw_array cards; /* Group by group, the group with the greatest own excess first. */
     int64_t compared_groups;
-    int64_t groups_with_peers; /* Of those, the ones with two members of one stage. */
-    int64_t exempt_groups;     /* Left out for their role or their kinds of operation. */
-    int64_t scaled_groups;     /* Whose members had different numbers of operations to compare. */
-    int64_t uncompared_ops;    /* That some member has not reported. */
+    int64_t groups_with_peers;      /* Of those, the ones with two members of one stage. */
+    cw_array exempt[CW_EXEMPTIONS]; /* The groups (cw_symbol) left out for each reason. */
+    int64_t scaled_groups;  /* Whose members had different numbers of operations to compare. */
+    int64_t uncompared_ops; /* That some member has not reported. */
 } cw_slow_cards;
 
 typedef enum {

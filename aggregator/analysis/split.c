@@ -36,6 +36,7 @@ static void find_longest_wait(cw_resolved_op *resolved)
             resolved->split.waited_for = task->peer;
             resolved->split.waited_for_flags = task->flags;
             resolved->split.waited_for_ns = longest_ns;
+            resolved->split.has_wait_task = true;
         }
     }
 }
@@ -92,7 +93,7 @@ void cw_split_op(cw_resolved_op *resolved)
 {
     const cw_op *op = resolved->op;
     cw_split *split = &resolved->split;
-    *split = (cw_split){CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
+    *split = (cw_split){CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, false};
     if (op->end_ns == CW_NULL)
         return;
     int64_t elapsed_ns = op->end_ns - op->start_ns;

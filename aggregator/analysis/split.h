@@ -12,6 +12,7 @@ typedef struct {
     int64_t waited_for_flags; /* pass these to cw_global_peer(). */
     int64_t waited_for_ns;    /* How long, on whatever plane. */
     int64_t basis;            /* CW_MEASURED, CW_REPORTED_BASIS or CW_INFERRED. */
+    bool has_wait_task;       /* One names `waited_for`, which otherwise follows from durations. */
 } cw_split;
 
 /* An operation with everything that belongs to it. All is borrowed. */

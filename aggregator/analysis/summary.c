@@ -34,6 +34,9 @@ CW_SCHEMA(cw_lead_schema, cw_lead, "leads", 43, 3,
           TEXT("op", 9), TEXT("name", 10));
 CW_SCHEMA(cw_step_total_schema, cw_activity, "step totals", 44, 2, ACTIVITY_FIELDS);
 CW_SCHEMA(cw_op_stats_schema, cw_op_total, "reported op totals", 45, 3, OP_TOTAL_FIELDS);
+CW_SCHEMA(cw_wait_total_schema, cw_wait_total, "wait totals", 46, 5,
+          {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"flags", 4}, {"peer", 5}, SUM("count", 6),
+          SUM("time_ns", 7));
 /* clang-format on */
 
 /* In the order of the CW_WANT bits. */
@@ -44,17 +47,18 @@ enum {
     LEADS,
     STEPS,
     STATS,
+    WAITS,
     TABLES
 };
 
-static const cw_schema *const schemas[TABLES] = {&cw_op_total_schema,   &cw_link_total_schema,
-                                                 &cw_activity_schema,   &cw_lead_schema,
-                                                 &cw_step_total_schema, &cw_op_stats_schema};
+static const cw_schema *const schemas[TABLES] = {
+    &cw_op_total_schema,   &cw_link_total_schema, &cw_activity_schema,  &cw_lead_schema,
+    &cw_step_total_schema, &cw_op_stats_schema,   &cw_wait_total_schema};
 
 static cw_map *table_of(cw_summary *summary, int table)
 {
-    cw_map *maps[TABLES] = {&summary->ops,   &summary->links, &summary->ranks,
-                            &summary->leads, &summary->steps, &summary->stats};
+    cw_map *maps[TABLES] = {&summary->ops,   &summary->links, &summary->ranks, &summary->leads,
+                            &summary->steps, &summary->stats, &summary->waits};
     return maps[table];
 }
 
@@ -89,7 +93,9 @@ static bool outranks(const cw_lead *a, const cw_lead *b)
 {
     if (a->lead_ns != b->lead_ns)
         return a->lead_ns > b->lead_ns;
-    return a->seq != b->seq ? a->seq < b->seq : a->type < b->type;
+    if (a->seq != b->seq)
+        return a->seq < b->seq;
+    return a->type != b->type ? a->type < b->type : a->step < b->step;
 }
 
 void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead)
@@ -113,6 +119,12 @@ void cw_summary_add_stats(cw_summary *summary, const cw_op_total *total)
 {
     if (summary->wanted & CW_WANT_STATS)
         cw_fold_into(&summary->stats, &cw_op_total_schema, total);
+}
+
+void cw_summary_add_wait(cw_summary *summary, const cw_wait_total *total)
+{
+    if (summary->wanted & CW_WANT_WAITS)
+        cw_fold_into(&summary->waits, &cw_wait_total_schema, total);
 }
 
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total)
@@ -182,6 +194,10 @@ static void add_rows(cw_summary *summary, const cw_array rows[TABLES], const cw_
     CW_EACH (const cw_op_total, total, &rows[STATS]) {
         if (takes(filter, total->rank, total->group, total->type))
             cw_summary_add_stats(summary, total);
+    }
+    CW_EACH (const cw_wait_total, total, &rows[WAITS]) {
+        if (takes(filter, total->rank, total->group, total->type))
+            cw_summary_add_wait(summary, total);
     }
     CW_EACH (const cw_link_total, total, &rows[LINKS]) {
         if (takes(filter, total->rank, total->group, total->type))

@@ -77,6 +77,17 @@ typedef struct {
     int64_t reported_ns[CW_METRIC_PREPARING + 1]; /* A vendor's figures, by cw_metric. */
 } cw_activity;
 
+/* The collectives in which a rank's longest wait task was for one peer. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group;
+    cw_symbol type;
+    int64_t flags; /* CW_PEER_IS_LOCAL or 0. */
+    int64_t peer;
+    int64_t count;
+    int64_t time_ns; /* Of those tasks. */
+} cw_wait_total;
+
 enum {
     CW_KEPT_LEADS = 3
 };
@@ -102,7 +113,9 @@ enum { /* The tables of a summary. */
     CW_WANT_LEADS = 8,
     CW_WANT_STEPS = 16,
     CW_WANT_STATS = 32,
-    CW_WANT_ROLLUP = CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS | CW_WANT_STATS,
+    CW_WANT_WAITS = 64,
+    CW_WANT_ROLLUP =
+        CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS | CW_WANT_STATS | CW_WANT_WAITS,
 };
 
 typedef struct {
@@ -114,6 +127,7 @@ typedef struct {
     cw_map leads; /* cw_lead */
     cw_map steps; /* cw_activity */
     cw_map stats; /* cw_op_total without a group: a vendor's, for ranks that have no operations */
+    cw_map waits; /* cw_wait_total */
     cw_symbols symbols;
 } cw_summary;
 
@@ -131,6 +145,7 @@ void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead);
 /* Each folds one row in. The caller adds the text of its symbols to summary->symbols. */
 void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total);
 void cw_summary_add_stats(cw_summary *summary, const cw_op_total *total);
+void cw_summary_add_wait(cw_summary *summary, const cw_wait_total *total);
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total);
 void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity);
 void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead);

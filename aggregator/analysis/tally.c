@@ -206,6 +206,16 @@ static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int6
     }
 }
 
+static void add_wait(cw_tally *tally, const cw_op *op, const cw_split *split)
+{
+    if (!split->has_wait_task || cw_op_is_paired(op))
+        return;
+    int64_t flags = cw_or(split->waited_for_flags, 0) & CW_PEER_IS_LOCAL;
+    cw_summary_add_wait(tally->summary,
+                        &(cw_wait_total){op->rank, op->group, op->type, flags, split->waited_for, 1,
+                                         split->waited_for_ns});
+}
+
 void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
 {
     const cw_op *op = resolved->op;
@@ -242,6 +252,7 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
         add(&activity->receive_ns, elapsed_ns);
 
     add_comparison(kind, resolved, elapsed_ns);
+    add_wait(tally, op, split);
     cw_op_links(resolved, gather_link, &(link_gatherer){tally, &kind->link});
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     cw_symbol group;
     int64_t seq;
     cw_symbol type;
+    int64_t epoch;
     int64_t elapsed_ns, step;
     cw_symbol name;
 } timed_op;
@@ -37,7 +38,7 @@ static cw_error *keep_op(void *context, const cw_resolved_op *resolved)
     if (!cw_map_find(&p->parties, (int64_t[]){op->rank, op->group}) ||
         !cw_match_is_comparable(resolved->match, resolved->group))
         return NULL;
-    timed_op timed = {op->rank, op->group, op->seq, op->type, op->end_ns - op->start_ns,
+    timed_op timed = {op->rank, op->group, op->seq, op->type, op->epoch, op->end_ns - op->start_ns,
                       op->step, op->name};
     *(timed_op *)cw_map_insert(&p->ops, &timed, NULL) = timed;
     cw_symbols_copy(p->symbols, resolved->symbols, op->name);
@@ -62,8 +63,9 @@ static cw_error *read_ops(cw_request *request, const cw_filter *filter, pairing 
 static void pair_op(const pairing *p, const timed_op *fastest, const cw_slow_card *card,
                     cw_card_operators *operators)
 {
-    const timed_op *own =
-        cw_map_find(&p->ops, (int64_t[]){card->rank, card->group, fastest->seq, fastest->type});
+    timed_op wanted = *fastest;
+    wanted.rank = card->rank;
+    const timed_op *own = cw_map_find(&p->ops, &wanted);
     if (own && own->elapsed_ns < fastest->elapsed_ns)
         cw_leads_offer(operators->leads, &(cw_lead){fastest->rank, card->group, 0,
                                                     fastest->elapsed_ns - own->elapsed_ns,
@@ -74,7 +76,7 @@ static void pair_op(const pairing *p, const timed_op *fastest, const cw_slow_car
 static cw_error *pair_from_raw(cw_request *request, const cw_filter *filter, cw_summary *summary,
                                const cw_array *cards, cw_card_operators *operators)
 {
-    pairing p = {CW_MAP(party, 2), CW_MAP(timed_op, 4), &summary->symbols};
+    pairing p = {CW_MAP(party, 2), CW_MAP(timed_op, 5), &summary->symbols};
     for (size_t i = 0; i < cards->count; i++) {
         const cw_slow_card *card = CW_AT(cards, cw_slow_card, i);
         cw_map_insert(&p.parties, (int64_t[]){card->rank, card->group}, NULL);

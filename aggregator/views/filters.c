@@ -11,7 +11,8 @@
 
 const cw_parameter cw_step_parameter = {
     "step", "N|A:B", "one step, or A to B inclusive; either end may be left out"};
-const cw_parameter cw_group_parameter = {"group", "ID", "one communicator"};
+const cw_parameter cw_group_parameter = {
+    "group", "ID", "one communicator, by its id, or by a name or role that it alone has"};
 const cw_parameter cw_rank_parameter = {"rank", "R", "one global rank"};
 const cw_parameter cw_op_parameter = {
     "op", "TYPE|NAME", "one type (all_reduce), name (MPI_Iallreduce) or call (all_reduce#41)"};
@@ -78,7 +79,11 @@ static cw_error *read_group(const cw_catalog *catalog, const char *text, cw_filt
         if (group->name == filter->group || group->role == filter->group)
             *CW_PUSH(&named, const char *) = id;
     }
-    cw_error *error = cw_error_unknown(CW_NOT_FOUND, "group", text, named.count ? &named : &ids);
+    cw_error *error = NULL;
+    if (named.count == 1)
+        filter->group = cw_symbol_of(*CW_AT(&named, const char *, 0));
+    else
+        error = cw_error_unknown(CW_NOT_FOUND, "group", text, named.count ? &named : &ids);
     cw_array_free(&ids);
     cw_array_free(&named);
     return error;
@@ -86,16 +91,19 @@ static cw_error *read_group(const cw_catalog *catalog, const char *text, cw_filt
 
 static bool has_period(const cw_filter *filter)
 {
-    return filter->first_step != CW_NULL || filter->since_ns != CW_NULL ||
-           filter->until_ns != CW_NULL;
+    return filter->first_step != CW_NULL || cw_filter_has_times(filter);
 }
 
 static cw_error *list_types(cw_request *request, const cw_filter *filter, cw_symbols *types)
 {
     cw_summary summary;
-    cw_summary_init(&summary, CW_WANT_OPS);
+    cw_summary_init(&summary, CW_WANT_OPS | CW_WANT_STATS | CW_WANT_LINKS);
     cw_error *error = cw_select(&request->data, filter, &summary);
     CW_EACH (const cw_op_total, total, &summary.ops.items)
+        cw_symbols_copy(types, &summary.symbols, total->type);
+    CW_EACH (const cw_op_total, total, &summary.stats.items)
+        cw_symbols_copy(types, &summary.symbols, total->type);
+    CW_EACH (const cw_link_total, total, &summary.links.items)
         cw_symbols_copy(types, &summary.symbols, total->type);
     cw_summary_free(&summary);
     return error;
@@ -183,7 +191,11 @@ cw_error *cw_note_missed_filters(cw_request *request)
     cw_bounds bounds;
     int64_t op_count;
     CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
-    if (bounds.first_ns == CW_NULL || cw_filter_relate(filter, &bounds) != CW_OUTSIDE)
+    if (bounds.has_timeless && cw_filter_has_times(filter))
+        CW_TRY(cw_request_note(request, "a vendor's step times, matrix and statistics have no "
+                                        "times, so --since and --until leave them out"));
+    bool is_empty = bounds.first_ns == CW_NULL && !bounds.has_timeless;
+    if (is_empty || cw_filter_relate(filter, &bounds) != CW_OUTSIDE)
         return NULL;
     if (filter->first_step != CW_NULL && bounds.first_step == CW_NULL)
         return cw_request_note(request, "%s", no_steps);
@@ -191,6 +203,8 @@ cw_error *cw_note_missed_filters(cw_request *request)
         (filter->first_step > bounds.last_step || filter->last_step < bounds.first_step))
         return cw_request_note(request, "this attempt has the steps %ld to %ld",
                                (long)bounds.first_step, (long)bounds.last_step);
+    if (bounds.first_ns == CW_NULL)
+        return NULL;
     return cw_request_note(request,
                            "this attempt's events start from %ld to %ld ns, on its ranks' clocks",
                            (long)bounds.first_ns, (long)bounds.last_ns);

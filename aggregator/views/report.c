@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/overlap.h"
+#include "aggregator/analysis/places.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
@@ -53,7 +54,7 @@ static void describe_job(cw_report *report, const cw_op_total *all)
     }
     int64_t span_ns = 0;
     CW_EACH (const cw_activity, activity, &report->period.ranks.items)
-        span_ns = cw_max(span_ns, cw_minus(activity->last_ns, activity->first_ns));
+        span_ns = cw_max(span_ns, cw_overlap_of(activity, catalog, true).span_ns);
     char where[48] = "";
     if (hosts.items.count)
         snprintf(where, sizeof where, " on %zu host%s", hosts.items.count,
@@ -137,28 +138,46 @@ static int by_link_and_bandwidth(const void *left, const void *right)
     return x != y ? (x > y) - (x < y) : cw_row_compare(&cw_link_total_schema, a, b, 0);
 }
 
-/* Modelled cells say nothing of a link, so only timed transfers count. */
-static cw_error *keep_timed_links(cw_request *request, cw_summary *summary, void *kept)
+typedef struct {
+    cw_summary timed;
+    cw_places places;
+} link_keeper;
+
+/* Modelled cells say nothing of a link, so only timed transfers to a known peer count. */
+static cw_error *keep_timed_links(cw_request *request, cw_summary *summary, void *context)
 {
     (void)request;
+    link_keeper *keeper = context;
     CW_EACH (cw_link_total, total, &summary->links.items) {
+        if (total->form & CW_LINK_IS_PATTERN || total->link == CW_NULL || total->time_ns <= 0)
+            continue;
+        if (total->form & CW_LINK_PEER_IS_LOCAL)
+            total->peer = cw_rank_at_place(&keeper->places, total->group, total->peer);
         total->group = total->type = CW_NULL;
-        if (!total->form && total->link != CW_NULL && total->time_ns > 0 &&
-            total->peer != total->rank) {
-            cw_symbols_copy(&((cw_summary *)kept)->symbols, &summary->symbols, total->link);
-            cw_summary_add_link(kept, total);
+        total->form = 0;
+        if (total->peer != CW_NULL && total->peer != total->rank) {
+            cw_symbols_copy(&keeper->timed.symbols, &summary->symbols, total->link);
+            cw_summary_add_link(&keeper->timed, total);
         }
     }
     return NULL;
 }
 
-static void describe_links(cw_report *report)
+static cw_summary timed_links(cw_report *report)
 {
-    cw_summary timed;
-    cw_summary_init(&timed, CW_WANT_LINKS);
+    link_keeper keeper;
+    cw_summary_init(&keeper.timed, CW_WANT_LINKS);
+    cw_places_init(&keeper.places, &report->request->data.catalog);
     if (!report->error)
         report->error = cw_request_each_band(report->request, &report->request->filter,
-                                             CW_WANT_LINKS, keep_timed_links, &timed);
+                                             CW_WANT_LINKS, keep_timed_links, &keeper);
+    cw_places_free(&keeper.places);
+    return keeper.timed;
+}
+
+static void describe_links(cw_report *report)
+{
+    cw_summary timed = timed_links(report);
     cw_array_sort(&timed.links.items, sizeof(cw_link_total), by_link_and_bandwidth);
     const cw_link_total *all = timed.links.items.items;
     for (size_t first = 0, end; first < timed.links.items.count; first = end) {
@@ -203,7 +222,7 @@ static cw_error *write_report(cw_request *request)
     cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
     all_ranks.rank = CW_NULL;
     cw_report report = {request};
-    cw_summary_init(&report.selected, CW_WANT_OPS);
+    cw_summary_init(&report.selected, CW_WANT_OPS | CW_WANT_WAITS);
     cw_summary_init(&report.period, CW_WANT_OPS | CW_WANT_RANKS | CW_WANT_LEADS);
     report.error = cw_select(&request->data, &all_ranks, &report.selected);
     if (!report.error)

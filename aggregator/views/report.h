@@ -6,7 +6,7 @@
 
 typedef struct {
     cw_request *request;
-    cw_summary selected; /* Op totals of the filter, on all ranks. */
+    cw_summary selected; /* Op and wait totals of the filter, on all ranks. */
     cw_summary period;   /* Op totals, rank totals and leads of its steps and times. */
     const char *section;
     cw_error *error; /* The first; lines after it are dropped. */
@@ -17,6 +17,9 @@ void cw_report_line(cw_report *report, int64_t rank, const char *format, ...) CW
 
 /* "5 (node-1, device 1)" */
 cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank);
+
+/* Names a rank that was not captured, if wait tasks show that it holds up those that were. */
+bool cw_report_uncaptured_wait(cw_report *report);
 
 /* The verdict, and the ranks that it clears. */
 void cw_report_verdict(cw_report *report);

@@ -1,9 +1,11 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "aggregator/data/select.h"
 #include "aggregator/views/card_operators.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/op_name.h"
+#include "aggregator/views/phrase.h"
 #include "aggregator/views/values.h"
 
 static const cw_column columns[] = {
@@ -52,15 +54,54 @@ static cw_error *write_card(cw_request *request, const cw_slow_card *card,
     return error;
 }
 
+static int by_text(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* "groups a, b, c and 4 more" */
+static cw_phrase groups_phrase(const cw_request *request, const cw_array *groups)
+{
+    enum {
+        MOST_NAMED = 3
+    };
+    cw_array ids = {0};
+    CW_EACH (const cw_symbol, group, groups)
+        *CW_PUSH(&ids, const char *) = cw_request_text(request, *group).text;
+    cw_array_sort(&ids, sizeof(const char *), by_text);
+    cw_phrase phrase = cw_phrase_of("group%s", ids.count > 1 ? "s" : "");
+    for (size_t i = 0; i < ids.count && i < MOST_NAMED; i++)
+        phrase = cw_phrase_of("%s%s %s", phrase.text, i ? "," : "", *CW_AT(&ids, const char *, i));
+    if (ids.count > MOST_NAMED)
+        phrase = cw_phrase_of("%s and %zu more", phrase.text, ids.count - MOST_NAMED);
+    cw_array_free(&ids);
+    return phrase;
+}
+
+static cw_error *note_exemptions(cw_request *request, const cw_slow_cards *found)
+{
+    static const char *const reasons[CW_EXEMPTIONS] = {
+        [CW_HAS_ONE_RANK] = "it needs the same operations from at least two ranks",
+        [CW_HAS_ALLTOALLV] =
+            "in an alltoallv each rank moves another amount, so a short time is no "
+            "sign of coming late; --op compares another type alone",
+        [CW_HAS_MESSAGES] = "point-to-point (P2P) sends and receives do not end together on all "
+                            "members; --op all_reduce compares one type alone",
+        [CW_IS_PIPELINE] = "the stages of a pipeline do different work, and their point-to-point "
+                           "(P2P) messages do not end together",
+    };
+    for (int exemption = CW_EXEMPTIONS - 1; exemption > CW_APPLIES; exemption--) {
+        if (found->exempt[exemption].count)
+            CW_TRY(cw_request_note(request, "the rule does not apply to %s: %s",
+                                   groups_phrase(request, &found->exempt[exemption]).text,
+                                   reasons[exemption]));
+    }
+    return NULL;
+}
+
 static cw_error *write_notes(cw_request *request, const cw_slow_cards *found, bool partial)
 {
-    if (found->exempt_groups)
-        CW_TRY(cw_request_note(
-            request,
-            "groups left out: %ld. Members of a pipeline, or of a group with sends, "
-            "receives or alltoallv, do not finish together; --op all_reduce "
-            "compares one type alone",
-            (long)found->exempt_groups));
+    CW_TRY(note_exemptions(request, found));
     if (found->uncompared_ops)
         CW_TRY(cw_request_note(request,
                                "operations left out because not every member has reported them, or "

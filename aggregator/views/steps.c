@@ -1,3 +1,4 @@
+#include "aggregator/analysis/overlap.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
 
@@ -6,7 +7,8 @@ static const cw_column columns[] = {
     {"ranks", CW_VALUE_INT, "", "ranks that have reported some of it"},
     {"ops", CW_VALUE_INT, "", "completed operations on all of them"},
     {"size_mb", CW_VALUE_REAL, "MB", "the sum of their sizes"},
-    {"duration_ms", CW_VALUE_REAL, "ms", "from its mark's start to its end: the mean over ranks"},
+    {"duration_ms", CW_VALUE_REAL, "ms",
+     "as marked, or as a vendor reports it: the mean over ranks"},
     {"longest_ms", CW_VALUE_REAL, "ms", "the same on the rank where it was longest"},
     {"communication_ms", CW_VALUE_REAL, "ms", "with an operation in flight: the mean over ranks"},
     {"transit_ms", CW_VALUE_REAL, "ms", "moving data: the mean over ranks"},
@@ -16,20 +18,23 @@ static const cw_column columns[] = {
 typedef struct {
     cw_activity sums; /* Of all ranks; the step is the key. */
     int64_t ranks, marked_ranks;
-    int64_t duration_ns, longest_ns;
+    int64_t duration_ns, longest_ns, communication_ns;
 } step_total;
 
 static cw_error *add_band(cw_request *request, cw_summary *summary, void *steps)
 {
-    (void)request;
     CW_EACH (const cw_activity, activity, &summary->steps.items) {
+        cw_overlap overlap = cw_overlap_of(activity, &request->data.catalog, true);
         bool added;
         step_total *total = cw_map_insert(steps, &activity->step, &added);
         if (added)
-            *total = (step_total){*activity, 0, 0, CW_NULL, CW_NULL};
+            *total = (step_total){*activity, 0, 0, CW_NULL, CW_NULL, 0};
         else
             cw_row_fold(&cw_activity_schema, &total->sums, activity);
-        int64_t duration_ns = cw_minus(activity->mark_end_ns, activity->mark_start_ns);
+        int64_t duration_ns = overlap.basis == CW_REPORTED_BASIS
+                                  ? overlap.span_ns
+                                  : cw_minus(activity->mark_end_ns, activity->mark_start_ns);
+        total->communication_ns = cw_sum(total->communication_ns, overlap.communication_ns);
         total->ranks++;
         total->marked_ranks += duration_ns != CW_NULL;
         total->duration_ns = cw_sum(total->duration_ns, duration_ns);
@@ -55,7 +60,7 @@ static cw_error *list_steps(cw_request *request)
         error = CW_ROW(request, columns, cw_int(sums->step), cw_int(step->ranks),
                        cw_int(cw_or(sums->ops, 0)), cw_mb(sums->bytes),
                        mean_ms(step->duration_ns, step->marked_ranks), cw_ms(step->longest_ns),
-                       mean_ms(cw_or(sums->communication_ns, 0), step->ranks),
+                       mean_ms(step->communication_ns, step->ranks),
                        mean_ms(sums->transit_ns, step->ranks), mean_ms(sums->wait_ns, step->ranks));
     }
     if (!error && !steps.items.count)

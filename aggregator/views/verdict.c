@@ -209,9 +209,9 @@ void cw_report_verdict(cw_report *report)
 
     report->section = "Verdict";
     name_deaths(report);
-    if (slow.count)
-        name_slow_cards(report, &slow);
-    else
+    name_slow_cards(report, &slow);
+    bool blames_uncaptured = cw_report_uncaptured_wait(report);
+    if (!slow.count && !blames_uncaptured)
         cw_report_line(report, CW_NULL, "%s", no_card_because(report, &found, late.count));
     report->section = "Late arrivals";
     name_others(report, &late, &slow);

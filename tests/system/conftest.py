@@ -1,9 +1,11 @@
+import itertools
 import os
 import signal
 from pathlib import Path
 
 import pytest
 from harness import Client, Cluster
+from planted import Job
 
 
 def pytest_configure():
@@ -34,3 +36,13 @@ def corpus():
     if not folder:
         pytest.skip("COMMWATCH_CORPUS does not name a folder of captures")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    """Imports lists of planted lines as a new job, which it returns."""
+    cluster = Cluster(tmp_path_factory.mktemp("views"))
+    client = cluster.aggregator().client
+    numbers = itertools.count()
+    yield lambda *parts: Job(client, f"job-{next(numbers)}", cluster.folder).add(*parts)
+    cluster.close()

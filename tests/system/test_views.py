@@ -4,69 +4,10 @@ import gzip
 import itertools
 
 import pytest
-from harness import Cluster, write_events
+from harness import write_events
+from planted import EPOCH, MS, collective, group, op, pick, record, transfer
 from pytest import approx
 from simulated import counter
-
-MS = 1_000_000
-EPOCH = 1_790_000_000 * 10**9
-
-
-def record(kind, rank, start, end=None, **fields):
-    clock = EPOCH + rank * 7001 * MS  # No two clocks agree.
-    times = {"start_ns": clock + start * MS} | ({} if end is None else {"end_ns": clock + end * MS})
-    return {"type": kind, "rank": rank} | times | fields
-
-
-def op(rank, seq, start, end, kind="all_reduce", group="g", **fields):
-    return record("op", rank, start, end, group=group, seq=seq, op=kind, **fields)
-
-
-def collective(seq, end, durations, **fields):
-    """One operation whose members end together; `durations` is a list or a dict by rank."""
-    by_rank = durations if isinstance(durations, dict) else dict(enumerate(durations))
-    return [op(rank, seq, end - took, end, **fields) for rank, took in by_rank.items()]
-
-
-def transfer(rank, seq, start, end, peer, size, link="nvlink", **fields):
-    fields |= {"group": "g", "seq": seq, "peer": peer, "bytes": size, "link": link}
-    return record("transfer", rank, start, end, **fields)
-
-
-def group(ranks, name="g", **fields):
-    return {"type": "group", "group": name, "ranks": ranks} | fields
-
-
-def pick(rows, *columns):
-    cells = [tuple(row[column] for column in columns) for row in rows]
-    return cells if len(columns) > 1 else [cell for (cell,) in cells]
-
-
-class Job:
-    def __init__(self, client, name, folder):
-        self.client, self.name, self.folder = client, name, folder
-
-    def __call__(self, view, *args):
-        return self.client.view(view, self.name, *args)
-
-    def said(self, view, *args, status=0):
-        return self.client.run(view, self.name, *args, status=status).stderr
-
-
-@pytest.fixture(scope="module")
-def load(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("views"))
-    client = cluster.aggregator().client
-    numbers = itertools.count()
-
-    def imported(*parts):
-        name = f"job-{next(numbers)}"
-        path = write_events(cluster.folder / name, itertools.chain(*parts))
-        assert "warning" not in client.run("import", path, "--job", name).stderr
-        return Job(client, name, cluster.folder)
-
-    yield imported
-    cluster.close()
 
 
 def test_the_shortest_duration_is_transit_and_the_rest_is_wait(load):
@@ -287,7 +228,7 @@ def test_slow_cards_leaves_out_pipelines_and_groups_with_messages(load):
     assert load([group([0, 1], role="pp")], late)("slow-cards") == []
     job = load(late, [op(0, 0, 200, 201, "send", peer=1)])
     assert job("slow-cards") == []
-    assert "groups left out: 1" in job.said("slow-cards")
+    assert "does not apply to group g: point-to-point" in job.said("slow-cards")
     assert pick(job("slow-cards", "--op", "all_reduce"), "rank") == [1]
 
 
@@ -424,7 +365,7 @@ def test_the_verdict_on_real_traces(corpus, local, case, slow):
 def test_what_is_unknown_gets_its_near_matches(load):
     job = load([group([0, 1], "world.1", role="dp")], [op(0, 0, 0, 1, group="world.1")])
     assert "did you mean 'world.1'" in job.said("matrix", "--group", "wrld.1", status=1)
-    assert "'world.1'" in job.said("matrix", "--group", "dp", status=1)
+    assert pick(job("groups", "--group", "dp"), "group") == ["world.1"]
     assert "did you mean 'all_reduce'" in job.said("ops", "--op", "all_reduse", status=1)
     assert "no attempt 2" in job.said("ops", "--attempt", 2, status=1)
     assert "rank 9 has reported nothing" in job.said("ops", "--rank", 9)
