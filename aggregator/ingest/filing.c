@@ -1,12 +1,11 @@
 #include "aggregator/ingest/filing.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/data/chunks.h"
 #include "aggregator/data/status.h"
-#include "common/log.h"
+#include "aggregator/ingest/screen.h"
 #include "common/memory.h"
 
 /* A chunk is cut at this many records, while they are still in the processor's cache. */
@@ -209,21 +208,6 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     return NULL;
 }
 
-static void set_lost(cw_filing *filing, cw_lost *lost, int64_t count)
-{
-    if (lost->count != count)
-        cw_catalog_touch(&filing->data.catalog, lost);
-    lost->count = count;
-}
-
-static void file_loss(cw_filing *filing, const cw_loss *loss)
-{
-    const char *reason = cw_symbols_text(&filing->incoming.symbols, loss->reason);
-    cw_lost *lost = cw_catalog_lost(&filing->data.catalog, loss->rank, loss->source,
-                                    reason ? reason : "unknown");
-    set_lost(filing, lost, cw_max(lost->count, loss->count));
-}
-
 static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record)
 {
     cw_catalog *catalog = &filing->data.catalog;
@@ -236,80 +220,17 @@ static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record
         if (size_of(catalog, member->group) != size)
             regroup(filing, member->group);
     } else if (kind == CW_LOSS) {
-        file_loss(filing, record);
+        cw_screen_loss(catalog, record, &filing->incoming.symbols);
     } else {
         return file_event(filing, kind, record);
     }
     return NULL;
 }
 
-static void count_unusable(cw_filing *filing, const cw_logged_batch *batch, int64_t count,
-                           const char *why)
-{
-    cw_lost *lost = cw_catalog_lost(&filing->data.catalog, batch->rank, batch->source, "unusable");
-    if (!lost->count)
-        cw_log(CW_LOG_WARNING, "job %s, rank %ld: records cannot be used: %s", batch->job,
-               (long)batch->rank, why);
-    /* A batch without positions may come again, and must not count twice. */
-    set_lost(filing, lost,
-             batch->fresh.count ? cw_sum(lost->count, count) : cw_max(lost->count, count));
-}
-
-/* Leaves in `incoming` the records that are new and usable, as they are to be stored. */
-static void decode_batch(cw_filing *filing, const cw_logged_batch *batch)
-{
-    cw_records *records = &filing->incoming;
-    for (int kind = 0; kind < CW_KIND_COUNT; kind++)
-        records->of[kind].count = 0;
-    cw_error *error = batch->block_size ? cw_records_decode(batch->block, batch->block_size,
-                                                            CW_MAX_BATCH_RECORDS, records)
-                                        : NULL;
-    if (error)
-        count_unusable(filing, batch, cw_max(1, cw_ranges_size(&batch->fresh)), error->message);
-    cw_error_free(error);
-
-    int64_t unusable = 0;
-    const char *why = NULL;
-    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
-        size_t kept = 0, size = cw_row_size(cw_kind_schema(kind));
-        char *rows = records->of[kind].items;
-        for (size_t i = 0; i < records->of[kind].count; i++) {
-            cw_record *record = (cw_record *)(rows + i * size);
-            if (batch->fresh.count && record->position != CW_NULL &&
-                !cw_ranges_contain(&batch->fresh, record->position))
-                continue;
-            const char *fault = cw_record_fault(kind, record);
-            if (fault) {
-                why = fault;
-                unusable++;
-                continue;
-            }
-            record->position = CW_NULL;
-            record->origin = batch->origin;
-            if (kept++ != i)
-                memcpy(rows + (kept - 1) * size, record, size);
-        }
-        records->of[kind].count = kept;
-    }
-    if (unusable)
-        count_unusable(filing, batch, unusable, why);
-}
-
-/* Gaps close when late batches arrive, so this loss alone may shrink. */
-static void note_gaps(cw_filing *filing, const cw_logged_batch *batch)
-{
-    static const char reason[] = "not delivered";
-    cw_catalog *catalog = &filing->data.catalog;
-    if (batch->missing || cw_map_find(&catalog->losses, (int64_t[]){batch->rank, batch->source,
-                                                                    cw_symbol_of(reason)}))
-        set_lost(filing, cw_catalog_lost(catalog, batch->rank, batch->source, reason),
-                 batch->missing);
-}
-
 static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
 {
     CW_EACH (const cw_loss, loss, &filing->incoming.of[CW_LOSS])
-        file_loss(filing, loss);
+        cw_screen_loss(&filing->data.catalog, loss, &filing->incoming.symbols);
     cw_snapshot snapshot = {
         batch->snapshot, batch->arrived_ns, {.symbols = filing->incoming.symbols}};
     snapshot.records.of[CW_PROGRESS] = filing->incoming.of[CW_PROGRESS];
@@ -334,9 +255,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_roun
     filing->used_ns = round->now_ns;
     if (!batch->incarnation)
         filing->imported_ns = round->now_ns;
-    if (batch->fresh.count)
-        note_gaps(filing, batch);
-    decode_batch(filing, batch);
+    cw_screen_batch(&filing->data.catalog, batch, &filing->incoming);
     round->records += cw_records_count(&filing->incoming);
     if (batch->snapshot)
         return file_snapshot(filing, batch);

@@ -210,6 +210,44 @@ TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added)
     assert_column("durations", "elapsed_ms", "14");
 }
 
+/* One operation of a profiler's capture, with the rank's compute or the vendor's figure for it. */
+static void send_form(uint32_t rank, cw_origin origin, const char *group, int64_t duration_ms)
+{
+    cw_uplink_source source = {.id = 100 * rank + origin, "job", "import", origin};
+    cw_records records = {0};
+    cw_op *op = add_op(&records, rank, 0, duration_ms);
+    op->position = CW_NULL;
+    op->start_ns += origin; /* Each form rounds in its own way. */
+    op->end_ns += origin;
+    op->group = cw_symbols_add(&records.symbols, group);
+    if (origin == CW_ORIGIN_SUMMARY) {
+        cw_reported *figure = cw_records_add(&records, CW_REPORTED);
+        figure->rank = rank;
+        figure->metric = CW_METRIC_COMPUTING;
+        figure->total_ns = 4000;
+    } else {
+        cw_compute *compute = cw_records_add(&records, CW_COMPUTE);
+        compute->rank = rank;
+        compute->start_ns = EPOCH;
+        compute->end_ns = EPOCH + 1000 * (int64_t)origin;
+    }
+    assert_int_equal(deliver((cw_uplink_batch){.source = &source}, &records), 0);
+}
+
+TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other)
+{
+    send_form(0, CW_ORIGIN_KERNEL_LIST, "586", 50);
+    assert_column("overlap", "computing_us", "1");
+    send_form(0, CW_ORIGIN_SUMMARY, "17586", 50);
+    send_form(1, CW_ORIGIN_SUMMARY, "17586", 10);
+    assert_column("durations", "elapsed_ms", "50 10");
+    assert_column("overlap", "computing_us", "4 4");
+    send_form(0, CW_ORIGIN_TRACE, "17586", 50);
+    assert_column("durations", "elapsed_ms", "50 10");
+    assert_column("overlap", "computing_us", "44 4");
+    assert_column("slow-cards", "difference_ms", "40");
+}
+
 static void send_state(cw_uplink_source source, uint64_t snapshot, cw_liveness liveness,
                        int pending)
 {
@@ -329,6 +367,7 @@ int main(void)
         ENGINE_TEST(a_rank_that_starts_again_under_one_token_begins_an_attempt),
         ENGINE_TEST(without_a_token_processes_far_apart_in_time_are_not_one_launch),
         ENGINE_TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added),
+        ENGINE_TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other),
         ENGINE_TEST(the_latest_snapshot_stands_whenever_it_arrives),
         ENGINE_TEST(a_token_that_is_used_again_does_not_fill_an_earlier_launch),
         ENGINE_TEST(a_latecomer_joins_only_a_launch_that_still_goes_on),

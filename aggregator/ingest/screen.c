@@ -1,0 +1,86 @@
+#include "aggregator/ingest/screen.h"
+
+#include <string.h>
+
+#include "common/log.h"
+
+static void set_lost(cw_catalog *catalog, cw_lost *lost, int64_t count)
+{
+    if (lost->count != count)
+        cw_catalog_touch(catalog, lost);
+    lost->count = count;
+}
+
+void cw_screen_loss(cw_catalog *catalog, const cw_loss *loss, const cw_symbols *symbols)
+{
+    const char *reason = cw_symbols_text(symbols, loss->reason);
+    cw_lost *lost = cw_catalog_lost(catalog, loss->rank, loss->source, reason ? reason : "unknown");
+    set_lost(catalog, lost, cw_max(lost->count, loss->count));
+}
+
+static void count_unusable(cw_catalog *catalog, const cw_logged_batch *batch, int64_t count,
+                           const char *why)
+{
+    cw_lost *lost = cw_catalog_lost(catalog, batch->rank, batch->source, "unusable");
+    if (!lost->count)
+        cw_log(CW_LOG_WARNING, "job %s, rank %ld: records cannot be used: %s", batch->job,
+               (long)batch->rank, why);
+    /* A batch without positions may come again, and must not count twice. */
+    set_lost(catalog, lost,
+             batch->fresh.count ? cw_sum(lost->count, count) : cw_max(lost->count, count));
+}
+
+static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_records *records)
+{
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++)
+        records->of[kind].count = 0;
+    cw_error *error = batch->block_size ? cw_records_decode(batch->block, batch->block_size,
+                                                            CW_MAX_BATCH_RECORDS, records)
+                                        : NULL;
+    if (error)
+        count_unusable(catalog, batch, cw_max(1, cw_ranges_size(&batch->fresh)), error->message);
+    cw_error_free(error);
+
+    int64_t unusable = 0;
+    const char *why = NULL;
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        size_t kept = 0, size = cw_row_size(cw_kind_schema(kind));
+        char *rows = records->of[kind].items;
+        for (size_t i = 0; i < records->of[kind].count; i++) {
+            cw_record *record = (cw_record *)(rows + i * size);
+            if (batch->fresh.count && record->position != CW_NULL &&
+                !cw_ranges_contain(&batch->fresh, record->position))
+                continue;
+            const char *fault = cw_record_fault(kind, record);
+            if (fault) {
+                why = fault;
+                unusable++;
+                continue;
+            }
+            record->position = CW_NULL;
+            record->origin = batch->origin;
+            if (kept++ != i)
+                memcpy(rows + (kept - 1) * size, record, size);
+        }
+        records->of[kind].count = kept;
+    }
+    if (unusable)
+        count_unusable(catalog, batch, unusable, why);
+}
+
+/* Gaps close when late batches arrive, so this loss alone may shrink. */
+static void note_gaps(cw_catalog *catalog, const cw_logged_batch *batch)
+{
+    static const char reason[] = "not delivered";
+    if (batch->missing || cw_map_find(&catalog->losses, (int64_t[]){batch->rank, batch->source,
+                                                                    cw_symbol_of(reason)}))
+        set_lost(catalog, cw_catalog_lost(catalog, batch->rank, batch->source, reason),
+                 batch->missing);
+}
+
+void cw_screen_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_records *records)
+{
+    if (batch->fresh.count)
+        note_gaps(catalog, batch);
+    decode_batch(catalog, batch, records);
+}
