@@ -144,7 +144,9 @@ static bool takes(const cw_view *view, const cw_argument *filter, size_t count)
     size_t taken = 0;
     for (const cw_parameter *const *parameter = view->parameters; *parameter; parameter++) {
         for (size_t i = 0; i < count; i++)
-            taken += strcmp((*parameter)->name, filter[i].name) == 0;
+            taken += strcmp((*parameter)->name, filter[i].name) == 0 &&
+                     (strcmp(filter[i].name, "by") != 0 ||
+                      strstr((*parameter)->argument, filter[i].value));
     }
     return taken == count;
 }
@@ -192,6 +194,7 @@ static bool all_views_agree(store *clean, store *messy, const cw_sim_options *jo
         {{"rank", rank}},
         {{"op", "send"}},
         {{"by", "step"}},
+        {{"by", "host"}},
         {{"group", "dp-0"}, {"op", "all_reduce"}},
         {{"rank", rank}, {"step", range}},
     };
