@@ -125,6 +125,14 @@ void cw_ascend_name_op(cw_op *op, const char *text, int64_t step, cw_symbols *sy
         op->flags = cw_or(op->flags, 0) | CW_UNNUMBERED;
 }
 
+bool cw_ascend_kernel_communicates(const char *name)
+{
+    cw_bytes stem = {name, strlen(name)};
+    drop_ending(&stem, "AicpuKernel");
+    drop_ending(&stem, "AivKernel");
+    return name[stem.size] || strncmp(name, "hcom_", strlen("hcom_")) == 0;
+}
+
 void cw_ascend_group_hash(const char *id, char hash[CW_ASCEND_HASH_SIZE])
 {
     uint32_t high = 0, low = 0;

@@ -12,6 +12,12 @@ enum {
 /* A task's peer when it works on its own chip, and the value of any 32-bit id that is absent. */
 #define CW_ASCEND_NONE INT64_C(4294967295)
 
+/* CW_NULL for that, and for a negative id. */
+static inline int64_t cw_ascend_id(int64_t value)
+{
+    return value < 0 || value == CW_ASCEND_NONE ? CW_NULL : value;
+}
+
 /* The parts of "hcom_allReduce__586_2_1@5862276093215481586". Names of 2023 lack the iteration, a
  * type such as "hcom_send_" or "allreduce" lacks all numbers, and any other text is just a type. */
 typedef struct {
@@ -28,6 +34,9 @@ cw_ascend_name cw_ascend_parse_name(const char *name);
 /* Sets the operation's name, type, seq, step and epoch, and adds to its flags. `name` may have its
  * "@hash", which is not used; `step` may be CW_NULL. */
 void cw_ascend_name_op(cw_op *op, const char *name, int64_t step, cw_symbols *symbols);
+
+/* Whether a kernel of this name does communication's work, so that it is not compute. */
+bool cw_ascend_kernel_communicates(const char *name);
 
 /* The hash by which the vendor's files know the group with this id, such as "group_name_0". */
 void cw_ascend_group_hash(const char *id, char hash[CW_ASCEND_HASH_SIZE]);
