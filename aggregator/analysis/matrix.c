@@ -89,30 +89,18 @@ static bool is_same(member a, member b)
     return a.rank != CW_NULL || b.rank != CW_NULL ? a.rank == b.rank : a.place == b.place;
 }
 
-static bool find_key(const cw_matrix *matrix, const cw_link_total *total, member to,
-                     cw_cell_key *key)
-{
-    const cw_matrix_scope *scope = &matrix->scope;
-    *key = (cw_cell_key){line_of(matrix, total->rank), line_of(matrix, to.rank), CW_NULL, CW_NULL};
-    if (to.rank == CW_NULL) {
-        key->group = total->group;
-        key->place = to.place;
-    }
-    return (scope->inner || to.rank != total->rank) &&
-           (cw_passes(scope->rank, total->rank) || scope->rank == to.rank);
-}
-
-bool cw_matrix_key_of(cw_matrix *matrix, const cw_link_total *total, cw_cell_key *key)
-{
-    return find_key(matrix, total, peer_of(matrix, total), key);
-}
-
 /* NULL if the scope leaves it out. */
 static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, member to, double share)
 {
-    cw_cell_key key;
-    if (!find_key(matrix, total, to, &key))
+    const cw_matrix_scope *scope = &matrix->scope;
+    if ((to.rank == total->rank && !scope->inner) ||
+        (!cw_passes(scope->rank, total->rank) && scope->rank != to.rank))
         return NULL;
+    cw_cell_key key = {line_of(matrix, total->rank), line_of(matrix, to.rank), CW_NULL, CW_NULL};
+    if (to.rank == CW_NULL) {
+        key.group = total->group;
+        key.place = to.place;
+    }
     bool added;
     cw_cell *cell = cw_map_insert(&matrix->cells, &key, &added);
     if (added)

@@ -64,9 +64,6 @@ void cw_matrix_add(cw_matrix *matrix, const cw_link_total *total);
 /* Forgets the cells. */
 void cw_matrix_clear(cw_matrix *matrix);
 
-/* The cell of a total that is no pattern. False if the scope leaves it out. */
-bool cw_matrix_key_of(cw_matrix *matrix, const cw_link_total *total, cw_cell_key *key);
-
 /* CW_NULL if it is not known. */
 cw_symbol cw_matrix_host(const cw_matrix *matrix, int64_t rank);
 

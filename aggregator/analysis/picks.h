@@ -11,7 +11,7 @@ typedef struct {
     cw_cell cell;
     int64_t step;
     int64_t order; /* Of equal bandwidths, the lower order ranks higher. */
-    cw_symbol name, type;
+    cw_symbol group, name, type;
     int64_t seq; /* CW_NULL for a vendor's figure. */
 } cw_sample;
 
@@ -19,9 +19,9 @@ typedef struct {
     int64_t place;
     cw_map cells, sets;  /* Private. */
     size_t sample_count; /* Held at present. */
-    int64_t seen;
+    size_t limit;
     /* What qualifies the answer: */
-    int64_t untimed;   /* operations in a cell that have no bandwidth, */
+    int64_t untimed;   /* operations that have no bandwidth, once for each of their cells, */
     int64_t too_few;   /* cells that have no operation at the place, */
     int64_t undecided; /* cells for which a vendor's summary does not keep enough, */
     bool is_thinned;   /* and whether operations were forgotten to bound memory. */
@@ -32,7 +32,7 @@ void cw_picker_free(cw_picker *picker);
 
 void cw_picker_add_op(cw_picker *picker, const cw_cell *cell, const cw_op *op);
 
-/* For CW_METRIC_CELL and CW_METRIC_PICK; `cell` holds the figure alone. */
+/* For CW_METRIC_CELL and CW_METRIC_PICK. In both, `cell` holds that operation or figure alone. */
 void cw_picker_add_figure(cw_picker *picker, const cw_cell *cell, const cw_reported *figure);
 
 /* Appends each cell's pick (cw_sample) by key, and forgets the cells. */

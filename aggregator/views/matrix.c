@@ -18,8 +18,9 @@
     {"src_host", CW_VALUE_TEXT, "", "the sender's node", hosts_are_wide},                          \
     {"dst_host", CW_VALUE_TEXT, "", "the receiver's node", hosts_are_wide},                        \
     {"op_name", CW_VALUE_TEXT, "", "with --pick: the operation, as --op takes it"},                \
+    {"seq", CW_VALUE_INT, "", "with --pick: its number in its group, if known"},                   \
     {"step", CW_VALUE_INT, "", "with --pick: its step"},                                           \
-    {"group", CW_VALUE_TEXT, "", "where dst is null: the receiver's communicator"},                \
+    {"group", CW_VALUE_TEXT, "", "with --pick, or where dst is null: the communicator"},           \
     {"dst_local_rank", CW_VALUE_INT, "", "where dst is null: the receiver's rank in it"}}
 /* clang-format on */
 
@@ -33,8 +34,8 @@ static cw_error *write_cell(void *context, const cw_matrix_cell *cell)
                   cw_real(cell->size_mb), cw_real(cell->time_ms), cw_real(cell->bandwidth_gb_s),
                   cw_basis(cell->basis), cw_text(cell->pattern), cw_real(cell->measured_mb),
                   cw_int(cell->count), cw_text(cell->src_host), cw_text(cell->dst_host),
-                  cw_text(cell->op_name), cw_int(cell->step), cw_text(cell->group),
-                  cw_int(cell->dst_local_rank));
+                  cw_text(cell->op_name), cw_int(cell->seq), cw_int(cell->step),
+                  cw_text(cell->group), cw_int(cell->dst_local_rank));
 }
 
 static cw_error *list_cells(cw_request *request)

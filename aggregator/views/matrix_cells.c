@@ -6,8 +6,8 @@
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/links.h"
 #include "aggregator/analysis/picks.h"
-#include "aggregator/data/select.h"
-#include "aggregator/views/phrase.h"
+#include "aggregator/views/op_name.h"
+#include "aggregator/views/scan.h"
 #include "aggregator/views/values.h"
 
 typedef struct {
@@ -17,7 +17,10 @@ typedef struct {
     cw_matrix_cell_fn *emit;
     void *context;
     cw_matrix_answer *answer;
-    cw_matrix matrix;
+    cw_matrix matrix; /* When picking, it holds one operation at a time. */
+    cw_raw_scan scan;
+    cw_picker picker;
+    cw_symbols names; /* Of the operations that the picker holds. */
 
     /* For the notes. */
     bool has_traffic, has_hostless;
@@ -62,6 +65,7 @@ static cw_matrix_cell shown_as(lister *l, const cw_cell *cell)
         .basis = cell->basis,
         .pattern = pattern_text(l, cell->patterns),
         .count = cell->count,
+        .seq = CW_NULL,
         .step = CW_NULL,
     };
 }
@@ -93,6 +97,72 @@ static cw_error *offer_totals(lister *l)
     return NULL;
 }
 
+static cw_error *offer_pick(lister *l, const cw_sample *pick)
+{
+    cw_matrix_cell shown = shown_as(l, &pick->cell);
+    if (pick->name != CW_NULL || pick->seq != CW_NULL) {
+        char *name = cw_op_name(&l->names, pick->name, pick->type, pick->seq);
+        shown.op_name = kept(l, name);
+        free(name);
+    }
+    shown.group = cw_symbols_text(&l->dataset->catalog.symbols, pick->group);
+    shown.seq = pick->seq;
+    shown.step = pick->step;
+    return offer(l, &shown);
+}
+
+static cw_error *offer_picks(lister *l)
+{
+    cw_array picks = {0};
+    cw_picker_take(&l->picker, &picks);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < picks.count && !error; i++)
+        error = offer_pick(l, CW_AT(&picks, cw_sample, i));
+    cw_array_free(&picks);
+    cw_symbols_free(&l->names);
+    return error;
+}
+
+static void add_link(void *matrix, const cw_link_total *total)
+{
+    cw_matrix_add(matrix, total);
+}
+
+static cw_error *sample_op(void *context, const cw_resolved_op *resolved)
+{
+    lister *l = context;
+    cw_op_links(resolved, add_link, &l->matrix);
+    CW_EACH (const cw_cell, cell, &l->matrix.cells.items) {
+        cw_symbols_copy(&l->answer->texts, resolved->symbols, cell->link);
+        cw_picker_add_op(&l->picker, cell, resolved->op);
+    }
+    cw_symbols_copy(&l->names, resolved->symbols, resolved->op->name);
+    cw_symbols_copy(&l->names, resolved->symbols, resolved->op->type);
+    cw_matrix_clear(&l->matrix);
+    return NULL;
+}
+
+static cw_error *sample_figure(void *context, cw_kind kind, const void *record,
+                               const cw_symbols *symbols)
+{
+    lister *l = context;
+    const cw_reported *figure = record;
+    if (kind != CW_REPORTED || cw_figure_set_of(figure) != CW_MATRIX_FIGURES ||
+        !cw_filter_takes_figure(&l->senders, figure))
+        return NULL;
+    /* Picks that happen to bear one name are a few of that operation's cells at most. */
+    if (figure->metric == CW_METRIC_PICK && l->senders.name != CW_NULL)
+        return NULL;
+    cw_link_total total = cw_reported_link(figure);
+    cw_matrix_add(&l->matrix, &total);
+    CW_EACH (const cw_cell, cell, &l->matrix.cells.items)
+        cw_picker_add_figure(&l->picker, cell, figure);
+    cw_symbols_copy(&l->answer->texts, symbols, figure->link);
+    cw_symbols_copy(&l->names, symbols, figure->name);
+    cw_matrix_clear(&l->matrix);
+    return NULL;
+}
+
 /* Counts the ranks whose summary gives traffic by kind of link and none by peer. */
 static void survey(lister *l, const cw_summary *summary)
 {
@@ -106,17 +176,27 @@ static void survey(lister *l, const cw_summary *summary)
     l->ranks_without_cells += __builtin_popcount(by_link & ~by_peer);
 }
 
-static cw_error *add_totals(lister *l, int64_t band)
+static void add_totals(lister *l, cw_summary *summary)
+{
+    cw_map_sort(&summary->links); /* Sums of reals depend on their order. */
+    CW_EACH (const cw_link_total, total, &summary->links.items) {
+        cw_symbols_copy(&l->answer->texts, &summary->symbols, total->link);
+        cw_matrix_add(&l->matrix, total);
+    }
+}
+
+static cw_error *add_band(lister *l, int64_t band)
 {
     cw_summary summary;
     cw_summary_init(&summary, CW_WANT_LINKS);
     cw_error *error = cw_select_band(l->dataset, band, &l->senders, &summary);
     survey(l, &summary);
-    cw_map_sort(&summary.links); /* Sums of reals depend on their order. */
-    CW_EACH (const cw_link_total, total, &summary.links.items) {
-        cw_symbols_copy(&l->answer->texts, &summary.symbols, total->link);
-        cw_matrix_add(&l->matrix, total);
-    }
+    if (l->options->pick == CW_NULL)
+        add_totals(l, &summary);
+    else if (!error && summary.links.items.count)
+        error =
+            cw_scan_band(&l->scan, band,
+                         &(cw_op_visitor){.op = sample_op, .record = sample_figure, .context = l});
     cw_summary_free(&summary);
     return error;
 }
@@ -124,13 +204,15 @@ static cw_error *add_totals(lister *l, int64_t band)
 /* A host's ranks can be in any band, but a rank's row is complete with its own. */
 static cw_error *list_bands(lister *l)
 {
+    if (l->options->pick != CW_NULL)
+        CW_TRY(cw_scan_plan(l->dataset, &l->senders, &l->scan));
     cw_array bands = {0};
     cw_dataset_list_bands(l->dataset, CW_NULL, &bands);
     cw_error *error = NULL;
     for (size_t i = 0; i < bands.count && !error; i++) {
-        error = add_totals(l, *CW_AT(&bands, int64_t, i));
+        error = add_band(l, *CW_AT(&bands, int64_t, i));
         if (!error && (!l->options->by_host || i + 1 == bands.count))
-            error = offer_totals(l);
+            error = l->options->pick == CW_NULL ? offer_totals(l) : offer_picks(l);
     }
     cw_array_free(&bands);
     return error;
@@ -165,6 +247,27 @@ static void note_gaps(lister *l)
              (long)(l->hidden + l->shown));
 }
 
+static void note_picks(lister *l)
+{
+    const cw_picker *picker = &l->picker;
+    if (cw_scan_is_partial(&l->scan))
+        NOTE(l, "%s", cw_scan_caveat(&l->scan, "the picks").text);
+    if (picker->is_thinned)
+        NOTE(l, "cells have too many operations to hold, so each pick is among the last that were "
+                "read; a filter makes it exact");
+    if (picker->untimed)
+        NOTE(l, "traffic that has no transit time is not ranked");
+    if (picker->too_few)
+        NOTE(l, "%ld cells are left out: they have too few timed operations for this pick",
+             (long)picker->too_few);
+    if (picker->undecided)
+        NOTE(l,
+             "%ld cells are left out: a summary keeps only top1, middle and bottom1 to bottom3, "
+             "for each step, group and type; choose one of each with --step, --group and --op, "
+             "or import the raw trace",
+             (long)picker->undecided);
+}
+
 cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
                               const cw_matrix_options *options, cw_matrix_cell_fn *emit,
                               void *context, cw_matrix_answer *answer)
@@ -173,8 +276,13 @@ cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
     l.senders.rank = CW_NULL;
     cw_matrix_init(&l.matrix, &dataset->catalog,
                    (cw_matrix_scope){filter->rank, options->inner, options->by_host});
+    cw_picker_init(&l.picker, options->pick);
     cw_error *error = list_bands(&l);
     note_gaps(&l);
+    if (options->pick != CW_NULL)
+        note_picks(&l);
+    cw_picker_free(&l.picker);
+    cw_symbols_free(&l.names);
     cw_matrix_free(&l.matrix);
     return error;
 }

@@ -7,15 +7,15 @@
 typedef struct {
     int64_t src, dst; /* Folded by host: the host's lowest rank. */
     const char *src_host, *dst_host;
-    const char *group; /* These two are set only where `dst` is unknown. */
-    int64_t dst_local_rank;
+    const char *group;      /* Of a pick, and where `dst` is unknown. */
+    int64_t dst_local_rank; /* Only where `dst` is unknown. */
     const char *transport;
     double size_mb, measured_mb, time_ms, bandwidth_gb_s;
     int64_t basis; /* For cw_basis(). */
     const char *pattern;
     int64_t count;
-    const char *op_name; /* These two are the picked operation's. */
-    int64_t step;
+    const char *op_name; /* These three are the picked operation's. */
+    int64_t seq, step;
 } cw_matrix_cell;
 
 /* Zeroed, it is empty. */

@@ -1,0 +1,115 @@
+#include "aggregator/views/scan.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/grid.h"
+#include "aggregator/data/rollups.h"
+
+/* This many are read in about a second. The slice that passes the limit is still read whole. */
+enum {
+    MOST_OPS = 500000
+};
+
+typedef struct {
+    int64_t slice;
+    int64_t op_count;
+} slice_load;
+
+static cw_error *count_window(void *loads, const cw_rollup *window)
+{
+    slice_load *load = cw_map_insert(loads, &window->index, NULL);
+    load->op_count = cw_sum(load->op_count, window->op_count);
+    return NULL;
+}
+
+static void choose_start(cw_raw_scan *scan, cw_map *loads)
+{
+    cw_map_sort(loads);
+    int64_t taken = 0, all = 0, first_slice = CW_NULL;
+    for (size_t i = loads->items.count; i > 0; i--) {
+        const slice_load *load = CW_AT(&loads->items, slice_load, i - 1);
+        all += load->op_count;
+        if (taken < MOST_OPS) {
+            taken = all;
+            first_slice = load->slice;
+        }
+    }
+    if (taken < all) {
+        scan->first_slice = first_slice;
+        scan->share = (double)taken / (double)all;
+    }
+}
+
+cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, cw_raw_scan *scan)
+{
+    *scan = (cw_raw_scan){dataset, filter, CW_NULL, 1};
+    /* One call can be anywhere, and every view reads all raw events to find it. */
+    if (filter->name != CW_NULL || filter->seq != CW_NULL)
+        return NULL;
+    cw_array bands = {0};
+    cw_map loads = CW_MAP(slice_load, 1);
+    cw_dataset_list_bands(dataset, filter->rank, &bands);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands.count && !error; i++)
+        error = cw_rollups_walk(dataset, *CW_AT(&bands, int64_t, i), filter, CW_WALK_WINDOWS,
+                                count_window, &loads);
+    choose_start(scan, &loads);
+    cw_map_free(&loads);
+    cw_array_free(&bands);
+    return error;
+}
+
+typedef struct {
+    const cw_raw_scan *scan;
+    const cw_op_visitor *visitor;
+} band_pass;
+
+static cw_error *read_window(void *context, const cw_rollup *rollup)
+{
+    const cw_raw_scan *scan = ((band_pass *)context)->scan;
+    const cw_op_visitor *visitor = ((band_pass *)context)->visitor;
+    bool is_taken = rollup->index >= scan->first_slice;
+    if (!is_taken && !(rollup->bounds.has_timeless && visitor->record))
+        return NULL;
+    cw_array bytes = {0};
+    cw_carry in = {0}, out = {0};
+    cw_summary unused;
+    cw_summary_init(&unused, 0);
+    cw_window window = {.filter = scan->filter,
+                        .band = rollup->band,
+                        .slice = rollup->index,
+                        .carried_in = &in,
+                        .carried_out = &out,
+                        .summary = &unused,
+                        .visit = is_taken ? visitor->op : NULL,
+                        .visit_record = visitor->record,
+                        .visitor = visitor->context};
+    int64_t rank = scan->filter->rank;
+    cw_error *error = cw_rollups_read_carry(scan->dataset, window.band, window.slice, &bytes);
+    if (!error)
+        error = cw_carry_decode(bytes.items, bytes.count, &in);
+    if (!error)
+        error =
+            cw_chunks_analyse(scan->dataset, window,
+                              rank == CW_NULL ? CW_ALL_RANKS : UINT32_C(1) << rank % CW_BAND_RANKS);
+    if (!error && visitor->window_done)
+        error = visitor->window_done(visitor->context);
+    cw_summary_free(&unused);
+    cw_carry_free(&in);
+    cw_carry_free(&out);
+    cw_array_free(&bytes);
+    return error;
+}
+
+cw_error *cw_scan_band(const cw_raw_scan *scan, int64_t band, const cw_op_visitor *visitor)
+{
+    return cw_rollups_walk(scan->dataset, band, scan->filter, CW_WALK_WINDOWS, read_window,
+                           &(band_pass){scan, visitor});
+}
+
+cw_phrase cw_scan_caveat(const cw_raw_scan *scan, const char *figures)
+{
+    return cw_phrase_of("%s come from the latest %.2g%% of the operations; --step, --since or "
+                        "--until chooses another part",
+                        figures, fmin(100 * scan->share, 99));
+}
