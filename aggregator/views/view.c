@@ -8,7 +8,9 @@
 extern const cw_view cw_jobs_view;
 extern const cw_view cw_report_view;
 extern const cw_view cw_slow_cards_view;
+extern const cw_view cw_advice_view;
 extern const cw_view cw_matrix_view;
+extern const cw_view cw_bandwidth_view;
 extern const cw_view cw_overlap_view;
 extern const cw_view cw_durations_view;
 extern const cw_view cw_op_stats_view;
@@ -24,7 +26,9 @@ const cw_view *const cw_views[] = {
     &cw_jobs_view,
     &cw_report_view,
     &cw_slow_cards_view,
+    &cw_advice_view,
     &cw_matrix_view,
+    &cw_bandwidth_view,
     &cw_overlap_view,
     &cw_durations_view,
     &cw_op_stats_view,
