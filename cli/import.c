@@ -14,12 +14,13 @@
 #include "cli/show.h"
 #include "common/clock.h"
 
-#define DEFAULT_TOKEN "import"
+#define RANK_HELP "the rank of a profiler's capture, whatever its files say"
 
 typedef struct {
     const cw_invocation *invocation;
     const char *job;
     const char *token;
+    int64_t rank; /* CW_NULL unless --rank gives it. */
     cw_connection connection;
     cw_uplink *uplink;
     bool uplink_failed;
@@ -108,6 +109,8 @@ static cw_error *read_and_store(import *self)
         .batch = send_batch,
         .warning = show_warning,
         .progress = show_progress,
+        .has_rank = self->rank != CW_NULL,
+        .rank = self->rank,
     };
     cw_error *read_error = cw_import(paths->items, paths->count, &options, &self->totals);
     if (self->uplink_failed || !self->totals.records)
@@ -154,13 +157,30 @@ static void summarise(const import *self)
     free(skipped);
 }
 
+static cw_error *read_rank(const cw_invocation *invocation, int64_t *rank)
+{
+    const char *text = cw_setting(invocation, "rank");
+    *rank = CW_NULL;
+    if (!text)
+        return NULL;
+    long long value = strtoll(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || value >= CW_MAX_RANKS)
+        return cw_error_new(CW_USAGE, "--rank takes one rank from 0 to %" PRId64 ", not '%s'",
+                            CW_MAX_RANKS - 1, text);
+    *rank = value;
+    return NULL;
+}
+
 static int run_import(const cw_invocation *invocation)
 {
     const char *token = cw_setting(invocation, "attempt-token");
-import self = {.invocation = invocation, .job = cw_setting(invocation, "job"), .token = token ? token:DEFAULT_TOKEN, };
+import self = {.invocation = invocation, .job = cw_setting(invocation, "job"), .token = token ? token:CW_IMPORT_TOKEN, };
     if (!self.job)
         return cw_exit_status(cw_error_new(CW_USAGE, "import needs --job NAME"));
-    cw_error *error = cw_connection_init(&self.connection, invocation);
+    cw_error *error = read_rank(invocation, &self.rank);
+    if (error)
+        return cw_exit_status(error);
+    error = cw_connection_init(&self.connection, invocation);
     int status = cw_exit_status(error ? error : import_paths(&self));
     if (self.stored)
         summarise(&self);
@@ -197,13 +217,16 @@ static char *job_named_after(const char *path)
 static int run_analyze(const cw_invocation *invocation)
 {
     char *scratch;
-    cw_error *error = cw_scratch_folder(NULL, "commwatch-analyze", &scratch);
+    int64_t rank;
+    cw_error *error = read_rank(invocation, &rank);
+    if (!error)
+        error = cw_scratch_folder(NULL, "commwatch-analyze", &scratch);
     if (error)
         return cw_exit_status(error);
     const char *given = cw_setting(invocation, "job");
     char *job =
         given ? cw_strdup(given) : job_named_after(*CW_AT(&invocation->operands, char *, 0));
-import self = {.invocation = invocation, .job = job, .token = DEFAULT_TOKEN };
+import self = {.invocation = invocation, .job = job, .token = CW_IMPORT_TOKEN, .rank = rank };
     cw_connection_init_local(&self.connection, scratch);
     int status = cw_work_then_remove(import_and_report, &self, scratch);
     cw_connection_close(&self.connection);
@@ -216,6 +239,7 @@ static const cw_flag import_flags[] = {
     {"job", "NAME", "the job that the files belong to; required", "COMMWATCH_JOB", CW_FLAG_TEXT},
     {"attempt-token", "TEXT", "files imported with another token form another attempt",
      "COMMWATCH_ATTEMPT_TOKEN", CW_FLAG_TEXT},
+    {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
     {0},
 };
 
@@ -225,9 +249,14 @@ const cw_command cw_import_command = {
     .details = "Formats are recognised by content, gzipped or not, and - is standard input. It "
                "returns when the data is stored and analysed. Importing the same data again "
                "changes nothing, and further files join the same attempt.\n"
-               "A bad line is a warning. A path that cannot be read is a failure, but the others "
+               "Name any folder above an Ascend profiler's output. Of each capture the best whole "
+               "form is read, and ranks come from the files.\n"
+               "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
+               "but the others "
                "are still imported.",
     .examples = "commwatch import events/ --job llama\n"
+                "commwatch import profile/ --job llama\n"
+                "commwatch import msprof_20260101120000.json --rank 12 --job llama\n"
                 "commwatch import rerun.jsonl.gz --job llama --attempt-token second",
     .operands = CW_TAKES_PATHS,
     .flags = import_flags,
@@ -237,6 +266,7 @@ const cw_command cw_import_command = {
 static const cw_flag analyze_flags[] = {
     {"job", "NAME", "what to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
      CW_FLAG_TEXT},
+    {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
     {0},
 };
 

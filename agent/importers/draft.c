@@ -1,12 +1,12 @@
 #include "agent/importers/draft.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "agent/importers/importer.h"
+#include "agent/importers/scratch.h"
 #include "common/memory.h"
 #include "proto/block.h"
 
@@ -15,9 +15,9 @@ typedef struct {
     size_t size;
 } block_place;
 
-void cw_draft_add(cw_draft *draft, cw_kind kind, const void *record)
+void cw_draft_add(cw_draft *draft, cw_kind kind, const void *record, const cw_symbols *symbols)
 {
-    cw_records_copy(&draft->pending, kind, record, NULL);
+    cw_records_copy(&draft->pending, kind, record, symbols);
     if (++draft->pending_count == CW_IMPORT_BATCH_RECORDS)
         cw_draft_flush(draft);
 }
@@ -26,9 +26,9 @@ static cw_error *write_block(cw_draft *draft, const cw_array *bytes)
 {
     cw_draft_file *file = draft->file;
     if (!file->file)
-        CW_TRY(cw_scratch_file(&file->file, NULL));
+        CW_TRY(cw_scratch_open(&file->file, NULL));
     if (fwrite(bytes->items, 1, bytes->count, file->file) != bytes->count || fflush(file->file))
-        return cw_error_errno(errno, "cannot write a scratch file under TMPDIR");
+        return cw_scratch_error(errno);
     *CW_PUSH(&draft->blocks, block_place) = (block_place){file->size, bytes->count};
     file->size += bytes->count;
     return NULL;
@@ -37,11 +37,10 @@ static cw_error *write_block(cw_draft *draft, const cw_array *bytes)
 void cw_draft_flush(cw_draft *draft)
 {
     if (draft->pending_count && !draft->file->failure) {
-        cw_records with_text = draft->pending;
-        with_text.symbols = *draft->symbols;
+
         cw_array bytes = {0};
-        cw_records_encode(&with_text, &bytes);
-        draft->digest = cw_records_digest(&with_text, draft->digest);
+        cw_records_encode(&draft->pending, &bytes);
+        draft->digest = cw_records_digest(&draft->pending, draft->digest);
         draft->file->failure = write_block(draft, &bytes);
         cw_array_free(&bytes);
     }
@@ -57,7 +56,7 @@ cw_error *cw_draft_load(const cw_draft *draft, size_t index, cw_records *records
     cw_records_clear(records);
     cw_error *error = size == (ssize_t)place->size
                           ? cw_records_decode(bytes, place->size, CW_TRUSTED, records)
-                          : cw_error_errno(size < 0 ? errno : EIO, "cannot read a scratch file");
+                          : cw_scratch_error(size < 0 ? errno : EIO);
     free(bytes);
     return error;
 }
@@ -74,26 +73,6 @@ void cw_draft_file_close(cw_draft_file *file)
         fclose(file->file);
     cw_error_free(file->failure);
     *file = (cw_draft_file){0};
-}
-
-cw_error *cw_scratch_file(FILE **file, char **path)
-{
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
-    char *name = cw_format("%s/commwatch-import-XXXXXX", folder);
-    int fd = mkostemp(name, O_CLOEXEC);
-    *file = fd < 0 ? NULL : fdopen(fd, "w+");
-    cw_error *error =
-        *file ? NULL : cw_error_errno(errno, "cannot make a scratch file in %s (TMPDIR)", folder);
-    if (fd >= 0 && (error || !path))
-        unlink(name);
-    if (fd >= 0 && error)
-        close(fd);
-    if (path && !error)
-        *path = name;
-    else
-        free(name);
-    return error;
 }
 
 uint64_t cw_records_digest(const cw_records *records, uint64_t seed)

@@ -13,17 +13,17 @@ typedef struct {
     cw_error *failure; /* The first; nothing is written after it. */
 } cw_draft_file;
 
-/* Set `file` and `symbols`, and zero the rest. */
+/* Set `file` and zero the rest. */
 typedef struct {
     cw_draft_file *file;
-    const cw_symbols *symbols; /* Needed until the last cw_draft_flush(). */
     cw_records pending;
     size_t pending_count;
     cw_array blocks;
     uint64_t digest; /* Equal for drafts with the same records in the same order. */
 } cw_draft;
 
-void cw_draft_add(cw_draft *draft, cw_kind kind, const void *record);
+/* Copies the record, and its text from `symbols`. */
+void cw_draft_add(cw_draft *draft, cw_kind kind, const void *record, const cw_symbols *symbols);
 void cw_draft_flush(cw_draft *draft);
 
 /* Replaces `records` by block number `index`, of blocks.count. */
@@ -31,10 +31,6 @@ CW_MUST_USE cw_error *cw_draft_load(const cw_draft *draft, size_t index, cw_reco
 
 void cw_draft_free(cw_draft *draft);
 void cw_draft_file_close(cw_draft_file *file);
-
-/* Creates a file under TMPDIR, open for both reading and writing. The caller removes it and frees
- * `path`; with `path` NULL it has no name from the start. */
-CW_MUST_USE cw_error *cw_scratch_file(FILE **file, char **path);
 
 /* A hash of the records, their text included. */
 uint64_t cw_records_digest(const cw_records *records, uint64_t seed);

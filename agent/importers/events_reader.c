@@ -229,7 +229,7 @@ static cw_error *read_line(reader *file, cw_bytes line)
 
 static cw_error *read_events(cw_input *input, cw_reading *reading)
 {
-    reader file = {.reading = reading, .parser = cw_json_line_new()};
+    reader file = {.reading = reading, .parser = cw_json_line_new(), .position = reading->end};
     cw_error *error = NULL;
     for (cw_bytes line; !error && cw_input_line(input, CW_EVENTS_MAX_LINE_SIZE, &line);
          file.position++)
@@ -303,4 +303,8 @@ static bool recognise_events(cw_bytes head, const char **hint)
     return false;
 }
 
-const cw_importer cw_events_importer = {CW_ORIGIN_FILE, recognise_events, read_events};
+const cw_importer cw_events_importer = {
+    .origin = CW_ORIGIN_FILE,
+    .recognise = recognise_events,
+    .read = read_events,
+};

@@ -7,6 +7,11 @@ static const cw_importer *const importers[] = {
     &cw_events_importer,
 };
 
+const cw_capture_importer *const cw_capture_importers[] = {
+    &cw_ascend_importer,
+    NULL,
+};
+
 /* The second look is for a file that begins with a very long line or with many bad ones. */
 static const size_t head_sizes[] = {64 << 10, 32 << 20};
 
@@ -30,18 +35,51 @@ static const char *packing_hint(cw_bytes head)
     return NULL;
 }
 
-const cw_importer *cw_importer_for(cw_input *input, const char **why)
+const cw_capture_importer *cw_profiler_of(const char *path, cw_path_kind *kind)
 {
-    *why = packing_hint(cw_input_peek(input, head_sizes[0]));
-    for (size_t look = 0; look < CW_COUNT(head_sizes) && !*why; look++) {
-        cw_bytes head = cw_input_peek(input, head_sizes[look]);
-        for (size_t i = 0; i < CW_COUNT(importers); i++) {
-            if (importers[i]->recognise(head, why))
-                return importers[i];
+    *kind = CW_FOREIGN_PATH;
+    const cw_capture_importer *const *each = cw_capture_importers;
+    while (*each && (*kind = (*each)->judge_path(path)) == CW_FOREIGN_PATH)
+        each++;
+    return *each;
+}
+
+static bool look_at(cw_bytes head, const char *path, cw_recognition *found)
+{
+    for (size_t i = 0; i < CW_COUNT(importers); i++) {
+        if (importers[i]->recognise(head, &found->why)) {
+            found->importer = importers[i];
+            return true;
         }
     }
-    if (!*why)
-        *why = "not a known format (an events file has one JSON object on each line, with a "
-               "\"type\" and a \"rank\")";
-    return NULL;
+    for (const cw_capture_importer *const *each = cw_capture_importers; *each; each++) {
+        found->format = (*each)->recognise(head, path);
+        if (found->format) {
+            found->capture_importer = *each;
+            return true;
+        }
+    }
+    return false;
+}
+
+cw_recognition cw_recognise(cw_input *input, const char *path)
+{
+    cw_path_kind kind;
+    const cw_capture_importer *profiler = cw_profiler_of(path, &kind);
+    cw_recognition found = {.why = packing_hint(cw_input_peek(input, head_sizes[0]))};
+    if (found.why)
+        return found;
+    size_t looks = profiler ? 1 : CW_COUNT(head_sizes);
+    for (size_t look = 0; look < looks && !found.why; look++) {
+        if (look_at(cw_input_peek(input, head_sizes[look]), path, &found))
+            return found;
+    }
+    found.format = profiler ? profiler->recognise_name(path) : NULL;
+    if (found.format)
+        found.capture_importer = profiler;
+    if (!found.why)
+        found.why = "not a known format (it is no output of Ascend's profiler about communication, "
+                    "and an events file has one JSON object on each line, with a \"type\" and a "
+                    "\"rank\")";
+    return found;
 }

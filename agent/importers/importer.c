@@ -1,19 +1,31 @@
 #include "agent/importers/importer.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
+#include "agent/importers/database.h"
 #include "agent/importers/file_list.h"
 #include "agent/importers/format.h"
+#include "agent/importers/scratch.h"
+
+enum {
+    MAGIC_SIZE = 16
+};
 
 typedef struct {
-    const cw_import_options *options;
-    cw_import_totals totals;
-    cw_array files; /* cw_listed_file */
-    uint64_t seed;
-    uint64_t bytes_done;
-    uint64_t bytes_total;
+    const cw_importer *importer; /* One of these two is set. */
+    const cw_capture_importer *capture_importer;
+    cw_claimed_file file;
+} claim;
+
+typedef struct {
+    cw_import_run shared;
+    cw_array files;    /* cw_listed_file */
+    cw_array claims;   /* claim */
+    cw_array copies;   /* char *: the paths of pipes' copies. */
     cw_error *failure; /* The latest. */
     bool stopped;      /* By the `batch` callback. */
 } import;
@@ -32,7 +44,7 @@ static const char *name_of(const cw_listed_file *file)
 static void fail(import *run, cw_error *error)
 {
     if (run->failure)
-        cw_import_warn(run->options, "%s", run->failure->message);
+        cw_import_warn(run->shared.options, "%s", run->failure->message);
     cw_error_free(run->failure);
     run->failure = error;
 }
@@ -42,7 +54,7 @@ static cw_error *pass_over(import *run, const cw_listed_file *file, bool matters
 {
     if (matters)
         return cw_error_new(CW_FAILED, "%s", why);
-    cw_import_warn(run->options, "%s: skipped: %s", name_of(file), why);
+    cw_import_warn(run->shared.options, "%s: skipped: %s", name_of(file), why);
     return NULL;
 }
 
@@ -56,21 +68,23 @@ static cw_error *read_as(import *run, const cw_listed_file *file, cw_input *inpu
                          const cw_importer *importer)
 {
     cw_reading reading = {
-        .options = run->options,
-        .totals = &run->totals,
+        .options = run->shared.options,
+        .totals = &run->shared.totals,
         .name = name_of(file),
         .input = input,
         .origin = importer->origin,
-        .bytes_before = run->bytes_done,
-        .bytes_total = run->bytes_total,
+        .bytes_before = run->shared.bytes_done,
+        .bytes_total = run->shared.bytes_total,
     };
+    if (run->shared.options->has_rank && importer == &cw_events_importer)
+        return cw_error_new(CW_USAGE, "--rank is for a profiler's files; events name their ranks");
     CW_TRY(cw_input_identify(input, &reading.source));
     cw_error *error = importer->read(input, &reading);
     if (!error)
         error = cw_reading_finish(&reading);
     cw_reading_free(&reading);
     run->stopped = reading.refused;
-    run->totals.files += reading.added > 0;
+    run->shared.totals.files += reading.added > 0;
     if (error)
         return error;
 
@@ -78,23 +92,74 @@ static cw_error *read_as(import *run, const cw_listed_file *file, cw_input *inpu
     if (trouble && trouble->code != CW_CORRUPT)
         return cw_error_new(CW_FAILED, "%s", trouble->message);
     if (trouble)
-        cw_import_warn(run->options, "%s: %s; what came before is kept", reading.name,
+        cw_import_warn(run->shared.options, "%s: %s; what came before is kept", reading.name,
                        trouble->message);
     return reading.added ? NULL : pass_over(run, file, is_alone(run, file), "no usable record");
 }
 
-static cw_error *read_input(import *run, const cw_listed_file *file, cw_input *input)
+/* A capture's files are read later, and some of them twice. */
+static cw_error *copy_pipe(import *run, cw_input *input, const char **path)
 {
-    const char *why;
-    const cw_importer *importer = cw_importer_for(input, &why);
-    if (importer)
-        return read_as(run, file, input, importer);
+    FILE *copy;
+    char *made;
+    CW_TRY(cw_scratch_open(&copy, &made));
+    *path = *CW_PUSH(&run->copies, char *) = made;
+    cw_bytes chunk;
+    while ((chunk = cw_input_peek(input, 1)).size && fwrite(chunk.data, chunk.size, 1, copy))
+        cw_input_consume(input, chunk.size);
+    return fclose(copy) || chunk.size ? cw_scratch_error(errno) : NULL;
+}
+
+static void add_claim(import *run, const cw_listed_file *file, const char *path,
+                      const cw_recognition *found)
+{
+    *CW_PUSH(&run->claims, claim) =
+        (claim){found->importer,
+                found->capture_importer,
+                {name_of(file), path, path != file->path, file->size, found->format}};
+}
+
+static bool is_pipe(const cw_listed_file *file)
+{
+    return file->type == CW_FILE_STREAM || strcmp(file->path, "-") == 0;
+}
+
+/* `path` is the file's own, or that of its copy. */
+static cw_error *read_input(import *run, const cw_listed_file *file, const char *path,
+                            cw_input *input)
+{
+    cw_recognition found = cw_recognise(input, path);
+    if (found.importer && !found.importer->read_together)
+        return read_as(run, file, input, found.importer);
+    if (found.importer || found.capture_importer) {
+        if (is_pipe(file) && path == file->path)
+            CW_TRY(copy_pipe(run, input, &path));
+        add_claim(run, file, path, &found);
+        return NULL;
+    }
+    cw_path_kind kind;
+    if (cw_profiler_of(path, &kind) && !is_alone(run, file))
+        return NULL;
     const cw_error *trouble = cw_input_trouble(input);
     if (trouble)
         return pass_over(run, file, file->named || trouble->code != CW_CORRUPT, trouble->message);
     if (cw_input_peek(input, 1).size == 0)
         return pass_over(run, file, is_alone(run, file), "it is empty");
-    return pass_over(run, file, file->named, why);
+    return pass_over(run, file, file->named, found.why);
+}
+
+static cw_error *open_and_read(import *run, const cw_listed_file *file, const char *path)
+{
+    cw_input *input;
+    CW_TRY(cw_input_open(path, run->shared.seed, &input));
+    /* A database shows what it holds only when it is whole and on disk. */
+    bool needs_copy =
+        is_pipe(file) && path == file->path && cw_is_database(cw_input_peek(input, MAGIC_SIZE));
+    cw_error *error =
+        needs_copy ? copy_pipe(run, input, &path) : read_input(run, file, path, input);
+    run->shared.bytes_done += file->type == CW_FILE_STREAM ? cw_input_offset(input) : 0;
+    cw_input_close(input);
+    return needs_copy && !error ? open_and_read(run, file, path) : error;
 }
 
 static cw_error *read_file(import *run, const cw_listed_file *file)
@@ -109,12 +174,61 @@ static cw_error *read_file(import *run, const cw_listed_file *file)
     if (file->type == CW_FILE_STREAM && !file->named)
         return pass_over(run, file, false, "not a regular file");
 
-    cw_input *input;
-    CW_TRY(cw_input_open(file->path, run->seed, &input));
-    cw_error *error = read_input(run, file, input);
-    run->bytes_done += file->type == CW_FILE_STREAM ? cw_input_offset(input) : 0;
-    cw_input_close(input);
-    return error;
+    cw_path_kind kind;
+    const cw_capture_importer *profiler = cw_profiler_of(file->path, &kind);
+    if (kind != CW_BYPRODUCT_PATH || is_alone(run, file))
+        return open_and_read(run, file, file->path);
+    add_claim(run, file, file->path, &(cw_recognition){.capture_importer = profiler});
+    return NULL;
+}
+
+static void read_files(import *run)
+{
+    CW_EACH (const cw_listed_file, file, &run->files) {
+        size_t claims = run->claims.count;
+        cw_error *error = read_file(run, file);
+        if (error)
+            fail(run, run->stopped ? error : cw_error_wrap(error, "%s", name_of(file)));
+        if (run->stopped)
+            return;
+        cw_import_advance(&run->shared, run->claims.count == claims ? file->size : 0);
+    }
+}
+
+/* Those of the format of `first`, whose claims are then spent. */
+static void read_together(import *run, claim *first)
+{
+    const cw_importer *importer = first->importer;
+    cw_array files = {0};
+    uint64_t size = 0;
+    CW_EACH (claim, each, &run->claims) {
+        if (each->importer != importer)
+            continue;
+        *CW_PUSH(&files, cw_kept_file) = (cw_kept_file){each->file.path, each->file.name};
+        size += each->file.size;
+        each->importer = NULL;
+    }
+    cw_error *error =
+        importer->read_together(files.items, files.count, run->shared.options, &run->shared.totals);
+    cw_import_advance(&run->shared, size);
+    run->stopped = error != NULL;
+    if (error)
+        fail(run, error);
+    cw_array_free(&files);
+}
+
+static void read_captures(import *run, const cw_capture_importer *importer)
+{
+    cw_array files = {0};
+    CW_EACH (const claim, each, &run->claims) {
+        if (each->capture_importer == importer)
+            *CW_PUSH(&files, cw_claimed_file) = each->file;
+    }
+    cw_error *error = files.count ? importer->read(&run->shared, &files) : NULL;
+    run->stopped = error != NULL;
+    if (error)
+        fail(run, error);
+    cw_array_free(&files);
 }
 
 static uint64_t total_size(const cw_array *files)
@@ -131,26 +245,37 @@ static uint64_t total_size(const cw_array *files)
 cw_error *cw_import(const char *const *paths, size_t path_count, const cw_import_options *options,
                     cw_import_totals *totals)
 {
-import run = {options, .seed = hash_on(hash_on(0, options->job), options->attempt_token) };
+    uint64_t seed = hash_on(hash_on(0, options->job), options->attempt_token);
+import run = {.shared = {.options = options, .seed = seed } };
     for (size_t i = 0; i < path_count; i++)
         cw_file_list_add(&run.files, paths[i]);
-    run.bytes_total = total_size(&run.files);
+    run.shared.bytes_total = total_size(&run.files);
 
-    CW_EACH (const cw_listed_file, file, &run.files) {
-        cw_error *error = read_file(&run, file);
-        if (error)
-            fail(&run, run.stopped ? error : cw_error_wrap(error, "%s", name_of(file)));
-        if (run.stopped)
-            break;
-        run.bytes_done += file->size;
-        if (options->progress)
-            options->progress(options->context, run.bytes_done, run.bytes_total);
+    read_files(&run);
+    CW_EACH (claim, each, &run.claims) {
+        if (each->importer && !run.stopped)
+            read_together(&run, each);
     }
-    if (!run.failure && !run.totals.records)
+    for (size_t i = 0; cw_capture_importers[i] && !run.stopped; i++)
+        read_captures(&run, cw_capture_importers[i]);
+    if (!run.failure && !run.shared.totals.records)
         run.failure = cw_error_new(CW_FAILED, "found nothing to import in %s",
                                    path_count == 1 ? paths[0] : "these paths");
+    CW_EACH (char *, copy, &run.copies) {
+        unlink(*copy);
+        free(*copy);
+    }
+    cw_array_free(&run.copies);
+    cw_array_free(&run.claims);
     cw_file_list_free(&run.files);
     if (totals)
-        *totals = run.totals;
+        *totals = run.shared.totals;
     return run.failure;
+}
+
+void cw_import_advance(cw_import_run *run, uint64_t bytes)
+{
+    run->bytes_done += bytes;
+    if (run->options->progress)
+        run->options->progress(run->options->context, run->bytes_done, run->bytes_total);
 }

@@ -9,6 +9,8 @@ enum {
     CW_IMPORT_BATCH_RECORDS = 16384
 };
 
+#define CW_IMPORT_TOKEN "import" /* The attempt token of files, unless the user gives one. */
+
 /* What a Batch of proto/ingest.proto needs, besides the job and the attempt token. */
 typedef struct {
     uint64_t source; /* Never 0. */
@@ -42,10 +44,12 @@ typedef struct {
     uint64_t files;   /* That gave records. */
     uint64_t records; /* Passed to `batch`. */
     uint64_t skipped; /* Lines or entries that could not be used. */
+    uint64_t damaged; /* A profiler's files that are cut or unreadable, even if others stood in. */
 } cw_import_totals;
 
 /* Reads files, pipes, "-" (standard input) and folders, which are walked in sorted order.
  *
+ * A profiler's files are read last, capture by capture, and its by-products are passed over.
  * A file of no known format is a warning when found in a folder and a failure when named. After a
  * failure the other paths are still read, and the error returned is the last one: the earlier ones
  * have gone to `warning`. Finding no record at all is a failure too. So an error with

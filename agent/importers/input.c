@@ -118,13 +118,21 @@ cw_error *cw_input_open(const char *path, uint64_t seed, cw_input **result)
     return error;
 }
 
+cw_input *cw_input_over(cw_bytes text)
+{
+    cw_input *input = cw_alloc(sizeof *input);
+    *input = (cw_input){.fd = -1, .start = -1, .taken = text.size, .ended = true};
+    cw_array_append(&input->buffer, text.data, text.size);
+    return input;
+}
+
 void cw_input_close(cw_input *input)
 {
     if (!input)
         return;
     if (input->file)
         gzclose(input->file);
-    else
+    else if (input->fd >= 0)
         close(input->fd);
     if (input->utf16)
         iconv_close(input->utf16);

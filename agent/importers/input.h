@@ -17,8 +17,18 @@ typedef struct {
     size_t size;
 } cw_bytes;
 
+/* Something to read, as often as need be: a pipe has been copied to a scratch file. */
+typedef struct {
+    const char *path; /* For cw_input_open(), with any seed. It may be gzipped. */
+    const char *name; /* For messages. */
+} cw_kept_file;
+
 /* "-" is standard input. `seed` goes into the hashes below. Errors do not name the path. */
 CW_MUST_USE cw_error *cw_input_open(const char *path, uint64_t seed, cw_input **input);
+
+/* An input whose content is a copy of `text`. */
+cw_input *cw_input_over(cw_bytes text);
+
 void cw_input_close(cw_input *input);
 
 /* A hash of the file as it lies on disk, which takes one pass over it; random for a pipe. Not 0. */

@@ -26,7 +26,7 @@ static cw_error *flush(cw_reading *reading)
     cw_records_clear(&reading->records);
     reading->record_count = reading->text_size = 0;
     reading->first = reading->end;
-    if (options->progress) {
+    if (options->progress && reading->input) {
         uint64_t done = reading->bytes_before + cw_input_offset(reading->input);
         uint64_t total = reading->bytes_total;
         options->progress(options->context, total && done > total ? total : done, total);

@@ -11,7 +11,7 @@ typedef struct {
     const cw_import_options *options;
     cw_import_totals *totals;
     const char *name;
-    const cw_input *input;
+    const cw_input *input; /* For progress. May be NULL. */
     uint64_t source;
     cw_origin origin;
     uint64_t bytes_before; /* Of earlier files. With the next, for progress. */

@@ -6,15 +6,10 @@
  * keeping get their rank and are sent. So a reader may learn facts, or meet damage, at any time. */
 #pragma once
 
-#include "agent/importers/draft.h"
 #include "agent/importers/importer.h"
 #include "agent/importers/input.h"
 
-/* Something to read, as often as need be: a pipe has been copied to a scratch file. */
-typedef struct {
-    const char *path; /* For cw_input_open(), with any seed. It may be gzipped. */
-    const char *name; /* For messages. */
-} cw_ascend_file;
+typedef cw_kept_file cw_ascend_file;
 
 /* What files say of who wrote them. Unknown is CW_NULL. */
 typedef struct {
@@ -27,20 +22,16 @@ typedef struct {
 typedef struct {
     const cw_ascend_file *files; /* One, or all the slices of a trace in their order. */
     size_t file_count;
-    cw_symbols *symbols; /* For the text of the records and the facts. It outlives the reading. */
+    cw_symbols *symbols; /* For the text of the records and the facts. It lasts for the reading. */
     /* The reader sets what its file states. The rank and the world size of the capture's own
      * description take precedence. For the device, see cw_ascend_reads_device(). */
     cw_ascend_facts facts;
     int64_t covers; /* CW_COVERS_ bits, beyond those that the records imply. */
 
     /* The rest is not for readers. */
-    const cw_import_options *options;
-    cw_draft *draft;
-    bool is_merged;
-    cw_array *other_devices; /* int64_t */
-    cw_map members;          /* By group and rank. */
-    cw_array damage;         /* char * */
-    uint64_t skipped;
+    struct cw_ascend_import *import;
+    struct cw_ascend_part *part;
+    uint64_t warnings;
 } cw_ascend_reading;
 
 typedef struct {
@@ -62,6 +53,10 @@ extern const cw_ascend_format cw_ascend_profile_db_format;
  * file sets `rank`. One that cw_record_fault() rejects is skipped. Processes, members and losses
  * are made for the reader. */
 void cw_ascend_add(cw_ascend_reading *reading, cw_kind kind, const void *record);
+
+/* The same with text from another table, which a reader can clear to bound its memory. */
+void cw_ascend_add_from(cw_ascend_reading *reading, cw_kind kind, const void *record,
+                        const cw_symbols *symbols);
 
 /* The group of which only a hash's last three digits are known, such as "016". It gets its whole
  * hash later, if any file of the import gives that. */
