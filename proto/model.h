@@ -29,11 +29,12 @@ typedef enum {
 /* The kind of source, which is also its precedence: where two describe one rank's steps, its
  * compute, or its operations in one group, the higher wins. The gaps leave room for new ones. */
 typedef enum {
-    CW_ORIGIN_KERNEL_LIST = 1, /* A profiler's table of kernels, which has no tasks or copies. */
-    CW_ORIGIN_MERGED = 2,      /* A vendor's summary of many ranks, as text, */
-    CW_ORIGIN_MERGED_DB = 3,   /* and as a database. */
-    CW_ORIGIN_SUMMARY = 4,     /* A vendor's summary of one rank, as text, */
-    CW_ORIGIN_SUMMARY_DB = 5,  /* and as a database. */
+    CW_ORIGIN_DAMAGED = 1,     /* What is left of any form of a profiler's capture. */
+    CW_ORIGIN_KERNEL_LIST = 2, /* A profiler's table of kernels, which has no tasks or copies. */
+    CW_ORIGIN_MERGED = 3,      /* A vendor's summary of many ranks, as text, */
+    CW_ORIGIN_MERGED_DB = 4,   /* and as a database. */
+    CW_ORIGIN_SUMMARY = 5,     /* A vendor's summary of one rank, as text, */
+    CW_ORIGIN_SUMMARY_DB = 6,  /* and as a database. */
     CW_ORIGIN_FILE = 12,       /* An events file. */
     CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
     CW_ORIGIN_API = 28,        /* The C API. */
@@ -44,7 +45,7 @@ typedef enum {
 } cw_origin;
 
 /* A profiler writes one capture in several forms, which name and number its operations alike. So
- * ranks match whatever their forms, and each rank's operations come from its best form alone. */
+ * ranks match whatever their forms, and each capture of a rank counts in its best form alone. */
 static inline bool cw_origin_is_profile(int64_t origin)
 {
     return origin < CW_ORIGIN_FILE || origin >= CW_ORIGIN_TRACE;
@@ -202,6 +203,7 @@ typedef enum {
     /* No work, but the stretch in which a profiler saw all that the device did: one step, or a
      * capture without steps. Time between two of them was not watched, so it is not free time. */
     CW_COMPUTE_WINDOW,
+    CW_COMPUTE_UNSEEN, /* No work either, but a stretch from which a damaged file may lack some. */
 } cw_compute_form;
 
 typedef struct {

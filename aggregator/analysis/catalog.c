@@ -6,8 +6,7 @@
 /* clang-format off */
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
           {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
-          {"liveness", 5}, {"op_origin", 6}, {"step_figure_origin", 7}, {"matrix_figure_origin", 8},
-          {"op_figure_origin", 9});
+          {"liveness", 5}, {"op_origin", 6}, {"figure_origin", 7}, {"extent_origins", 8});
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"group", 1, CW_FIELD_SYMBOL}, {"rank", 2}, {"local_rank", 3}, {"size", 4},
           {"role", 5, CW_FIELD_SYMBOL}, {"name", 6, CW_FIELD_SYMBOL}, {"op_origin", 7},
@@ -16,6 +15,10 @@ CW_SCHEMA(cw_lost_schema, cw_lost, "lost", 34, 3,
           {"rank", 1}, {"source", 2}, {"reason", 3, CW_FIELD_SYMBOL}, {"count", 4});
 CW_SCHEMA(cw_claim_schema, cw_claim, "claim", 35, 2,
           {"rank", 1}, {"origin", 2}, {"incarnation", 3}, {"started_ns", 4});
+CW_SCHEMA(cw_extent_schema, cw_extent, "extent", 36, 4,
+          {"rank", 1}, {"part", 2}, {"origin", 3}, {"source", 4},
+          {"first_ns", 5, CW_FIELD_INT, CW_FOLD_MIN}, {"last_ns", 6},
+          {"first_step", 7, CW_FIELD_INT, CW_FOLD_MIN}, {"last_step", 8});
 /* clang-format on */
 
 /* One of the catalog's stored tables. */
@@ -29,7 +32,7 @@ typedef struct {
 } changed_page;
 
 enum {
-    PARTS = 5,
+    PARTS = 6,
     PAGE_ROWS = 256,
 };
 
@@ -40,6 +43,7 @@ static void list_parts(cw_catalog *catalog, part parts[PARTS])
     parts[2] = (part){&cw_membership_schema, &catalog->memberships};
     parts[3] = (part){&cw_lost_schema, &catalog->losses};
     parts[4] = (part){&cw_claim_schema, &catalog->claims};
+    parts[5] = (part){&cw_extent_schema, &catalog->extents};
 }
 
 void cw_catalog_init(cw_catalog *catalog)
@@ -51,6 +55,7 @@ void cw_catalog_init(cw_catalog *catalog)
         .groups = CW_MAP(cw_group, 1),
         .losses = CW_MAP(cw_lost, 3),
         .claims = CW_MAP(cw_claim, 2),
+        .extents = CW_MAP(cw_extent, 4),
         .changed = CW_MAP(changed_page, 2),
     };
 }
@@ -194,6 +199,19 @@ void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
     defined.name = member->name;
     fold_in(catalog, &cw_membership_schema, stored, &defined, symbols);
     describe_group(group_of(catalog, stored), stored);
+}
+
+bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent)
+{
+    bool added;
+    cw_extent *stored = cw_map_insert(&catalog->extents, extent, &added), before = *stored;
+    if (added)
+        *stored = *extent;
+    cw_row_fold(&cw_extent_schema, stored, extent);
+    if (!added && memcmp(stored, &before, sizeof before) == 0)
+        return false;
+    cw_catalog_touch(catalog, stored);
+    return true;
 }
 
 const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_symbol group,

@@ -6,30 +6,15 @@
 
 #include "proto/block.h"
 
-/* A vendor's figures that come from one file or table, and so displace or are displaced together.
- */
-typedef enum {
-    CW_STEP_FIGURES,
-    CW_MATRIX_FIGURES,
-    CW_OP_FIGURES,
-    CW_FIGURE_SETS,
-} cw_figure_set;
-
-static inline cw_figure_set cw_figure_set_of(const cw_reported *figure)
-{
-    return figure->metric <= CW_METRIC_PREPARING  ? CW_STEP_FIGURES
-           : figure->metric == CW_METRIC_OP_STATS ? CW_OP_FIGURES
-                                                  : CW_MATRIX_FIGURES;
-}
-
 typedef struct {
     int64_t rank;
     int64_t base_ns;        /* See grid.h. CW_NULL until it has a record with a time. */
     int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
     int64_t compute_origin; /* Likewise. */
-    int64_t liveness;  /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
-    int64_t op_origin; /* The best source of any of its operations. */
-    int64_t figure_origins[CW_FIGURE_SETS]; /* The best source of each set of a vendor's figures. */
+    int64_t liveness;      /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
+    int64_t op_origin;     /* The best source of any of its operations. */
+    int64_t figure_origin; /* Likewise of a vendor's figures. */
+    int64_t extent_origins; /* A bit for the origin of each of its extents; CW_NULL for none. */
 } cw_rank;
 
 typedef struct {
@@ -63,6 +48,27 @@ typedef struct {
     int64_t count;
 } cw_lost;
 
+/* The parts of a capture, each of which may come from another of its files. */
+typedef enum {
+    CW_PART_CALLS, /* Operations and their tasks. */
+    CW_PART_COMPUTE,
+    CW_PART_MARKS,
+    CW_PART_STEP_FIGURES,
+    CW_PART_MATRIX_FIGURES,
+    CW_PART_OP_FIGURES,
+} cw_part;
+
+/* The times and steps that one of a profiler's files covers for one rank. Two that meet are forms
+ * of one capture. */
+typedef struct {
+    int64_t rank;
+    int64_t part;
+    int64_t origin;
+    int64_t source;
+    int64_t first_ns, last_ns;
+    int64_t first_step, last_step;
+} cw_extent;
+
 /* Which process holds a rank in this attempt. */
 typedef struct {
     int64_t rank;
@@ -78,6 +84,7 @@ typedef struct {
     cw_map groups;      /* cw_group */
     cw_map losses;      /* cw_lost */
     cw_map claims;      /* cw_claim */
+    cw_map extents;     /* cw_extent */
     cw_map changed;     /* Pages, as (table, number), that differ from what was last encoded. */
     cw_symbols symbols;
 } cw_catalog;
@@ -101,6 +108,9 @@ void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
                                const cw_symbols *symbols);
 void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
                               const cw_symbols *symbols);
+
+/* Widens the extent that has the same key, or adds it. Returns whether anything changed. */
+bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent);
 
 /* NULL if there is none. */
 const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_symbol group,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/filter.h"
+#include "aggregator/analysis/precedence.h"
 
 enum {
     FIRST_OWN_FIELD = sizeof(cw_record) / sizeof(int64_t)
@@ -71,56 +72,20 @@ static void drop_repeats(cw_array *list, cw_kind kind)
     list->count = kept;
 }
 
-/* A vendor's figures give way to the records from which the same can be worked out. A list of
- * kernels is not enough for that, and a summary's operations have no peers. */
-static bool figure_takes_precedence(const cw_rank *rank, const cw_reported *figure)
-{
-    cw_figure_set set = cw_figure_set_of(figure);
-    if (figure->origin != rank->figure_origins[set])
-        return false;
-    if (set == CW_STEP_FIGURES)
-        return figure->origin >= rank->compute_origin;
-    if (set == CW_MATRIX_FIGURES)
-        return figure->origin >= rank->op_origin || rank->op_origin < CW_ORIGIN_FILE;
-    return rank->op_origin == CW_NULL;
-}
-
-static bool call_takes_precedence(const cw_catalog *catalog, const cw_record *record,
-                                  int64_t group_origin)
-{
-    if (record->origin != group_origin)
-        return false;
-    /* The forms of one capture need not give a group the same id. */
-    return !cw_origin_is_profile(record->origin) ||
-           record->origin >= ((cw_rank *)cw_map_find(&catalog->ranks, &record->rank))->op_origin;
-}
-
-static bool takes_precedence(const cw_catalog *catalog, const cw_record *record, cw_kind kind)
-{
-    if (kind == CW_OP || kind == CW_TASK) {
-        cw_symbol group =
-            kind == CW_OP ? ((const cw_op *)record)->group : ((const cw_task *)record)->group;
-        const cw_membership *member = cw_catalog_find_membership(catalog, group, record->rank);
-        return call_takes_precedence(catalog, record,
-                                     kind == CW_OP ? member->op_origin : member->task_origin);
-    }
-    const cw_rank *rank = cw_map_find(&catalog->ranks, &record->rank);
-    if (kind == CW_STEP || kind == CW_COMPUTE)
-        return record->origin == (kind == CW_STEP ? rank->step_origin : rank->compute_origin);
-    return kind != CW_REPORTED || figure_takes_precedence(rank, (const cw_reported *)record);
-}
-
 void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog *catalog,
                       cw_ordered *ordered)
 {
     for (size_t i = 0; i < CW_BAND_RANKS; i++)
         ordered->of_rank[i].count = 0;
+    cw_precedence precedence;
+    cw_precedence_init(&precedence, catalog, kind);
     size_t size = cw_row_size(cw_kind_schema(kind));
     for (size_t i = 0; i < records->of[kind].count; i++) {
         cw_record *record = (cw_record *)((char *)records->of[kind].items + i * size);
-        if (takes_precedence(catalog, record, kind))
+        if (cw_takes_precedence(&precedence, record))
             *CW_PUSH(&ordered->of_rank[record->rank % CW_BAND_RANKS], cw_record *) = record;
     }
+    cw_precedence_free(&precedence);
     for (size_t i = 0; i < CW_BAND_RANKS; i++) {
         sort_records(ordered->of_rank[i].items, ordered->of_rank[i].count, kind);
         drop_repeats(&ordered->of_rank[i], kind);

@@ -68,5 +68,7 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
         overlap.bubble_ns = cw_or(activity->receive_ns, 0);
         overlap.stage_ns = cw_max(0, overlap.span_ns - overlap.bubble_ns);
     }
+    if (activity->unseen > 0)
+        overlap.free_ns = overlap.stage_ns = CW_NULL;
     return overlap;
 }

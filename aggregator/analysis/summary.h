@@ -72,7 +72,8 @@ typedef struct {
     int64_t opaque;     /* Operations that do not say how long they blocked their caller. */
     int64_t ops, bytes, elapsed_ns, transit_ns, wait_ns; /* Sums. */
     int64_t watched_ns;                                  /* The lengths of a profiler's windows. */
-    int64_t receive_ns;                                  /* The elapsed time of its receives. */
+    int64_t unseen;     /* Stretches from which work may be missing. */
+    int64_t receive_ns; /* The elapsed time of its receives. */
     int64_t preparing_ns;
     int64_t reported_ns[CW_METRIC_PREPARING + 1]; /* A vendor's figures, by cw_metric. */
 } cw_activity;

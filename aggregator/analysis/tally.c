@@ -97,7 +97,9 @@ void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_
 void cw_tally_watched(cw_tally *tally, const cw_compute *window)
 {
     cw_activity *activity = activity_at(tally, window->step, window->start_ns);
-    if (activity) {
+    if (activity && window->form == CW_COMPUTE_UNSEEN) {
+        add(&activity->unseen, 1);
+    } else if (activity) {
         add(&activity->watched_ns, window->end_ns - window->start_ns);
         add(&activity->computing_ns, 0);
     }

@@ -139,7 +139,7 @@ static void sweep_lanes(pass *p)
         if (o == p->ops->count ||
             (c < p->computes->count && computes[c]->start_ns <= ops[o]->start_ns)) {
             const cw_compute *compute = computes[c++];
-            if (compute->form == CW_COMPUTE_WINDOW) {
+            if (compute->form > CW_COMPUTE_KERNEL) {
                 cw_tally_watched(&p->tally, compute);
             } else if (compute->end_ns > compute->start_ns) {
                 cw_lane_gain gain = cw_lanes_add_compute(&lanes, compute);

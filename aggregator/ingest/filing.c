@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/precedence.h"
 #include "aggregator/data/chunks.h"
 #include "aggregator/data/status.h"
 #include "aggregator/ingest/screen.h"
@@ -99,11 +100,25 @@ static void raise_origin(cw_filing *filing, int64_t *winner, const cw_record *re
 static void raise_rank_origin(cw_filing *filing, const cw_rank *rank, int64_t *winner,
                               const cw_record *record)
 {
-    for (int set = 0; set < CW_FIGURE_SETS && *winner == CW_NULL; set++) {
-        if (rank->figure_origins[set] != CW_NULL)
-            outdate(filing, record->rank, INT64_MIN);
-    }
+    if (*winner == CW_NULL && rank->figure_origin != CW_NULL)
+        outdate(filing, record->rank, INT64_MIN);
     raise_origin(filing, winner, record);
+}
+
+/* A wider extent may now meet another form of its capture. */
+static void note_extent(cw_filing *filing, cw_rank *rank, cw_kind kind, const cw_record *record)
+{
+    cw_extent extent;
+    if (!cw_extent_of(kind, record, filing->source, &extent) ||
+        !cw_catalog_extend(&filing->data.catalog, &extent))
+        return;
+    int64_t bit = INT64_C(1) << record->origin % CW_ORIGIN_LIMIT;
+    if (!cw_has_flag(rank->extent_origins, bit)) {
+        rank->extent_origins = cw_or(rank->extent_origins, 0) | bit;
+        cw_catalog_touch(&filing->data.catalog, rank);
+    }
+    if (rank->extent_origins != bit)
+        outdate(filing, record->rank, INT64_MIN);
 }
 
 /* Whether a match is complete depends on its group's size and on who reports. */
@@ -182,6 +197,7 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     if (window->records->of[kind].count == CHUNK_RECORDS)
         put_chunk(filing, window);
 
+    note_extent(filing, rank, kind, record);
     if (kind == CW_OP) {
         raise_rank_origin(filing, rank, &rank->op_origin, record);
         return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
@@ -192,8 +208,8 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
         raise_rank_origin(filing, rank, &rank->compute_origin, record);
     } else if (kind == CW_REPORTED) {
         const cw_reported *figure = (const cw_reported *)record;
-        raise_origin(filing, &rank->figure_origins[cw_figure_set_of(figure)], record);
-        if (cw_figure_set_of(figure) == CW_MATRIX_FIGURES)
+        raise_origin(filing, &rank->figure_origin, record);
+        if (figure->group != CW_NULL)
             membership_of(filing, figure->group, record->rank);
     } else if (kind == CW_TASK) {
         cw_symbol group = ((const cw_task *)record)->group;
@@ -252,6 +268,7 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
 cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_round *round)
 {
     filing->round = round;
+    filing->source = batch->source;
     filing->used_ns = round->now_ns;
     if (!batch->incarnation)
         filing->imported_ns = round->now_ns;

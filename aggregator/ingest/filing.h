@@ -24,6 +24,7 @@ typedef struct {
     /* Gathered since the last cw_filing_put(). */
     cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
+    int64_t source;      /* Of the batch at hand. */
     cw_map staged;       /* Records by window. */
     cw_map regrouped;    /* Groups whose size or reporting members changed. */
     cw_map outdated;     /* Bands to redo from some slice on. */

@@ -259,7 +259,7 @@ void cw_page_reader_free(cw_page_reader *reader)
 
 static void encode_view(cw_array *pool, const cw_view *view, Commwatch__V1__View *message)
 {
-    static const cw_parameter job = {"job", "JOB", "The job's name. Required."};
+    static const cw_parameter job = {"job", "JOB", "The job's name. Required.", NULL};
     size_t count = view->needs_job;
     while (view->parameters[count - view->needs_job])
         count++;

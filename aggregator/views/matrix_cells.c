@@ -147,7 +147,8 @@ static cw_error *sample_figure(void *context, cw_kind kind, const void *record,
 {
     lister *l = context;
     const cw_reported *figure = record;
-    if (kind != CW_REPORTED || cw_figure_set_of(figure) != CW_MATRIX_FIGURES ||
+    if (kind != CW_REPORTED ||
+        (figure->metric != CW_METRIC_CELL && figure->metric != CW_METRIC_PICK) ||
         !cw_filter_takes_figure(&l->senders, figure))
         return NULL;
     /* Picks that happen to bear one name are a few of that operation's cells at most. */

@@ -9,6 +9,7 @@ typedef struct {
     const char *name;
     const char *argument; /* What it takes, such as "N|A:B"; NULL for a switch. */
     const char *help;
+    const char *variable; /* From which the CLI also takes it; may be NULL. */
 } cw_parameter;
 
 /* How a terminal shows the table best. */

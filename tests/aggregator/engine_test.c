@@ -237,7 +237,7 @@ static void send_form(uint32_t rank, cw_origin origin, const char *group, int64_
 TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other)
 {
     send_form(0, CW_ORIGIN_KERNEL_LIST, "586", 50);
-    assert_column("overlap", "computing_us", "1");
+    assert_column("overlap", "computing_us", "2");
     send_form(0, CW_ORIGIN_SUMMARY, "17586", 50);
     send_form(1, CW_ORIGIN_SUMMARY, "17586", 10);
     assert_column("durations", "elapsed_ms", "50 10");
@@ -246,6 +246,19 @@ TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other)
     assert_column("durations", "elapsed_ms", "50 10");
     assert_column("overlap", "computing_us", "44 4");
     assert_column("slow-cards", "difference_ms", "40");
+}
+
+TEST(a_damaged_capture_gives_way_only_to_its_own_whole_form)
+{
+    cw_uplink_source whole = {.id = 1, "job", "import", CW_ORIGIN_TRACE}, cut = whole;
+    cut.id = 2;
+    cut.origin = CW_ORIGIN_DAMAGED;
+    send_ops(whole, 0, 3, 1);
+    send_ops(cut, 10, 12, 100);
+    assert_column("durations", "elapsed_ms", "203");
+    whole.id = 3;
+    send_ops(whole, 11, 14, 10);
+    assert_column("durations", "elapsed_ms", "33");
 }
 
 static void send_state(cw_uplink_source source, uint64_t snapshot, cw_liveness liveness,
@@ -368,6 +381,7 @@ int main(void)
         ENGINE_TEST(without_a_token_processes_far_apart_in_time_are_not_one_launch),
         ENGINE_TEST(of_two_sources_for_one_group_the_higher_wins_and_none_is_added),
         ENGINE_TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other),
+        ENGINE_TEST(a_damaged_capture_gives_way_only_to_its_own_whole_form),
         ENGINE_TEST(the_latest_snapshot_stands_whenever_it_arrives),
         ENGINE_TEST(a_token_that_is_used_again_does_not_fill_an_earlier_launch),
         ENGINE_TEST(a_latecomer_joins_only_a_launch_that_still_goes_on),

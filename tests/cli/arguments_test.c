@@ -6,9 +6,9 @@
 #include "cli/help.h"
 #include "tests/cli/capture.h"
 
-static const cw_parameter step = {"step", "N|A:B", "Only these steps"};
-static const cw_parameter inner = {"inner", NULL, "Add the diagonal"};
-static const cw_parameter job = {"job", "NAME", "Only this job"};
+static const cw_parameter step = {"step", "N|A:B", "Only these steps", NULL};
+static const cw_parameter inner = {"inner", NULL, "Add the diagonal", NULL};
+static const cw_parameter job = {"job", "NAME", "Only this job", NULL};
 static const cw_column column = {"heat_ms", CW_VALUE_REAL, "ms", "Time spent warm", true};
 
 static const cw_view links = {

@@ -1,0 +1,20 @@
+/* Which records count where several sources describe the same thing. The rest are ignored, never
+ * added. docs/architecture.md has the rules. */
+#pragma once
+
+#include "aggregator/analysis/catalog.h"
+
+typedef struct {
+    const cw_catalog *catalog; /* Borrowed, and must not change. */
+    cw_kind kind;
+    cw_map ranks; /* The extents of each that give way, worked out when first needed. */
+} cw_precedence;
+
+/* For records of one kind. */
+void cw_precedence_init(cw_precedence *precedence, const cw_catalog *catalog, cw_kind kind);
+void cw_precedence_free(cw_precedence *precedence);
+
+bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record);
+
+/* What one record adds to the extents of its source. False if it is of no extent. */
+bool cw_extent_of(cw_kind kind, const cw_record *record, int64_t source, cw_extent *extent);
