@@ -23,7 +23,7 @@ typedef struct {
     cw_symbols names; /* Of the operations that the picker holds. */
 
     /* For the notes. */
-    bool has_traffic, has_hostless;
+    bool has_traffic, has_hostless, has_uncaptured;
     int64_t shown, hidden, unplaced, ranks_without_cells;
     double unplaced_mb;
 } lister;
@@ -83,6 +83,8 @@ static cw_error *offer(lister *l, const cw_matrix_cell *cell)
     }
     l->shown++;
     l->has_hostless |= !cell->src_host || (!cell->dst_host && cell->dst != CW_NULL);
+    l->has_uncaptured |=
+        cell->dst != CW_NULL && !cw_map_find(&l->dataset->catalog.ranks, &cell->dst);
     return l->emit(l->context, cell);
 }
 
@@ -238,9 +240,11 @@ static void note_gaps(lister *l)
     if (l->unplaced)
         NOTE(l, "%s went to receivers whose global rank is not known; --unplaced lists it",
              l->unplaced_mb ? cw_size_phrase(l->unplaced_mb * 1e6).text : "some traffic");
-    if (l->matrix.places.has_inferred && l->shown)
-        NOTE(l, "the numbers of ranks that were not captured are inferred from the places of "
-                "those that were");
+    if (l->has_uncaptured)
+        NOTE(l, "some receivers were not captured, so what they sent is missing%s",
+             l->matrix.places.has_inferred
+                 ? "; their ranks are inferred from the spacing of the members that were"
+                 : "");
     if (l->options->by_host && l->has_hostless)
         NOTE(l, "ranks whose host is not known are not folded");
     if (l->hidden)
