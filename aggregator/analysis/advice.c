@@ -40,7 +40,7 @@ static span *last_matmul(const rank_state *rank)
 
 void cw_advisor_add_kernel(cw_advisor *advisor, const cw_compute *kernel, const char *name)
 {
-    if (!name || kernel->form == CW_COMPUTE_WINDOW)
+    if (!name || kernel->form > CW_COMPUTE_KERNEL)
         return;
     rank_state *rank = cw_map_insert(&advisor->ranks, &kernel->rank, NULL);
     rank->has_kernels = true;

@@ -11,7 +11,8 @@ const cw_parameter cw_pick_parameter = {
     "pick", "total|topN|middle|bottomN",
     "each cell's sum, or one of its operations by bandwidth: top1 is the fastest"};
 const cw_parameter cw_value_parameter = {"value", "size|time|bandwidth|transport",
-                                         "what the heat map shows, and --min and --max apply to"};
+                                         "what the heat map shows, and --min and --max apply to",
+                                         "COMMWATCH_VALUE"};
 const cw_parameter cw_min_parameter = {"min", "X", "hide cells below this, in MB, ms or GB/s"};
 const cw_parameter cw_max_parameter = {"max", "X", "hide cells above this"};
 const cw_parameter cw_by_host_parameter = {"by", "rank|host", "what rows and columns stand for"};

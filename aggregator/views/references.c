@@ -8,7 +8,8 @@
 
 const cw_parameter cw_reference_parameter = {
     "reference", "LINK=GB/S,...",
-    "what each kind of link should reach; by default hccs=18,pcie=20,rdma=12.5"};
+    "what each kind of link should reach; by default hccs=18,pcie=20,rdma=12.5",
+    "COMMWATCH_REFERENCE"};
 
 static cw_error *collect_links(cw_request *request, cw_summary *summary, void *links)
 {
