@@ -1,0 +1,15 @@
+#include "aggregator/analysis/median.h"
+
+#include <math.h>
+
+static int by_value(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double cw_lower_median(cw_array *values)
+{
+    cw_array_sort(values, sizeof(double), by_value);
+    return values->count ? *CW_AT(values, double, (values->count - 1) / 2) : NAN;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "common/array.h"
+
+/* The middle one of some doubles, or the lower of two; NaN if there are none. It sorts them. */
+double cw_lower_median(cw_array *values);
