@@ -78,6 +78,8 @@ static cw_error *catch_up(cw_engine *engine, cw_request *request, bool patient, 
 {
     cw_symbol job =
         cw_symbols_add(&request->attempts.symbols, cw_query_argument(request->query, "job"));
+    if (cw_query_argument(request->query, "baseline"))
+        job = CW_NULL; /* It reads two jobs, and their names may have steps attached. */
     CW_TRY(cw_worker_catch_up(engine->worker, job, patient, &request->reader, behind));
     request->now_ns = cw_wall_ns();
     return NULL;

@@ -188,11 +188,22 @@ static cw_error *check_settings(const cw_invocation *invocation)
     return NULL;
 }
 
+/* The arguments of the query that the command's operands stand for. Ends with NULL. */
+static const char *const *job_operands(const cw_command *command)
+{
+    static const char *const names[] = {"baseline", "job", NULL};
+    return names + (command->operands == CW_TAKES_TWO_JOBS ? 0
+                    : cw_command_takes_job(command)        ? 1
+                                                           : 2);
+}
+
 static cw_error *check_operands(const cw_invocation *invocation)
 {
     const cw_command *command = invocation->command;
     const cw_operand_rule *rule = cw_operand_rule_of(command);
-    size_t flagged = cw_command_takes_job(command) && cw_setting(invocation, "job");
+    size_t flagged = 0;
+    for (const char *const *name = job_operands(command); *name; name++)
+        flagged += cw_setting(invocation, *name) != NULL;
     size_t count = invocation->operands.count + flagged;
     if (count > rule->most)
         return cw_error_new(
@@ -208,12 +219,16 @@ static cw_error *check_operands(const cw_invocation *invocation)
 
 static void gather_query(cw_invocation *invocation)
 {
-    if (cw_command_takes_job(invocation->command) && invocation->operands.count) {
-        char **job = invocation->operands.items;
-        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"job", *job};
-        *job = NULL;
-        invocation->operands.count = 0;
+    char **job = invocation->operands.items;
+    for (const char *const *name = job_operands(invocation->command); *name && *job; name++) {
+        if (cw_setting(invocation, *name))
+            continue;
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){*name, *job};
+        *job++ = NULL;
+        invocation->operands.count--;
     }
+    if (cw_choice(invocation, "format") == CW_FORMAT_CHROME)
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "chrome"};
     CW_EACH (setting, given, &invocation->settings) {
         if (given->flag->kind == CW_FLAG_QUERY)
             *CW_PUSH(&invocation->query, cw_argument) =

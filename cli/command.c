@@ -23,33 +23,54 @@ static const cw_flag job_flag = {"job", "NAME", "the same as JOB", NULL, CW_FLAG
 static const cw_flag wide_flag = {"wide", NULL, "show every column in a table", "COMMWATCH_WIDE",
                                   CW_FLAG_TEXT};
 static const cw_flag matrix_flags[] = {
-    {"value", "size|time|bandwidth", "what the heat map shows", "COMMWATCH_VALUE", CW_FLAG_CHOICE},
     {"list", NULL, "print a row for each cell instead of the heat map", "COMMWATCH_LIST",
      CW_FLAG_TEXT},
 };
 
+static const cw_flag timeline_flags[] = {
+    {"format", "table|json|csv|chrome", "how to print it; chrome is a trace that Perfetto opens",
+     "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
+    {"output", "FILE", "write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH},
+    {"list", NULL, "print a row for each operation instead of the lanes", "COMMWATCH_LIST",
+     CW_FLAG_TEXT},
+};
+
+static cw_operands operands_of(const cw_view *view)
+{
+    if (view->needs_job)
+        return CW_TAKES_JOB;
+    if (view->layout == CW_LAYOUT_COMPARISON)
+        return CW_TAKES_TWO_JOBS;
+    for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
+        if (strcmp((*at)->name, job_flag.name) == 0)
+            return CW_TAKES_OPTIONAL_JOB;
+    }
+    return CW_TAKES_NOTHING;
+}
+
 static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
 {
-    cw_operands operands = view->needs_job ? CW_TAKES_JOB : CW_TAKES_NOTHING;
     cw_array flags = {0};
     if (view->needs_job)
         *CW_PUSH(&flags, cw_flag) = job_flag;
     for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
         const cw_parameter *parameter = *at;
-        *CW_PUSH(&flags, cw_flag) =
-            (cw_flag){parameter->name, parameter->argument, parameter->help, NULL, CW_FLAG_QUERY};
-        if (!view->needs_job && strcmp(parameter->name, job_flag.name) == 0)
-            operands = CW_TAKES_OPTIONAL_JOB;
+        if (cw_flags_have(cw_common_flags, parameter->name))
+            continue; /* The server's side of --format. */
+        *CW_PUSH(&flags, cw_flag) = (cw_flag){parameter->name, parameter->argument, parameter->help,
+                                              parameter->variable, CW_FLAG_QUERY};
     }
     for (size_t i = 0; view->layout == CW_LAYOUT_MATRIX && i < CW_COUNT(matrix_flags); i++)
         *CW_PUSH(&flags, cw_flag) = matrix_flags[i];
+    for (size_t i = 0; view->layout == CW_LAYOUT_TIMELINE && i < CW_COUNT(timeline_flags); i++)
+        *CW_PUSH(&flags, cw_flag) = timeline_flags[i];
     *CW_PUSH(&flags, cw_flag) = wide_flag;
     *CW_PUSH(&flags, cw_flag) = (cw_flag){0};
     return (cw_command){
         .name = view->name,
         .summary = view->summary,
         .examples = view->example,
-        .operands = operands,
+        .operands = operands_of(view),
         .flags = flags.items,
         .view = view,
         .run = show_view,
@@ -101,6 +122,7 @@ const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
         [CW_TAKES_NOTHING] = {"", 0, 0},
         [CW_TAKES_JOB] = {"JOB", 1, 1},
         [CW_TAKES_OPTIONAL_JOB] = {"[JOB]", 0, 1},
+        [CW_TAKES_TWO_JOBS] = {"BASELINE JOB", 2, 2},
         [CW_TAKES_PATHS] = {"PATH...", 1, SIZE_MAX},
         [CW_TAKES_FOLDER] = {"DIR", 1, 1},
         [CW_TAKES_COMMAND_LINE] = {"-- COMMAND...", 1, SIZE_MAX},
@@ -112,5 +134,13 @@ const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
 
 bool cw_command_takes_job(const cw_command *command)
 {
-    return command->operands == CW_TAKES_JOB || command->operands == CW_TAKES_OPTIONAL_JOB;
+    return command->operands == CW_TAKES_JOB || command->operands == CW_TAKES_OPTIONAL_JOB ||
+           command->operands == CW_TAKES_TWO_JOBS;
+}
+
+bool cw_flags_have(const cw_flag *flags, const char *name)
+{
+    while (flags && flags->name && strcmp(flags->name, name) != 0)
+        flags++;
+    return flags && flags->name;
 }

@@ -46,16 +46,24 @@ static void write_names(FILE *stream, const cw_flag *flags)
         fprintf(stream, " --%s", flags->name);
 }
 
+/* Whether it lists the very words that it takes, as "rank|step" does and "N|A:B" does not. */
+static bool lists_words(const cw_flag *flag)
+{
+    const char *argument = flag->argument;
+    return flag->kind == CW_FLAG_CHOICE ||
+           (strchr(argument, '|') && !argument[strspn(argument, "abcdefghijklmnopqrstuvwxyz|")]);
+}
+
 static void write_arguments(FILE *stream, const char *command, const cw_flag *flags)
 {
     for (; flags && flags->name; flags++) {
         if (!flags->argument)
             continue;
         fprintf(stream, "    %s/--%s) echo '", command, flags->name);
-        if (flags->kind == CW_FLAG_CHOICE) {
+        if (lists_words(flags)) {
             for (const char *c = flags->argument; *c; c++)
                 fputc(*c == '|' ? ' ' : *c, stream);
-        } else if (strcmp(flags->name, "job") == 0) {
+        } else if (strcmp(flags->name, "job") == 0 || strcmp(flags->name, "baseline") == 0) {
             fputs("@job", stream);
         } else {
             fputs(flags->kind == CW_FLAG_PATH ? "@path" : "@nothing", stream);
@@ -91,9 +99,9 @@ void cw_write_bash_completion(const cw_menu *menu, FILE *stream)
     write_names(stream, cw_common_flags);
 
     fputs("\n}\n_commwatch_argument() {\n    case $1/$2 in\n", stream);
-    write_arguments(stream, "*", cw_common_flags);
     CW_EACH (cw_command, command, &menu->commands)
         write_arguments(stream, command->name, command->flags);
+    write_arguments(stream, "*", cw_common_flags);
 
     fputs("    esac\n}\n_commwatch_operand() {\n    case $1 in\n", stream);
     CW_EACH (cw_command, command, &menu->commands)

@@ -111,7 +111,7 @@ static cw_error *ask_as_guest(cw_connection *connection, cw_request_fn *request,
                               void *context)
 {
     FILE *held;
-    CW_TRY(cw_scratch_file(&held));
+    CW_TRY(cw_temporary_file(&held));
     cw_error *error = request(connection, held, context);
     if (ferror(held))
         error = cw_error_wrap(error, "temporary file");

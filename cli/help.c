@@ -54,6 +54,13 @@ static void write_paragraphs(const cw_terminal *terminal, const char *text)
     free(copy);
 }
 
+static char *sentence_of(const char *summary)
+{
+    char *sentence = cw_format("%s.", summary);
+    *sentence = (char)toupper((unsigned char)*sentence);
+    return sentence;
+}
+
 static void write_examples(const cw_terminal *terminal, const char *examples)
 {
     write_heading(terminal, "Examples");
@@ -63,12 +70,19 @@ static void write_examples(const cw_terminal *terminal, const char *examples)
     free(copy);
 }
 
-static void write_flags(const cw_terminal *terminal, const char *heading, const cw_flag *flags)
+static char *term_of(const char *flag, const char *argument)
+{
+    return argument ? cw_format("--%s %s", flag, argument) : cw_format("--%s", flag);
+}
+
+static void write_flags(const cw_terminal *terminal, const char *heading, const cw_flag *flags,
+                        const cw_flag *written)
 {
     write_heading(terminal, heading);
     for (const cw_flag *flag = flags; flag->name; flag++) {
-        char *term = flag->argument ? cw_format("--%s %s", flag->name, flag->argument)
-                                    : cw_format("--%s", flag->name);
+        if (cw_flags_have(written, flag->name))
+            continue;
+        char *term = term_of(flag->name, flag->argument);
         char *meaning = flag->variable ? cw_format("%s [%s]", flag->help, flag->variable)
                                        : cw_strdup(flag->help);
         write_entry(terminal, term, meaning, FLAG_COLUMN);
@@ -79,7 +93,6 @@ static void write_flags(const cw_terminal *terminal, const char *heading, const 
 
 static void write_columns(const cw_terminal *terminal, const cw_view *view)
 {
-    write_heading(terminal, "Columns");
     for (size_t i = 0; i < view->column_count; i++) {
         const cw_column *column = &view->columns[i];
         cw_array text = {0};
@@ -92,6 +105,39 @@ static void write_columns(const cw_terminal *terminal, const cw_view *view)
         char *meaning = cw_text_finish(&text);
         write_entry(terminal, column->name, meaning + (*meaning == ' '), FLAG_COLUMN);
         free(meaning);
+    }
+}
+
+static bool has_same_columns(const cw_view *a, const cw_view *b)
+{
+    bool same = a->column_count == b->column_count;
+    for (size_t i = 0; same && i < a->column_count; i++)
+        same = strcmp(a->columns[i].name, b->columns[i].name) == 0;
+    return same;
+}
+
+static void write_variant(const cw_terminal *terminal, const cw_variant *variant)
+{
+    const cw_parameter *parameter = variant->parameter;
+    char *term = term_of(parameter->name, variant->value ? variant->value : parameter->argument);
+    char *heading = cw_format("Columns with %s", term);
+    write_heading(terminal, heading);
+    char *sentence = sentence_of(variant->view->summary);
+    cw_write_spaces(terminal->stream, 2);
+    cw_write_wrapped(terminal->stream, sentence, 2, 2, page_width(terminal));
+    write_columns(terminal, variant->view);
+    free(sentence);
+    free(heading);
+    free(term);
+}
+
+static void write_view(const cw_terminal *terminal, const cw_view *view)
+{
+    write_heading(terminal, "Columns");
+    write_columns(terminal, view);
+    for (const cw_variant *variant = view->variants; variant && variant->parameter; variant++) {
+        if (!has_same_columns(view, variant->view))
+            write_variant(terminal, variant);
     }
 }
 
@@ -110,7 +156,7 @@ void cw_write_overview(const cw_menu *menu, const cw_terminal *terminal)
     write_paragraphs(terminal, "Shows which card, host or link is costing a distributed job time.");
     write_commands(menu, terminal, true);
     write_commands(menu, terminal, false);
-    write_flags(terminal, "Flags of every command", cw_common_flags);
+    write_flags(terminal, "Flags of every command", cw_common_flags, NULL);
     write_examples(terminal, overview_examples);
     write_paragraphs(terminal, "'commwatch help COMMAND' gives a command's flags and columns.");
 }
@@ -120,17 +166,16 @@ void cw_write_help(const cw_command *command, const cw_terminal *terminal)
     const char *operands = cw_operand_rule_of(command)->synopsis;
     fprintf(terminal->stream, "usage: commwatch %s [FLAGS]%s%s\n", command->name,
             *operands ? " " : "", operands);
-    char *sentence = cw_format("%s.", command->summary);
-    *sentence = (char)toupper((unsigned char)*sentence);
+    char *sentence = sentence_of(command->summary);
     write_paragraphs(terminal, sentence);
     free(sentence);
     if (command->details)
         write_paragraphs(terminal, command->details);
     if (command->flags)
-        write_flags(terminal, "Flags", command->flags);
-    write_flags(terminal, "Flags of every command", cw_common_flags);
+        write_flags(terminal, "Flags", command->flags, NULL);
+    write_flags(terminal, "Flags of every command", cw_common_flags, command->flags);
     if (command->view)
-        write_columns(terminal, command->view);
+        write_view(terminal, command->view);
     if (command->examples)
         write_examples(terminal, command->examples);
 }

@@ -1,8 +1,6 @@
 /* Paths and scratch space. The caller frees every name that is given back. */
 #pragma once
 
-#include <stdio.h>
-
 #include "common/error.h"
 
 /* The path need not exist. */
@@ -14,9 +12,6 @@ char *cw_base_name(const char *path);
 /* Makes a private folder whose name starts with `prefix`: in `parent`, or if that is NULL in
  * TMPDIR, else /tmp. Its name is absolute. */
 CW_MUST_USE cw_error *cw_scratch_folder(const char *parent, const char *prefix, char **path);
-
-/* A file without a name, for writing and reading back. */
-CW_MUST_USE cw_error *cw_scratch_file(FILE **file);
 
 /* Removes a file or a folder with its contents, as far as it can. It follows no link. */
 void cw_remove_tree(const char *path);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/messages.h"
+#include "cli/output_file.h"
 
 typedef struct {
     const cw_query *query;
@@ -52,12 +53,14 @@ static cw_error *show_no_rows(const cw_view *view, const cw_output_options *opti
     return error;
 }
 
-static cw_error *show_view(const cw_invocation *invocation, cw_connection *connection)
+static cw_error *show_view(const cw_invocation *invocation, cw_connection *connection, FILE *out)
 {
     const cw_view *view = invocation->command->view;
     cw_query query = {view->name, invocation->query.items, invocation->query.count, false};
     view = cw_view_variant(view, &query);
     cw_output_options options = cw_output_options_of(invocation, view->layout);
+    options.query = &query;
+    options.terminal = cw_terminal_of(out, (cw_color_choice)cw_choice(invocation, "color"));
     CW_TRY(cw_connection_init(connection, invocation));
     cw_error *missing = cw_connection_require_store(connection);
     if (!missing)
@@ -71,10 +74,16 @@ static cw_error *show_view(const cw_invocation *invocation, cw_connection *conne
     return error;
 }
 
+static cw_error *write_view(FILE *out, const char *name, void *invocation)
+{
+    (void)name;
+    cw_connection connection;
+    cw_error *error = show_view(invocation, &connection, out);
+    cw_connection_close(&connection);
+    return error;
+}
+
 int cw_show_view(const cw_invocation *invocation)
 {
-    cw_connection connection;
-    int status = cw_exit_status(show_view(invocation, &connection));
-    cw_connection_close(&connection);
-    return status;
+    return cw_write_output(cw_setting(invocation, "output"), write_view, (void *)invocation);
 }

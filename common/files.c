@@ -1,8 +1,10 @@
 #include "common/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,4 +40,23 @@ cw_error *cw_make_writable_folder(const char *path)
     }
     free(probe);
     return error;
+}
+
+const char *cw_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+cw_error *cw_temporary_file(FILE **file)
+{
+    char *path = cw_format("%s/commwatch-XXXXXX", cw_temporary_folder());
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    else /* A container may have no writable folder. */
+        fd = memfd_create("commwatch", MFD_CLOEXEC);
+    free(path);
+    *file = fd < 0 ? NULL : fdopen(fd, "w+");
+    return *file ? NULL : cw_error_errno(errno, "cannot make a file in %s", cw_temporary_folder());
 }

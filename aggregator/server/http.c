@@ -1,5 +1,7 @@
 #include "aggregator/server/http.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <microhttpd.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -9,6 +11,7 @@
 
 #include "aggregator/views/view.h"
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/json_sink.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
@@ -23,6 +26,7 @@ enum {
     IDLE_TIMEOUT_S = 60,
     /* An answer is held whole, since its status must be known before its first byte. */
     MAX_ANSWER_MB = 64,
+    MAX_TRACE_MB = 2000, /* A trace is held in a temporary file. */
     MAX_NOTES = 8,
     MAX_NOTE_SIZE = 500,
 };
@@ -41,6 +45,8 @@ typedef struct {
     cw_json_sink json;
     cw_http *http;
     cw_array body;
+    FILE *trace; /* Holds the body instead, unless it is NULL. */
+    size_t size;
     char *notes[MAX_NOTES];
     size_t note_count;
 } answer;
@@ -50,16 +56,25 @@ static cw_error *stopping(void)
     return cw_error_new(CW_UNAVAILABLE, "the server is stopping");
 }
 
+static cw_error *cannot_hold(void)
+{
+    return cw_error_errno(errno, "cannot write a temporary file");
+}
+
 static cw_error *add_to_body(void *context, const char *text, size_t size)
 {
     answer *a = context;
     if (a->http->cut_off)
         return stopping();
-    if (a->body.count + size > MAX_ANSWER_MB * (size_t)1000000)
+    int most_mb = a->trace ? MAX_TRACE_MB : MAX_ANSWER_MB;
+    a->size += size;
+    if (a->size > most_mb * (size_t)1000000)
         return cw_error_new(CW_USAGE,
                             "the answer is larger than %d MB: narrow it with step, rank or "
                             "group, or use the CLI or gRPC, which have no limit",
-                            MAX_ANSWER_MB);
+                            most_mb);
+    if (a->trace)
+        return fwrite(text, 1, size, a->trace) == size ? NULL : cannot_hold();
     cw_array_append(&a->body, text, size);
     return NULL;
 }
@@ -89,6 +104,9 @@ static enum MHD_Result add_argument(void *arguments, enum MHD_ValueKind kind, co
 
 static cw_error *run_view(answer *a, struct MHD_Connection *connection, const char *view)
 {
+    const char *format = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "format");
+    if (format && strcmp(format, "chrome") == 0)
+        CW_TRY(cw_temporary_file(&a->trace));
     cw_array arguments = {0};
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &arguments);
     cw_query query = {
@@ -101,7 +119,9 @@ static cw_error *run_view(answer *a, struct MHD_Connection *connection, const ch
     cw_array_free(&arguments);
     if (error && error->code == CW_USAGE && !cw_view_find(view))
         error->code = CW_NOT_FOUND;
-    return error ? error : cw_json_sink_finish(&a->json);
+    CW_TRY(error);
+    CW_TRY(cw_json_sink_finish(&a->json));
+    return a->trace && fflush(a->trace) != 0 ? cannot_hold() : NULL;
 }
 
 static void set_body(answer *a, const char *key, const char *text)
@@ -142,11 +162,28 @@ static unsigned status_of(const cw_error *error)
     }
 }
 
+/* NULL if it cannot be made. */
+static struct MHD_Response *download_of(const answer *a)
+{
+    int fd = fcntl(fileno(a->trace), F_DUPFD_CLOEXEC, 0);
+    struct MHD_Response *response = fd < 0 ? NULL : MHD_create_response_from_fd(a->size, fd);
+    if (response)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+                                "attachment; filename=\"trace.json\"");
+    else if (fd >= 0)
+        close(fd);
+    return response;
+}
+
 /* Uses up the answer. */
 static enum MHD_Result respond(answer *a, struct MHD_Connection *connection, unsigned status)
 {
     struct MHD_Response *response =
-        MHD_create_response_from_buffer(a->body.count, a->body.items, MHD_RESPMEM_MUST_FREE);
+        a->trace && status == MHD_HTTP_OK
+            ? download_of(a)
+            : MHD_create_response_from_buffer(a->body.count, a->body.items, MHD_RESPMEM_MUST_FREE);
+    if (a->trace)
+        fclose(a->trace);
     enum MHD_Result result = MHD_NO;
     if (response) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");

@@ -1,4 +1,5 @@
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/baseline.h"
 #include "aggregator/views/caveats.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/time_split.h"
@@ -52,7 +53,8 @@ const cw_view cw_durations_view = {
     .summary = "each rank's communication time, split into transit and wait",
     .example = "commwatch durations llama --group dp-1 --step 40",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS),
+    CW_PARAMETERS(CW_FILTERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_durations,
+    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_durations_baseline_view}),
 };

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "aggregator/views/baseline.h"
 #include "aggregator/views/filters.h"
 
 static const cw_column columns[] = {
@@ -77,7 +78,8 @@ const cw_view cw_groups_view = {
     .summary = "the communicators and their members",
     .example = "commwatch groups llama --rank 5",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS),
+    CW_PARAMETERS(CW_FILTERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_groups,
+    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_groups_baseline_view}),
 };

@@ -1,3 +1,4 @@
+#include "aggregator/views/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/matrix_cells.h"
 #include "aggregator/views/values.h"
@@ -64,8 +65,9 @@ const cw_view cw_matrix_view = {
     .example = "commwatch matrix llama --op all_reduce --pick bottom1 --value bandwidth",
     .layout = CW_LAYOUT_MATRIX,
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, CW_MATRIX_PARAMETERS),
+    CW_PARAMETERS(CW_FILTERS, CW_MATRIX_PARAMETERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_cells,
-    CW_VARIANTS({&cw_by_host_parameter, "host", &by_host_view}),
+    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_matrix_baseline_view},
+                {&cw_by_host_parameter, "host", &by_host_view}),
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
 
@@ -182,8 +183,9 @@ const cw_view cw_op_stats_view = {
     .example = "commwatch op-stats llama --rank 5\n"
                "commwatch op-stats llama --vendor --format csv > communication_statistic.csv",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &vendor_parameter),
+    CW_PARAMETERS(CW_FILTERS, &vendor_parameter, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_op_stats,
-    CW_VARIANTS({&vendor_parameter, NULL, &vendor_view}),
+    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_op_stats_baseline_view},
+                {&vendor_parameter, NULL, &vendor_view}),
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/views/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
 
@@ -101,7 +102,8 @@ const cw_view cw_overlap_view = {
     .summary = "how much communication is hidden behind compute",
     .example = "commwatch overlap llama --by step --rank 0",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &by_parameter),
+    CW_PARAMETERS(CW_FILTERS, &by_parameter, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_overlap,
+    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_overlap_baseline_view}),
 };

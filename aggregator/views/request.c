@@ -81,8 +81,9 @@ cw_error *cw_request_open_job(cw_request *request)
                            request->counters);
 }
 
-static cw_error *note_losses(cw_request *request)
+cw_error *cw_request_note_gaps(cw_request *request)
 {
+    CW_TRY(cw_note_missed_filters(request));
     int64_t dropped = cw_catalog_dropped(&request->data.catalog, CW_NULL);
     return dropped ? cw_request_note(request,
                                      "%ld records of this attempt were lost, so totals are too "
@@ -93,18 +94,17 @@ static cw_error *note_losses(cw_request *request)
 
 cw_error *cw_request_answer(cw_request *request, const cw_view *view)
 {
+    const cw_view *variant = cw_view_variant(view, request->query);
+    bool opens_job = view->needs_job && !variant->opens_two_jobs;
     request->filter = cw_everything;
-    if (view->needs_job) {
+    if (opens_job) {
         CW_TRY(cw_request_open_job(request));
         CW_TRY(cw_read_filters(request));
     }
-    const cw_view *variant = cw_view_variant(view, request->query);
-    CW_TRY(request->sink->columns(request->sink, variant->columns, variant->column_count));
+    if (variant->columns)
+        CW_TRY(request->sink->columns(request->sink, variant->columns, variant->column_count));
     CW_TRY(variant->run(request));
-    if (!view->needs_job)
-        return NULL;
-    CW_TRY(cw_note_missed_filters(request));
-    return note_losses(request);
+    return opens_job ? cw_request_note_gaps(request) : NULL;
 }
 
 void cw_request_free(cw_request *request)

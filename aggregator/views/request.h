@@ -37,6 +37,9 @@ bool cw_switch_is_on(const char *value);
 /* Opens the attempt that the arguments `job` and `attempt` name. */
 CW_MUST_USE cw_error *cw_request_open_job(cw_request *request);
 
+/* Says where the filter misses the attempt, and what the attempt has lost. */
+CW_MUST_USE cw_error *cw_request_note_gaps(cw_request *request);
+
 /* Opens the job if the view needs one, reads the filters and writes the whole table. */
 CW_MUST_USE cw_error *cw_request_answer(cw_request *request, const cw_view *view);
 

@@ -7,6 +7,7 @@
 /* clang-format off */
 extern const cw_view cw_jobs_view;
 extern const cw_view cw_report_view;
+extern const cw_view cw_compare_view;
 extern const cw_view cw_slow_cards_view;
 extern const cw_view cw_advice_view;
 extern const cw_view cw_matrix_view;
@@ -16,6 +17,7 @@ extern const cw_view cw_durations_view;
 extern const cw_view cw_op_stats_view;
 extern const cw_view cw_ops_view;
 extern const cw_view cw_tasks_view;
+extern const cw_view cw_timeline_view;
 extern const cw_view cw_steps_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
@@ -25,6 +27,7 @@ extern const cw_view cw_status_view;
 const cw_view *const cw_views[] = {
     &cw_jobs_view,
     &cw_report_view,
+    &cw_compare_view,
     &cw_slow_cards_view,
     &cw_advice_view,
     &cw_matrix_view,
@@ -34,6 +37,7 @@ const cw_view *const cw_views[] = {
     &cw_op_stats_view,
     &cw_ops_view,
     &cw_tasks_view,
+    &cw_timeline_view,
     &cw_steps_view,
     &cw_ranks_view,
     &cw_groups_view,

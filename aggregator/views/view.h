@@ -18,13 +18,19 @@ typedef enum {
     CW_LAYOUT_MATRIX, /* Has the columns src, dst, src_host, dst_host, size_mb, time_ms,
                          bandwidth_gb_s, basis and pattern. */
     CW_LAYOUT_REPORT, /* Has the columns section and text: lines under headings. */
+    /* Has the columns rank, op, step, start_ms, elapsed_ms and anchor, and the parameter format. */
+    CW_LAYOUT_TIMELINE,
+    /* Has the columns section, name, unit, baseline_value, value, diff_value and text. */
+    CW_LAYOUT_COMPARISON,
+    /* Has the columns rule, class, status, evidence, ranks, operators, cost and suggestion. */
+    CW_LAYOUT_FINDINGS,
 } cw_layout;
 
 struct cw_request;
 struct cw_view;
 
-/* A parameter that changes a view's columns. Of the other view, only the summary, layout, columns
- * and handler are used. */
+/* A parameter that changes a view's columns. Of the other view, only the summary, layout, columns,
+ * handler and `opens_two_jobs` are used. */
 typedef struct {
     const cw_parameter *parameter; /* One of the view's own. */
     const char *value;             /* NULL for any; a switch must then be on. */
@@ -36,10 +42,11 @@ typedef struct cw_view {
     const char *summary;
     const char *example; /* A whole command line. */
     cw_layout layout;
-    bool needs_job;    /* Then "job" is a required argument, besides those below. */
-    bool is_immediate; /* It reads no events, so it does not wait for analysis. */
+    bool needs_job;      /* Then "job" is a required argument, besides those below. */
+    bool is_immediate;   /* It reads no events, so it does not wait for analysis. */
+    bool opens_two_jobs; /* Its handler reads the jobs and the filters itself: see sides.h. */
     const cw_parameter *const *parameters; /* Ends with NULL. */
-    const cw_column *columns;
+    const cw_column *columns; /* NULL if they depend on the query; its handler then gives them. */
     size_t column_count;
     cw_error *(*run)(struct cw_request *request);
     const cw_variant *variants; /* NULL, or ends with one that has no parameter. */

@@ -22,11 +22,17 @@ static const char *keep(cw_output *output, const char *text)
 
 static const cw_renderer *renderer_for(const cw_output_options *options)
 {
-    if (options->format != CW_FORMAT_TABLE)
-        return options->format == CW_FORMAT_JSON ? &cw_json_renderer : &cw_csv_renderer;
-    if (options->layout == CW_LAYOUT_MATRIX)
-        return &cw_matrix_renderer;
-    return options->layout == CW_LAYOUT_REPORT ? &cw_report_renderer : &cw_table_renderer;
+    static const cw_renderer *const by_layout[] = {
+        [CW_LAYOUT_TABLE] = &cw_table_renderer,
+        [CW_LAYOUT_MATRIX] = &cw_matrix_renderer,
+        [CW_LAYOUT_REPORT] = &cw_report_renderer,
+        [CW_LAYOUT_TIMELINE] = &cw_timeline_renderer,
+        [CW_LAYOUT_COMPARISON] = &cw_comparison_renderer,
+        [CW_LAYOUT_FINDINGS] = &cw_findings_renderer,
+    };
+    if (options->format == CW_FORMAT_TABLE)
+        return by_layout[options->layout];
+    return options->format == CW_FORMAT_CSV ? &cw_csv_renderer : &cw_json_renderer;
 }
 
 static void begin(cw_output *output)

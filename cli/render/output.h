@@ -10,12 +10,14 @@ typedef enum {
     CW_FORMAT_TABLE,
     CW_FORMAT_JSON,
     CW_FORMAT_CSV,
+    CW_FORMAT_CHROME, /* The JSON of a view's variant, whose rows are the events of a trace. */
 } cw_output_format;
 
 typedef enum {
     CW_HEAT_SIZE,
     CW_HEAT_TIME,
     CW_HEAT_BANDWIDTH,
+    CW_HEAT_TRANSPORT,
 } cw_heat_value;
 
 typedef struct {
@@ -25,6 +27,7 @@ typedef struct {
     cw_layout layout;
     cw_heat_value heat_value;
     bool wide;
+    const cw_query *query; /* What was asked. May be NULL. */
 } cw_output_options;
 
 typedef struct cw_output cw_output;

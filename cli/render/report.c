@@ -11,8 +11,6 @@ enum {
     HANGING_INDENT = 4,
 };
 
-#define HEADING_STYLE "1;4"
-
 typedef struct {
     const cw_terminal *terminal;
     size_t section_column;
@@ -43,7 +41,7 @@ static void start_section(report *self, const char *section)
     for (char *c = heading; *c && (c == heading || is_verdict); c++)
         *c = (char)toupper((unsigned char)*c);
     fputs(is_verdict ? "" : "\n", self->terminal->stream);
-    cw_style_begin(self->terminal, HEADING_STYLE);
+    cw_style_begin(self->terminal, CW_STYLE_HEADING);
     fputs(heading, self->terminal->stream);
     cw_style_end(self->terminal);
     fputc('\n', self->terminal->stream);

@@ -21,6 +21,7 @@ typedef struct {
 
 #define CW_STYLE_BOLD "1"
 #define CW_STYLE_FAINT "2"
+#define CW_STYLE_HEADING "1;4"
 
 /* Asks the stream and the variables COLUMNS, NO_COLOR, TERM, LC_ALL, LC_CTYPE and LANG. */
 cw_terminal cw_terminal_of(FILE *stream, cw_color_choice color);

@@ -128,7 +128,7 @@ TEST(help_follows_from_the_declaration)
     fclose(terminal.stream);
     assert_contains(text, "usage: commwatch links [FLAGS] JOB\n\nWho talks to whom.\n");
     assert_contains(text, "  --step N|A:B          Only these steps\n");
-    assert_contains(text, "  --value size|time|bandwidth\n");
+    assert_contains(text, "  --format table|json|csv\n");
     assert_contains(text, "  heat_ms               Time spent warm (ms) [--wide]\n");
     assert_contains(text, "Examples\n  commwatch links llama\n");
     free(text);

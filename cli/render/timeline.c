@@ -1,0 +1,311 @@
+/* One lane for each rank over a time axis. A letter tells the type, and colour only repeats it. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "aggregator/views/phrase.h"
+#include "cli/render/lane_cells.h"
+#include "cli/render/renderer.h"
+#include "cli/render/text.h"
+
+enum {
+    USUAL_WIDTH = 120,
+    NARROW_WIDTH = 50, /* Below this the lanes get the room of the shares beside them. */
+    SHARE_WIDTH = 6,
+    FEWEST_COLUMNS = 8,
+    TICK_COLUMNS = 10,
+    MOST_LANES = 64,
+    QUIETEST_RANKS = 3,
+};
+
+/* By cw_op_type, and then for other types. */
+static const char letters[CW_LANE_KINDS + 1] = "AGDTVBUHCWSRPXYZO";
+static const int colors[CW_LANE_KINDS] = {39,  78,  214, 177, 141, 227, 117, 151, 180,
+                                          250, 203, 218, 209, 44,  185, 147, 245};
+
+typedef struct {
+    int64_t step;
+    double start;
+} step_start;
+
+typedef struct {
+    const cw_canvas *canvas;
+    size_t rank, op, step, start, elapsed, anchor; /* The table's columns. */
+    cw_array ops;
+    cw_map steps;
+    char *names[CW_LANE_KINDS]; /* NULL for a kind that does not occur. */
+    bool has_pending;
+    double end_ms, anchor_ms;
+    /* Set when all rows have come. */
+    const cw_terminal *terminal;
+    size_t width, label_width, columns;
+    double span_ms;
+} timeline;
+
+static void *begin(const cw_canvas *canvas)
+{
+    timeline found = {.canvas = canvas,
+                      .rank = cw_canvas_column(canvas, "rank"),
+                      .op = cw_canvas_column(canvas, "op"),
+                      .step = cw_canvas_column(canvas, "step"),
+                      .start = cw_canvas_column(canvas, "start_ms"),
+                      .elapsed = cw_canvas_column(canvas, "elapsed_ms"),
+                      .anchor = cw_canvas_column(canvas, "anchor"),
+                      .steps = CW_MAP(step_start, 1),
+                      .anchor_ms = NAN};
+    if (found.rank == CW_NO_COLUMN || found.start == CW_NO_COLUMN)
+        return NULL;
+    return memcpy(cw_alloc(sizeof found), &found, sizeof found);
+}
+
+static size_t kind_of(timeline *self, const char *type)
+{
+    size_t kind = cw_op_type_of(cw_symbol_of(type));
+    while (kind >= CW_OTHER_TYPE && kind + 1 < CW_LANE_KINDS && self->names[kind] &&
+           strcmp(self->names[kind], type) != 0)
+        kind++;
+    if (!self->names[kind])
+        self->names[kind] = cw_strdup(kind + 1 < CW_LANE_KINDS ? type : "others");
+    return kind;
+}
+
+static void row(void *state, const cw_value *cells)
+{
+    timeline *self = state;
+    const char *type = cw_cell_text(cells, self->op);
+    double start = cw_cell_number(cells, self->start);
+    double end = start + cw_cell_number(cells, self->elapsed);
+    if (cells[self->rank].type != CW_VALUE_INT || isnan(start) || !type)
+        return;
+    *CW_PUSH(&self->ops, cw_lane_op) =
+        (cw_lane_op){cells[self->rank].integer, start, end, kind_of(self, type)};
+    self->has_pending |= isnan(end);
+    self->end_ms = fmax(self->end_ms, fmax(start, end));
+    if (cw_cell_number(cells, self->anchor) == 1)
+        self->anchor_ms = end;
+    if (self->step != CW_NO_COLUMN && cells[self->step].type == CW_VALUE_INT) {
+        bool added;
+        step_start *known = cw_map_insert(&self->steps, &cells[self->step].integer, &added);
+        known->start = added ? start : fmin(known->start, start);
+    }
+}
+
+static void write_label(const timeline *self, const char *label)
+{
+    fprintf(self->terminal->stream, "%*s ", (int)self->label_width, label);
+}
+
+/* A line above or below the lanes, on which words are placed from left to right. */
+typedef struct {
+    const timeline *chart;
+    size_t at;
+} ruler;
+
+static ruler begin_ruler(const timeline *self, const char *label)
+{
+    write_label(self, label);
+    return (ruler){self, 0};
+}
+
+/* Leaves out a word that would touch the one before or run off the screen. */
+static void place(ruler *line, double time_ms, const char *word)
+{
+    const timeline *self = line->chart;
+    size_t column = cw_lane_column(time_ms, self->columns, self->span_ms);
+    if ((line->at && column <= line->at) ||
+        self->label_width + 1 + column + strlen(word) > self->width)
+        return;
+    cw_write_spaces(self->terminal->stream, column - line->at);
+    fputs(word, self->terminal->stream);
+    line->at = column + strlen(word);
+}
+
+static void write_marks(timeline *self)
+{
+    if (self->steps.items.count) {
+        cw_map_sort(&self->steps);
+        ruler line = begin_ruler(self, "step");
+        CW_EACH (const step_start, step, &self->steps.items)
+            place(&line, step->start, cw_phrase_of("|%ld", (long)step->step).text);
+        fputc('\n', self->terminal->stream);
+    }
+    if (!isnan(self->anchor_ms)) {
+        ruler line = begin_ruler(self, "rank");
+        place(&line, self->anchor_ms - self->span_ms * 1e-9, "v");
+        fputc('\n', self->terminal->stream);
+    }
+}
+
+static void begin_kind_style(const timeline *self, size_t kind, bool is_full)
+{
+    cw_style_begin(self->terminal,
+                   cw_phrase_of(is_full ? "0;38;5;16;48;5;%d" : "0;38;5;%d", colors[kind]).text);
+}
+
+static void write_lane(const timeline *self, const cw_lane *lanes, size_t count)
+{
+    FILE *stream = self->terminal->stream;
+    write_label(self,
+                count == 1
+                    ? cw_phrase_of("%ld", (long)lanes->rank).text
+                    : cw_phrase_of("%ld-%ld", (long)lanes->rank, (long)lanes[count - 1].rank).text);
+    cw_lane_cell *cells = cw_lane_cells(lanes, count, self->columns, self->span_ms);
+    char before = 0;
+    for (size_t i = 0; i < self->columns; i++) {
+        size_t kind = cw_lane_cell_kind(&cells[i]);
+        bool is_empty = kind == CW_LANE_KINDS, is_full = cells[i].busy >= 0.5;
+        char letter = (char)(is_empty  ? cells[i].pending ? '>' : '.'
+                             : is_full ? letters[kind]
+                                       : tolower(letters[kind]));
+        if (letter != before && is_empty)
+            cw_style_begin(self->terminal, cells[i].pending ? "0" : "0;" CW_STYLE_FAINT);
+        else if (letter != before)
+            begin_kind_style(self, kind, is_full);
+        fputc(before = letter, stream);
+    }
+    cw_style_end(self->terminal);
+    free(cells);
+    double busy = 0;
+    for (size_t i = 0; i < count; i++)
+        busy += lanes[i].busy / (double)count;
+    if (self->width >= NARROW_WIDTH)
+        fprintf(stream, "%*.0f%%", SHARE_WIDTH - 1, 100 * busy / self->end_ms);
+    fputc('\n', stream);
+}
+
+/* 1, 2 or 5 times a power of ten, and at least `least`. */
+static double round_up(double least)
+{
+    double power = pow(10, floor(log10(least)));
+    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
+}
+
+static void write_axis(const timeline *self)
+{
+    double tick_ms = round_up(self->span_ms * TICK_COLUMNS);
+    double unit_ms = tick_ms >= 1000 ? 1000 : tick_ms >= 0.1 ? 1 : 1e-3;
+    /* A tick on the edge between two columns belongs to the later one, however it is rounded. */
+    double nudge_ms = self->span_ms * 1e-6;
+    int ticks = (int)ceil((self->end_ms - nudge_ms) / tick_ms);
+    write_label(self, "");
+    for (size_t i = 0, tick = 0; i < self->columns; i++) {
+        bool is_tick = (int)tick < ticks && cw_lane_column((double)tick * tick_ms + nudge_ms,
+                                                           self->columns, self->span_ms) == i;
+        fputs(self->terminal->unicode ? is_tick ? "┬" : "─"
+              : is_tick               ? "+"
+                                      : "-",
+              self->terminal->stream);
+        tick += is_tick;
+    }
+    fputc('\n', self->terminal->stream);
+    ruler line = begin_ruler(self, unit_ms > 1 ? "s" : unit_ms < 1 ? "us" : "ms");
+    for (int tick = 0; tick < ticks; tick++)
+        place(&line, tick * tick_ms + nudge_ms, cw_phrase_of("%g", tick * tick_ms / unit_ms).text);
+    fputc('\n', self->terminal->stream);
+}
+
+static void write_words(const timeline *self, cw_phrase words)
+{
+    cw_write_wrapped(self->terminal->stream, words.text, 0, 0, self->width);
+}
+
+static void write_legend(const timeline *self)
+{
+    FILE *stream = self->terminal->stream;
+    size_t at = 0;
+    for (size_t kind = 0; kind < CW_LANE_KINDS; kind++) {
+        if (!self->names[kind])
+            continue;
+        char *name = cw_safe_text(self->names[kind]);
+        cw_text_shorten(name, self->width - 2);
+        size_t width = 2 + cw_text_width(name);
+        bool fits = at && at + 2 + width <= self->width;
+        fputs(fits ? "  " : "\n", stream);
+        at = fits ? at + 2 + width : width;
+        begin_kind_style(self, kind, true);
+        fputc(letters[kind], stream);
+        cw_style_end(self->terminal);
+        fprintf(stream, " %s", name);
+        free(name);
+    }
+    fputc('\n', stream);
+    write_words(self, cw_phrase_of("A capital is a column at least half in operations, a small "
+                                   "letter less, a dot none.%s%s%s",
+                                   self->has_pending ? " > never ended." : "",
+                                   isnan(self->anchor_ms) ? "" : " v is the aligned end.",
+                                   self->width < NARROW_WIDTH
+                                       ? ""
+                                       : " On the right, the lane's time in operations."));
+}
+
+static int by_busy(const void *left, const void *right)
+{
+    const cw_lane *a = left, *b = right;
+    return a->busy != b->busy ? (a->busy > b->busy) - (a->busy < b->busy)
+                              : cw_compare(a->rank, b->rank);
+}
+
+/* A mean would hide the one rank that comes late, and so spends least time in operations. */
+static void write_quietest(const timeline *self, cw_array *lanes)
+{
+    cw_array_sort(lanes, sizeof(cw_lane), by_busy);
+    write_words(self, cw_phrase_of("The ranks with the least time in operations:"));
+    for (size_t i = 0; i < QUIETEST_RANKS; i++)
+        write_lane(self, CW_AT(lanes, cw_lane, i), 1);
+}
+
+static void lay_out(timeline *self, int64_t highest_rank, bool is_folded)
+{
+    self->terminal = &self->canvas->options.terminal;
+    self->width = self->terminal->width ? self->terminal->width : USUAL_WIDTH;
+    int64_t digits = (int64_t)strlen(cw_phrase_of("%ld", (long)highest_rank).text);
+    self->label_width = (size_t)cw_max(is_folded ? 2 * digits + 1 : digits, sizeof "step" - 1);
+    int64_t beside =
+        (int64_t)self->label_width + 1 + (self->width < NARROW_WIDTH ? 0 : SHARE_WIDTH);
+    self->columns = (size_t)cw_max((int64_t)self->width - beside, FEWEST_COLUMNS);
+    self->end_ms = fmax(self->end_ms, 1e-6 * (double)self->columns);
+    self->span_ms = self->end_ms / (double)self->columns;
+}
+
+static void finish(void *state)
+{
+    timeline *self = state;
+    cw_array lanes = cw_sort_into_lanes(&self->ops);
+    if (!lanes.count)
+        return;
+    size_t block = 1;
+    while (!self->canvas->options.wide &&
+           lanes.count > block * (block == 1 ? MOST_LANES : MOST_LANES / 2))
+        block *= 2;
+    lay_out(self, CW_AT(&lanes, cw_lane, lanes.count - 1)->rank, block > 1);
+    write_words(self,
+                cw_phrase_of("%zu operation%s on %zu rank%s in %s; a column is %s", self->ops.count,
+                             self->ops.count == 1 ? "" : "s", lanes.count,
+                             lanes.count == 1 ? "" : "s", cw_time_phrase(self->end_ms * 1e6).text,
+                             cw_time_phrase(self->span_ms * 1e6).text));
+    if (block > 1)
+        write_words(self, cw_phrase_of("A lane is the mean of %zu ranks; --wide draws each, and "
+                                       "--group picks some",
+                                       block));
+    fputc('\n', self->terminal->stream);
+    write_marks(self);
+    for (size_t i = 0; i < lanes.count; i += block)
+        write_lane(self, CW_AT(&lanes, cw_lane, i), (size_t)cw_min(block, lanes.count - i));
+    if (block > 1)
+        write_quietest(self, &lanes);
+    write_axis(self);
+    write_legend(self);
+    cw_array_free(&lanes);
+}
+
+static void release(void *state)
+{
+    timeline *self = state;
+    for (size_t kind = 0; kind < CW_LANE_KINDS; kind++)
+        free(self->names[kind]);
+    cw_array_free(&self->ops);
+    cw_map_free(&self->steps);
+    free(self);
+}
+
+const cw_renderer cw_timeline_renderer = {begin, row, finish, release};
