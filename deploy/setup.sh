@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing system packages for the named purposes: build, test, lint.
+# Installs the missing system packages for the named purposes: build, test, lint, bench.
 # With --list it only prints their names.
 set -euo pipefail
 
@@ -9,6 +9,7 @@ declare -A DEBIAN=(
         libsqlite3-dev libcsv-dev libcmocka-dev openmpi-bin libopenmpi-dev mpich libmpich-dev"
     [test]="python3 python3-pytest python3-grpcio python3-grpc-tools python3-protobuf lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
+    [bench]="python3-venv"
 )
 
 other_systems() {
