@@ -6,14 +6,18 @@ cc_library(
             "*.h",
             "ascend/*.c",
             "ascend/*.h",
+            "msmonitor/*.c",
+            "msmonitor/*.h",
         ],
         exclude = [
             "events_writer.h",
+            "follow.h",
             "importer.h",
         ],
     ),
     hdrs = [
         "events_writer.h",
+        "follow.h",
         "importer.h",
     ],
     visibility = ["//:above_agent"],

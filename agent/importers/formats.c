@@ -5,6 +5,7 @@
 
 static const cw_importer *const importers[] = {
     &cw_events_importer,
+    &cw_msmonitor_importer,
 };
 
 const cw_capture_importer *const cw_capture_importers[] = {
