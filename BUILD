@@ -28,6 +28,7 @@ package_group(
     packages = [
         "//agent",
         "//agent/importers/...",
+        "//agent/watch",
     ],
 )
 

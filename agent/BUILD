@@ -1,4 +1,7 @@
-package(default_visibility = ["//:above_all"])
+package(default_visibility = [
+    "//:above_all",
+    "//agent/watch:__pkg__",
+])
 
 cc_library(
     name = "uplink",
@@ -82,6 +85,7 @@ cc_binary(
     deps = [
         ":agent",
         "//agent/collectors/reader",
+        "//agent/watch",
         "//common",
         "//common/rpc",
     ],

@@ -3,5 +3,5 @@
 #include "common/error.h"
 
 /* Opens a folder for this agent alone, until `fd` is closed. The lock is on the folder itself, so
- * nothing is written. `role` is "rings" or "spool", for the message. */
+ * nothing is written. `role`, such as "spool", is for the message. */
 CW_MUST_USE cw_error *cw_folder_lock(const char *path, const char *role, int *fd);

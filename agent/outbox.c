@@ -26,6 +26,7 @@ typedef struct {
 
 struct cw_outbox {
     char *server;
+    const char *waiting_place;
     cw_pipeline *pipeline;
     bool away; /* Between a break and the next connection. */
     size_t live_in_flight;
@@ -47,6 +48,9 @@ cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
 {
     cw_outbox *opened = cw_alloc(sizeof *opened);
     opened->server = cw_strdup(options->server);
+    opened->waiting_place = options->spool   ? "the spool"
+                            : options->rings ? "their rings"
+                                             : "the watched files";
     cw_error *error = cw_pipeline_open(options->server, options->before_reconnect, options->context,
                                        &opened->pipeline);
     if (!error && options->spool)
@@ -162,7 +166,7 @@ static void broken(cw_outbox *outbox, const cw_pipeline_event *event)
         cw_spool_rewind(outbox->spool);
     if (event->worth_reporting)
         cw_log(CW_LOG_WARNING, "%s; retrying, while records wait in %s", event->error->message,
-               outbox->spool ? "the spool" : "their rings");
+               outbox->waiting_place);
 }
 
 static void report_recovery(cw_outbox *outbox)

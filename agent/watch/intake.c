@@ -1,0 +1,257 @@
+#include "agent/watch/intake.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "agent/watch/capture_folder.h"
+#include "agent/watch/trial.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+#define SETTLE_NS CW_SECOND /* How long files must lie still before they are worth reading. */
+
+enum {
+    MAX_SAID = 1 << 16
+};
+
+/* What statfs() calls NFS, SMB in three versions, Lustre, GPFS, Ceph, BeeGFS, WekaFS, Panasas, AFS,
+ * 9P, OCFS2, GFS2 and all that go through FUSE. */
+static const uint32_t shared_file_systems[] = {
+    0x6969,     0x517b,     0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400, 0x19830326,
+    0x18031977, 0xaad7aaea, 0x5346414f, 0x01021997, 0x7461636f, 0x01161970, 0x65735546,
+};
+
+/* There any node may have written the file, so this one's name would be a guess. */
+static bool is_shared(const char *path)
+{
+    struct statfs system;
+    bool shared = statfs(path, &system) != 0;
+    for (size_t i = 0; i < CW_COUNT(shared_file_systems) && !shared; i++)
+        shared = (uint32_t)system.f_type == shared_file_systems[i];
+    return shared;
+}
+
+/* A capture is read again whenever one of its files changes, and has the same faults then. */
+static void warn_once(void *context, const char *text)
+{
+    cw_intake *intake = context;
+    if (intake->said.items.count == MAX_SAID)
+        cw_map_clear(&intake->said);
+    bool is_new;
+    cw_map_insert(&intake->said, &(int64_t){cw_symbol_of(text)}, &is_new);
+    if (is_new)
+        cw_log(CW_LOG_WARNING, "%s", text);
+}
+
+static void warn_of(cw_intake *intake, const cw_entry *entry, const char *cause)
+{
+    char *text = cw_format("%s: %s", entry->path, cause);
+    warn_once(intake, text);
+    free(text);
+}
+
+static cw_error *send_batch(void *context, const cw_import_batch *batch)
+{
+    return cw_sender_add(&((cw_intake *)context)->sender, batch);
+}
+
+static cw_import_options turn_to(cw_intake *intake, const cw_entry *entry)
+{
+    const char *node = intake->options.node;
+    intake->sender.job = entry->job;
+    intake->sender.host = node && !is_shared(entry->path) ? node : NULL;
+    return (cw_import_options){.job = entry->job,
+                               .attempt_token = CW_IMPORT_TOKEN,
+                               .context = intake,
+                               .batch = send_batch,
+                               .warning = warn_once};
+}
+
+static bool is_open(const cw_entry *entry, int64_t now_ns)
+{
+    return (entry->kind == CW_ENTRY_FILE || entry->kind == CW_ENTRY_CAPTURE) &&
+           entry->stamp != entry->bookmark.done && now_ns >= entry->retry_ns;
+}
+
+static bool has_lain_for(const cw_entry *entry, int64_t time_ns)
+{
+    return cw_monotonic_ns() - entry->changed_ns >= time_ns;
+}
+
+static void set_done(cw_intake *intake, cw_entry *entry)
+{
+    entry->bookmark.done = entry->stamp;
+    intake->is_unsaved = true;
+}
+
+/* Takes over `error`, and returns whether there was one. A rotated file may well be gone. */
+static bool put_off(cw_intake *intake, cw_entry *entry, cw_error *error)
+{
+    if (!error)
+        return false;
+    if (!intake->sender.has_given_up && !cw_tree_refresh(&intake->tree, entry)) {
+        warn_of(intake, entry, error->message);
+        entry->retry_ns = cw_monotonic_ns() + intake->options.patience_ns;
+    }
+    cw_error_free(error);
+    return true;
+}
+
+/* What has taken the place of a file waits for the next poll, which finds where that has gone. */
+static bool survey(cw_intake *intake, cw_entry *entry)
+{
+    if (entry->surveyed == entry->stamp)
+        return true;
+    cw_import_options options = turn_to(intake, entry);
+    cw_followed file = {entry->path, &entry->bookmark.place, &intake->monitor, &options};
+    bool replaced;
+    if (put_off(intake, entry, cw_follow_survey(&file, &replaced)) || replaced)
+        return false;
+    entry->surveyed = entry->stamp;
+    return true;
+}
+
+static void follow(cw_intake *intake, cw_entry *entry)
+{
+    cw_place *place = &entry->bookmark.place;
+    cw_followed file = {entry->path, place, &intake->monitor, NULL};
+    bool is_overdue = has_lain_for(entry, intake->options.patience_ns);
+    if (!cw_follow_is_ready(&file)) {
+        if (is_overdue)
+            warn_of(intake, entry,
+                    "nothing names its rank; it waits for the rank_device_map line that msMonitor "
+                    "writes when it stops");
+        return;
+    }
+    if (place->offset < place->surveyed) {
+        cw_import_options options = turn_to(intake, entry);
+        file.options = &options;
+        intake->is_unsaved = true;
+        if (put_off(intake, entry, cw_follow_read(&file)) || place->offset < place->surveyed)
+            return;
+    }
+    if (place->has_tail && (!is_overdue || cw_tree_refresh(&intake->tree, entry)))
+        return;
+    if (place->has_tail)
+        warn_of(intake, entry, "its last line is cut short; what came before is kept");
+    set_done(intake, entry);
+}
+
+static int in_reading_order(const void *left, const void *right)
+{
+    const cw_entry *a = *(cw_entry *const *)left, *b = *(cw_entry *const *)right;
+    int order = cw_follow_compare(&a->bookmark.place, &b->bookmark.place);
+    return order ? order : strverscmp(a->path, b->path);
+}
+
+void cw_intake_follow(cw_intake *intake)
+{
+    int64_t now_ns = cw_monotonic_ns();
+    cw_array files = {0};
+    CW_EACH (cw_entry *, entry, &intake->tree.entries) {
+        if ((*entry)->kind == CW_ENTRY_FILE && is_open(*entry, now_ns) &&
+            !intake->sender.give_up_ns && survey(intake, *entry) &&
+            (*entry)->bookmark.place.format != CW_LINES_UNKNOWN)
+            *CW_PUSH(&files, cw_entry *) = *entry;
+    }
+    cw_array_sort(&files, sizeof(cw_entry *), in_reading_order);
+    for (size_t i = 0; i < files.count && !intake->sender.give_up_ns; i++)
+        follow(intake, *CW_AT(&files, cw_entry *, i));
+    cw_array_free(&files);
+}
+
+static bool has_ending(const cw_entry *entry, const char *pattern)
+{
+    return fnmatch(pattern, entry->path, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+/* Folders hold logs, settings and checkpoints too, which are none of our business. */
+static void report(cw_intake *intake, const cw_entry *entry, const cw_trial *trial)
+{
+    const cw_import_totals *totals = &trial->totals;
+    bool is_ours = entry->kind == CW_ENTRY_CAPTURE || has_ending(entry, "*.jsonl?(.gz)");
+    if (!totals->records && !totals->damaged && !is_ours)
+        return;
+    CW_EACH (char *, warning, &trial->warnings)
+        warn_once(intake, *warning);
+    if (trial->failure && (totals->records || !trial->warnings.count))
+        warn_once(intake, trial->failure->message);
+    if (totals->records)
+        cw_log(CW_LOG_INFO, "took in %s for job %s: %" PRIu64 " records", entry->path, entry->job,
+               totals->records);
+}
+
+static cw_error *conclude(cw_intake *intake, cw_entry *entry, cw_trial *trial, bool is_doubtful)
+{
+    bool is_whole = !is_doubtful && !trial->failure && !trial->totals.damaged;
+    if (cw_tree_refresh(&intake->tree, entry))
+        return NULL;
+    entry->tried = entry->stamp;
+    if (!is_whole && !has_lain_for(entry, intake->options.patience_ns))
+        return NULL;
+    cw_import_options options = turn_to(intake, entry);
+    CW_TRY(cw_trial_send(trial, is_whole, &options));
+    report(intake, entry, trial);
+    set_done(intake, entry);
+    return NULL;
+}
+
+static void try_import(cw_intake *intake, cw_entry *entry)
+{
+    if (cw_tree_refresh(&intake->tree, entry))
+        return;
+    cw_outline outline = cw_outline_of(entry->path, true);
+    if (outline.is_unwritten || outline.is_empty) {
+        set_done(intake, entry);
+        return;
+    }
+    int64_t began_ns = cw_monotonic_ns();
+    cw_trial trial;
+    cw_error *error = cw_trial_run(entry->path, entry->job, &trial);
+    /* A large file that grows by fits and starts must not take up all our time. */
+    entry->retry_ns = 2 * cw_monotonic_ns() - began_ns;
+    put_off(intake, entry, error ? error : conclude(intake, entry, &trial, outline.is_doubtful));
+    cw_trial_free(&trial);
+}
+
+static bool is_due(cw_intake *intake, cw_entry *entry)
+{
+    if (entry->kind == CW_ENTRY_FILE) {
+        if (entry->surveyed != entry->stamp || entry->bookmark.place.format != CW_LINES_UNKNOWN)
+            return false;
+        if (!has_ending(entry, "*.@(json|jsonl|csv|db)?(.gz)")) {
+            entry->bookmark.done = entry->stamp;
+            return false;
+        }
+    }
+    if (entry->tried == entry->stamp)
+        return has_lain_for(entry, intake->options.patience_ns);
+    return entry->is_finished || has_lain_for(entry, SETTLE_NS);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const cw_entry *a = *(cw_entry *const *)left, *b = *(cw_entry *const *)right;
+    return cw_compare(b->changed_ns, a->changed_ns);
+}
+
+bool cw_intake_import(cw_intake *intake, int64_t until_ns)
+{
+    int64_t now_ns = cw_monotonic_ns();
+    cw_array due = {0};
+    CW_EACH (cw_entry *, entry, &intake->tree.entries) {
+        if (is_open(*entry, now_ns) && is_due(intake, *entry))
+            *CW_PUSH(&due, cw_entry *) = *entry;
+    }
+    cw_array_sort(&due, sizeof(cw_entry *), latest_first);
+    size_t tried = 0;
+    while (tried < due.count && !intake->sender.give_up_ns && cw_monotonic_ns() < until_ns)
+        try_import(intake, *CW_AT(&due, cw_entry *, tried++));
+    bool has_more = tried < due.count;
+    cw_array_free(&due);
+    return has_more;
+}
