@@ -18,6 +18,7 @@ static const cw_column columns[] = {
     {"ranks", CW_VALUE_LIST, "", "where it was found"},
     {"cost_ms", CW_VALUE_REAL, "ms", "an upper estimate of the time lost on the worst rank"},
     {"cost_rank", CW_VALUE_INT, "", "that rank"},
+    {"cost_percent", CW_VALUE_REAL, "%", "the cost over that rank's time in operations"},
     {"evidence", CW_VALUE_TEXT, "", "what the data shows, or what it lacks"},
     {"cost", CW_VALUE_TEXT, "", "how the cost is estimated"},
     {"suggestion", CW_VALUE_TEXT, "", "what to try, or how to capture what is missing"},
@@ -33,7 +34,6 @@ typedef struct {
     cw_advice_facts facts;
     cw_references references;
     cw_raw_scan scan;
-    bool is_planned;
 } gatherer;
 
 static void note_hardware(cw_advice_facts *facts, cw_symbol link)
@@ -45,7 +45,7 @@ static void note_hardware(cw_advice_facts *facts, cw_symbol link)
 }
 
 /* A rank that times no transfers at all has unknown bandwidths, and is left out. */
-static void add_rank(cw_advice_facts *facts, const cw_map *loads, int64_t rank, int64_t elapsed_ns)
+static void add_rank(cw_advice_facts *facts, const cw_map *loads, int64_t rank)
 {
     const cw_link_load *of_class[CW_LINK_RDMA + 1] = {0};
     bool is_timed = false;
@@ -57,18 +57,15 @@ static void add_rank(cw_advice_facts *facts, const cw_map *loads, int64_t rank, 
     }
     for (cw_link_class each = CW_LINK_SDMA; each <= CW_LINK_RDMA && is_timed; each++) {
         if (!of_class[each] || of_class[each]->time_ns != CW_NULL)
-            cw_spread_add(&facts->spreads[each], of_class[each], elapsed_ns);
+            cw_spread_add(&facts->spreads[each], of_class[each], cw_elapsed_of(facts, rank));
     }
 }
 
 static void add_rollups(gatherer *g, cw_summary *summary, int64_t band)
 {
-    int64_t elapsed_ns[CW_BAND_RANKS];
-    for (int i = 0; i < CW_BAND_RANKS; i++)
-        elapsed_ns[i] = CW_NULL;
     CW_EACH (const cw_op_total, total, &summary->ops.items) {
-        int64_t *sum = &elapsed_ns[total->rank % CW_BAND_RANKS];
-        *sum = cw_sum(*sum, total->elapsed_ns);
+        cw_rank_elapsed *sum = cw_map_insert(&g->facts.elapsed, &total->rank, NULL);
+        sum->elapsed_ns = cw_sum(sum->elapsed_ns, total->elapsed_ns);
         g->facts.longest_ns = cw_max(g->facts.longest_ns, total->longest_ns);
     }
     cw_map_sort(&summary->links);
@@ -77,11 +74,12 @@ static void add_rollups(gatherer *g, cw_summary *summary, int64_t band)
     cw_map loads = CW_MAP(cw_link_load, 2);
     cw_add_link_loads(&summary->links.items, &g->references, true, &loads);
     for (int i = 0; i < CW_BAND_RANKS; i++)
-        add_rank(&g->facts, &loads, band * CW_BAND_RANKS + i, elapsed_ns[i]);
+        add_rank(&g->facts, &loads, band * CW_BAND_RANKS + i);
     cw_map_free(&loads);
 }
 
-/* Rollups show transfers. They do not show flags, which only traces and events files can have. */
+/* Rollups show transfers. They do not show flags, which only profilers and events files can have.
+ */
 static bool is_worth_reading(const cw_catalog *catalog, const cw_summary *summary)
 {
     CW_EACH (const cw_link_total, total, &summary->links.items) {
@@ -90,7 +88,7 @@ static bool is_worth_reading(const cw_catalog *catalog, const cw_summary *summar
     }
     CW_EACH (const cw_op_total, total, &summary->ops.items) {
         int64_t origin = ((cw_rank *)cw_map_find(&catalog->ranks, &total->rank))->op_origin;
-        if (origin == CW_ORIGIN_FILE || origin >= CW_ORIGIN_TRACE)
+        if (origin == CW_ORIGIN_FILE || cw_origin_is_profile(origin))
             return true;
     }
     return false;
@@ -128,9 +126,9 @@ static cw_error *gather_band(cw_request *request, cw_summary *summary, void *con
     add_rollups(g, summary, band);
     if (!is_worth_reading(&request->data.catalog, summary))
         return NULL;
-    if (!g->is_planned)
+    if (!g->scan.dataset)
         CW_TRY(cw_scan_plan(&request->data, &request->filter, &g->scan));
-    g->is_planned = true;
+    g->facts.is_partial = cw_scan_is_partial(&g->scan);
     return cw_scan_band(&g->scan, band,
                         &(cw_op_visitor){.op = see_op,
                                          .window_done = end_window,
@@ -182,8 +180,8 @@ static cw_error *write_advice(cw_request *request, const cw_symbols *symbols, cw
     cw_error *error = CW_ROW(
         request, columns, cw_text(advice.rule), cw_text(cw_link_class_name(advice.link_class)),
         cw_text(statuses[advice.status]), cw_list(ranks.items, ranks.count),
-        cw_ms(advice.cost.cost_ns), cw_int(advice.cost.rank), cw_text(advice.evidence),
-        cw_text(advice.cost_text), cw_text(advice.suggestion),
+        cw_ms(advice.cost.cost_ns), cw_int(advice.cost.rank), cw_real(advice.cost_percent),
+        cw_text(advice.evidence), cw_text(advice.cost_text), cw_text(advice.suggestion),
         cw_object(advice.figures.items, advice.figures.count), cw_list(cases, count));
     for (size_t i = 0; i < count; i++)
         free(names[i]);
@@ -213,7 +211,7 @@ static cw_error *write_rows(cw_request *request, cw_advice_facts *facts)
 
 static cw_error *list_advice(cw_request *request)
 {
-    gatherer g = {.facts.longest_ns = CW_NULL};
+    gatherer g = {.facts = {.longest_ns = CW_NULL, .elapsed = CW_MAP(cw_rank_elapsed, 1)}};
     cw_advisor_init(&g.facts.advisor, &g.references);
     cw_error *error = cw_read_references(request, &g.references);
     if (!error)
@@ -221,10 +219,11 @@ static cw_error *list_advice(cw_request *request)
                                      gather_band, &g);
     if (!error)
         error = write_rows(request, &g.facts);
-    if (!error && g.is_planned && cw_scan_is_partial(&g.scan))
+    if (!error && g.facts.is_partial)
         error = cw_request_note(request, "%s",
                                 cw_scan_caveat(&g.scan, "all rules but 'bandwidth'").text);
     cw_advisor_free(&g.facts.advisor);
+    cw_map_free(&g.facts.elapsed);
     cw_array_free(&g.references.set);
     return error;
 }
@@ -233,7 +232,7 @@ const cw_view cw_advice_view = {
     .name = "advice",
     .summary = "what slows the links down, what it costs and what to try",
     .example = "commwatch advice llama --step 7 --reference hccs=28,rdma=25",
-    .layout = CW_LAYOUT_TABLE,
+    .layout = CW_LAYOUT_FINDINGS,
     .needs_job = true,
     CW_PARAMETERS(CW_FILTERS, &cw_reference_parameter),
     CW_COLUMNS(columns),

@@ -50,8 +50,21 @@ static void explain_nothing(cw_advice *advice, const cw_advice_facts *facts, con
         lack(advice, cw_format("The source does not give %s.", needed), cw_how_to_get_transfers);
 }
 
-static void describe_spread(cw_advice *advice, const cw_spread *spread, cw_hardware hardware)
+/* Returns the cost in words. */
+static cw_phrase set_cost(cw_advice *advice, cw_rank_cost cost, int64_t elapsed_ns)
 {
+    advice->cost = cost;
+    double percent = advice->cost_percent = 100 * cw_double(cost.cost_ns) / cw_double(elapsed_ns);
+    cw_phrase share = !isfinite(percent) ? cw_phrase_of("%s", "")
+                      : percent < 0.1    ? cw_phrase_of(", under 0.1%% of its time in operations")
+                                      : cw_phrase_of(", %.1f%% of its time in operations", percent);
+    return cw_phrase_of("Up to %s on rank %ld%s", time_of(cost.cost_ns).text, (long)cost.rank,
+                        share.text);
+}
+
+static void describe_spread(cw_advice *advice, const cw_advice_facts *facts)
+{
+    const cw_spread *spread = &facts->spreads[advice->link_class];
     double max = cw_spread_max(spread), min = cw_spread_min(spread);
     double mean = spread->sum / (double)spread->ranks,
            slowest = cw_load_bandwidth(&spread->slowest);
@@ -78,22 +91,22 @@ static void describe_spread(cw_advice *advice, const cw_spread *spread, cw_hardw
                             (long)spread->slowest.rank, slowest));
     if (isfinite(reference))
         append(&advice->evidence, cw_phrase_of("The reference is %.4g.", reference));
-    advice->cost = (cw_rank_cost){spread->slowest.rank, cw_spread_cost_ns(spread)};
-    if (advice->cost.cost_ns)
+    cw_rank_cost cost = {spread->slowest.rank, cw_spread_cost_ns(spread)};
+    cw_phrase amount = set_cost(advice, cost, cw_elapsed_of(facts, cost.rank));
+    if (cost.cost_ns)
         advice->cost_text =
-            cw_format("At most %s on rank %ld: what it would save at the fastest rank's bandwidth.",
-                      time_of(advice->cost.cost_ns).text, (long)advice->cost.rank);
-    advice->suggestion = cw_bandwidth_remedy(spread, advice->link_class, hardware);
+            cw_format("%s: what it would save at the fastest rank's bandwidth.", amount.text);
+    advice->suggestion = cw_bandwidth_remedy(spread, advice->link_class, facts->hardware);
 }
 
 cw_advice cw_describe_bandwidth(const cw_advice_facts *facts, cw_link_class link_class)
 {
-    cw_advice advice = {"bandwidth", link_class, CW_ADVICE_INFO, NULL, {CW_NULL, CW_NULL}};
+    cw_advice advice = {"bandwidth", link_class, CW_ADVICE_INFO, NULL, {CW_NULL, CW_NULL}, NAN};
     if (link_class == CW_LINK_UNKNOWN)
         lack(&advice, cw_strdup("The source does not give the time of transfers on links."),
              cw_how_to_get_transfers);
     else
-        describe_spread(&advice, &facts->spreads[link_class], facts->hardware);
+        describe_spread(&advice, facts);
     return advice;
 }
 
@@ -217,18 +230,17 @@ static void describe_contention(cw_advice *advice, const cw_advice_facts *facts,
                             (long)without, (long)(with + without)));
 }
 
-static char *explain_cost(cw_rule rule, cw_rank_cost cost)
+static char *explain_cost(cw_rule rule, int64_t cost_ns, cw_phrase amount)
 {
-    if (cost.cost_ns == CW_NULL)
+    if (cost_ns == CW_NULL)
         return cw_strdup("Not known: the source does not time these transfers.");
     if (rule == CW_RULE_RELAY_RETRY)
-        return cw_format("At most %s on rank %ld: the whole time of these operations.",
-                         time_of(cost.cost_ns).text, (long)cost.rank);
-    if (!cost.cost_ns)
+        return cw_format("%s: the whole time of these operations.", amount.text);
+    if (!cost_ns)
         return cw_strdup("None that shows: these transfers reach the reference bandwidth.");
-    return cw_format("Up to %s on rank %ld: the time of these transfers, less what they would take "
-                     "at the reference bandwidth if the link has one. Compute may hide some of it.",
-                     time_of(cost.cost_ns).text, (long)cost.rank);
+    return cw_format("%s: the time of these transfers, less what they would take at the link's "
+                     "reference, if it has one. Compute may hide some of it.",
+                     amount.text);
 }
 
 static const struct {
@@ -248,7 +260,7 @@ cw_advice cw_describe_rule(const cw_advice_facts *facts, cw_rule rule)
 {
     const cw_finding *finding = &facts->advisor.findings[rule];
     cw_advice advice = {
-        rules[rule].name, rules[rule].link_class, CW_ADVICE_CLEAR, NULL, {CW_NULL, CW_NULL}};
+        rules[rule].name, rules[rule].link_class, CW_ADVICE_CLEAR, NULL, {CW_NULL, CW_NULL}, NAN};
     if (finding->examined) {
         add_figure(&advice, "examined", cw_int(finding->examined));
         add_figure(&advice, "cases", cw_int(finding->cases));
@@ -258,8 +270,9 @@ cw_advice cw_describe_rule(const cw_advice_facts *facts, cw_rule rule)
     if (cw_rule_fires(&facts->advisor, rule)) {
         advice.status = CW_ADVICE_FOUND;
         advice.finding = finding;
-        advice.cost = cw_finding_cost(finding);
-        advice.cost_text = explain_cost(rule, advice.cost);
+        cw_rank_cost cost = cw_finding_cost(finding);
+        int64_t elapsed_ns = facts->is_partial ? CW_NULL : cw_elapsed_of(facts, cost.rank);
+        advice.cost_text = explain_cost(rule, cost.cost_ns, set_cost(&advice, cost, elapsed_ns));
         advice.suggestion = cw_rule_remedy(rule, facts->hardware);
     }
     return advice;

@@ -10,7 +10,7 @@
 enum {
     INDENT = 2,
     LABEL_WIDTH = 7,
-    WIDEST_LINE = 100, /* Longer lines of prose are hard to read. */
+    WIDEST_LINE = 110, /* Longer lines of prose are hard to read. */
 };
 
 typedef struct {
@@ -80,14 +80,19 @@ static void write_part(const findings *self, const char *label, const cw_value *
     free(line);
 }
 
-/* Without the fields that are unknown or that only a script needs. */
+/* So that an operation fits a line. JSON has the rest. */
+static bool is_shown(const cw_value *field)
+{
+    return field->type != CW_VALUE_NULL && field->key && strcmp(field->key, "group") != 0 &&
+           strcmp(field->key, "seq") != 0 && strcmp(field->key, "time_ms") != 0;
+}
+
 static void write_operator(const findings *self, const char *label, const cw_value *object)
 {
     cw_array fields = {0};
     for (size_t i = 0; object->type == CW_VALUE_OBJECT && i < object->count; i++) {
-        const cw_value *field = &object->items[i];
-        if (field->type != CW_VALUE_NULL && field->key && strcmp(field->key, "group") != 0)
-            *CW_PUSH(&fields, cw_value) = *field;
+        if (is_shown(&object->items[i]))
+            *CW_PUSH(&fields, cw_value) = object->items[i];
     }
     cw_value shown = cw_object(fields.items, fields.count);
     write_part(self, label, &shown);

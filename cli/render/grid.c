@@ -17,6 +17,14 @@ static void add_known(double *sum, double value)
         *sum = isnan(*sum) ? value : *sum + value;
 }
 
+static void add_amount(cw_amount *sum, const cw_amount *amount)
+{
+    add_known(&sum->size_mb, amount->size_mb);
+    add_known(&sum->time_ms, amount->time_ms);
+    add_known(&sum->weighted_bandwidth, amount->weighted_bandwidth);
+    add_known(&sum->weight, amount->weight);
+}
+
 static void add_traffic(cw_grid *grid, const int64_t keys[2], const cw_traffic *traffic)
 {
     bool added;
@@ -25,10 +33,13 @@ static void add_traffic(cw_grid *grid, const int64_t keys[2], const cw_traffic *
         *sum = *traffic;
         return;
     }
-    add_known(&sum->size_mb, traffic->size_mb);
-    add_known(&sum->time_ms, traffic->time_ms);
-    add_known(&sum->weighted_bandwidth, traffic->weighted_bandwidth);
-    add_known(&sum->weight, traffic->weight);
+    add_amount(&sum->own, &traffic->own);
+    add_amount(&sum->baseline, &traffic->baseline);
+    add_amount(&sum->difference, &traffic->difference);
+    if (traffic->transport && (!sum->transport || traffic->transport_mb > sum->transport_mb)) {
+        sum->transport = traffic->transport;
+        sum->transport_mb = traffic->transport_mb;
+    }
     sum->modelled |= traffic->modelled;
 }
 
@@ -43,7 +54,8 @@ static cw_grid_line *cover(cw_grid *grid, int64_t key, int64_t lowest_rank, int6
 
 static int64_t add_end(cw_grid *grid, cw_grid_end end)
 {
-    int64_t key = grid->by_host ? cw_symbol_of(end.host) : end.rank >> grid->block_shift;
+    int64_t key =
+        grid->by_host && end.host ? cw_symbol_of(end.host) : end.rank >> grid->block_shift;
     cw_grid_line *line = cover(grid, key, end.rank, end.rank);
     if (grid->by_host && end.host && !line->host)
         line->host = cw_strdup(end.host);

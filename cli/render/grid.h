@@ -16,14 +16,20 @@ typedef struct {
     double time_ms;
     double weighted_bandwidth; /* Over `weight`, it is the mean bandwidth. */
     double weight;
-    bool modelled; /* In part, at least. */
+} cw_amount;
+
+typedef struct {
+    cw_amount own, baseline, difference;
+    size_t transport;    /* Counted from 1, or 0 if unknown: that of the largest part, */
+    double transport_mb; /* which is this large. */
+    bool modelled;       /* In part, at least. */
 } cw_traffic;
 
 typedef struct {
     int64_t key;
     int64_t lowest_rank;
     int64_t highest_rank;
-    char *host; /* In a grid of hosts, if known. */
+    char *host; /* In a grid of hosts. A rank whose host is not known is a line by itself. */
 } cw_grid_line;
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "cli/render/cell.h"
-#include "cli/render/heat_scale.h"
 #include "cli/render/text.h"
 
 enum {
@@ -16,25 +15,11 @@ enum {
 
 #define CORNER "src\\dst"
 
-static const struct {
-    const char *title;
-    const char *unit;
-} quantities[] = {
-    [CW_HEAT_SIZE] = {"Size", "MB"},
-    [CW_HEAT_TIME] = {"Time", "ms"},
-    [CW_HEAT_BANDWIDTH] = {"Bandwidth", "GB/s"},
-};
-
 typedef struct {
     const cw_grid *grid;
     const cw_terminal *terminal;
-    cw_heat_value quantity;
-    size_t size; /* Rows, and columns. */
-    cw_heat_scale scale;
-    bool has_empty;
-    bool has_unknown;
-    bool has_measured;
-    int decimals;
+    cw_heat_cells cells;
+    size_t size;        /* Rows, and columns. */
     bool numbers;       /* Rather than shades. */
     bool indexed;       /* Hosts are numbered, and columns carry the number alone. */
     size_t label_width; /* Of the rows' labels. */
@@ -61,7 +46,8 @@ static char *name_of(const cw_grid *grid, size_t index, size_t widest_host)
 {
     const cw_grid_line *line = line_at(grid, index);
     if (grid->by_host) {
-        char *host = cw_safe_text(line->host ? line->host : "(unknown)");
+        char *host =
+            line->host ? cw_safe_text(line->host) : cw_format("rank %" PRId64, line->lowest_rank);
         cw_text_shorten(host, widest_host);
         return host;
     }
@@ -93,48 +79,13 @@ static size_t number_of(const cw_grid *grid, size_t index)
     return grid->by_host ? index : (size_t)line_at(grid, index)->lowest_rank;
 }
 
-static double value_of(const heat_map *map, const cw_traffic *traffic)
-{
-    if (map->quantity == CW_HEAT_BANDWIDTH)
-        return traffic->weighted_bandwidth / traffic->weight;
-    return map->quantity == CW_HEAT_SIZE ? traffic->size_mb : traffic->time_ms;
-}
-
-/* The caller frees it. */
-static char *number_text(const heat_map *map, const cw_traffic *traffic)
-{
-    if (!traffic)
-        return cw_strdup(".");
-    cw_array text = {0};
-    cw_value value = cw_real(value_of(map, traffic));
-    if (traffic->modelled)
-        cw_text_add(&text, "~");
-    if (value.type == CW_VALUE_NULL)
-        cw_text_add(&text, "?");
-    else
-        cw_cell_add(&text, &value, "", map->decimals);
-    return cw_text_finish(&text);
-}
-
-static void survey(heat_map *map)
-{
-    for (size_t i = 0; i < map->size * map->size; i++) {
-        const cw_traffic *traffic = cw_grid_at(map->grid, i / map->size, i % map->size);
-        map->has_empty |= !traffic;
-        map->has_measured |= traffic && !traffic->modelled;
-        if (traffic && isfinite(value_of(map, traffic)))
-            cw_heat_scale_add(&map->scale, value_of(map, traffic));
-        else if (traffic)
-            map->has_unknown = true;
-    }
-}
-
 static size_t widest_number(const heat_map *map)
 {
     size_t widest = 0;
     for (size_t i = 0; i < map->size * map->size; i++) {
-        char *text = number_text(map, cw_grid_at(map->grid, i / map->size, i % map->size));
-        widest = larger(widest, strlen(text));
+        char *text =
+            cw_heat_cell_text(&map->cells, cw_grid_at(map->grid, i / map->size, i % map->size));
+        widest = larger(widest, cw_text_width(text));
         free(text);
     }
     return widest;
@@ -160,12 +111,13 @@ static bool try_numbers(heat_map *map, bool indexed)
 static void lay_out(heat_map *map)
 {
     bool by_host = map->grid->by_host;
-    map->decimals = cw_decimals_for(quantities[map->quantity].unit, map->scale.largest);
-    for (;; map->decimals--) {
+    cw_heat_cells *cells = &map->cells;
+    cells->decimals = cw_decimals_for(cw_heat_unit(cells->subject), cells->scale.largest);
+    for (;; cells->decimals--) {
         map->numbers = try_numbers(map, false) || (by_host && try_numbers(map, true));
         if (map->numbers)
             return;
-        if (!map->decimals || map->scale.largest * pow(10, map->decimals - 1) < 100)
+        if (!cells->decimals || cells->scale.largest * pow(10, cells->decimals - 1) < 100)
             break;
     }
     map->cell_width = SHADE_WIDTH;
@@ -221,52 +173,45 @@ static void write_label(const heat_map *map, size_t index)
     fputc(' ', stream);
 }
 
-static void write_shade(const heat_map *map, const cw_traffic *traffic, double value)
-{
-    const cw_terminal *terminal = map->terminal;
-    const char *fill = !isfinite(value)  ? "?"
-                       : terminal->color ? " "
-                                         : cw_heat_shade(&map->scale, value, terminal->unicode);
-    fputs(traffic ? fill : ".", terminal->stream);
-    fputs(!traffic ? " " : traffic->modelled && map->has_measured ? "~" : fill, terminal->stream);
-}
-
 static void write_cell(const heat_map *map, const cw_traffic *traffic)
 {
-    double value = traffic ? value_of(map, traffic) : NAN;
-    cw_style_begin(map->terminal,
-                   isfinite(value) ? cw_heat_color(&map->scale, value) : CW_STYLE_FAINT);
+    cw_style_begin(map->terminal, cw_heat_cell_style(&map->cells, traffic));
     if (map->numbers) {
-        char *text = number_text(map, traffic);
+        char *text = cw_heat_cell_text(&map->cells, traffic);
         write_right(map->terminal->stream, text, map->cell_width);
         free(text);
     } else {
-        write_shade(map, traffic, value);
+        cw_heat_write_shade(&map->cells, traffic);
     }
     cw_style_end(map->terminal);
 }
 
 static void write_title(const heat_map *map)
 {
+    static const char *const titles[] = {[CW_HEAT_SIZE] = "Size",
+                                         [CW_HEAT_TIME] = "Time",
+                                         [CW_HEAT_BANDWIDTH] = "Bandwidth",
+                                         [CW_HEAT_TRANSPORT] = "Transport"};
     const char *line = map->grid->by_host ? "host" : map->grid->block_shift ? "block" : "rank";
-    char *title = cw_format("%s in %s, from the %s of each row to that of each column",
-                            quantities[map->quantity].title, quantities[map->quantity].unit, line);
+    const cw_heat_subject *subject = map->cells.subject;
+    cw_array text = {0};
+    cw_text_add(&text, titles[subject->value]);
+    if (subject->value != CW_HEAT_TRANSPORT)
+        cw_text_addf(&text, " in %s", cw_heat_unit(subject));
+    if (subject->pick) {
+        cw_text_add(&text, " of each cell's ");
+        cw_text_add_safely(&text, subject->pick);
+        cw_text_add(&text, " operation");
+    }
+    if (subject->is_difference)
+        cw_text_add(&text, subject->value == CW_HEAT_TRANSPORT
+                               ? ", after the baseline's where that differs"
+                               : ", minus the baseline's");
+    cw_text_addf(&text, ", from the %s of each row to that of each column", line);
+    char *title = cw_text_finish(&text);
     cw_write_wrapped(map->terminal->stream, title, 0, 0, map->terminal->width);
     fputc('\n', map->terminal->stream);
     free(title);
-}
-
-static void write_legend(const heat_map *map)
-{
-    FILE *stream = map->terminal->stream;
-    fputc('\n', stream);
-    if (map->scale.largest > 0 && (map->terminal->color || !map->numbers))
-        cw_heat_write_legend(&map->scale, map->terminal, quantities[map->quantity].unit);
-    if (map->has_empty)
-        fputs(". no traffic\n", stream);
-    if (map->has_unknown)
-        cw_write_wrapped(stream, "? traffic for which the source does not give this figure", 0, 2,
-                         map->terminal->width);
 }
 
 size_t cw_heat_map_most_lines(size_t width)
@@ -280,11 +225,15 @@ bool cw_heat_map_fits(const cw_grid *grid, size_t width)
     return labels + 1 + grid->lines.items.count * SHADE_WIDTH <= width;
 }
 
-bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value)
+bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal,
+                      const cw_heat_subject *subject)
 {
-    heat_map map = {
-        .grid = grid, .terminal = terminal, .quantity = value, .size = grid->lines.items.count};
-    survey(&map);
+    heat_map map = {.grid = grid,
+                    .terminal = terminal,
+                    .cells = {.subject = subject, .terminal = terminal},
+                    .size = grid->lines.items.count};
+    for (size_t i = 0; i < map.size * map.size; i++)
+        cw_heat_cells_survey(&map.cells, cw_grid_at(grid, i / map.size, i % map.size));
     lay_out(&map);
     write_title(&map);
     write_heading(&map);
@@ -294,6 +243,7 @@ bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_
             write_cell(&map, cw_grid_at(grid, src, dst));
         fputc('\n', terminal->stream);
     }
-    write_legend(&map);
-    return map.numbers || map.has_measured;
+    fputc('\n', terminal->stream);
+    cw_heat_write_key(&map.cells, map.numbers);
+    return map.numbers || cw_heat_shades_are_marked(&map.cells);
 }

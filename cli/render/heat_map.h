@@ -2,8 +2,7 @@
  * fits the terminal, and otherwise with two columns of colour or shade. */
 #pragma once
 
-#include "cli/render/grid.h"
-#include "cli/render/output.h"
+#include "cli/render/heat_cell.h"
 
 /* The most lines that can fit `width` columns, given the shortest labels. */
 size_t cw_heat_map_most_lines(size_t width);
@@ -11,6 +10,6 @@ size_t cw_heat_map_most_lines(size_t width);
 /* For both, the grid is sorted and the terminal's width is not 0. */
 bool cw_heat_map_fits(const cw_grid *grid, size_t width);
 
-/* Writes the title, the map and the legend. Returns whether modelled cells were marked with ~,
- * which they are unless all are shades and modelled: then the marks would only hide the picture. */
-bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal, cw_heat_value value);
+/* Writes the title, the map and the legend. Returns whether modelled cells were marked with ~. */
+bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal,
+                      const cw_heat_subject *subject);

@@ -142,6 +142,103 @@ TEST(without_useful_hosts_they_fold_into_blocks)
     }
 }
 
+static const cw_column more_columns[] = {
+    {"src", CW_VALUE_INT, "", "", false},
+    {"dst", CW_VALUE_INT, "", "", false},
+    {"transport", CW_VALUE_TEXT, "", "", false},
+    {"size_mb", CW_VALUE_REAL, "MB", "", false},
+    {"op_name", CW_VALUE_TEXT, "", "", false},
+    {"seq", CW_VALUE_INT, "", "", false},
+    {"baseline_transport", CW_VALUE_TEXT, "", "", false},
+    {"diff_size_mb", CW_VALUE_REAL, "MB", "", false}, /* Only a comparison has these two. */
+};
+
+static void begin_more(capture *map, size_t width, cw_heat_value value, const cw_query *query,
+                       bool compares)
+{
+    cw_output_options options = {.terminal = {.width = width},
+                                 .layout = CW_LAYOUT_MATRIX,
+                                 .heat_value = value,
+                                 .query = query};
+    capture_begin(map, options, more_columns, CW_COUNT(more_columns) - (compares ? 0 : 2));
+}
+
+static void add_change(capture *map, int src, int dst, const char *before, const char *now,
+                       double difference)
+{
+    ROW(map, cw_int(src), cw_int(dst), cw_text(now), cw_real(1), NOTHING, NOTHING, cw_text(before),
+        cw_real(difference));
+}
+
+TEST(transports_are_names_or_else_letters)
+{
+    for (int ranks = 3; ranks <= 30; ranks += 27) {
+        capture map;
+        begin_more(&map, 70, CW_HEAT_TRANSPORT, NULL, false);
+        for (int dst = 0; dst < ranks; dst++)
+            add_change(&map, 0, dst, NULL, dst == 0 ? NULL : dst == 1 ? "hccs" : "rdma", 0);
+        char *text = capture_end(&map);
+        assert_contains(text, "Transport, from");
+        assert_contains(text, ranks == 3 ? "0     ? hccs rdma\n" : "0 ??A B B ");
+        assert_int_equal(strstr(text, "A hccs, B rdma\n") != NULL, ranks == 30);
+        free(text);
+    }
+}
+
+TEST(picks_are_named_under_the_map)
+{
+    capture map;
+    cw_query query = {.arguments = &(cw_argument){"pick", "top1"}, .argument_count = 1};
+    begin_more(&map, 120, CW_HEAT_SIZE, &query, false);
+    const char *const names[] = {"hcom_allReduce__5_2", "MPI_Bcast", "hcom_allReduce__5_2"};
+    for (int i = 0; i < 3; i++)
+        ROW(&map, cw_int(i), cw_int(0), NOTHING, cw_real(1), cw_text(names[i]), cw_int(2));
+    char *text = capture_end(&map);
+    assert_contains(text, "Size in MB of each cell's top1 operation");
+    assert_contains(text, "\n  hcom_allReduce__5_2: 0>0 2>0\n  MPI_Bcast#2: 1>0\n");
+    free(text);
+}
+
+TEST(a_difference_has_its_sign)
+{
+    const struct {
+        int ranks;
+        cw_heat_value value;
+        const char *row;
+    } cases[] = {
+        {3, CW_HEAT_SIZE, "0  +8.000 -2.000  0.000\n"},
+        {30, CW_HEAT_SIZE, "0 +@-:0 0 "},
+        {3, CW_HEAT_TRANSPORT, "0  hccs>pcie      pcie      pcie\n"},
+    };
+    for (size_t i = 0; i < CW_COUNT(cases); i++) {
+        capture map;
+        begin_more(&map, 70, cases[i].value, NULL, true);
+        for (int dst = 0; dst < cases[i].ranks; dst++)
+            add_change(&map, 0, dst, dst ? "pcie" : "hccs", "pcie",
+                       dst == 0   ? 8
+                       : dst == 1 ? -2
+                                  : 0);
+        char *text = capture_end(&map);
+        assert_contains(text, "the baseline's");
+        assert_contains(text, cases[i].row);
+        free(text);
+    }
+}
+
+TEST(ranks_of_unknown_hosts_stay_apart)
+{
+    capture map;
+    cw_query query = {.arguments = &(cw_argument){"by", "host"}, .argument_count = 1};
+    cw_output_options options = {.layout = CW_LAYOUT_MATRIX, .query = &query};
+    capture_begin(&map, options, columns, CW_COUNT(columns));
+    add(&map, 0, 0, 8, 1, 1);
+    add(&map, 8, 9, 0, 2, 1);
+    char *text = capture_end(&map);
+    assert_contains(text, "src\\dst  gpu-node-0     rank 8     rank 9\n");
+    assert_null(strstr(text, "Folded"));
+    free(text);
+}
+
 TEST(no_line_is_ever_too_wide)
 {
     uint64_t seed = 1;
@@ -160,13 +257,13 @@ TEST(a_grid_stays_small_and_keeps_every_byte)
     cw_grid grid = cw_grid_new(false, 10);
     for (int i = 0; i < 512 * 512; i++) {
         cw_grid_add(&grid, (cw_grid_end){i / 512, NULL}, (cw_grid_end){i % 512, NULL},
-                    &(cw_traffic){.size_mb = 1});
+                    &(cw_traffic){.own.size_mb = 1});
         assert_in_range(grid.cells.items.count, 1, 10 * 10);
     }
     cw_grid_sort(&grid);
     assert_int_equal(grid.lines.items.count, 8);
     for (size_t i = 0; i < 64; i++)
-        assert_int_equal(cw_grid_at(&grid, i / 8, i % 8)->size_mb, 64 * 64);
+        assert_int_equal(cw_grid_at(&grid, i / 8, i % 8)->own.size_mb, 64 * 64);
     cw_grid_free(&grid);
 }
 
@@ -180,6 +277,10 @@ int main(void)
         cmocka_unit_test(colour_runs_from_dark_to_light),
         cmocka_unit_test(too_many_ranks_fold_by_host),
         cmocka_unit_test(without_useful_hosts_they_fold_into_blocks),
+        cmocka_unit_test(transports_are_names_or_else_letters),
+        cmocka_unit_test(picks_are_named_under_the_map),
+        cmocka_unit_test(a_difference_has_its_sign),
+        cmocka_unit_test(ranks_of_unknown_hosts_stay_apart),
         cmocka_unit_test(no_line_is_ever_too_wide),
         cmocka_unit_test(a_grid_stays_small_and_keeps_every_byte),
     };

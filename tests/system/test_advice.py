@@ -76,6 +76,7 @@ def test_a_cost_is_that_of_the_worst_rank_and_parallel_transfers_count_once(load
     )
     row = rule(job, "byte_alignment")
     assert (row["ranks"], row["cost_rank"], row["cost_ms"]) == ([3, 40], 3, 3 + 2)
+    assert row["cost_percent"] == 100 * 5 / (50 + 50)
     assert row["figures"] == {"examined": 4, "cases": 3, "time_ms": 16}
     cases = [("first", 40, 4), ("first", 3, 3), ("second", 3, 2)]
     assert pick(row["operators"], "name", "rank", "cost_ms") == cases
@@ -162,3 +163,13 @@ def test_contention_follows_the_reference_and_long_operations(load):
     row = rule(job, "bandwidth_contention", "--reference", "hccs=40")
     assert (row["status"], row["ranks"], row["cost_ms"]) == ("found", [0], 5)
     assert pick([row["figures"]], "bandwidth_gb_s", "apart_gb_s") == [(20, 24)]
+
+
+def test_a_terminal_gets_a_paragraph_for_each_rule(load):
+    job = load(sends(0, 513, name="odd\x1b[2J"))
+    shown = job.client.run("advice", job.name, env={"COLUMNS": 60}).stdout
+    assert "Byte alignment (sdma): FOUND\n" in shown
+    assert "Retransmission (rdma): clear\n" in shown
+    assert "Bandwidth contention (sdma): no data\n" in shown
+    assert "  Worst  odd\\x1b[2J: rank 0" in shown
+    assert max(map(len, shown.splitlines())) <= 60

@@ -74,6 +74,7 @@ def test_references_can_be_set(job):
 
     assert references("--reference", "HCCS=28,tcp=1.25") == [28, 20, 12.5, None, 1.25]
     assert references("--reference", "pcie=5, sdma=100") == [100, 5, 12.5, 100, None]
+    assert references(env={"COMMWATCH_REFERENCE": "rdma=25"}) == [18, 20, 25, None, None]
     assert "did you mean 'hccs'" in job.said("bandwidth", "--reference", "hcs=28", status=2)
     for wrong in "28", "hccs=", "hccs=0", "hccs=12,5", "hccs=inf", "hccs=28GB":
         assert "reference must be" in job.said("bandwidth", "--reference", wrong, status=2)
