@@ -248,18 +248,27 @@ const char *cw_rows_text(cw_rows *rows, size_t column)
     return place < 0 ? NULL : (const char *)sqlite3_column_text(rows->statement, place);
 }
 
+/* The whole part is scaled apart, since a time in nanoseconds has more digits than a double. */
+static int64_t scaled_real(double value, int power)
+{
+    int64_t factor = 1, whole;
+    while (power-- > 0)
+        factor *= 10;
+    if (!(value > -0x1p62 && value < 0x1p62) ||
+        __builtin_mul_overflow((int64_t)value, factor, &whole))
+        return CW_NULL;
+    double rest = (value - (double)(int64_t)value) * (double)factor;
+    return cw_sum(whole, (int64_t)(rest < 0 ? rest - 0.5 : rest + 0.5));
+}
+
 int64_t cw_rows_scaled(cw_rows *rows, size_t column, int power)
 {
     int place = *CW_AT(&rows->places, int, column);
     int type = place < 0 ? SQLITE_NULL : sqlite3_column_type(rows->statement, place);
     if (type == SQLITE_INTEGER && !power)
         return sqlite3_column_int64(rows->statement, place);
-    char digits[32];
-    const char *text = digits;
-    /* SQLite's own text for a real has 15 digits, too few for a time in microseconds. */
     if (type == SQLITE_FLOAT)
-        snprintf(digits, sizeof digits, "%.19g", sqlite3_column_double(rows->statement, place));
-    else
-        text = cw_rows_text(rows, column);
+        return scaled_real(sqlite3_column_double(rows->statement, place), power);
+    const char *text = cw_rows_text(rows, column);
     return text ? cw_decimal_scaled((cw_bytes){text, strlen(text)}, power) : CW_NULL;
 }

@@ -36,7 +36,7 @@ bool cw_rows_has(const cw_rows *rows, size_t column);
 /* NULL for null. Valid until the next row. */
 const char *cw_rows_text(cw_rows *rows, size_t column);
 
-/* As cw_decimal_scaled(). */
+/* As cw_decimal_scaled(), for a power from 0 to 18. */
 int64_t cw_rows_scaled(cw_rows *rows, size_t column, int power);
 
 static inline int64_t cw_rows_int(cw_rows *rows, size_t column)

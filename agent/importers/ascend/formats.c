@@ -7,15 +7,20 @@
 #include "common/memory.h"
 
 enum {
+    OF_RAW = CW_OF_OPERATIONS | CW_OF_COMPUTE,
     OF_SUMMARY = CW_OF_OPERATIONS | CW_OF_MATRIX | CW_OF_STEP_TIMES,
 };
 
 static const cw_ascend_form forms[] = {
+    {&cw_ascend_profile_db_format, OF_RAW, "@(ascend_*_profiler?(_+([0-9]))|msprof_+([0-9])).db"},
+    {&cw_ascend_trace_format, OF_RAW,
+     "@(trace_view|msprof_?(slice_)+([0-9_])?(slice_+([0-9]))).json"},
     {&cw_ascend_analysis_db_format, OF_SUMMARY, "@(analysis|communication_analyzer).db"},
     {&cw_ascend_operations_format, CW_OF_OPERATIONS, "communication.json"},
     {&cw_ascend_matrix_format, CW_OF_MATRIX, "communication_matrix.json"},
     {&cw_ascend_step_times_format, CW_OF_STEP_TIMES, "step_trace_time.csv"},
     {&cw_ascend_statistics_format, CW_OF_OP_STATS, "@(communication|hccl)_statistic*.csv"},
+    {&cw_ascend_kernels_format, OF_RAW, "kernel_details.csv"},
     {&cw_ascend_merged_db_format, OF_SUMMARY, "cluster_analysis.db"},
     {&cw_ascend_merged_operations_format, CW_OF_OPERATIONS, "cluster_communication.json"},
     {&cw_ascend_merged_matrix_format, CW_OF_MATRIX, "cluster_communication_matrix.json"},
