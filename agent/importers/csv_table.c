@@ -250,9 +250,18 @@ static bool read_row(cw_csv *csv)
     return true;
 }
 
+static bool has_digit(const row *cells)
+{
+    CW_EACH (const char, byte, &cells->text) {
+        if (isdigit((unsigned char)*byte))
+            return true;
+    }
+    return false;
+}
+
 static bool says_nothing(const row *cells, const row *header)
 {
-    return cells->text.count == cells->starts.count ||
+    return !has_digit(cells) ||
            (cells->text.count == header->text.count &&
             memcmp(cells->text.items, header->text.items, header->text.count) == 0);
 }

@@ -16,7 +16,8 @@ void cw_csv_close(cw_csv *csv);
 /* -1 if there is none. Its cells are then empty. */
 int cw_csv_column(const cw_csv *csv, const char *name);
 
-/* Moves to the next row that is neither blank nor the header again; false at the end. */
+/* Moves to the next row that has a digit and is not the header again; false at the end. So blank
+ * rows, rows of units and remarks are passed over. */
 bool cw_csv_next(cw_csv *csv);
 
 /* The row's line in the file, from 1. */

@@ -69,6 +69,7 @@ typedef struct {
     const cw_capture_importer *capture_importer;
     const void *format; /* As in cw_claimed_file. */
     const char *why;    /* Static text, if neither is set. */
+    bool is_packed;     /* In a way that hides what it is. */
 } cw_recognition;
 
 /* The profiler that `path` seems to belong to, or NULL. */

@@ -68,7 +68,8 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
     cw_path_kind kind;
     const cw_capture_importer *profiler = cw_profiler_of(path, &kind);
     cw_recognition found = {.why = packing_hint(cw_input_peek(input, head_sizes[0]))};
-    if (found.why)
+    found.is_packed = found.why != NULL;
+    if (found.is_packed)
         return found;
     size_t looks = profiler ? 1 : CW_COUNT(head_sizes);
     for (size_t look = 0; look < looks && !found.why; look++) {
@@ -79,8 +80,7 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
     if (found.format)
         found.capture_importer = profiler;
     if (!found.why)
-        found.why = "not a known format (it is no output of Ascend's profiler about communication, "
-                    "and an events file has one JSON object on each line, with a \"type\" and a "
-                    "\"rank\")";
+        found.why = "not a known format (neither an Ascend capture nor an events file, which has "
+                    "one JSON object on each line, with a \"type\" and a \"rank\")";
     return found;
 }

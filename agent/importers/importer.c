@@ -138,7 +138,7 @@ static cw_error *read_input(import *run, const cw_listed_file *file, const char 
         return NULL;
     }
     cw_path_kind kind;
-    if (cw_profiler_of(path, &kind) && !is_alone(run, file))
+    if (cw_profiler_of(path, &kind) && !found.is_packed && !is_alone(run, file))
         return NULL;
     const cw_error *trouble = cw_input_trouble(input);
     if (trouble)

@@ -41,10 +41,11 @@ typedef struct {
 } cw_import_options;
 
 typedef struct {
-    uint64_t files;   /* That gave records. */
-    uint64_t records; /* Passed to `batch`. */
-    uint64_t skipped; /* Lines or entries that could not be used. */
-    uint64_t damaged; /* A profiler's files that are cut or unreadable, even if others stood in. */
+    uint64_t files;    /* That gave records. */
+    uint64_t records;  /* Passed to `batch`. */
+    uint64_t skipped;  /* Lines or entries that could not be used. */
+    uint64_t damaged;  /* A profiler's files that are cut or unreadable, even if others stood in. */
+    uint64_t unranked; /* Captures whose rank neither their files nor their names give. */
 } cw_import_totals;
 
 /* Reads files, pipes, "-" (standard input) and folders, which are walked in sorted order.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import Client, Cluster
+from imports import Imported
 from planted import Job
 
 
@@ -45,4 +46,14 @@ def load(tmp_path_factory):
     client = cluster.aggregator().client
     numbers = itertools.count()
     yield lambda *parts: Job(client, f"job-{next(numbers)}", cluster.folder).add(*parts)
+    cluster.close()
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    """Runs `import` with these arguments into a new job, which it returns."""
+    cluster = Cluster(tmp_path_factory.mktemp("imports"))
+    client = cluster.aggregator().client
+    numbers = itertools.count()
+    yield lambda *args, **how: Imported(client, f"job-{next(numbers)}", None).more(*args, **how)
     cluster.close()

@@ -112,6 +112,18 @@ static void look_for(cw_ascend_import *import, cw_ascend_capture *capture, const
         capture->descriptions.count = listed;
 }
 
+/* msprof keeps each device's binary data in a folder of its own. */
+static int64_t only_device_in(cw_ascend_import *import, const char *root)
+{
+    cw_array folders = {0};
+    cw_ascend_look_in(import, root, "{,PROF_*/}device_[0-9]*", &folders);
+    int64_t device = folders.count == 1
+                         ? cw_ascend_final_number(CW_AT(&folders, cw_claimed_file, 0)->path)
+                         : CW_NULL;
+    cw_array_free(&folders);
+    return device;
+}
+
 static void look_around(cw_ascend_import *import, cw_ascend_capture *capture)
 {
     cw_array infos = {0};
@@ -131,12 +143,14 @@ static void look_around(cw_ascend_import *import, cw_ascend_capture *capture)
     if (is_own)
         look_for(import, capture, "profiler_metadata*", "profiler_metadata.json{,.gz}");
 
-    int64_t device = capture->facts.device;
-    char *folder = device == CW_NULL ? cw_strdup("*") : cw_format("%" PRId64, device);
-    char *pattern = cw_format("{,PROF_*/}device_%s/info.json.{[0-9],[0-9][0-9]}", folder);
+    if (capture->facts.device == CW_NULL)
+        capture->facts.device = only_device_in(import, capture->root);
+    if (capture->facts.device == CW_NULL)
+        return;
+    char *pattern = cw_format("{,PROF_*/}device_%" PRId64 "/info.json.{[0-9],[0-9][0-9]}",
+                              capture->facts.device);
     look_for(import, capture, "info.json.*", pattern);
     free(pattern);
-    free(folder);
 }
 
 /* The vendor's own tools take the rank from a file's name before its content. */
@@ -144,8 +158,7 @@ static void take_name(description *self, const char *path)
 {
     cw_ascend_facts facts = CW_ASCEND_NO_FACTS;
     facts.rank = cw_ascend_stated_rank(path);
-    if (cw_ascend_is_called(path, "info.json.+([0-9])"))
-        facts.device = strtol(strrchr(path, '.') + 1, NULL, 10);
+
     cw_ascend_learn(&self->facts, &facts);
     self->capture->is_single |= cw_ascend_is_called(path, "profiler_info.json");
 }

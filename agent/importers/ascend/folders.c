@@ -180,6 +180,8 @@ static void tell_apart(entry *entries, size_t count)
 {
     int64_t lowest = CW_NULL, highest = CW_NULL;
     for (entry *each = entries; each < entries + count; each++) {
+        if (!each->form)
+            continue;
         bool may_be_numbered = each->slice == CW_NULL && !each->file->is_copy;
         for (size_t i = 0; i < count && may_be_numbered && each->number == CW_NULL; i++) {
             if (!each->is_in_inner_folder && are_rivals(each, &entries[i]))
@@ -191,7 +193,7 @@ static void tell_apart(entry *entries, size_t count)
     for (entry *each = entries; each < entries + count; each++) {
         if (lowest == highest)
             each->number = lowest;
-        for (const entry *earlier = entries; earlier < each; earlier++) {
+        for (const entry *earlier = entries; earlier < each && each->form; earlier++) {
             each->turn += earlier->number == each->number && are_rivals(earlier, each) &&
                           (!each->is_in_inner_folder || each->slice != CW_NULL);
         }

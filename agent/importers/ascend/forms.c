@@ -64,6 +64,12 @@ static void choose_damaged(cw_ascend_capture *capture, cw_ascend_topic topic, un
         best->chosen |= 1u << topic;
 }
 
+static void give_up(cw_ascend_capture *capture, unsigned topics)
+{
+    CW_EACH (cw_ascend_part, part, &capture->parts)
+        part->chosen &= ~topics;
+}
+
 void cw_ascend_choose_forms(cw_ascend_capture *capture)
 {
     choose_whole(capture);
@@ -71,6 +77,11 @@ void cw_ascend_choose_forms(cw_ascend_capture *capture)
     for (cw_ascend_topic topic = 0; topic < CW_TOPIC_COUNT; topic++) {
         if (!(cw_ascend_topics_given(capture, false) & 1u << topic))
             choose_damaged(capture, topic, whole);
+    }
+    /* A damaged trace's transfers would be added to a matrix that already has them. */
+    CW_EACH (const cw_ascend_part, raw, &capture->parts) {
+        if (cw_ascend_is_raw(raw->form) && raw->chosen & CW_OF_OPERATIONS)
+            give_up(capture, CW_OF_MATRIX);
     }
     /* Step times stand in for the compute that they were worked out from. */
     unsigned replaced = whole | (whole & CW_OF_STEP_TIMES ? CW_OF_COMPUTE : 0);

@@ -56,10 +56,15 @@ void cw_ascend_take_group(cw_ascend_import *import, cw_map *places, const char *
         *CW_PUSH(&ranks, int64_t) = cw_json_scaled(member, 0);
     set_roster(import, place, &ranks);
     int64_t local_rank = cw_json_scaled(cw_json_field(entry, "group_rank"), 0);
-    if (local_rank >= 0 && local_rank < place->size)
+    const cw_ascend_roster *roster = cw_map_find(&import->rosters, &place->roster);
+    cw_ascend_facts implied = CW_ASCEND_NO_FACTS;
+    if (roster && local_rank >= 0 && (size_t)local_rank < roster->ranks.count) {
         place->local_rank = local_rank;
+        implied.rank = *CW_AT(&roster->ranks, int64_t, local_rank);
+    }
     if (place->role == cw_symbol_of("default_group"))
-        cw_ascend_learn(facts, &(cw_ascend_facts){local_rank, CW_NULL, place->size, CW_NULL});
+        implied.world_size = place->size;
+    cw_ascend_learn(facts, &implied);
 }
 
 typedef struct {

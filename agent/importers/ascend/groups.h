@@ -5,7 +5,8 @@
 #include "agent/importers/ascend/capture.h"
 #include "agent/importers/json_line.h"
 
-/* One entry of a "parallel_group_info". The default group also tells the rank and the world size.
+/* One entry of a "parallel_group_info". It also tells the rank, and the default group the world
+ * size.
  */
 void cw_ascend_take_group(cw_ascend_import *import, cw_map *places, const char *id,
                           const cw_json *entry, cw_ascend_facts *facts);

@@ -17,8 +17,8 @@ enum {
 
 static const char capture_folders[] = "@(*_ascend_pt|*_ascend_ms|PROF_[0-9]*)";
 static const char output_folders[] =
-    "@(ASCEND_PROFILER_OUTPUT|mindstudio_profiler_@(output|log)|cluster_analysis_output)";
-static const char binary_folders[] = "@(host|device_+([0-9]))";
+    "@(ASCEND_PROFILER_OUTPUT|FRAMEWORK|mindstudio_profiler_@(output|log)|cluster_analysis_output)";
+static const char binary_folders[] = "@(FRAMEWORK|host|device_+([0-9]))";
 
 static const char other_output[] =
     "@(@(operator_@(details|memory)|memory_record|npu_?(module_)mem|op_@(summary|statistic)|"
@@ -46,7 +46,8 @@ cw_path_kind cw_ascend_judge_path(const char *path)
     bool is_inside = false, after_capture = false;
     for (const char *at = path, *slash; (slash = strchr(at, '/')); at = slash + 1) {
         size_t size = (size_t)(slash - at);
-        if (matches(at, size, "FRAMEWORK") || (after_capture && matches(at, size, binary_folders)))
+        if ((after_capture && matches(at, size, binary_folders)) ||
+            fnmatch("FRAMEWORK/torch.*", at, FNM_PATHNAME) == 0)
             return CW_BYPRODUCT_PATH;
         after_capture = matches(at, size, capture_folders);
         is_inside |= after_capture || matches(at, size, output_folders) ||

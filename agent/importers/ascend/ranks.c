@@ -129,6 +129,7 @@ static void guess(cw_ascend_import *import, const cw_array *candidates)
             rank += each->basis == BY_DEVICE ? devices : 1;
         each->capture->rank = rank % CW_MAX_RANKS;
         bool is_sure = each->basis == STATED || (each->capture->is_single && !rank);
+        import->run->totals.unranked += !is_sure && each->basis != BY_NAME;
         if (!is_sure && guesses++ < MAX_GUESSES_TOLD)
             tell_guess(import, each);
     }

@@ -8,10 +8,11 @@
 #include "agent/importers/ascend/vocabulary.h"
 #include "common/memory.h"
 
-/* What a rank's own files give, which a merged file then does not. */
+/* What a rank's own files give. */
 typedef struct {
     int64_t rank;
-    int64_t topics;
+    int64_t topics; /* Which a merged file then does not. */
+
 } own_topics;
 
 typedef struct {
@@ -105,9 +106,10 @@ static cw_error *send_part(const sender *self, const cw_ascend_part *part)
     uint64_t words[] = {part->draft.digest, part->chosen, (uint64_t)self->capture->rank,
                         hash_items(&self->capture->places, 0)};
     uint64_t content = hash_items(&self->aliases, XXH3_64bits(words, sizeof words));
+    /* So that the whole file, or any whole form, replaces it when that is imported later. */
+    cw_origin origin = part->damage.count ? CW_ORIGIN_DAMAGED : part->form->format->origin;
     cw_reading reading =
-        begin(self, part->form->format->origin,
-              self->capture->is_merged ? hash_items(&self->own, content) : content);
+        begin(self, origin, self->capture->is_merged ? hash_items(&self->own, content) : content);
     cw_records records = {0};
     cw_error *error = NULL;
     for (size_t i = 0; i < part->draft.blocks.count && !error; i++) {
@@ -202,6 +204,9 @@ static cw_error *introduce(sender *self, bool import_has_data)
     /* Damage alone makes no job. */
     cw_error *error =
         import_has_data || records.of[CW_MEMBER].count ? send_definitions(self, &records) : NULL;
+    /* Otherwise they are counted with their events. */
+    if (!cw_ascend_topics_given(capture, false) && records.of[CW_MEMBER].count)
+        self->import->run->totals.files += capture->descriptions.count + capture->parts.count;
     cw_records_free(&records);
     return error;
 }

@@ -9,7 +9,7 @@
 #include "agent/importers/decimal.h"
 
 static const char *const step_header[] = {"Computing", "Communication", "Free", NULL};
-static const char *const merged_header[] = {"Type", "Index", "Computing", "Free", NULL};
+static const char *const merged_header[] = {"Index", "Computing", "Free", NULL};
 static const char *const statistics_header[] = {"OP Type", "Count", "Total Time(us)", NULL};
 
 typedef struct {
@@ -18,18 +18,32 @@ typedef struct {
     bool is_bad; /* The row has a cell that is no number. */
 } table;
 
+static void reject(table *self, const char *name)
+{
+    if (!self->is_bad)
+        cw_ascend_skip(self->reading, self->reading->files,
+                       "line %" PRIu64 ": %s is \"%.40s\", which is not a number",
+                       cw_csv_line(self->csv), name,
+                       cw_csv_text(self->csv, cw_csv_column(self->csv, name)));
+    self->is_bad = true;
+}
+
 /* CW_NULL for an empty cell. */
 static int64_t number_in(table *self, const char *name, int power)
 {
     int column = cw_csv_column(self->csv, name);
     cw_bytes text = cw_csv_number(self->csv, column);
     int64_t value = text.size ? cw_decimal_scaled(text, power) : CW_NULL;
-    if (text.size && value == CW_NULL && !self->is_bad) {
-        self->is_bad = true;
-        cw_ascend_skip(self->reading, self->reading->files,
-                       "line %" PRIu64 ": %s is \"%.40s\", which is not a number",
-                       cw_csv_line(self->csv), name, cw_csv_text(self->csv, column));
-    }
+    if (text.size && value == CW_NULL)
+        reject(self, name);
+    return value;
+}
+
+static int64_t needed_number_in(table *self, const char *name, int power)
+{
+    int64_t value = number_in(self, name, power);
+    if (value == CW_NULL)
+        reject(self, name);
     return value;
 }
 
@@ -49,7 +63,8 @@ static void take_times(table *self, int64_t rank)
         "Computing", "Communication", "Overlapped", "Free", "Stage", "Bubble", "Preparing"};
     int64_t step = number_in(self, "Step", 0), times_ns[CW_SUMMARY_STEP_TIMES];
     for (size_t i = 0; i < CW_SUMMARY_STEP_TIMES; i++)
-        times_ns[i] = number_in(self, names[i], CW_US_TO_NS);
+        times_ns[i] =
+            (i <= CW_METRIC_FREE ? needed_number_in : number_in)(self, names[i], CW_US_TO_NS);
     if (!self->is_bad)
         cw_summary_add_step(self->reading, rank, step, times_ns);
 }
@@ -60,11 +75,11 @@ static void take_step(table *self)
         take_times(self, CW_NULL);
 }
 
-/* The other rows are maxima over a pipeline stage. */
+/* The row of a pipeline stage holds the maxima of its ranks. */
 static void take_merged_step(table *self)
 {
-    if (strcasecmp(text_in(self, "Type"), "rank") == 0)
-        take_times(self, number_in(self, "Index", 0));
+    if (strcasecmp(text_in(self, "Type"), "stage") != 0)
+        take_times(self, needed_number_in(self, "Index", 0));
 }
 
 static void take_statistics(table *self)
@@ -72,15 +87,16 @@ static void take_statistics(table *self)
     cw_reported figure;
     cw_row_clear(cw_kind_schema(CW_REPORTED), &figure);
     cw_ascend_name name = cw_ascend_parse_name(text_in(self, "OP Type"));
+    /* Such a row is a sum or a remark that somebody has added. */
+    if (!*text_in(self, "OP Type") || strcasecmp(name.type, "total") == 0)
+        return;
     figure.metric = CW_METRIC_OP_STATS;
     figure.type = cw_symbols_add(self->reading->symbols, name.type);
-    figure.count = number_in(self, "Count", 0);
-    figure.total_ns = number_in(self, "Total Time(us)", CW_US_TO_NS);
+    figure.count = needed_number_in(self, "Count", 0);
+    figure.total_ns = needed_number_in(self, "Total Time(us)", CW_US_TO_NS);
     figure.shortest_ns = number_in(self, "Min Time(us)", CW_US_TO_NS);
     figure.longest_ns = number_in(self, "Max Time(us)", CW_US_TO_NS);
-    /* A row without a type is a sum or a remark that somebody has added. */
-    bool has_type = *text_in(self, "OP Type") && strcasecmp(name.type, "total") != 0;
-    if (has_type && is_of_our_device(self) && !self->is_bad)
+    if (is_of_our_device(self) && !self->is_bad)
         cw_ascend_add(self->reading, CW_REPORTED, &figure);
 }
 
@@ -90,13 +106,16 @@ static cw_error *read_rows(cw_ascend_reading *reading, const char *const *header
     cw_input *input;
     CW_TRY(cw_input_open(reading->files->path, 0, &input));
     cw_csv *csv = cw_csv_open(input, header);
-    while (csv && cw_csv_next(csv))
+    size_t rows = 0;
+    for (; csv && cw_csv_next(csv); rows++)
         take(&(table){reading, csv, false});
     if (!csv)
         cw_ascend_damage(reading, reading->files, "it has no header with the columns %s, %s and %s",
                          header[0], header[1], header[2]);
     else if (cw_csv_damage(csv))
         cw_ascend_damage(reading, reading->files, "%s", cw_csv_damage(csv));
+    else if (!rows)
+        cw_ascend_warn(reading, reading->files, "it has a header and no rows");
     cw_csv_close(csv);
     cw_input_close(input);
     return NULL;
