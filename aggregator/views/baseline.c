@@ -138,7 +138,7 @@ static cw_error *join_overlap(cw_request *request)
 {
     static const cw_join_rules rules = {
         .keys = {"rank", "step"},
-        .shown = {"not_overlapped_us", "computing_us", "communication_us", "free_us"},
+        .shown = {"computing_us", "communication_us", "not_overlapped_us", "free_us"},
         .shifted = "step"};
     return answer_joined(request, (cw_join){.rules = &rules});
 }

@@ -154,7 +154,7 @@ static void write_times(cw_comparison *c)
 
 static bool has_changed(double before, double after)
 {
-    return fabs(after - before) > 0.01 * before;
+    return fabs(after - before) > CW_SAME_SHARE * before;
 }
 
 static cw_phrase remarks_on(const cw_call_change *calls)
@@ -163,11 +163,8 @@ static cw_phrase remarks_on(const cw_call_change *calls)
     if (!before->count || !after->count)
         return cw_phrase_of("only in the %s", after->count ? "job" : "baseline");
     cw_phrase text = {""};
-    double transit_ns = after->transit_ns - before->transit_ns;
-    double wait_ns = after->wait_ns - before->wait_ns;
-    if (!isnan(transit_ns + wait_ns) && has_changed(before->elapsed_ns, after->elapsed_ns))
-        text = cw_phrase_of("transit %s, wait %s", cw_time_change_phrase(transit_ns).text,
-                            cw_time_change_phrase(wait_ns).text);
+    if (has_changed(before->elapsed_ns, after->elapsed_ns))
+        text = cw_split_change_phrase(calls);
     if (has_changed(before->count, after->count))
         text = cw_phrase_of("%s%scalls %.4g -> %.4g", text.text, *text.text ? "; " : "",
                             before->count, after->count);
@@ -228,6 +225,8 @@ static void write_ranks(cw_comparison *c)
     const cw_request *job = &c->sides.job.request;
     for (size_t i = 0; i < listed_of(c, &c->ranks); i++) {
         const cw_rank_change *rank = CW_AT(&c->ranks, cw_rank_change, i);
+        if (c->top && !has_changed(rank->baseline_ns, rank->job_ns))
+            continue;
         cw_phrase name = cw_phrase_of("rank %ld", (long)rank->rank);
         cw_symbol host = cw_catalog_process(&job->data.catalog, rank->rank).host;
         if (host != CW_NULL)

@@ -4,6 +4,9 @@
 #include "aggregator/views/phrase.h"
 #include "aggregator/views/run_figures.h"
 
+#define CW_SAME_SHARE 0.01   /* A figure that changes by less is as it was. */
+#define CW_NOTABLE_SHARE 0.1 /* Smaller parts of a change are not named. */
+
 /* Operations of one type and owner on both sides, per rank and step. A side that has none has 0
  * calls, and NaN for what it could not say of them. */
 typedef struct {
@@ -61,3 +64,14 @@ cw_phrase cw_calls_phrase(const cw_call_change *calls);
 
 /* With its sign. */
 cw_phrase cw_time_change_phrase(double ns);
+
+typedef struct {
+    const char *name;
+    double change_ns; /* NaN if it is not known. */
+} cw_time_part;
+
+/* The notable parts of a change, which it sorts: "computing +3 ms, free time -1 ms", or nothing. */
+cw_phrase cw_parts_phrase(cw_time_part *parts, size_t count, double whole_ns);
+
+/* The same for the transit, wait and idle time of operations. */
+cw_phrase cw_split_change_phrase(const cw_call_change *calls);

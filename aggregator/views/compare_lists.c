@@ -1,4 +1,5 @@
 /* Sets the two sides' operations and ranks against each other. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "aggregator/views/compare.h"
@@ -21,6 +22,36 @@ cw_phrase cw_calls_phrase(const cw_call_change *calls)
 cw_phrase cw_time_change_phrase(double ns)
 {
     return cw_phrase_of("%s%s", ns <= -0.5 ? "-" : "+", cw_time_phrase(fabs(ns)).text);
+}
+
+static int by_size(const void *left, const void *right)
+{
+    double a = fabs(((const cw_time_part *)left)->change_ns),
+           b = fabs(((const cw_time_part *)right)->change_ns);
+    return (a < b) - (a > b);
+}
+
+cw_phrase cw_parts_phrase(cw_time_part *parts, size_t count, double whole_ns)
+{
+    for (size_t i = 0; i < count; i++)
+        parts[i].change_ns = isnan(parts[i].change_ns) ? 0 : parts[i].change_ns;
+    qsort(parts, count, sizeof *parts, by_size);
+    cw_phrase list = {""};
+    for (size_t i = 0; i < count && fabs(parts[i].change_ns) >= CW_NOTABLE_SHARE * fabs(whole_ns);
+         i++)
+        list = cw_phrase_of("%s%s%s %s", list.text, i ? ", " : "", parts[i].name,
+                            cw_time_change_phrase(parts[i].change_ns).text);
+    return list;
+}
+
+cw_phrase cw_split_change_phrase(const cw_call_change *calls)
+{
+    double elapsed_ns = calls->job.elapsed_ns - calls->baseline.elapsed_ns;
+    double transit_ns = calls->job.transit_ns - calls->baseline.transit_ns;
+    double wait_ns = calls->job.wait_ns - calls->baseline.wait_ns;
+    cw_time_part parts[] = {
+        {"transit", transit_ns}, {"wait", wait_ns}, {"idle", elapsed_ns - transit_ns - wait_ns}};
+    return cw_parts_phrase(parts, CW_COUNT(parts), elapsed_ns);
 }
 
 /* `calls` may be NULL. */

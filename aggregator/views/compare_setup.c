@@ -69,8 +69,8 @@ static bool write_fact(cw_comparison *c, const char *name, values baseline, valu
     bool is_whole = baseline.count <= MOST_VALUES && job.count <= MOST_VALUES;
     char *text = is_whole
                      ? cw_format("%s: %s -> %s", name,
-                                 baseline.count ? some_values(baseline, (values){0}).text : "none",
-                                 job.count ? some_values(job, (values){0}).text : "none")
+                                 baseline.count ? some_values(baseline, (values){0}).text : "absent",
+                                 job.count ? some_values(job, (values){0}).text : "absent")
                      : cw_format("%s: %s%s%s%s%s", name, *added.text ? "new " : "", added.text,
                                  *added.text && *gone.text ? "; " : "", *gone.text ? "gone " : "",
                                  gone.text);

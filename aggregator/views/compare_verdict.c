@@ -5,58 +5,32 @@
 #include "aggregator/views/compare.h"
 #include "aggregator/views/rank_list.h"
 
-#define SAME_SHARE 0.01    /* A smaller change of the step's time is none. */
-#define NOTABLE_SHARE 0.1  /* Of that change: smaller parts are not named. */
-#define DECISIVE_SHARE 0.5 /* Of that change: what a rank must account for to be named. */
-
-typedef struct {
-    const char *name;
-    double change_ns;
-} part;
+#define DECISIVE_SHARE 0.5 /* Of the change in time: what a rank must account for to be named. */
 
 static void say(cw_comparison *c, const char *name, const int64_t *rank, cw_phrase text)
 {
     cw_comparison_write(c, (cw_comparison_row){name, text.text, .rank = rank});
 }
 
-static int by_size(const void *left, const void *right)
-{
-    double a = fabs(((const part *)left)->change_ns), b = fabs(((const part *)right)->change_ns);
-    return (a < b) - (a > b);
-}
-
-/* Such as "computing +3 ms, free time -1 ms". Empty if no part is notable. */
-static cw_phrase list_parts(part *parts, size_t count, double whole_ns)
-{
-    for (size_t i = 0; i < count; i++)
-        parts[i].change_ns = isnan(parts[i].change_ns) ? 0 : parts[i].change_ns;
-    qsort(parts, count, sizeof *parts, by_size);
-    cw_phrase list = {""};
-    for (size_t i = 0; i < count && fabs(parts[i].change_ns) >= NOTABLE_SHARE * fabs(whole_ns); i++)
-        list = cw_phrase_of("%s%s%s %s", list.text, i ? ", " : "", parts[i].name,
-                            cw_time_change_phrase(parts[i].change_ns).text);
-    return list;
-}
-
 static cw_phrase where_it_went(const cw_comparison *c, double change_ns)
 {
     double communication_ns = cw_comparison_change(c, c->communication);
     bool has_free = c->splits_compute && !(c->runs.job.pace.basis & CW_INFERRED);
-    part parts[] = {
+    cw_time_part parts[] = {
         {c->communication == CW_PACE_EXPOSED ? "exposed communication" : "communication",
          communication_ns},
         {"time outside communication", has_free ? NAN : change_ns - communication_ns},
         {"computing", has_free ? cw_comparison_change(c, CW_PACE_COMPUTING) : NAN},
         {"free time", has_free ? cw_comparison_change(c, CW_PACE_FREE) : NAN},
     };
-    return list_parts(parts, CW_COUNT(parts), change_ns);
+    return cw_parts_phrase(parts, CW_COUNT(parts), change_ns);
 }
 
 /* Returns whether the change is worth explaining. */
 static bool write_headline(cw_comparison *c, double baseline_ns, double job_ns)
 {
     double change_ns = job_ns - baseline_ns;
-    bool differs = fabs(change_ns) >= SAME_SHARE * baseline_ns;
+    bool differs = fabs(change_ns) >= CW_SAME_SHARE * baseline_ns;
     cw_phrase pace = differs ? cw_phrase_of("%.1f%% %s than", 100 * fabs(change_ns) / baseline_ns,
                                             change_ns > 0 ? "slower" : "faster")
                              : cw_phrase_of("as fast as");
@@ -129,7 +103,7 @@ static void name_busier_ranks(cw_comparison *c, double change_ns)
 static void explain_communication(cw_comparison *c, double change_ns)
 {
     if (!c->by_role.count ||
-        !(cw_comparison_change(c, c->communication) / change_ns >= NOTABLE_SHARE))
+        !(cw_comparison_change(c, c->communication) / change_ns >= CW_NOTABLE_SHARE))
         return;
     const cw_call_change *most = c->by_role.items;
     CW_EACH (const cw_call_change, calls, &c->by_role) {
@@ -138,7 +112,7 @@ static void explain_communication(cw_comparison *c, double change_ns)
             most = calls;
     }
     double elapsed_ns = most->job.elapsed_ns - most->baseline.elapsed_ns;
-    if (elapsed_ns / change_ns < NOTABLE_SHARE) {
+    if (elapsed_ns / change_ns < CW_NOTABLE_SHARE) {
         if (c->communication == CW_PACE_EXPOSED)
             say(c, "operations", NULL,
                 cw_phrase_of("No type of operation takes much %s time, but %s of it is hidden "
@@ -146,9 +120,7 @@ static void explain_communication(cw_comparison *c, double change_ns)
                              change_ns > 0 ? "more" : "less", change_ns > 0 ? "less" : "more"));
         return;
     }
-    part parts[] = {{"waiting for other ranks", most->job.wait_ns - most->baseline.wait_ns},
-                    {"moving data", most->job.transit_ns - most->baseline.transit_ns}};
-    cw_phrase split = list_parts(parts, CW_COUNT(parts), elapsed_ns);
+    cw_phrase split = cw_split_change_phrase(most);
     say(c, "operations", NULL,
         cw_phrase_of("Among operations, %s %s most, %s%s%s.", cw_calls_phrase(most).text,
                      change_ns > 0 ? "grew" : "shrank", cw_time_change_phrase(elapsed_ns).text,

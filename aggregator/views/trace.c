@@ -14,6 +14,7 @@
 typedef struct {
     const cw_timeline_rank *rank; /* NULL while there are none. */
     cw_array computing, communication, watched;
+    cw_array unknown; /* Not free, though nothing is shown there. */
 } activity;
 
 typedef struct {
@@ -95,9 +96,11 @@ static cw_error *trace_record(void *context, cw_timeline_rank *rank, cw_kind kin
     const cw_compute *compute = record;
     cw_slice slice = slice_between(t, rank, compute->start_ns, compute->end_ns);
     activity *own = activity_of(t, rank);
-    bool is_window = compute->form == CW_COMPUTE_WINDOW;
-    cw_spans_add(is_window ? &own->watched : &own->computing, slice.start_ns, slice.end_ns);
-    if (is_window)
+    cw_spans_add(compute->form == CW_COMPUTE_WINDOW   ? &own->watched
+                 : compute->form == CW_COMPUTE_UNSEEN ? &own->unknown
+                                                      : &own->computing,
+                 slice.start_ns, slice.end_ns);
+    if (compute->form > CW_COMPUTE_KERNEL)
         return NULL;
     slice.category = "compute";
     slice.name = compute->name == CW_NULL ? "compute" : cw_symbols_text(symbols, compute->name);
@@ -138,10 +141,12 @@ static cw_error *write_free_lane(tracer *t, activity *own)
     /* A profiler's window can go on past the end of what was asked for. */
     int64_t until_ns = cw_min(rank->cutoff_ns, t->timeline.filter.until_ns);
     if (until_ns != CW_NULL)
-        cw_spans_add(&own->communication, cw_timeline_at(&t->timeline, rank, until_ns), INT64_MAX);
-    cw_spans_merge(&own->communication);
-    cw_array idle = cw_spans_without(&own->watched, &own->computing);
+        cw_spans_add(&own->unknown, cw_timeline_at(&t->timeline, rank, until_ns), INT64_MAX);
+    cw_spans_merge(&own->unknown);
+    cw_array known = cw_spans_without(&own->watched, &own->unknown);
+    cw_array idle = cw_spans_without(&known, &own->computing);
     cw_error *error = write_lane_without(t, own, CW_TRACK_FREE, &idle, &own->communication);
+    cw_array_free(&known);
     cw_array_free(&idle);
     return error;
 }
@@ -168,6 +173,7 @@ static void forget_band(tracer *t)
         cw_array_free(&own->computing);
         cw_array_free(&own->communication);
         cw_array_free(&own->watched);
+        cw_array_free(&own->unknown);
         own->rank = NULL;
     }
 }

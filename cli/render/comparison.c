@@ -10,12 +10,13 @@ enum {
     INDENT = 2,
     HANGING_INDENT = 4,
     GAP = 2,
-    FIGURES = 4,
+    FIGURES = 5,
+    TITLED_FIGURES = 3,
     NARROWEST_NAME = 12,
     WIDEST_NAME = 48,
 };
 
-static const char *const titles[FIGURES] = {"baseline", "job", "change", ""};
+static const char *const titles[FIGURES] = {"baseline", "job", "change", "", ""};
 
 /* All its text is harmless. */
 typedef struct {
@@ -72,19 +73,16 @@ static void read_figures(comparison *self, const cw_value *cells, const char *un
     added->figures[0] = figure_text(baseline, decimals, false, "");
     added->figures[1] = figure_text(value, decimals, false, "");
     added->figures[2] = figure_text(value - baseline, decimals, true, "");
+    added->figures[3] = cw_safe_text(unit);
     double percent = number_in(self, cells, "diff_percent");
-    char *share = isnan(percent) ? cw_strdup("") : figure_text(percent, 1, true, "%");
-    char *whole = cw_format("%-4s %7s", unit, share);
-    added->figures[3] = cw_safe_text(whole);
-    free(whole);
-    free(share);
+    added->figures[4] = isnan(percent) ? cw_strdup("") : figure_text(percent, 1, true, "%");
 }
 
 static char *heading_of(const comparison *self, const cw_value *cells)
 {
     const char *per = text_in(self, cells, "per");
     bool is_ranks = strcmp(self->section, "Ranks") == 0;
-    char *heading = cw_format("%s%s%s%s", self->section, is_ranks ? ", outside communication" : "",
+    char *heading = cw_format("%s%s%s%s", self->section, is_ranks ? " outside communication" : "",
                               per ? ", per " : "", per ? per : "");
     char *safe = cw_safe_text(self->section_count == 1 ? "VERDICT" : heading);
     free(heading);
@@ -136,7 +134,7 @@ static void lay_out(comparison *self)
 }
 
 /* A name that is too long keeps its line to itself, for an id must be seen whole. */
-static size_t write_figures(const comparison *self, size_t at, const char *const *figures,
+static void write_figures(const comparison *self, size_t at, const char *const *figures,
                             size_t count)
 {
     FILE *stream = self->canvas->options.terminal.stream;
@@ -145,10 +143,8 @@ static size_t write_figures(const comparison *self, size_t at, const char *const
         at = 0;
     }
     cw_write_spaces(stream, INDENT + self->name_width - at);
-    at = INDENT + self->name_width;
     for (size_t i = 0; i < count; i++)
-        at += (size_t)fprintf(stream, "%*s", (int)(GAP + self->widths[i]), figures[i]);
-    return at;
+        fprintf(stream, "%*s", (int)(GAP + self->widths[i]), figures[i]);
 }
 
 static void write_heading(const comparison *self, const line *first, bool with_titles)
@@ -159,7 +155,7 @@ static void write_heading(const comparison *self, const line *first, bool with_t
     fputs(first->heading, terminal->stream);
     cw_style_end(terminal);
     if (with_titles)
-        write_figures(self, cw_text_width(first->heading), titles, FIGURES - 1);
+        write_figures(self, cw_text_width(first->heading), titles, TITLED_FIGURES);
     fputc('\n', terminal->stream);
 }
 
@@ -174,10 +170,13 @@ static void write_line(const comparison *self, const line *each, bool is_verdict
         return;
     }
     fputs(each->name, terminal->stream);
-    size_t at = write_figures(self, INDENT + cw_text_width(each->name),
-                              (const char *const *)each->figures, FIGURES);
-    bool fits = !terminal->width || at + GAP + cw_text_width(each->text) <= terminal->width;
-    fputs(fits && *each->text ? "  " : "\n", terminal->stream);
+    size_t end = INDENT + self->name_width + GAP + cw_text_width(each->text);
+    for (size_t i = 0; i < FIGURES; i++)
+        end += GAP + self->widths[i];
+    bool fits = *each->text && (!terminal->width || end <= terminal->width);
+    write_figures(self, INDENT + cw_text_width(each->name), (const char *const *)each->figures,
+                  fits || *each->figures[FIGURES - 1] ? FIGURES : FIGURES - 1);
+    fputs(fits ? "  " : "\n", terminal->stream);
     if (!*each->text)
         return;
     size_t indent = fits ? 0 : HANGING_INDENT + INDENT;
