@@ -112,6 +112,7 @@ static cw_error *join_matrix(cw_request *request)
     CW_TRY(cw_read_matrix_options(request, &options));
     const char *chosen = figures[options.value];
     cw_join_rules rules = {.keys = {"src", "dst", "group", "dst_local_rank"},
+                           .sorted_keys = 2,
                            .shown = {chosen, "size_mb", "time_ms", "bandwidth_gb_s", "transport",
                                      "basis", "src_host", "dst_host"}};
     return answer_joined(
@@ -123,6 +124,7 @@ static cw_error *join_durations(cw_request *request)
 {
     static const cw_join_rules rules = {
         .keys = {"rank"},
+        .sorted_keys = 1,
         .shown = {"elapsed_ms", "transit_ms", "wait_ms", "idle_ms", "sdma_gb_s", "rdma_gb_s"}};
     return answer_joined(request, (cw_join){.rules = &rules});
 }
@@ -130,6 +132,7 @@ static cw_error *join_durations(cw_request *request)
 static cw_error *join_op_stats(cw_request *request)
 {
     static const cw_join_rules rules = {.keys = {"rank", "op"},
+                                        .sorted_keys = 1,
                                         .shown = {"total_us", "count", "avg_us", "max_us"}};
     return answer_joined(request, (cw_join){.rules = &rules});
 }
@@ -138,6 +141,7 @@ static cw_error *join_overlap(cw_request *request)
 {
     static const cw_join_rules rules = {
         .keys = {"rank", "step"},
+        .sorted_keys = 2,
         .shown = {"computing_us", "communication_us", "not_overlapped_us", "free_us"},
         .shifted = "step"};
     return answer_joined(request, (cw_join){.rules = &rules});

@@ -67,13 +67,13 @@ static bool write_fact(cw_comparison *c, const char *name, values baseline, valu
     if (!*gone.text && !*added.text)
         return false;
     bool is_whole = baseline.count <= MOST_VALUES && job.count <= MOST_VALUES;
-    char *text = is_whole
-                     ? cw_format("%s: %s -> %s", name,
-                                 baseline.count ? some_values(baseline, (values){0}).text : "absent",
-                                 job.count ? some_values(job, (values){0}).text : "absent")
-                     : cw_format("%s: %s%s%s%s%s", name, *added.text ? "new " : "", added.text,
-                                 *added.text && *gone.text ? "; " : "", *gone.text ? "gone " : "",
-                                 gone.text);
+    char *text =
+        is_whole ? cw_format("%s: %s -> %s", name,
+                             baseline.count ? some_values(baseline, (values){0}).text : "absent",
+                             job.count ? some_values(job, (values){0}).text : "absent")
+                 : cw_format("%s: %s%s%s%s%s", name, *added.text ? "new " : "", added.text,
+                             *added.text && *gone.text ? "; " : "", *gone.text ? "gone " : "",
+                             gone.text);
     char *before = all_values(baseline), *after = all_values(job);
     cw_comparison_write(c,
                         (cw_comparison_row){name, text, .baseline_state = before, .state = after});

@@ -176,13 +176,22 @@ static cw_error *write_row(cw_join *join, const cw_value *cells, const held_row 
     return is_kept ? join->out->row(join->out, join->cells.items) : NULL;
 }
 
-/* Writes the rows that the baseline alone has, up to where the job's first key has got. */
-static cw_error *flush_below(cw_join *join, int64_t first_key)
+static bool comes_before(const cw_join *join, const int64_t *a, const int64_t *b)
+{
+    for (size_t i = 0; i < join->rules->sorted_keys; i++) {
+        if (a[i] != b[i])
+            return a[i] < b[i];
+    }
+    return false;
+}
+
+/* Writes the rows that the baseline alone has: those before `keys`, or all for NULL. */
+static cw_error *flush_before(cw_join *join, const int64_t *keys)
 {
     for (; join->flushed < join->held.items.count; join->flushed++) {
         const held_row *row = (const held_row *)((char *)join->held.items.items +
                                                  join->flushed * join->held.item_size);
-        if (row->keys[0] >= first_key)
+        if (keys && !comes_before(join, row->keys, keys))
             break;
         if (!row->is_written)
             CW_TRY(write_row(join, NULL, row));
@@ -194,7 +203,7 @@ cw_error *cw_join_add_job(cw_join *join, const cw_value *cells)
 {
     int64_t keys[CW_MOST_KEYS] = {0};
     read_keys(join, cells, 0, keys);
-    CW_TRY(flush_below(join, keys[0]));
+    CW_TRY(flush_before(join, keys));
     held_row *held = cw_map_find(&join->held, keys);
     if (held)
         held->is_written = true;
@@ -203,7 +212,7 @@ cw_error *cw_join_add_job(cw_join *join, const cw_value *cells)
 
 cw_error *cw_join_finish(cw_join *join)
 {
-    return flush_below(join, INT64_MAX);
+    return flush_before(join, NULL);
 }
 
 void cw_join_free(cw_join *join)

@@ -14,8 +14,8 @@ enum {
 
 /* Each list names columns and ends early with NULL. */
 typedef struct {
-    /* The first must be an integer that never falls from one row to the next. */
     const char *keys[CW_MOST_KEYS];
+    size_t sorted_keys; /* Both tables are in the order of this many of them, which are integers. */
     /* What a narrow table shows besides keys: the first figure in full, other figures' differences,
      * and the job's side of labels. */
     const char *shown[CW_MOST_SHOWN];

@@ -1,5 +1,7 @@
 #include "aggregator/views/trace_writer.h"
 
+#include <string.h>
+
 #include "aggregator/views/phrase.h"
 #include "aggregator/views/values.h"
 
@@ -107,8 +109,9 @@ static cw_phrase title_of(const cw_request *request, const cw_track *track)
                                         : cw_phrase_of("Compute stream %ld", (long)track->number);
     const cw_group *group = cw_map_find(&request->data.catalog.groups, &track->group);
     cw_phrase title = cw_phrase_of("Group %s", cw_request_text(request, track->group).text);
-    if (group->role != CW_NULL)
-        title = cw_phrase_of("%s (%s)", title.text, cw_request_text(request, group->role).text);
+    const char *role = cw_request_text(request, group->role).text;
+    if (role && !strstr(title.text, role))
+        title = cw_phrase_of("%s (%s)", title.text, role);
     if (track->kind == CW_TRACK_GROUP)
         return title;
     return track->number == CW_NULL ? cw_phrase_of("%s Tasks", title.text)

@@ -135,7 +135,7 @@ static void lay_out(comparison *self)
 
 /* A name that is too long keeps its line to itself, for an id must be seen whole. */
 static void write_figures(const comparison *self, size_t at, const char *const *figures,
-                            size_t count)
+                          size_t count)
 {
     FILE *stream = self->canvas->options.terminal.stream;
     if (at > INDENT + self->name_width) {

@@ -297,6 +297,10 @@ def test_analyze_reports_and_keeps_nothing(events, tmp_path):
         (["matrix", "--value", "b"], ["bandwidth"]),
         (["matrix", "ll"], ["llama"]),
         (["help", "exp"], ["export"]),
+        (["compare", "llama", "ll"], ["llama"]),
+        (["durations", "llama", "--baseline", "ll"], ["llama"]),
+        (["timeline", "--format", "ch"], ["chrome"]),
+        (["timeline", "--clocks", "r"], ["raw"]),
     ],
 )
 def test_bash_completes(stored, words, expected):

@@ -9,3 +9,13 @@ unit_test(
     name = "ranges_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "clocks_test",
+    deps = ["//aggregator/analysis"],
+)
+
+unit_test(
+    name = "spans_test",
+    deps = ["//aggregator/analysis"],
+)
