@@ -136,7 +136,8 @@ static void write_view(const cw_terminal *terminal, const cw_view *view)
     write_heading(terminal, "Columns");
     write_columns(terminal, view);
     for (const cw_variant *variant = view->variants; variant && variant->parameter; variant++) {
-        if (!has_same_columns(view, variant->view))
+        bool is_repeat = variant > view->variants && variant[-1].view == variant->view;
+        if (!is_repeat && !has_same_columns(view, variant->view))
             write_variant(terminal, variant);
     }
 }

@@ -113,8 +113,9 @@ static cw_error *join_matrix(cw_request *request)
     const char *chosen = figures[options.value];
     cw_join_rules rules = {.keys = {"src", "dst", "group", "dst_local_rank"},
                            .sorted_keys = 2,
+                           .others_stand_in = true,
                            .shown = {chosen, "size_mb", "time_ms", "bandwidth_gb_s", "transport",
-                                     "basis", "src_host", "dst_host"}};
+                                     "basis", "src_host", "dst_host", "op_name"}};
     return answer_joined(
         request,
         (cw_join){.rules = &rules, .keeps = is_visible, .context = &options, .judged = chosen});

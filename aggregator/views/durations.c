@@ -56,5 +56,5 @@ const cw_view cw_durations_view = {
     CW_PARAMETERS(CW_FILTERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_durations,
-    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_durations_baseline_view}),
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_durations_baseline_view)),
 };

@@ -81,5 +81,5 @@ const cw_view cw_groups_view = {
     CW_PARAMETERS(CW_FILTERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_groups,
-    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_groups_baseline_view}),
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_groups_baseline_view)),
 };

@@ -122,6 +122,9 @@ static void read_keys(cw_join *join, const cw_value *cells, int64_t shift, int64
         if (f->key >= 0)
             keys[f->key] = cw_minus(word_of(join, &cells[i]), f->is_shifted ? -shift : 0);
     }
+    size_t sorted = join->rules->sorted_keys;
+    if (join->rules->others_stand_in && keys[sorted - 1] != CW_NULL)
+        memset(keys + sorted, 0, (CW_MOST_KEYS - sorted) * sizeof *keys);
 }
 
 cw_error *cw_join_add_baseline(cw_join *join, const cw_value *cells)

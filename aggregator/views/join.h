@@ -9,13 +9,14 @@
 
 enum {
     CW_MOST_KEYS = 4,
-    CW_MOST_SHOWN = 8,
+    CW_MOST_SHOWN = 10,
 };
 
 /* Each list names columns and ends early with NULL. */
 typedef struct {
     const char *keys[CW_MOST_KEYS];
     size_t sorted_keys; /* Both tables are in the order of this many of them, which are integers. */
+    bool others_stand_in; /* The other keys count only where the last of those is null. */
     /* What a narrow table shows besides keys: the first figure in full, other figures' differences,
      * and the job's side of labels. */
     const char *shown[CW_MOST_SHOWN];

@@ -68,6 +68,6 @@ const cw_view cw_matrix_view = {
     CW_PARAMETERS(CW_FILTERS, CW_MATRIX_PARAMETERS, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_cells,
-    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_matrix_baseline_view},
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_matrix_baseline_view),
                 {&cw_by_host_parameter, "host", &by_host_view}),
 };

@@ -186,6 +186,6 @@ const cw_view cw_op_stats_view = {
     CW_PARAMETERS(CW_FILTERS, &vendor_parameter, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_op_stats,
-    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_op_stats_baseline_view},
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_op_stats_baseline_view),
                 {&vendor_parameter, NULL, &vendor_view}),
 };

@@ -105,5 +105,5 @@ const cw_view cw_overlap_view = {
     CW_PARAMETERS(CW_FILTERS, &by_parameter, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_overlap,
-    CW_VARIANTS({&cw_baseline_parameter, NULL, &cw_overlap_baseline_view}),
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_overlap_baseline_view)),
 };

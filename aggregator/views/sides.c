@@ -98,6 +98,7 @@ static cw_error *describe_groups(cw_side *side)
 static cw_error *open_side(cw_side *side, const cw_side *job, const char *const *withheld)
 {
     const char *name = cw_query_argument(side->answer->query, side == job ? "job" : BASELINE);
+    name = name ? name : job->job; /* Another attempt or time of the same job. */
     if (!name)
         return cw_error_new(CW_USAGE, "name a job; the view 'jobs' lists them");
     CW_TRY(read_name(side, name));

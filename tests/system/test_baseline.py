@@ -62,6 +62,16 @@ def test_the_matrix_gives_differences_and_its_range_applies_to_them(load):
     assert sides(ranged, "size_mb", "src") == [(0, 12, 10, 2)]
 
 
+def test_picks_from_different_groups_are_still_one_cell(load):
+    def sent(name, took):
+        moved = transfer(0, 0, 0, took, 1, 10**7) | {"group": name}
+        return [group([0, 1], name, role=name), op(0, 0, 0, 9, group=name), moved]
+
+    before, after = load(sent("tp", 1), sent("dp", 2)), load(sent("tp", 5), sent("dp", 2))
+    rows = after("matrix", "--baseline", before.name, "--pick", "bottom1")
+    assert sides(rows, "bandwidth_gb_s", "src", "dst") == [(0, 1, 2, 5, -3)]
+
+
 def steps(lengths):
     for step, computing in lengths.items():
         yield record("step", 0, 100 * step, 100 * step + 50, step=step)
@@ -112,6 +122,9 @@ def test_names_with_colons_and_earlier_attempts(local, tmp_path):
     assert baseline("ns/run:2:") == 20
     assert baseline("ns/run:1", "--baseline-attempt", 1) == 1
     assert baseline("ns/run:1", "--attempt", 1) == 1
+    assert pick(local.view("overlap", "ns/run", "--baseline-attempt", 1), "diff_computing_us") == [
+        27000
+    ]
     said = local.run("overlap", "ns/run", "--baseline", "ns/rnu:1", status=1).stderr
     assert "baseline: unknown job 'ns/rnu'" in said
 
