@@ -14,11 +14,14 @@ enum {
     HEAD_SIZE = 64 << 10, /* The header is sought this far, */
     MAX_TITLE_ROWS = 50,  /* and below this many rows. */
     MAX_ROW_SIZE = 8 << 20,
+    MANY_TIMESTAMPS = 16, /* So many do not all end in zeros by chance. */
 };
 
 typedef struct {
     cw_array text;   /* Each cell with a NUL. */
     cw_array starts; /* size_t */
+    bool
+        has_tab; /* The profiler ends a timestamp with one, which makes it text to a spreadsheet. */
     bool is_complete;
 } row;
 
@@ -39,6 +42,7 @@ static void add_cell(void *data, size_t size, void *context)
 {
     row *cells = context;
     const char *text = data;
+    cells->has_tab |= size > 1 && text[size - 1] == '\t';
     for (; size && isspace((unsigned char)text[0]); size--)
         text++;
     while (size && isspace((unsigned char)text[size - 1]))
@@ -58,7 +62,7 @@ static void end_row(int terminator, void *context)
 static void clear_row(row *cells)
 {
     cells->text.count = cells->starts.count = 0;
-    cells->is_complete = false;
+    cells->is_complete = cells->has_tab = false;
 }
 
 static void free_row(row *cells)
@@ -95,9 +99,15 @@ static int column_of(const row *header, const char *name)
     return -1;
 }
 
+static int is_space(unsigned char byte)
+{
+    return byte == ' ';
+}
+
 static void start_parser(struct csv_parser *parser, char delimiter)
 {
     csv_init(parser, 0);
+    csv_set_space_func(parser, is_space);
     csv_set_delim(parser, (unsigned char)delimiter);
 }
 
@@ -294,6 +304,8 @@ cw_bytes cw_csv_timestamp(cw_csv *csv, int column)
 {
     cw_bytes number = cw_csv_number(csv, column);
     cw_rounding rounding = cw_timestamp_rounding(number);
+    if (rounding == CW_PERHAPS_ROUNDED && csv->current.has_tab)
+        rounding = CW_EXACT;
     csv->timestamps += number.size > 0;
     csv->rounded_timestamps += rounding != CW_EXACT;
     if (rounding != CW_EXACT && !csv->has_mangled_timestamp)
@@ -304,7 +316,8 @@ cw_bytes cw_csv_timestamp(cw_csv *csv, int column)
 
 cw_error *cw_csv_rounded_times(const cw_csv *csv)
 {
-    bool all_look_so = csv->timestamps > 1 && csv->rounded_timestamps == csv->timestamps;
+    bool all_look_so =
+        csv->timestamps >= MANY_TIMESTAMPS && csv->rounded_timestamps == csv->timestamps;
     if (!csv->has_mangled_timestamp && !all_look_so)
         return NULL;
     return cw_error_new(CW_CORRUPT,

@@ -76,7 +76,7 @@ static int64_t number_after(const char *path, const char *word)
     for (const char *at = name; (at = strcasestr(at, word)); at++) {
         const char *rest = at + strlen(word);
         int64_t number = number_at(rest + (*rest == '_' || *rest == '-'));
-        if (number != CW_NULL && (at == name || !isalpha((unsigned char)at[-1])))
+        if (number != CW_NULL && (at == name || !isalnum((unsigned char)at[-1])))
             return number;
     }
     return CW_NULL;
