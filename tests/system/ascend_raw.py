@@ -10,7 +10,7 @@ import random
 import sqlite3
 from dataclasses import dataclass, field
 
-EPOCH_US = 1_760_000_000_000_000
+EPOCH_US = 1_760_000_000_000_003
 NONE = 4294967295
 NO_NOTIFY = 2**64 - 1
 HOST_PID = 70001
@@ -225,12 +225,12 @@ def host_layer(capture):
     ]
 
 
-def flows(capture):
+def flows(capture, category):
     events = []
     for connection, work in capture.work():
         if work.launched is not None:
             pid = capture.pid(15 if isinstance(work, Op) else 13)
-            flow = dict(bp="e", name="torch_to_npu", id=connection, cat="async_npu", tid=0)
+            flow = dict(bp="e", name="launch", id=connection, cat=category, tid=0)
             events.append(dict(ph="s", pid=HOST_PID, ts=ts(work.launched), **flow))
             events.append(dict(ph="f", pid=pid, ts=ts(work.start), **flow))
     return events
@@ -238,11 +238,12 @@ def flows(capture):
 
 def trace_events(capture, order="layers", old=False, analysed=True):
     """`order` is "layers" as msprof writes now, "time" as it did, or "shuffled"."""
-    device = hardware_layer(capture, old) + communication_layer(capture, old)
+    device = flows(capture, "HostToDevice") + hardware_layer(capture, old)
+    device += communication_layer(capture, old)
     device += overlap_layer(capture, old) if analysed else []
     if order == "time":
         device.sort(key=lambda event: event.get("ts", ""))
-    events = host_layer(capture) + device + flows(capture)
+    events = host_layer(capture) + device + flows(capture, "async_npu")
     if order == "shuffled":
         random.Random(1).shuffle(events)
         events.sort(key=lambda event: event["ph"] == "M")

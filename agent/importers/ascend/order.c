@@ -4,6 +4,7 @@ static void extend(cw_trail *trail, uint64_t place, int64_t start_ns)
 {
     trail->first = trail->first ? trail->first : place;
     trail->last = place;
+    trail->count++;
     trail->latest_ns = cw_max(trail->latest_ns, start_ns);
     trail->lag_ns = cw_max(trail->lag_ns, trail->latest_ns - start_ns);
 }
@@ -30,10 +31,12 @@ static int64_t complete_until(const cw_order *order, const cw_trail *trail)
 {
     if (!trail->last)
         return 0;
-    for (size_t other = 0; other < CW_TRAIL_COUNT; other++) {
-        /* One entry of each kind in turn would look the same, until the first kind comes again. */
-        if (order->of[other].first > trail->last &&
-            (other == CW_TRAIL_LAUNCHES || order->merged.lag_ns))
+    if (order->of[CW_TRAIL_LAUNCHES].first > order->merged.last)
+        return INT64_MAX;
+    /* Kinds that take turns in the order of time would look the same, until one comes again. */
+    bool is_a_layer = trail->last - trail->first + 1 == trail->count && order->merged.lag_ns;
+    for (size_t other = 0; other < CW_ENTRY_KIND_COUNT && is_a_layer; other++) {
+        if (order->of[other].first > trail->last)
             return INT64_MAX;
     }
     return cw_max(reached(trail), reached(&order->merged));

@@ -15,6 +15,7 @@ enum {
 
 typedef struct {
     uint64_t first, last; /* Places in the file, from 1. */
+    uint64_t count;
     int64_t latest_ns, lag_ns;
 } cw_trail;
 

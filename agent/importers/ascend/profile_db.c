@@ -81,7 +81,7 @@ static void read_steps(cw_profile_db *db, cw_device_steps *steps)
         if (cw_rows_int(rows, 0) == NODE_LEVEL)
             cw_launches_add_host(db->launches, cw_rows_int(rows, 1), cw_rows_int(rows, 2));
     }
-    cw_rows_close(rows);
+    db->lost_work |= !cw_rows_close(rows) && steps->all.count > 1;
 }
 
 enum {

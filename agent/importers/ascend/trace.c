@@ -199,6 +199,9 @@ static cw_capture describe_capture(trace *t)
                           .tasks_in_doubt = cw_order_doubt(&t->order, CW_ENTRY_TASK)};
     if (t->order.is_damaged && cw_layout_lacks_a_plane(&t->layout))
         capture.tasks_in_doubt = CW_ALL_TIME;
+    /* With the launches lost, the host's times stand in for the steps' and may be far off. */
+    if (t->order.is_damaged && !t->runtime.has_host_ends && t->steps.all.count > 1)
+        capture.work_in_doubt = CW_ALL_TIME;
 
     /* Whether copies and events at the two ends count as free time depends on msprof's version, and
      * its own analysis shows which. */

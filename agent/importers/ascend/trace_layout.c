@@ -16,7 +16,7 @@ enum {
 /* In the communication layer, a group's thread has the operators and the next ones their tasks. */
 typedef struct {
     int64_t pid, tid;
-    bool has_operators, has_tasks;
+    bool is_named, has_operators, has_tasks;
     cw_symbol group;
     int64_t plane;
     int64_t lane;
@@ -84,6 +84,7 @@ static void name_thread(cw_trace_layout *layout, int64_t pid, int64_t tid, const
     thread *named = plane != CW_NULL || ending ? thread_of(layout, pid, tid) : NULL;
     if (!named)
         return;
+    named->is_named = true;
     named->plane = plane;
     named->has_operators = ending != NULL;
     ending = group ? strrchr(group, ' ') : NULL;
@@ -208,7 +209,8 @@ bool cw_layout_lacks_a_plane(const cw_trace_layout *layout)
     CW_EACH (const thread, each, &layout->threads.items) {
         if (each->has_operators || !cw_layout_wants(layout, each->pid))
             continue;
-        if (before && before->lane == each->lane && before->has_tasks != each->has_tasks)
+        if (!each->is_named ||
+            (before && before->lane == each->lane && before->has_tasks != each->has_tasks))
             return true;
         before = each;
     }

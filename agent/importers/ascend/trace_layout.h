@@ -49,7 +49,8 @@ bool cw_layout_wants(const void *context, int64_t pid);
 /* The extent of a layer on the chosen device; its times are CW_NULL if it has no events. */
 cw_trace_process cw_layout_extent(const cw_trace_layout *layout, cw_layer layer);
 
-/* Whether a plane that the metadata names has no task at all, as in a cut file. */
+/* For a cut file: whether a plane may have lost all its tasks. That is so if the metadata names one
+ * that has none, or if the metadata is lost itself. */
 bool cw_layout_lacks_a_plane(const cw_trace_layout *layout);
 
 /* Gives an operator or a task its lane, group and plane. False if the entry is to be left out. */

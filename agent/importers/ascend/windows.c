@@ -17,6 +17,17 @@ cw_windows cw_windows_of(const cw_capture *capture)
     return windows;
 }
 
+static void add_unseen(const cw_capture *capture, int64_t step, int64_t start_ns, int64_t end_ns)
+{
+    cw_compute unseen;
+    cw_row_clear(cw_kind_schema(CW_COMPUTE), &unseen);
+    unseen.form = CW_COMPUTE_UNSEEN;
+    unseen.step = step;
+    unseen.start_ns = start_ns;
+    unseen.end_ns = end_ns;
+    cw_ascend_add(capture->reading, CW_COMPUTE, &unseen);
+}
+
 static void close_window(cw_windows *windows)
 {
     cw_compute *window = &windows->window;
@@ -24,9 +35,10 @@ static void close_window(cw_windows *windows)
         return;
     window->form = CW_COMPUTE_WINDOW;
     cw_ascend_add(windows->capture->reading, CW_COMPUTE, window);
-    window->form = CW_COMPUTE_UNSEEN;
-    if (cw_stretch_meets(windows->capture->work_in_doubt, window->start_ns, window->end_ns))
-        cw_ascend_add(windows->capture->reading, CW_COMPUTE, window);
+    /* Outside all steps, more may have followed at once. */
+    int64_t reach_ns = window->end_ns + (window->step == CW_NULL);
+    if (cw_stretch_meets(windows->capture->work_in_doubt, window->start_ns, reach_ns))
+        add_unseen(windows->capture, window->step, window->start_ns, window->end_ns);
 }
 
 static void give(cw_windows *windows, int64_t until_ns, int64_t step)
@@ -108,6 +120,10 @@ static void add_marks(const cw_capture *capture)
         mark.end_ns = step->end_ns;
         mark.preparing_ns = cw_minus(step->first_work_ns, step->host_start_ns);
         cw_ascend_add(capture->reading, CW_STEP, &mark);
+        /* From the host's start, for damage there may have taken launches. */
+        if (cw_stretch_meets(capture->work_in_doubt, cw_min(step->host_start_ns, step->start_ns),
+                             step->end_ns))
+            add_unseen(capture, step->step, step->start_ns, step->end_ns);
     }
 }
 

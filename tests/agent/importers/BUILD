@@ -21,4 +21,7 @@ cc_library(
     "events_reader",
     "events_writer",
     "importer",
+    "json_stream",
+    "sorter",
+    "vocabulary",
 ]]
