@@ -168,7 +168,10 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
     cw_op_type type = cw_op_type_of(total->type);
     bool rooted =
         type == CW_BROADCAST || type == CW_REDUCE || type == CW_GATHER || type == CW_SCATTER;
-    if (n < 2 || type == CW_BARRIER)
+    if (type == CW_BARRIER)
+        return;
+    matrix->has_unsized |= !group->states_size;
+    if (n < 2)
         return;
     if (rooted && total->peer == CW_NULL)
         type = CW_OTHER_TYPE;

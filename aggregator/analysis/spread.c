@@ -3,12 +3,12 @@
 void cw_spread_add(cw_spread *spread, const cw_link_load *load, int64_t elapsed_ns)
 {
     bool is_first = !cw_spread_has_traffic(spread);
-    double bandwidth = load ? cw_load_bandwidth(load) : 0;
     spread->ranks++;
-    if (!(bandwidth > 0)) {
+    if (!load || !(cw_load_bandwidth(load) > 0)) {
         spread->idle_ranks++;
         return;
     }
+    double bandwidth = cw_load_bandwidth(load);
     spread->sum += bandwidth;
     spread->timed_bytes += (double)load->timed_bytes;
     spread->ideal_ns += load->ideal_ns;

@@ -127,7 +127,7 @@ static cw_error *gather_band(cw_request *request, cw_summary *summary, void *con
     if (!is_worth_reading(&request->data.catalog, summary))
         return NULL;
     if (!g->scan.dataset)
-        CW_TRY(cw_scan_plan(&request->data, &request->filter, &g->scan));
+        CW_TRY(cw_scan_plan(&request->data, &request->filter, false, &g->scan));
     g->facts.is_partial = cw_scan_is_partial(&g->scan);
     return cw_scan_band(&g->scan, band,
                         &(cw_op_visitor){.op = see_op,

@@ -204,7 +204,10 @@ static void state_contention(cw_advice *advice, const cw_advisor *advisor, const
     if (f->cases)
         append(&advice->evidence, cw_phrase_of("They reached %.4g GB/s.", bandwidth));
     if (f->cases && isfinite(apart))
-        append(&advice->evidence, cw_phrase_of("Those that met no matmul reached %.4g.", apart));
+        append(&advice->evidence,
+               cw_phrase_of("Those that met no matmul reached %.4g%s.", apart,
+                            apart < advisor->lowest_limit ? ", so contention may not be the cause"
+                                                          : ""));
 }
 
 static void describe_contention(cw_advice *advice, const cw_advice_facts *facts,

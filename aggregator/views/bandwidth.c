@@ -181,7 +181,7 @@ static cw_error *list_bandwidth(cw_request *request)
     l.sizes = cw_packet_sizes_new(l.by_class);
     cw_error *error = cw_read_references(request, &l.references);
     if (!error)
-        error = cw_scan_plan(&request->data, &request->filter, &l.scan);
+        error = cw_scan_plan(&request->data, &request->filter, false, &l.scan);
     if (!error)
         error = cw_request_each_band(request, &request->filter, CW_WANT_LINKS, write_band, &l);
     cw_array_free(&l.references.set);

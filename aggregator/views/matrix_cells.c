@@ -208,7 +208,7 @@ static cw_error *add_band(lister *l, int64_t band)
 static cw_error *list_bands(lister *l)
 {
     if (l->options->pick != CW_NULL)
-        CW_TRY(cw_scan_plan(l->dataset, &l->senders, &l->scan));
+        CW_TRY(cw_scan_plan(l->dataset, &l->senders, true, &l->scan));
     cw_array bands = {0};
     cw_dataset_list_bands(l->dataset, CW_NULL, &bands);
     cw_error *error = NULL;
@@ -237,6 +237,9 @@ static void note_gaps(lister *l)
     if (l->matrix.patternless)
         NOTE(l, "%ld operations are not in the matrix: their root or pattern is not known",
              (long)l->matrix.patternless);
+    if (l->matrix.has_unsized)
+        NOTE(l, "the source does not say how large its groups are, so the model takes the ranks "
+                "that reported for all members");
     if (l->unplaced)
         NOTE(l, "%s went to receivers whose global rank is not known; --unplaced lists it",
              l->unplaced_mb ? cw_size_phrase(l->unplaced_mb * 1e6).text : "some traffic");

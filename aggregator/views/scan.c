@@ -5,9 +5,10 @@
 #include "aggregator/analysis/grid.h"
 #include "aggregator/data/rollups.h"
 
-/* This many are read in about a second. The slice that passes the limit is still read whole. */
+/* Either takes about a second. The slice that passes a limit is still read whole. */
 enum {
-    MOST_OPS = 500000
+    MOST_OPS = 500000,
+    MOST_CELLS = 4000000,
 };
 
 typedef struct {
@@ -22,17 +23,31 @@ static cw_error *count_window(void *loads, const cw_rollup *window)
     return NULL;
 }
 
-static void choose_start(cw_raw_scan *scan, cw_map *loads)
+static cw_error *count_cells(const cw_raw_scan *scan, int64_t band, double *cells)
+{
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_OPS);
+    cw_error *error = cw_select_band(scan->dataset, band, scan->filter, &summary);
+    CW_EACH (const cw_op_total, total, &summary.ops.items) {
+        const cw_group *group = cw_map_find(&scan->dataset->catalog.groups, &total->group);
+        if (cw_op_type_of(total->type) == CW_ALLTOALL)
+            *cells += (double)cw_or(total->count, 0) * (double)group->size;
+    }
+    cw_summary_free(&summary);
+    return error;
+}
+
+static void choose_start(cw_raw_scan *scan, cw_map *loads, double cells)
 {
     cw_map_sort(loads);
     int64_t taken = 0, all = 0, first_slice = CW_NULL;
-    for (size_t i = loads->items.count; i > 0; i--) {
-        const slice_load *load = CW_AT(&loads->items, slice_load, i - 1);
+    CW_EACH (const slice_load, load, &loads->items)
         all += load->op_count;
-        if (taken < MOST_OPS) {
-            taken = all;
-            first_slice = load->slice;
-        }
+    double most = fmin(MOST_OPS, (double)all * MOST_CELLS / fmax(cells, MOST_CELLS));
+    for (size_t i = loads->items.count; i > 0 && (double)taken < most; i--) {
+        const slice_load *load = CW_AT(&loads->items, slice_load, i - 1);
+        taken += load->op_count;
+        first_slice = load->slice;
     }
     if (taken < all) {
         scan->first_slice = first_slice;
@@ -40,7 +55,8 @@ static void choose_start(cw_raw_scan *scan, cw_map *loads)
     }
 }
 
-cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, cw_raw_scan *scan)
+cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, bool expands,
+                       cw_raw_scan *scan)
 {
     *scan = (cw_raw_scan){dataset, filter, CW_NULL, 1};
     /* One call can be anywhere, and every view reads all raw events to find it. */
@@ -48,12 +64,16 @@ cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, cw_raw_scan
         return NULL;
     cw_array bands = {0};
     cw_map loads = CW_MAP(slice_load, 1);
+    double cells = 0;
     cw_dataset_list_bands(dataset, filter->rank, &bands);
     cw_error *error = NULL;
-    for (size_t i = 0; i < bands.count && !error; i++)
-        error = cw_rollups_walk(dataset, *CW_AT(&bands, int64_t, i), filter, CW_WALK_WINDOWS,
-                                count_window, &loads);
-    choose_start(scan, &loads);
+    for (size_t i = 0; i < bands.count && !error; i++) {
+        int64_t band = *CW_AT(&bands, int64_t, i);
+        error = cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, count_window, &loads);
+        if (!error && expands)
+            error = count_cells(scan, band, &cells);
+    }
+    choose_start(scan, &loads, cells);
     cw_map_free(&loads);
     cw_array_free(&bands);
     return error;

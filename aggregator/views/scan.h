@@ -11,8 +11,10 @@ typedef struct {
     double share;        /* Of the operations in the filter's range, those that it reads. */
 } cw_raw_scan;
 
-/* Decides from the rollups where to start. It starts at the same slice in every band. */
-CW_MUST_USE cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, cw_raw_scan *scan);
+/* Decides from the rollups where to start, which is the same slice in every band. A reader that
+ * `expands` an alltoall into a cell for each member is given fewer of those. */
+CW_MUST_USE cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, bool expands,
+                                   cw_raw_scan *scan);
 
 /* As cw_select_band_ops(). A vendor's figures have no time, and are always read. */
 CW_MUST_USE cw_error *cw_scan_band(const cw_raw_scan *scan, int64_t band,

@@ -163,6 +163,9 @@ def test_contention_follows_the_reference_and_long_operations(load):
     row = rule(job, "bandwidth_contention", "--reference", "hccs=40")
     assert (row["status"], row["ranks"], row["cost_ms"]) == ("found", [0], 5)
     assert pick([row["figures"]], "bandwidth_gb_s", "apart_gb_s") == [(20, 24)]
+    assert "may not be the cause" in row["evidence"]  # 24 is below 0.8 x 40 too.
+    row = rule(job, "bandwidth_contention", "--reference", "hccs=30")
+    assert row["status"] == "found" and "may not be the cause" not in row["evidence"]
 
 
 def test_a_terminal_gets_a_paragraph_for_each_rule(load):

@@ -14,6 +14,7 @@ from pytest import approx
 RAW = ["trace_view.json*", "ascend_pytorch_profiler_*.db*"]
 SUMMARIES = ["communication*.json", "analysis.db"]
 CASES = ["ddp-2of8-text-level1", "ddp-2of8-db-level1", "ddp2024-2of8-db-level1"]
+ROUNDING_MS = 1e-4  # The vendor keeps fractions of a nanosecond in each of up to 100 transfers.
 LINKS = "HCCS", "PCIE", "SIO", "RDMA"
 
 
@@ -77,7 +78,7 @@ def test_picks_are_the_vendors(corpus, local, tmp_path, name, left_out):
     for _, folder in outputs(case):
         for entry, src, dst, link, size, took, operator in vendor_cells(folder):
             kind, choice = entry.split("@")[0].split("-")
-            figures = link.lower(), approx(size), approx(took, abs=1e-6), operator or None
+            figures = link.lower(), approx(size), approx(took, abs=ROUNDING_MS), operator or None
             expected[kind, choice][int(src), int(dst)] = figures
     assert {"total", "top1", "middle", "bottom3"} <= {choice for _, choice in expected}
     for (kind, choice), cells in expected.items():
@@ -108,7 +109,7 @@ def test_packets_and_advice_follow_from_the_vendors_sizes(corpus, local, tmp_pat
     rows = local.view("bandwidth", "j", "--by", "size")
     sizes = dict(zip(pick(rows, "rank", "link", "packet_bytes"), rows, strict=True))
     assert {key: row["packets"] for key, row in sizes.items()} == counts
-    assert {key: row["time_ms"] for key, row in sizes.items()} == approx(times, abs=1e-4)
+    assert {key: row["time_ms"] for key, row in sizes.items()} == approx(times, abs=ROUNDING_MS)
     assert {
         (row["rank"], row["link"]): row["large_packet_ratio"] * row["packets"]
         for row in local.view("bandwidth", "j")

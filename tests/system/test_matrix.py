@@ -206,6 +206,8 @@ def test_a_receiver_that_cannot_be_placed_gets_no_rank(load):
 def test_a_model_reaches_members_that_never_reported(load):
     job = load([group([0, 1, 2])], collective(0, 9, {0: 5}, kind="alltoall", bytes=9 * MB))
     assert pick(job("matrix"), "dst", "size_mb") == [(1, 3), (2, 3)]
+    assert "how large" not in job.said("matrix")
+    assert "how large" in load(collective(0, 9, [5, 5], bytes=MB)).said("matrix")
 
 
 def test_the_range_works_over_http(cluster):

@@ -19,3 +19,8 @@ unit_test(
     name = "spans_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "picks_test",
+    deps = ["//aggregator/analysis"],
+)
