@@ -39,7 +39,8 @@ typedef enum {
     CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
     CW_ORIGIN_API = 28,        /* The C API. */
     CW_ORIGIN_LIBRARY = 36,    /* Inside the communication library: MPI, NCCL. */
-    CW_ORIGIN_TRACE = 44,      /* A profiler's device trace, as text, */
+    CW_ORIGIN_BARE_TRACE = 43, /* A profiler's device trace, without its groups' whole ids, */
+    CW_ORIGIN_TRACE = 44,      /* with them, */
     CW_ORIGIN_TRACE_DB = 45,   /* and as a database. */
     CW_ORIGIN_LIMIT = 63,
 } cw_origin;
@@ -48,7 +49,7 @@ typedef enum {
  * ranks match whatever their forms, and each capture of a rank counts in its best form alone. */
 static inline bool cw_origin_is_profile(int64_t origin)
 {
-    return origin < CW_ORIGIN_FILE || origin >= CW_ORIGIN_TRACE;
+    return origin < CW_ORIGIN_FILE || origin >= CW_ORIGIN_BARE_TRACE;
 }
 
 /* Every record begins with these fields. `origin` is filled in by the aggregator from the batch.
@@ -281,7 +282,7 @@ typedef struct {
 } cw_reported;
 
 /* Records that never reached the store. `count` is a running total for its source and reason, so
- * the largest one stands. */
+ * the largest one stands. It is void once a better form has displaced all of that source. */
 typedef struct {
     CW_RECORD_HEAD;
     int64_t source;

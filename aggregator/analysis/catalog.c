@@ -237,6 +237,11 @@ cw_process cw_catalog_process(const cw_catalog *catalog, int64_t rank)
     return merged;
 }
 
+static int by_rank(const void *left, const void *right)
+{
+    return cw_compare(((const cw_membership *)left)->rank, ((const cw_membership *)right)->rank);
+}
+
 static int by_local_rank(const void *left, const void *right)
 {
     const cw_membership *a = left, *b = right;
@@ -247,11 +252,13 @@ static int by_local_rank(const void *left, const void *right)
 void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, cw_array *members)
 {
     cw_membership *listed = cw_array_grow(members, sizeof *listed, group->members.count);
+    bool all_placed = true;
     for (size_t i = 0; i < group->members.count; i++) {
         int64_t rank = *CW_AT(&group->members, int64_t, i);
         listed[i] = *cw_catalog_find_membership(catalog, group->group, rank);
+        all_placed &= listed[i].local_rank != CW_NULL;
     }
-    qsort(listed, group->members.count, sizeof *listed, by_local_rank);
+    qsort(listed, group->members.count, sizeof *listed, all_placed ? by_local_rank : by_rank);
 }
 
 int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank)

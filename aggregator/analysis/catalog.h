@@ -119,8 +119,8 @@ const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_sy
 /* All that the rank's sources say of it, the higher origin first. Unknown fields are CW_NULL. */
 cw_process cw_catalog_process(const cw_catalog *catalog, int64_t rank);
 
-/* Appends the group's memberships (cw_membership) by local rank, or by global rank where that is
- * not known. */
+/* Appends the group's memberships (cw_membership) by local rank, or by global rank unless all are
+ * known. */
 void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, cw_array *members);
 
 /* Records lost, by one rank or (for CW_NULL) by all. */

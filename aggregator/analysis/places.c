@@ -65,8 +65,9 @@ static void find_spacing(const cw_catalog *catalog, member_order *order)
 /* With every member known, their order stands in for local ranks that were not declared. */
 static bool is_complete(const cw_array *members, int64_t size)
 {
-    CW_EACH (const cw_membership, member, members) {
-        if (member->local_rank >= size)
+    for (size_t i = 0; i < members->count; i++) {
+        int64_t declared = CW_AT(members, cw_membership, i)->local_rank;
+        if (declared != CW_NULL && declared != (int64_t)i)
             return false;
     }
     return (int64_t)members->count == size;

@@ -70,7 +70,7 @@ static bool displaces(const cw_extent *better, const cw_extent *worse)
     if (worse->part == CW_PART_STEP_FIGURES && better->part == CW_PART_COMPUTE)
         return true;
     if (worse->part == CW_PART_MATRIX_FIGURES && better->part == CW_PART_CALLS)
-        return better->origin >= CW_ORIGIN_TRACE;
+        return better->origin >= CW_ORIGIN_BARE_TRACE;
     return better->part == worse->part;
 }
 
@@ -145,4 +145,29 @@ bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record)
 {
     return !record_is_outranked(precedence->catalog, precedence->kind, record) &&
            !is_in_displaced_extent(precedence, record);
+}
+
+static bool is_all_displaced(cw_precedence *precedence, int64_t rank, int64_t source)
+{
+    size_t displaced = 0, all = 0;
+    CW_EACH (const cw_extent, extent, displaced_of(precedence, rank))
+        displaced += extent->source == source;
+    if (!displaced)
+        return false;
+    CW_EACH (const cw_extent, extent, &precedence->catalog->extents.items)
+        all += extent->source == source && extent->rank == rank;
+    return displaced == all;
+}
+
+void cw_void_replaced_losses(cw_catalog *catalog)
+{
+    cw_precedence precedence;
+    cw_precedence_init(&precedence, catalog, CW_LOSS);
+    CW_EACH (cw_lost, lost, &catalog->losses.items) {
+        if (lost->count && is_all_displaced(&precedence, lost->rank, lost->source)) {
+            lost->count = 0;
+            cw_catalog_touch(catalog, lost);
+        }
+    }
+    cw_precedence_free(&precedence);
 }

@@ -18,3 +18,6 @@ bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record);
 
 /* What one record adds to the extents of its source. False if it is of no extent. */
 bool cw_extent_of(cw_kind kind, const cw_record *record, int64_t source, cw_extent *extent);
+
+/* What a damaged file lacked is not lost once a whole form of it has come. */
+void cw_void_replaced_losses(cw_catalog *catalog);

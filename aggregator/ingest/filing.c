@@ -318,6 +318,8 @@ cw_error *cw_filing_put(cw_filing *filing)
     if (!round)
         return NULL;
     CW_TRY(stage_outdated(filing));
+    if (filing->data.catalog.extents.items.count)
+        cw_void_replaced_losses(&filing->data.catalog);
     CW_EACH (const staged_window, window, &filing->staged.items) {
         if (window->records && cw_records_count(window->records))
             put_chunk(filing, window);

@@ -17,6 +17,7 @@ typedef struct {
     cw_symbol group;
     const char *id;
     int64_t ops;
+    bool is_current;
 } listed_group;
 
 static cw_error *count_ops(cw_request *request, cw_summary *summary, void *groups)
@@ -37,6 +38,8 @@ static int by_id(const void *a, const void *b)
 
 static cw_error *write_group(cw_request *request, const listed_group *listed)
 {
+    if (!listed->is_current && !listed->ops)
+        return NULL;
     const cw_catalog *catalog = &request->data.catalog;
     const cw_group *group = cw_map_find(&catalog->groups, &listed->group);
     cw_array members = {0}, ranks = {0};
@@ -55,15 +58,25 @@ static cw_error *write_group(cw_request *request, const listed_group *listed)
     return error;
 }
 
+/* A better form of the rank's capture has called the group by another id. */
+static bool is_renamed(const cw_catalog *catalog, const cw_membership *member)
+{
+    const cw_rank *rank = cw_map_find(&catalog->ranks, &member->rank);
+    return member->op_origin != CW_NULL && cw_origin_is_profile(member->op_origin) &&
+           member->op_origin < rank->op_origin;
+}
+
 static cw_error *list_groups(cw_request *request)
 {
     const cw_catalog *catalog = &request->data.catalog;
     const cw_filter *filter = &request->filter;
     cw_map groups = CW_MAP(listed_group, 1);
     CW_EACH (const cw_membership, member, &catalog->memberships.items) {
-        if (cw_passes(filter->group, member->group) && cw_passes(filter->rank, member->rank))
-            ((listed_group *)cw_map_insert(&groups, &member->group, NULL))->id =
-                cw_request_text(request, member->group).text;
+        if (!cw_passes(filter->group, member->group) || !cw_passes(filter->rank, member->rank))
+            continue;
+        listed_group *listed = cw_map_insert(&groups, &member->group, NULL);
+        listed->id = cw_request_text(request, member->group).text;
+        listed->is_current |= !is_renamed(catalog, member);
     }
     cw_error *error = cw_request_each_band(request, filter, CW_WANT_OPS, count_ops, &groups);
     cw_array_sort(&groups.items, sizeof(listed_group), by_id);
