@@ -174,6 +174,27 @@ static int place_of(const setting *choice)
     return -1;
 }
 
+/* `text` may be NULL. An end that is left out is 0. */
+static bool read_zoom(const char *text, double *from_ms, double *to_ms)
+{
+    char *colon, *end;
+    *from_ms = strtod(text ? text : ":", &colon);
+    *to_ms = strtod(colon + (*colon == ':'), &end);
+    return *colon == ':' && !*end && *from_ms >= 0 && isfinite(*from_ms + *to_ms) &&
+           (!colon[1] || *to_ms > *from_ms);
+}
+
+static cw_error *check_zoom(const cw_invocation *invocation)
+{
+    const char *zoom = cw_setting(invocation, "zoom");
+    if (!read_zoom(zoom, &(double){0}, &(double){0}))
+        return cw_error_new(CW_USAGE, "--zoom takes A:B in ms, with A below B, not '%s'", zoom);
+    if (zoom && (cw_setting(invocation, "list") || cw_choice(invocation, "format")))
+        return cw_error_new(CW_USAGE,
+                            "--zoom is for the lanes; narrow rows with --since and --until");
+    return NULL;
+}
+
 static cw_error *check_settings(const cw_invocation *invocation)
 {
     CW_EACH (setting, given, &invocation->settings) {
@@ -185,7 +206,7 @@ static cw_error *check_settings(const cw_invocation *invocation)
     }
     if (cw_flag_value(invocation, "server") && cw_flag_value(invocation, "data"))
         return cw_error_new(CW_USAGE, "give --server or --data, not both");
-    return NULL;
+    return check_zoom(invocation);
 }
 
 /* The arguments of the query that the command's operands stand for. Ends with NULL. */
@@ -289,11 +310,13 @@ bool cw_variable_is_on(const char *variable)
 
 cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layout layout)
 {
-    return (cw_output_options){
+    cw_output_options options = {
         .terminal = cw_terminal_of(stdout, (cw_color_choice)cw_choice(invocation, "color")),
         .format = (cw_output_format)cw_choice(invocation, "format"),
         .layout = cw_setting(invocation, "list") ? CW_LAYOUT_TABLE : layout,
         .heat_value = (cw_heat_value)cw_choice(invocation, "value"),
         .wide = cw_setting(invocation, "wide") != NULL,
     };
+    read_zoom(cw_setting(invocation, "zoom"), &options.zoom_from_ms, &options.zoom_to_ms);
+    return options;
 }

@@ -31,6 +31,8 @@ static const cw_flag timeline_flags[] = {
     {"format", "table|json|csv|chrome", "how to print it; chrome is a trace that Perfetto opens",
      "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
     {"output", "FILE", "write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH},
+    {"zoom", "A:B", "draw only from A to B ms of the axis; either end may be left out", NULL,
+     CW_FLAG_TEXT},
     {"list", NULL, "print a row for each operation instead of the lanes", "COMMWATCH_LIST",
      CW_FLAG_TEXT},
 };

@@ -72,9 +72,8 @@ cw_value cw_op_args(cw_trace_args *args, const cw_resolved_op *resolved, cw_plac
     int64_t awaited = cw_global_peer(places, op->group, split->waited_for, split->waited_for_flags);
     return CW_ARGS(
         args, word("op", symbols, op->type), word("group", symbols, op->group),
-        number("group_size", resolved->group->size), number("seq", op->seq),
-        number("order", op->order), number("step", op->step), number("bytes", op->bytes),
-        number("count", op->count), word("dtype", symbols, op->dtype),
+        number("seq", op->seq), number("order", op->order), number("step", op->step),
+        number("bytes", op->bytes), number("count", op->count), word("dtype", symbols, op->dtype),
         word("algorithm", symbols, op->algorithm), number("peer", peer),
         number("local_peer", cw_has_flag(op->flags, CW_PEER_IS_LOCAL) ? op->peer : CW_NULL),
         length("elapsed_us", cw_minus(op->end_ns, op->start_ns)),

@@ -49,6 +49,8 @@ static void add_lane(cw_lane_cell *cells, const cw_lane *lane, size_t columns, d
     const double rounding = 1e-9;
     double covered = 0;
     for (const cw_lane_op *op = lane->ops; op < lane->ops + lane->count; op++) {
+        if (op->kind == CW_LANE_KINDS)
+            continue;
         size_t first = cw_lane_column(op->start + span * rounding, columns, span);
         if (isnan(op->end)) {
             for (size_t i = first; i < columns; i++)

@@ -12,7 +12,7 @@ enum {
 typedef struct {
     int64_t rank;
     double start, end; /* `end` is NaN while it is pending. */
-    size_t kind;
+    size_t kind;       /* CW_LANE_KINDS for one that is not drawn. */
 } cw_lane_op;
 
 /* One rank's operations, in the order of their starts. */

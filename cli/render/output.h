@@ -27,7 +27,8 @@ typedef struct {
     cw_layout layout;
     cw_heat_value heat_value;
     bool wide;
-    const cw_query *query; /* What was asked. May be NULL. */
+    double zoom_from_ms, zoom_to_ms; /* The part of a timeline to draw. An end of 0 is open. */
+    const cw_query *query;           /* What was asked. May be NULL. */
 } cw_output_options;
 
 typedef struct cw_output cw_output;

@@ -7,13 +7,13 @@
 #include "cli/render/lane_cells.h"
 #include "cli/render/renderer.h"
 #include "cli/render/text.h"
+#include "cli/render/time_axis.h"
 
 enum {
     USUAL_WIDTH = 120,
     NARROW_WIDTH = 50, /* Below this the lanes get the room of the shares beside them. */
     SHARE_WIDTH = 6,
     FEWEST_COLUMNS = 8,
-    TICK_COLUMNS = 10,
     MOST_LANES = 64,
     QUIETEST_RANKS = 3,
 };
@@ -36,10 +36,8 @@ typedef struct {
     char *names[CW_LANE_KINDS]; /* NULL for a kind that does not occur. */
     bool has_pending;
     double end_ms, anchor_ms;
-    /* Set when all rows have come. */
-    const cw_terminal *terminal;
-    size_t width, label_width, columns;
-    double span_ms;
+    size_t shown;      /* Operations that the zoom takes. */
+    cw_time_axis axis; /* Set when all rows have come. */
 } timeline;
 
 static void *begin(const cw_canvas *canvas)
@@ -73,15 +71,23 @@ static void row(void *state, const cw_value *cells)
 {
     timeline *self = state;
     const char *type = cw_cell_text(cells, self->op);
-    double start = cw_cell_number(cells, self->start);
+    const cw_output_options *options = &self->canvas->options;
+    double start = cw_cell_number(cells, self->start) - options->zoom_from_ms;
     double end = start + cw_cell_number(cells, self->elapsed);
+    double edge = options->zoom_to_ms ? options->zoom_to_ms - options->zoom_from_ms : INFINITY;
     if (cells[self->rank].type != CW_VALUE_INT || isnan(start) || !type)
         return;
-    *CW_PUSH(&self->ops, cw_lane_op) =
-        (cw_lane_op){cells[self->rank].integer, start, end, kind_of(self, type)};
+    cw_lane_op *op = CW_PUSH(&self->ops, cw_lane_op);
+    if (start >= edge || (start < 0 && end <= 0)) { /* Its rank still gets a lane. */
+        *op = (cw_lane_op){cells[self->rank].integer, 0, 0, CW_LANE_KINDS};
+        return;
+    }
+    *op = (cw_lane_op){cells[self->rank].integer, fmax(start, 0), end > edge ? edge : end,
+                       kind_of(self, type)};
+    self->shown++;
     self->has_pending |= isnan(end);
-    self->end_ms = fmax(self->end_ms, fmax(start, end));
-    if (cw_cell_number(cells, self->anchor) == 1)
+    self->end_ms = isinf(edge) ? fmax(self->end_ms, fmax(start, end)) : edge;
+    if (cw_cell_number(cells, self->anchor) == 1 && end <= edge)
         self->anchor_ms = end;
     if (self->step != CW_NO_COLUMN && cells[self->step].type == CW_VALUE_INT) {
         bool added;
@@ -90,141 +96,84 @@ static void row(void *state, const cw_value *cells)
     }
 }
 
-static void write_label(const timeline *self, const char *label)
-{
-    fprintf(self->terminal->stream, "%*s ", (int)self->label_width, label);
-}
-
-/* A line above or below the lanes, on which words are placed from left to right. */
-typedef struct {
-    const timeline *chart;
-    size_t at;
-} ruler;
-
-static ruler begin_ruler(const timeline *self, const char *label)
-{
-    write_label(self, label);
-    return (ruler){self, 0};
-}
-
-/* Leaves out a word that would touch the one before or run off the screen. */
-static void place(ruler *line, double time_ms, const char *word)
-{
-    const timeline *self = line->chart;
-    size_t column = cw_lane_column(time_ms, self->columns, self->span_ms);
-    if ((line->at && column <= line->at) ||
-        self->label_width + 1 + column + strlen(word) > self->width)
-        return;
-    cw_write_spaces(self->terminal->stream, column - line->at);
-    fputs(word, self->terminal->stream);
-    line->at = column + strlen(word);
-}
-
 static void write_marks(timeline *self)
 {
+    const cw_time_axis *axis = &self->axis;
     if (self->steps.items.count) {
         cw_map_sort(&self->steps);
-        ruler line = begin_ruler(self, "step");
+        cw_axis_write_label(axis, "step");
+        size_t at = 0;
         CW_EACH (const step_start, step, &self->steps.items)
-            place(&line, step->start, cw_phrase_of("|%ld", (long)step->step).text);
-        fputc('\n', self->terminal->stream);
+            cw_axis_place(
+                axis, &at, step->start,
+                cw_phrase_of("%c%ld", step->start < 0 ? '<' : '|', (long)step->step).text);
+        fputc('\n', axis->terminal->stream);
     }
     if (!isnan(self->anchor_ms)) {
-        ruler line = begin_ruler(self, "rank");
-        place(&line, self->anchor_ms - self->span_ms * 1e-9, "v");
-        fputc('\n', self->terminal->stream);
+        cw_axis_write_label(axis, "");
+        cw_axis_place(axis, &(size_t){0}, self->anchor_ms - axis->column_ms * 1e-9, "v");
+        fputc('\n', axis->terminal->stream);
     }
 }
 
 static void begin_kind_style(const timeline *self, size_t kind, bool is_full)
 {
-    cw_style_begin(self->terminal,
+    cw_style_begin(self->axis.terminal,
                    cw_phrase_of(is_full ? "0;38;5;16;48;5;%d" : "0;38;5;%d", colors[kind]).text);
 }
 
 static void write_lane(const timeline *self, const cw_lane *lanes, size_t count)
 {
-    FILE *stream = self->terminal->stream;
-    write_label(self,
-                count == 1
-                    ? cw_phrase_of("%ld", (long)lanes->rank).text
-                    : cw_phrase_of("%ld-%ld", (long)lanes->rank, (long)lanes[count - 1].rank).text);
-    cw_lane_cell *cells = cw_lane_cells(lanes, count, self->columns, self->span_ms);
+    FILE *stream = self->axis.terminal->stream;
+    cw_axis_write_label(
+        &self->axis,
+        count == 1 ? cw_phrase_of("%ld", (long)lanes->rank).text
+                   : cw_phrase_of("%ld-%ld", (long)lanes->rank, (long)lanes[count - 1].rank).text);
+    cw_lane_cell *cells = cw_lane_cells(lanes, count, self->axis.columns, self->axis.column_ms);
     char before = 0;
-    for (size_t i = 0; i < self->columns; i++) {
+    for (size_t i = 0; i < self->axis.columns; i++) {
         size_t kind = cw_lane_cell_kind(&cells[i]);
         bool is_empty = kind == CW_LANE_KINDS, is_full = cells[i].busy >= 0.5;
         char letter = (char)(is_empty  ? cells[i].pending ? '>' : '.'
                              : is_full ? letters[kind]
                                        : tolower(letters[kind]));
         if (letter != before && is_empty)
-            cw_style_begin(self->terminal, cells[i].pending ? "0" : "0;" CW_STYLE_FAINT);
+            cw_style_begin(self->axis.terminal, cells[i].pending ? "0" : "0;" CW_STYLE_FAINT);
         else if (letter != before)
             begin_kind_style(self, kind, is_full);
         fputc(before = letter, stream);
     }
-    cw_style_end(self->terminal);
+    cw_style_end(self->axis.terminal);
     free(cells);
     double busy = 0;
     for (size_t i = 0; i < count; i++)
         busy += lanes[i].busy / (double)count;
-    if (self->width >= NARROW_WIDTH)
+    if (self->axis.width >= NARROW_WIDTH)
         fprintf(stream, "%*.0f%%", SHARE_WIDTH - 1, 100 * busy / self->end_ms);
     fputc('\n', stream);
 }
 
-/* 1, 2 or 5 times a power of ten, and at least `least`. */
-static double round_up(double least)
-{
-    double power = pow(10, floor(log10(least)));
-    return power * (least <= power ? 1 : least <= 2 * power ? 2 : least <= 5 * power ? 5 : 10);
-}
-
-static void write_axis(const timeline *self)
-{
-    double tick_ms = round_up(self->span_ms * TICK_COLUMNS);
-    double unit_ms = tick_ms >= 1000 ? 1000 : tick_ms >= 0.1 ? 1 : 1e-3;
-    /* A tick on the edge between two columns belongs to the later one, however it is rounded. */
-    double nudge_ms = self->span_ms * 1e-6;
-    int ticks = (int)ceil((self->end_ms - nudge_ms) / tick_ms);
-    write_label(self, "");
-    for (size_t i = 0, tick = 0; i < self->columns; i++) {
-        bool is_tick = (int)tick < ticks && cw_lane_column((double)tick * tick_ms + nudge_ms,
-                                                           self->columns, self->span_ms) == i;
-        fputs(self->terminal->unicode ? is_tick ? "┬" : "─"
-              : is_tick               ? "+"
-                                      : "-",
-              self->terminal->stream);
-        tick += is_tick;
-    }
-    fputc('\n', self->terminal->stream);
-    ruler line = begin_ruler(self, unit_ms > 1 ? "s" : unit_ms < 1 ? "us" : "ms");
-    for (int tick = 0; tick < ticks; tick++)
-        place(&line, tick * tick_ms + nudge_ms, cw_phrase_of("%g", tick * tick_ms / unit_ms).text);
-    fputc('\n', self->terminal->stream);
-}
-
 static void write_words(const timeline *self, cw_phrase words)
 {
-    cw_write_wrapped(self->terminal->stream, words.text, 0, 0, self->width);
+    cw_write_wrapped(self->axis.terminal->stream, words.text, 0, 0, self->axis.width);
 }
 
 static void write_legend(const timeline *self)
 {
-    FILE *stream = self->terminal->stream;
+    FILE *stream = self->axis.terminal->stream;
     size_t at = 0;
     for (size_t kind = 0; kind < CW_LANE_KINDS; kind++) {
         if (!self->names[kind])
             continue;
         char *name = cw_safe_text(self->names[kind]);
-        cw_text_shorten(name, self->width - 2);
+        cw_text_shorten(name, self->axis.width - 2);
         size_t width = 2 + cw_text_width(name);
-        bool fits = at && at + 2 + width <= self->width;
+        bool fits = at && at + 2 + width <= self->axis.width;
         fputs(fits ? "  " : "\n", stream);
         at = fits ? at + 2 + width : width;
         begin_kind_style(self, kind, true);
         fputc(letters[kind], stream);
-        cw_style_end(self->terminal);
+        cw_style_end(self->axis.terminal);
         fprintf(stream, " %s", name);
         free(name);
     }
@@ -233,7 +182,7 @@ static void write_legend(const timeline *self)
                                    "letter less, a dot none.%s%s%s",
                                    self->has_pending ? " > never ended." : "",
                                    isnan(self->anchor_ms) ? "" : " v is the aligned end.",
-                                   self->width < NARROW_WIDTH
+                                   self->axis.width < NARROW_WIDTH
                                        ? ""
                                        : " On the right, the lane's time in operations."));
 }
@@ -256,44 +205,50 @@ static void write_quietest(const timeline *self, cw_array *lanes)
 
 static void lay_out(timeline *self, int64_t highest_rank, bool is_folded)
 {
-    self->terminal = &self->canvas->options.terminal;
-    self->width = self->terminal->width ? self->terminal->width : USUAL_WIDTH;
+    const cw_output_options *options = &self->canvas->options;
+    int64_t width = options->terminal.width ? (int64_t)options->terminal.width : USUAL_WIDTH;
     int64_t digits = (int64_t)strlen(cw_phrase_of("%ld", (long)highest_rank).text);
-    self->label_width = (size_t)cw_max(is_folded ? 2 * digits + 1 : digits, sizeof "step" - 1);
-    int64_t beside =
-        (int64_t)self->label_width + 1 + (self->width < NARROW_WIDTH ? 0 : SHARE_WIDTH);
-    self->columns = (size_t)cw_max((int64_t)self->width - beside, FEWEST_COLUMNS);
-    self->end_ms = fmax(self->end_ms, 1e-6 * (double)self->columns);
-    self->span_ms = self->end_ms / (double)self->columns;
+    int64_t label_width = cw_max(is_folded ? 2 * digits + 1 : digits, sizeof "step" - 1);
+    int64_t columns =
+        cw_max(width - label_width - 1 - (width < NARROW_WIDTH ? 0 : SHARE_WIDTH), FEWEST_COLUMNS);
+    self->end_ms = fmax(self->end_ms, 1e-6 * (double)columns); /* A nanosecond to a column. */
+    self->axis = (cw_time_axis){&options->terminal,
+                                (size_t)width,
+                                (size_t)label_width,
+                                (size_t)columns,
+                                self->end_ms / (double)columns,
+                                options->zoom_from_ms};
 }
 
 static void finish(void *state)
 {
     timeline *self = state;
-    cw_array lanes = cw_sort_into_lanes(&self->ops);
-    if (!lanes.count)
+    if (!self->shown) {
+        fputs("no operations in that range\n", self->canvas->options.terminal.stream);
         return;
+    }
+    cw_array lanes = cw_sort_into_lanes(&self->ops);
     size_t block = 1;
     while (!self->canvas->options.wide &&
            lanes.count > block * (block == 1 ? MOST_LANES : MOST_LANES / 2))
         block *= 2;
     lay_out(self, CW_AT(&lanes, cw_lane, lanes.count - 1)->rank, block > 1);
     write_words(self,
-                cw_phrase_of("%zu operation%s on %zu rank%s in %s; a column is %s", self->ops.count,
-                             self->ops.count == 1 ? "" : "s", lanes.count,
-                             lanes.count == 1 ? "" : "s", cw_time_phrase(self->end_ms * 1e6).text,
-                             cw_time_phrase(self->span_ms * 1e6).text));
+                cw_phrase_of("%zu operation%s on %zu rank%s in %s; a column is %s", self->shown,
+                             self->shown == 1 ? "" : "s", lanes.count, lanes.count == 1 ? "" : "s",
+                             cw_time_phrase(self->end_ms * 1e6).text,
+                             cw_time_phrase(self->axis.column_ms * 1e6).text));
     if (block > 1)
         write_words(self, cw_phrase_of("A lane is the mean of %zu ranks; --wide draws each, and "
                                        "--group picks some",
                                        block));
-    fputc('\n', self->terminal->stream);
+    fputc('\n', self->axis.terminal->stream);
     write_marks(self);
     for (size_t i = 0; i < lanes.count; i += block)
         write_lane(self, CW_AT(&lanes, cw_lane, i), (size_t)cw_min(block, lanes.count - i));
     if (block > 1)
         write_quietest(self, &lanes);
-    write_axis(self);
+    cw_axis_write_scale(&self->axis);
     write_legend(self);
     cw_array_free(&lanes);
 }

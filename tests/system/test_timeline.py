@@ -111,6 +111,14 @@ def test_lanes_show_type_and_share_in_plain_letters(load):
         "",
         "A all_reduce  G all_gather  X custom",
     ]
+    assert screen(job, "--zoom", "3:5.25").splitlines()[2:7] == [
+        "step <7",
+        "   0 " + "A" * 45 + "  100%",
+        "   1 " + "." * 45 + "    0%",
+        "     +---------+---------+---------+---------+----",
+        "  ms 3         3.5       4         4.5       5",
+    ]
+    assert "A below B" in job.said("timeline", "--zoom", "5:3", status=2)
     assert max(map(len, screen(job, width=24).splitlines())) <= 24
     assert "\x1b[" in screen(job, "--color", "always")
     assert "all_gather#1" in screen(job, "--list")
