@@ -9,8 +9,8 @@ import pytest
 from ascend_raw import Capture, Kernel, Op, copy, output_folder, trace_events, wait
 from harness import BIN, environment
 
-SIZE = float(os.environ.get("COMMWATCH_TEST_TRACE_MB", 300)) * 1e6
-MOST_MEMORY = 150e6
+SIZE = float(os.environ.get("COMMWATCH_TEST_TRACE_MB", 200)) * 1e6
+MOST_MEMORY = 110e6
 PERIOD_US = 1000
 
 
