@@ -27,7 +27,6 @@ static const cw_column columns[] = {
     CW_TIME_SPLIT_COLUMNS,
     {"waited_for_ms", CW_VALUE_REAL, "ms", "that wait, on whatever plane it was", true},
     {"members_seen", CW_VALUE_INT, "", "how many ranks have reported completing it", true},
-    {"start_ns", CW_VALUE_INT, "", "its start, on the rank's own clock", true},
     {"count", CW_VALUE_INT, "", "elements, as the library counts them", true},
     {"dtype", CW_VALUE_TEXT, "", "their type", true},
     {"algorithm", CW_VALUE_TEXT, "", "such as MESH-RING", true},
@@ -112,15 +111,14 @@ static cw_error *write_row(lister *l, const op_row *row)
 {
     const cw_op *op = &row->op;
     char *name = cw_op_name(&l->symbols, op->name, op->type, op->seq);
-    cw_error *error =
-        CW_ROW(l->request, columns, cw_int(op->rank), cw_request_text(l->request, op->group),
-               cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->seq), cw_int(op->step),
-               cw_int(op->bytes), cw_int(op->peer), cw_int(row->waited_for),
-               CW_TIME_SPLIT_CELLS(&row->split), cw_ms(row->waited_for_ns),
-               cw_int(row->members_seen), cw_int(op->start_ns), cw_int(op->count),
-               cw_word(&l->symbols, op->dtype), cw_word(&l->symbols, op->algorithm),
-               yes_or_no(op->flags, CW_RELAYED), yes_or_no(op->flags, CW_RETRIED),
-               cw_int(op->stream), cw_int(op->connection), cw_int(op->model), cw_int(row->tasks));
+    cw_error *error = CW_ROW(
+        l->request, columns, cw_int(op->rank), cw_request_text(l->request, op->group),
+        cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->seq), cw_int(op->step),
+        cw_int(op->bytes), cw_int(op->peer), cw_int(row->waited_for),
+        CW_TIME_SPLIT_CELLS(&row->split), cw_ms(row->waited_for_ns), cw_int(row->members_seen),
+        cw_int(op->count), cw_word(&l->symbols, op->dtype), cw_word(&l->symbols, op->algorithm),
+        yes_or_no(op->flags, CW_RELAYED), yes_or_no(op->flags, CW_RETRIED), cw_int(op->stream),
+        cw_int(op->connection), cw_int(op->model), cw_int(row->tasks));
     free(name);
     return error;
 }

@@ -7,8 +7,13 @@
 #include "aggregator/analysis/overlap.h"
 #include "aggregator/analysis/places.h"
 #include "aggregator/data/select.h"
+#include "aggregator/views/caveats.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
+
+enum {
+    MINOR_LINK_BYTES = 1000000
+};
 
 static const cw_column columns[] = {
     {"section", CW_VALUE_TEXT, "", "the heading; the first is Verdict"},
@@ -175,9 +180,24 @@ static cw_summary timed_links(cw_report *report)
     return keeper.timed;
 }
 
+/* A link that carried a few small messages shows its latency, and would pass for the slowest. */
+static void drop_minor_links(cw_array *links)
+{
+    int64_t most = 0;
+    CW_EACH (const cw_link_total, link, links)
+        most = cw_max(most, link->timed_bytes);
+    size_t kept = 0;
+    CW_EACH (const cw_link_total, link, links) {
+        if (link->timed_bytes >= cw_min(most / 100, MINOR_LINK_BYTES))
+            *CW_AT(links, cw_link_total, kept++) = *link;
+    }
+    links->count = kept;
+}
+
 static void describe_links(cw_report *report)
 {
     cw_summary timed = timed_links(report);
+    drop_minor_links(&timed.links.items);
     cw_array_sort(&timed.links.items, sizeof(cw_link_total), by_link_and_bandwidth);
     const cw_link_total *all = timed.links.items.items;
     for (size_t first = 0, end; first < timed.links.items.count; first = end) {
@@ -197,12 +217,16 @@ static void describe_links(cw_report *report)
 static void write_sections(cw_report *report)
 {
     cw_report_verdict(report);
+    cw_caveats caveats = {0};
     cw_map types = CW_MAP(cw_op_total, 3);
     cw_op_total all;
     cw_row_clear(&cw_op_total_schema, &all);
     CW_EACH (cw_op_total, total, &report->selected.ops.items) {
         if (!cw_passes(report->request->filter.rank, total->rank))
             continue;
+        cw_caveats_add_split(&caveats,
+                             cw_map_find(&report->request->data.catalog.groups, &total->group),
+                             total->basis);
         total->rank = total->group = CW_NULL;
         cw_fold_into(&types, &cw_op_total_schema, total);
         cw_row_fold(&cw_op_total_schema, &all, total);
@@ -215,6 +239,8 @@ static void write_sections(cw_report *report)
     report->section = "Links";
     describe_links(report);
     cw_map_free(&types);
+    if (!report->error)
+        report->error = cw_caveats_note(&caveats, report->request);
 }
 
 static cw_error *write_report(cw_request *request)
@@ -227,6 +253,9 @@ static cw_error *write_report(cw_request *request)
     report.error = cw_select(&request->data, &all_ranks, &report.selected);
     if (!report.error)
         report.error = cw_select(&request->data, &period, &report.period);
+    int64_t op_count;
+    if (!report.error)
+        report.error = cw_select_extent(&request->data, &report.steps, &op_count);
     if (!report.error)
         write_sections(&report);
     cw_summary_free(&report.selected);

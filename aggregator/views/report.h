@@ -8,6 +8,7 @@ typedef struct {
     cw_request *request;
     cw_summary selected; /* Op and wait totals of the filter, on all ranks. */
     cw_summary period;   /* Op totals, rank totals and leads of its steps and times. */
+    cw_bounds steps;     /* Of the whole attempt. */
     const char *section;
     cw_error *error; /* The first; lines after it are dropped. */
 } cw_report;

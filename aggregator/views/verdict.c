@@ -118,21 +118,39 @@ static void clear_victims(const cw_report *report, const cw_array *cards, cw_arr
     cw_map_free(&cleared);
 }
 
+/* Why the card should not be drained on this evidence alone, or NULL. A profiler's capture is often
+ * one step of a few ranks, in which somebody is always last. */
+static const char *thin_evidence(const cw_report *report, const cw_slow_card *card)
+{
+    const cw_catalog *catalog = &report->request->data.catalog;
+    const cw_group *group = cw_map_find(&catalog->groups, &card->group);
+    const cw_bounds *steps = &report->steps;
+    if (group->reporting < group->size)
+        return " Not all of that group was captured, and the others may be later still.";
+    return !steps->has_stepless && steps->first_step == steps->last_step
+               ? " One step is too little to be sure: capture more before you drain it."
+               : NULL;
+}
+
+static void name_slow_card(cw_report *report, const cw_slow_card *card, bool is_alone)
+{
+    const char *doubt = thin_evidence(report, card);
+    cw_report_line(
+        report, card->rank,
+        "Rank %s %s %s slow card. It is busy %s longer than its peers, %.0f%% of the "
+        "job's time, and group %s waits for it.%s%s",
+        cw_rank_phrase(report, card->rank).text, doubt ? "may be" : "is",
+        is_alone && !doubt ? "the" : "a", cw_time_phrase((double)card->own_excess_ns).text,
+        100 * share(card->own_excess_ns, card), group_phrase(report, card).text, doubt ? doubt : "",
+        cw_catalog_dropped(&report->request->data.catalog, card->rank)
+            ? " Some of its records were lost, which makes this less certain."
+            : "");
+}
+
 static void name_slow_cards(cw_report *report, const cw_array *slow)
 {
-    for (size_t i = 0; i < slow->count && i < MOST_NAMED; i++) {
-        const cw_slow_card *card = CW_AT(slow, cw_slow_card, i);
-        cw_report_line(report, card->rank,
-                       "Rank %s is %s. It is busy %s longer than its peers, %.0f%% of the job's "
-                       "time, and group %s waits for it.%s",
-                       cw_rank_phrase(report, card->rank).text,
-                       slow->count == 1 ? "the slow card" : "a slow card",
-                       cw_time_phrase((double)card->own_excess_ns).text,
-                       100 * share(card->own_excess_ns, card), group_phrase(report, card).text,
-                       cw_catalog_dropped(&report->request->data.catalog, card->rank)
-                           ? " Some of its records were lost, which makes this less certain."
-                           : "");
-    }
+    for (size_t i = 0; i < slow->count && i < MOST_NAMED; i++)
+        name_slow_card(report, CW_AT(slow, cw_slow_card, i), slow->count == 1);
     if (slow->count > MOST_NAMED)
         cw_report_line(report, CW_NULL, "More slow cards: %zu; 'slow-cards' lists them.",
                        slow->count - MOST_NAMED);

@@ -159,7 +159,7 @@ def test_of_two_runs_the_newer_is_taken_whole(imported, tmp_path):
     assert job.warned("b-old/node_100", "earlier run", "a-new")
     assert job.warned("cluster_communication.json", "another run")
     assert elapsed(job) == planted(0, 1)
-    assert min(pick(job("ops"), "start_ns")) > (1_760_000_000 + 3600) * 10**9
+    assert min(pick(job("timeline"), "started_at")) > (1_760_000_000 + 3600) * 10**9
 
 
 def test_ranks_recorded_hours_apart_are_remarked_on(imported, tmp_path):

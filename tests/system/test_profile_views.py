@@ -241,3 +241,20 @@ def test_slow_cards_says_why_it_does_not_apply(load):
     assert "group experts: in an alltoallv" in said
     assert "group stages: the stages of a pipeline" in said
     assert "group alone: it needs" in said
+
+
+def test_one_step_or_a_part_of_a_group_convicts_no_card(load):
+    def verdict(members, steps):
+        late = [collective(seq, 100 * seq + 100, [90, 10], step=seq % steps) for seq in range(40)]
+        return load([group(members)], *late)("report")[0]["text"]
+
+    assert "Rank 1 is the slow card" in verdict([0, 1], 2)
+    assert "may be" in verdict([0, 1], 1) and "One step" in verdict([0, 1], 1)
+    assert "Not all of that group" in verdict([0, 1, 2], 2)
+
+
+def test_a_link_that_carried_next_to_nothing_is_not_called_the_slowest(load):
+    job = load(
+        [op(0, 0, 0, 100), transfer(0, 0, 0, 50, 1, 10**9), transfer(0, 0, 50, 51, 2, 96)],
+    )
+    assert "slowest 20 GB/s, from rank 0 to 1" in job("report")[-1]["text"]
