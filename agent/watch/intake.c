@@ -19,10 +19,10 @@ enum {
 };
 
 /* What statfs() calls NFS, SMB in three versions, Lustre, GPFS, Ceph, BeeGFS, WekaFS, Panasas, AFS,
- * 9P, OCFS2, GFS2 and all that go through FUSE. */
+ * OCFS2, GFS2 and all that go through FUSE. */
 static const uint32_t shared_file_systems[] = {
-    0x6969,     0x517b,     0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400, 0x19830326,
-    0x18031977, 0xaad7aaea, 0x5346414f, 0x01021997, 0x7461636f, 0x01161970, 0x65735546,
+    0x6969,     0x517b,     0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400,
+    0x19830326, 0x18031977, 0xaad7aaea, 0x5346414f, 0x7461636f, 0x01161970, 0x65735546,
 };
 
 /* There any node may have written the file, so this one's name would be a guess. */
@@ -148,16 +148,45 @@ static int in_reading_order(const void *left, const void *right)
     return order ? order : strverscmp(a->path, b->path);
 }
 
+/* Appends it to `files` if it has lines to read. */
+static void consider(cw_intake *intake, cw_entry *entry, int64_t now_ns, cw_array *files)
+{
+    if (entry->kind == CW_ENTRY_FILE && is_open(entry, now_ns) && !intake->sender.give_up_ns &&
+        survey(intake, entry) && entry->bookmark.place.format != CW_LINES_UNKNOWN)
+        *CW_PUSH(files, cw_entry *) = entry;
+}
+
+/* The last lines of a rotated file must be counted before the first of the next, even if it was
+ * not that file's turn to be looked at. It needs no frequent looks after that. */
+static void add_predecessors(cw_intake *intake, int64_t now_ns, cw_array *files)
+{
+    cw_map processes = CW_MAP(int64_t, 1);
+    CW_EACH (cw_entry *, entry, files) {
+        const cw_place *place = &(*entry)->bookmark.place;
+        if (place->format == CW_LINES_MSMONITOR && !place->offset)
+            cw_map_insert(&processes, &place->msmonitor.process, NULL);
+    }
+    for (size_t i = 0; processes.items.count && i < intake->tree.entries.count; i++) {
+        cw_entry *entry = *CW_AT(&intake->tree.entries, cw_entry *, i);
+        if (is_open(entry, now_ns) || entry->succeeded == entry->stamp ||
+            !cw_map_find(&processes, &entry->bookmark.place.msmonitor.process))
+            continue;
+        if (cw_tree_refresh(&intake->tree, entry))
+            consider(intake, entry, now_ns, files);
+        else
+            entry->lively_until_ns = 0;
+        entry->succeeded = entry->stamp;
+    }
+    cw_map_free(&processes);
+}
+
 void cw_intake_follow(cw_intake *intake)
 {
     int64_t now_ns = cw_monotonic_ns();
     cw_array files = {0};
-    CW_EACH (cw_entry *, entry, &intake->tree.entries) {
-        if ((*entry)->kind == CW_ENTRY_FILE && is_open(*entry, now_ns) &&
-            !intake->sender.give_up_ns && survey(intake, *entry) &&
-            (*entry)->bookmark.place.format != CW_LINES_UNKNOWN)
-            *CW_PUSH(&files, cw_entry *) = *entry;
-    }
+    CW_EACH (cw_entry *, entry, &intake->tree.entries)
+        consider(intake, *entry, now_ns, &files);
+    add_predecessors(intake, now_ns, &files);
     cw_array_sort(&files, sizeof(cw_entry *), in_reading_order);
     for (size_t i = 0; i < files.count && !intake->sender.give_up_ns; i++)
         follow(intake, *CW_AT(&files, cw_entry *, i));

@@ -158,6 +158,8 @@ static void look_at_folder(cw_tree *tree, cw_entry *entry, const struct stat *st
         cw_outline outline = cw_outline_of(entry->path, false);
         entry->is_finished = outline.is_finished;
         set_stamp(tree, entry, outline.stamp);
+        if (outline.is_unwritten || outline.is_empty) /* Its output may come hours later. */
+            entry->lively_until_ns = cw_monotonic_ns() + LIVELY_NS;
     }
 }
 

@@ -39,9 +39,10 @@ typedef struct cw_entry {
     bool reported;    /* That it cannot be read. */
 
     /* For those who take it in. */
-    uint64_t surveyed; /* The stamp at which its lines were last looked over. */
-    uint64_t tried;    /* The stamp at which it was found unfinished. */
-    int64_t retry_ns;  /* It is not worth trying before this. */
+    uint64_t surveyed;  /* The stamp at which its lines were last looked over. */
+    uint64_t succeeded; /* The stamp that it had when a later file of its process came. */
+    uint64_t tried;     /* The stamp at which it was found unfinished. */
+    int64_t retry_ns;   /* It is not worth trying before this. */
 } cw_entry;
 
 typedef struct {
