@@ -87,7 +87,7 @@ static size_t size_of_whole_lines(cw_bytes text)
     cw_json_line *parser = cw_json_line_new();
     const cw_json *values;
     bool is_whole = !cw_msmonitor_parse(parser, rest, &values) && values->span > 1 &&
-                    values[1].type == CW_JSON_OBJECT && memchr("}\r", text.data[text.size - 1], 2);
+                    values[1].type == CW_JSON_OBJECT;
     cw_json_line_free(parser);
     return is_whole ? text.size : ended;
 }

@@ -89,7 +89,8 @@ cw_outline cw_outline_of(const char *path, bool closely)
         } else if (entry->fts_info == FTS_F && !is_like(name, "*.db-shm")) {
             outline.stamp +=
                 XXH3_64bits_withSeed(name, strlen(name), cw_stamp_of(entry->fts_statp));
-            outline.is_empty &= !entry->fts_statp->st_size || is_like(name, "profiler_*");
+            outline.is_empty &= entry->fts_level == FTS_ROOTLEVEL ? !entry->fts_statp->st_size
+                                                                  : is_like(name, "profiler_*");
             outline.is_finished |= strcmp(name, "analyse.done") == 0;
             outline.is_doubtful |= closely && may_be_cut(entry);
             has_description |= is_like(name, DESCRIPTION);
@@ -99,7 +100,6 @@ cw_outline cw_outline_of(const char *path, bool closely)
         fts_close(walk);
     outline.stamp |= 1;
     outline.is_unwritten = has_collected && !has_output;
-    /* The description gives the rank, and a copy may bring it last. */
-    outline.is_doubtful |= has_output && !has_description;
+    outline.lacks_description = has_output && !has_description;
     return outline;
 }

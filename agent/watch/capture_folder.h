@@ -6,11 +6,12 @@
 #include <sys/stat.h>
 
 typedef struct {
-    uint64_t stamp;    /* Changes when the content does. Never 0. */
-    bool is_empty;     /* It holds nothing but, perhaps, a description of the capture. */
-    bool is_finished;  /* The profiler says so. */
-    bool is_unwritten; /* The profiler has only collected, and not begun its output. */
-    bool is_doubtful;  /* Something may be missing that no reader would notice. */
+    uint64_t stamp;         /* Changes when the content does. Never 0. */
+    bool is_empty;          /* It holds nothing but, perhaps, a description of the capture. */
+    bool is_finished;       /* The profiler says so. */
+    bool is_unwritten;      /* The profiler has only collected, and not begun its output. */
+    bool is_doubtful;       /* A file may be cut where no reader would notice. */
+    bool lacks_description; /* That gives the rank, and a copy may bring it last. */
 } cw_outline;
 
 /* Whether a folder is a profiler's: by its own name, or by the name of something in it. */

@@ -214,17 +214,24 @@ static void report(cw_intake *intake, const cw_entry *entry, const cw_trial *tri
                totals->records);
 }
 
-static cw_error *conclude(cw_intake *intake, cw_entry *entry, cw_trial *trial, bool is_doubtful)
+static cw_error *conclude(cw_intake *intake, cw_entry *entry, cw_trial *trial,
+                          const cw_outline *outline)
 {
-    bool is_whole = !is_doubtful && !trial->failure && !trial->totals.damaged;
+    bool is_whole = !outline->is_doubtful && !outline->lacks_description && !trial->failure &&
+                    !trial->totals.damaged;
     if (cw_tree_refresh(&intake->tree, entry))
         return NULL;
     entry->tried = entry->stamp;
     if (!is_whole && !has_lain_for(entry, intake->options.patience_ns))
         return NULL;
-    cw_import_options options = turn_to(intake, entry);
-    CW_TRY(cw_trial_send(trial, is_whole, &options));
-    report(intake, entry, trial);
+    /* Each folder would be guessed to be the same rank, and that could not be put right. */
+    if (outline->lacks_description && trial->totals.unranked) {
+        warn_of(intake, entry, "nothing names its rank; it waits for profiler_info_RANK.json");
+    } else {
+        cw_import_options options = turn_to(intake, entry);
+        CW_TRY(cw_trial_send(trial, is_whole, &options));
+        report(intake, entry, trial);
+    }
     set_done(intake, entry);
     return NULL;
 }
@@ -243,7 +250,7 @@ static void try_import(cw_intake *intake, cw_entry *entry)
     cw_error *error = cw_trial_run(entry->path, entry->job, &trial);
     /* A large file that grows by fits and starts must not take up all our time. */
     entry->retry_ns = 2 * cw_monotonic_ns() - began_ns;
-    put_off(intake, entry, error ? error : conclude(intake, entry, &trial, outline.is_doubtful));
+    put_off(intake, entry, error ? error : conclude(intake, entry, &trial, &outline));
     cw_trial_free(&trial);
 }
 

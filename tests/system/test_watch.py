@@ -205,6 +205,19 @@ def test_captures_equal_an_import_though_a_writer_pauses(cluster, aggregator, wa
     assert answers(aggregator.client, "run") == before
 
 
+def test_a_capture_waits_for_the_file_that_gives_its_rank(cluster, aggregator, watched, tmp_path):
+    write_capture(tmp_path / "whole", "db", 16, 15)
+    [description] = (tmp_path / "whole").glob("*/profiler_info_11.json")
+    (description.parent / "profiler_metadata.json").unlink()
+    folder = watched / description.parent.name
+    shutil.copytree(description.parent, folder, ignore=lambda *_: [description.name])
+    agent = start_agent(cluster, aggregator.address, "--watch", watched, "--watch-patience", 0.1)
+    agent.wait_for_output(f"{folder}: nothing names its rank")
+    shutil.copy(description, folder)
+    wait_for_ops(aggregator, "watched", 15)
+    assert {row["rank"] for row in aggregator.client.view("op-stats", "watched")} == {11}
+
+
 def test_it_waits_for_the_aggregator_and_still_stops(cluster, aggregator, watched):
     aggregator.stop()
     append(watched / "0.jsonl", events(0, range(5)))

@@ -4,6 +4,7 @@
 #include "agent/importers/events_layout.h"
 #include "agent/importers/msmonitor/known.h"
 #include "agent/importers/reading.h"
+#include "common/memory.h"
 
 enum {
     /* How many records are put in order at a time. msMonitor's own files have 10,000 lines. */
@@ -36,22 +37,23 @@ static bool repeats(cw_op *const *ops, size_t index)
 
 static void number_group(reader *self, cw_op *const *ops, size_t count)
 {
-    cw_array calls = {0};
+    cw_counted_call *calls = cw_resize(NULL, count, sizeof *calls);
+    size_t distinct = 0;
     for (size_t i = 0; i < count; i++) {
         if (!repeats(ops, i))
-            *CW_PUSH(&calls, cw_counted_call) =
+            calls[distinct++] =
                 (cw_counted_call){ops[i]->start_ns, ops[i]->end_ns, ops[i]->epoch, CW_NULL};
     }
     cw_number_calls(&self->monitor->numbering,
                     cw_msmonitor_key(self->reading.options, ops[0]->group, 0), self->file->rank,
-                    calls.items, calls.count);
+                    calls, distinct);
     for (size_t i = 0, call = 0; i < count; i++) {
         call += i && !repeats(ops, i);
-        int64_t seq = CW_AT(&calls, cw_counted_call, call)->seq;
+        int64_t seq = calls[call].seq;
         ops[i]->seq = cw_or(seq, cw_or(ops[i]->connection, 0));
         ops[i]->flags = seq == CW_NULL ? CW_UNNUMBERED : CW_NULL;
     }
-    cw_array_free(&calls);
+    free(calls);
 }
 
 static void number_pending(reader *self)
