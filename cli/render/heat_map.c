@@ -79,6 +79,26 @@ static size_t number_of(const cw_grid *grid, size_t index)
     return grid->by_host ? index : (size_t)line_at(grid, index)->lowest_rank;
 }
 
+/* A row without cells is not drawn: it may be a rank that was not captured, and not a silent one.
+ */
+static bool has_row(const heat_map *map, size_t src)
+{
+    for (size_t dst = 0; dst < map->size; dst++) {
+        if (cw_grid_at(map->grid, src, dst))
+            return true;
+    }
+    return false;
+}
+
+static void survey(heat_map *map)
+{
+    for (size_t src = 0; src < map->size; src++) {
+        size_t columns = has_row(map, src) ? map->size : 0;
+        for (size_t dst = 0; dst < columns; dst++)
+            cw_heat_cells_survey(&map->cells, cw_grid_at(map->grid, src, dst));
+    }
+}
+
 static size_t widest_number(const heat_map *map)
 {
     size_t widest = 0;
@@ -232,12 +252,13 @@ bool cw_heat_map_draw(const cw_grid *grid, const cw_terminal *terminal,
                     .terminal = terminal,
                     .cells = {.subject = subject, .terminal = terminal},
                     .size = grid->lines.items.count};
-    for (size_t i = 0; i < map.size * map.size; i++)
-        cw_heat_cells_survey(&map.cells, cw_grid_at(grid, i / map.size, i % map.size));
+    survey(&map);
     lay_out(&map);
     write_title(&map);
     write_heading(&map);
     for (size_t src = 0; src < map.size; src++) {
+        if (!has_row(&map, src))
+            continue;
         write_label(&map, src);
         for (size_t dst = 0; dst < map.size; dst++)
             write_cell(&map, cw_grid_at(grid, src, dst));

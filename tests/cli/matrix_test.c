@@ -57,7 +57,6 @@ TEST(a_small_matrix_shows_numbers)
                           "\n"
                           "src\\dst       0      1     10\n"
                           "      0       . 25.000      .\n"
-                          "      1       .      .      .\n"
                           "     10  ~1.500      .      .\n"
                           "\n"
                           ". no traffic\n"
