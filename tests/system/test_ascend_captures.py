@@ -97,8 +97,9 @@ def test_rank_overrides_the_files(imported, tmp_path):
     job = imported(Rank(1).write(tmp_path / "a"), "--rank", 5)
     assert elapsed(job) == {5: elapsed_ms(1)}
     assert elapsed(job.more(tmp_path / "a", "--rank", 6)) == dict.fromkeys([5, 6], elapsed_ms(1))
-    report = job.client.run("analyze", tmp_path / "a", "--rank", 4321)
-    assert "warning" not in report.stderr
+    loose = write(tmp_path / "loose.json", Rank(1).operators())
+    assert "guessing" in job.client.run("analyze", loose).stderr
+    assert "guessing" not in job.client.run("analyze", loose, "--rank", 4).stderr
 
 
 @pytest.mark.parametrize("make", [write_job, write_merged_text])

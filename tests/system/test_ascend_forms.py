@@ -99,7 +99,7 @@ def test_a_list_of_kernels_leaves_operations_and_step_times_to_the_summaries(
     job = imported(tmp_path)
     assert "from 4 files" in job.message
     assert figures(job) == REPORTED
-    kernels.write_text(kernels.read_text().replace("1760000007003000.000", "1.76E+15"))
+    kernels.write_text(kernels.read_text().replace(raw.ts(START_US + 3000), "1.76E+15"))
     job = imported(tmp_path)
     assert job.warned(str(kernels), "rounded", "1.76E+15", "spreadsheet")
     assert figures(job) == REPORTED
@@ -113,10 +113,12 @@ def test_cycles_in_different_forms_all_count(imported, tmp_path):
 
 def test_an_old_trace_gets_its_groups_hash_from_any_summary(imported, tmp_path):
     traces = [write_trace(tmp_path, rank, old=True) for rank in (0, 1)]
-    assert pick(imported(tmp_path)("groups"), "group", "reporting") == [(HASH[-3:], 2)]
+    bare = imported(tmp_path)
+    assert pick(bare("groups"), "group", "reporting") == [(HASH[-3:], 2)]
     Rank(0).write_text(traces[0].parent)
     assert pick(imported(tmp_path)("groups"), "group", "reporting") == [(HASH, 2)]
     assert pick(imported(traces[0])("groups"), "group") == [HASH]
+    assert pick(bare.more(tmp_path)("ops"), "group") == [HASH] * 6
 
 
 def test_an_old_trace_gets_its_groups_hash_from_metadata(imported, tmp_path, summarised):

@@ -192,6 +192,7 @@ def test_a_cut_file_keeps_every_whole_operator_and_can_be_completed(imported, tm
             begun = job
     path.write_text(whole)
     assert begun.more(tmp_path).by_rank("durations", "elapsed_ms") == {1: elapsed_ms(1)}
+    assert begun.by_rank("ranks", "dropped") == {1: 0}
 
 
 @pytest.mark.parametrize("name", ["analysis.db", "communication.json", "communication_matrix.json"])

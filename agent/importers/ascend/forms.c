@@ -38,6 +38,16 @@ static bool has_any_tasks(const cw_ascend_capture *capture)
     return false;
 }
 
+/* Then no operations mean that there were none, as on a single device. */
+static bool has_whole_raw(const cw_ascend_capture *capture)
+{
+    CW_EACH (const cw_ascend_part, part, &capture->parts) {
+        if (cw_ascend_is_raw(part->form) && !part->damage.count && part->chosen & CW_OF_COMPUTE)
+            return true;
+    }
+    return false;
+}
+
 static void choose_whole(cw_ascend_capture *capture)
 {
     unsigned given = 0;
@@ -85,6 +95,7 @@ void cw_ascend_choose_forms(cw_ascend_capture *capture)
     }
     /* Step times stand in for the compute that they were worked out from. */
     unsigned replaced = whole | (whole & CW_OF_STEP_TIMES ? CW_OF_COMPUTE : 0);
+    replaced |= has_whole_raw(capture) ? CW_OF_OPERATIONS : 0;
     CW_EACH (cw_ascend_part, part, &capture->parts)
         part->is_replaced =
             !part->chosen && part->form->topics && !(part->form->topics & ~replaced);
@@ -124,15 +135,15 @@ static void read_part(cw_ascend_import *import, cw_ascend_capture *capture, cw_a
 void cw_ascend_read_capture(cw_ascend_import *import, cw_ascend_capture *capture)
 {
     int64_t device = capture->facts.device; /* Set once the files are known to hold several. */
-    bool has_whole_raw = false;
+
     CW_EACH (cw_ascend_part, part, &capture->parts) {
         unsigned topics = part->form->topics;
         bool is_needed = !topics || topics & ~cw_ascend_topics_given(capture, true);
-        if (is_needed && !(has_whole_raw && topics & CW_OF_COMPUTE))
+        if (is_needed && !(has_whole_raw(capture) && topics & CW_OF_COMPUTE))
             read_part(import, capture, part, device);
         else
             glance_at(part);
-        has_whole_raw |= cw_ascend_is_raw(part->form) && part->chosen & CW_OF_COMPUTE;
+
         device = part->other_devices.count ? part->facts.device : device;
         cw_import_advance(import->run, part->size);
     }

@@ -1,6 +1,5 @@
 /* Turns the chosen drafts into batches. A source's id covers all that shapes its records, so the
  * same import is trimmed away as a whole, and a different one never is. */
-#include <string.h>
 #include <xxhash.h>
 
 #include "agent/importers/ascend/capture.h"
@@ -29,14 +28,19 @@ static uint64_t hash_items(const cw_map *map, uint64_t seed)
     return XXH3_64bits_withSeed(map->items.items, map->items.count * map->item_size, seed);
 }
 
+static uint64_t source_of(const sender *self, cw_origin origin, uint64_t content)
+{
+    uint64_t words[] = {origin, content};
+    return XXH3_64bits_withSeed(words, sizeof words, self->import->run->seed) | 1;
+}
+
 static cw_reading begin(const sender *self, cw_origin origin, uint64_t content)
 {
     cw_import_run *run = self->import->run;
-    uint64_t words[] = {origin, content};
     return (cw_reading){
         .options = run->options,
         .totals = &run->totals,
-        .source = XXH3_64bits_withSeed(words, sizeof words, run->seed) | 1,
+        .source = source_of(self, origin, content),
         .origin = origin,
     };
 }
@@ -101,15 +105,42 @@ static cw_error *send_block(const sender *self, const cw_ascend_part *part, cw_r
     return NULL;
 }
 
+static bool has_bare_groups(const sender *self)
+{
+    CW_EACH (const cw_ascend_alias, alias, &self->aliases.items) {
+        if (alias->group == alias->suffix)
+            return true;
+    }
+    return false;
+}
+
+/* What is incomplete ranks lower, so that a later import of the same, completed, replaces it. */
+static cw_origin origin_of(const sender *self, const cw_ascend_part *part)
+{
+    cw_origin origin = part->form->format->origin;
+    if (part->damage.count)
+        return CW_ORIGIN_DAMAGED;
+    return origin == CW_ORIGIN_TRACE && has_bare_groups(self) ? CW_ORIGIN_BARE_TRACE : origin;
+}
+
+static uint64_t content_of(const sender *self, const cw_ascend_part *part)
+{
+    const cw_ascend_capture *capture = self->capture;
+    uint64_t words[] = {
+        part->draft.digest,
+        cw_symbol_of(part->form->names),
+        part->chosen,
+        capture->rank,
+        hash_items(&capture->places, 0),
+        hash_items(&self->aliases, 0),
+        capture->is_merged ? hash_items(&self->own, 0) : 0,
+    };
+    return XXH3_64bits(words, sizeof words);
+}
+
 static cw_error *send_part(const sender *self, const cw_ascend_part *part)
 {
-    uint64_t words[] = {part->draft.digest, part->chosen, (uint64_t)self->capture->rank,
-                        hash_items(&self->capture->places, 0)};
-    uint64_t content = hash_items(&self->aliases, XXH3_64bits(words, sizeof words));
-    /* So that the whole file, or any whole form, replaces it when that is imported later. */
-    cw_origin origin = part->damage.count ? CW_ORIGIN_DAMAGED : part->form->format->origin;
-    cw_reading reading =
-        begin(self, origin, self->capture->is_merged ? hash_items(&self->own, content) : content);
+    cw_reading reading = begin(self, origin_of(self, part), content_of(self, part));
     cw_records records = {0};
     cw_error *error = NULL;
     for (size_t i = 0; i < part->draft.blocks.count && !error; i++) {
@@ -152,12 +183,10 @@ static void add_loss(sender *self, const cw_ascend_part *part, const char *reaso
 {
     if (!count)
         return;
-    const char *form = part->form->names;
     cw_loss *loss = cw_records_add(records, CW_LOSS);
     loss->rank = rank_of_loss(self->capture, part);
-    loss->source = (int64_t)(XXH3_64bits_withSeed(form, strlen(form),
-                                                  (uint64_t)self->capture->extent.first_step) |
-                             1);
+    /* The engine voids it when the records of this source are replaced. */
+    loss->source = (int64_t)source_of(self, origin_of(self, part), content_of(self, part));
     loss->reason = cw_symbols_add(&self->import->names, reason);
     loss->count = (int64_t)count;
 }

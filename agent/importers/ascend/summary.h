@@ -78,6 +78,6 @@ cw_summary_matrix cw_summary_begin_matrix(cw_ascend_reading *reading, bool is_me
 
 /* The entry's name is an operator's, or a label such as "allreduce-top1". */
 void cw_summary_add_cell(cw_summary_matrix *matrix, const cw_summary_key *key,
-                         const cw_summary_cell *cell);
+                         const cw_summary_cell *given);
 
 void cw_summary_end_matrix(cw_summary_matrix *matrix);
