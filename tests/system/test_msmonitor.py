@@ -128,11 +128,12 @@ def test_where_the_rank_comes_from(local, tmp_path):
 def test_a_bad_line_is_lost_and_an_unfinished_one_is_not(local, tmp_path):
     [lines] = job(1, 5)
     path = write(tmp_path / "in", 0, lines)
-    whole = text([lines[0], lines[1] | {"endNs": "soon"}, *lines[2:]])
+    whole = text([lines[0], lines[1] | {"endNs": "soon"}, {"kind": "Weather"}, *lines[2:]])
     path.write_text(whole[:-40])
     messages = local.run("import", path, "--job", "job").stderr
     assert f"{path}:2: startNs or endNs" in messages
-    assert f"{path}:5: the last line is cut short" in messages
+    assert f"{path}:3: unknown kind 'Weather'" in messages
+    assert f"{path}:6: the last line is cut short" in messages
     path.write_text(whole)
     local.run("import", path, "--job", "job")
     assert (local.job("job")["ops"], local.job("job")["dropped"]) == (4, 1)

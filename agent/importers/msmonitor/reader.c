@@ -8,7 +8,8 @@
 
 enum {
     /* How many records are put in order at a time. msMonitor's own files have 10,000 lines. */
-    MAX_PENDING = 1 << 17
+    MAX_PENDING = 1 << 17,
+    QUOTED_SIZE = 40,
 };
 
 typedef struct {
@@ -138,6 +139,19 @@ static const char *read_kernel(reader *self, const cw_json *object)
     return fault;
 }
 
+/* A kind of some later version is not lost data, and would be in every rotated file. */
+static const char *pass_over(reader *self, const cw_json *kind)
+{
+    if (!kind || kind->type != CW_JSON_STRING)
+        return "kind is missing or is not text";
+    if (!self->monitor->has_met_unknown_kind)
+        cw_reading_warn(&self->reading, (uint64_t)self->file->lines,
+                        "unknown kind '%.*s'; lines of unknown kinds are skipped",
+                        (int)cw_min((int64_t)kind->text.size, QUOTED_SIZE), kind->text.data);
+    self->monitor->has_met_unknown_kind = true;
+    return NULL;
+}
+
 static const char *read_line(reader *self, cw_bytes line)
 {
     if (!line.data)
@@ -154,6 +168,8 @@ static const char *read_line(reader *self, cw_bytes line)
             fault = read_kernel(self, object);
         else if (kind == CW_MSMONITOR_GROUPS)
             cw_msmonitor_read_groups(object, line, &self->facts);
+        else if (kind == CW_MSMONITOR_UNKNOWN)
+            fault = pass_over(self, cw_json_field(object, "kind"));
     }
     return fault;
 }

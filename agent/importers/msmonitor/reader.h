@@ -19,6 +19,7 @@ typedef struct {
     cw_map marks; /* How far each source has been read. */
     cw_map ranks; /* Of processes, and of files that may get another name. */
     cw_map sizes; /* Of groups. */
+    bool has_met_unknown_kind;
 } cw_msmonitor;
 
 /* What is known of one file, in plain numbers. */

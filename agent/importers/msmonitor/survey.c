@@ -10,6 +10,7 @@ enum {
 
 void cw_msmonitor_init(cw_msmonitor *monitor)
 {
+    *monitor = (cw_msmonitor){0};
     cw_numbering_init(&monitor->numbering);
     monitor->marks = monitor->ranks = monitor->sizes = CW_MAP(cw_known, 1);
 }
