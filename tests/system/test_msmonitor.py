@@ -2,10 +2,13 @@
 
 import gzip
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 from msmonitor_files import (
     EPOCH_NS,
+    GROUP,
     GROUP_HASH,
     TRANSIT_NS,
     call,
@@ -96,6 +99,15 @@ def test_the_slow_card_is_found_past_a_late_start_and_a_lost_line(local, tmp_pat
     assert [numbers(local, "job", rank)[-1] for rank in range(4)] == [59] * 4
 
 
+def test_a_late_start_is_placed_after_a_long_file_of_another_rank(local, tmp_path):
+    first, second = job(2, 33_000, skew_ns=9_000_000_000)
+    write(tmp_path / "in", 0, first[:-10])
+    write(tmp_path / "in", 0, first[-10:], part=1)
+    write(tmp_path / "in", 1, second[7:50], part=2)
+    local.run("import", tmp_path / "in", "--job", "job")
+    assert numbers(local, "job", 1) == list(range(7, 50))
+
+
 def test_calls_of_different_sizes_are_never_paired(local, tmp_path):
     """Separate imports cannot be aligned, as the files of separate agents cannot."""
     for rank, lines in enumerate(job(2, 9, transit_ns=lambda number: TRANSIT_NS << 9 - number)):
@@ -137,3 +149,27 @@ def test_a_bad_line_is_lost_and_an_unfinished_one_is_not(local, tmp_path):
     path.write_text(whole)
     local.run("import", path, "--job", "job")
     assert (local.job("job")["ops"], local.job("job")["dropped"]) == (4, 1)
+
+
+def test_the_database_is_read_once_monitoring_has_stopped(local, tmp_path):
+    path = tmp_path / "msmonitor_903_20251127123437000_3.db"
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            f"""CREATE TABLE COMMUNICATION_OP (opName, startNs, endNs, connectionId, groupName,
+                    opId, relay, retry, dataType, algType, count, opType, deviceId);
+                INSERT INTO COMMUNICATION_OP
+                VALUES (1, {EPOCH_NS}, {EPOCH_NS + 5000}, 9, 0, 0, 0, 0, 3, 2, 100, 3, 1);"""
+        )
+        assert str(path) in local.run("import", path, "--job", "job", status=1).stderr
+        database.executescript(
+            f"""CREATE TABLE STRING_IDS (id, value);
+                INSERT INTO STRING_IDS VALUES (0, '{GROUP}'), (1, 'hcom_allReduce__612_0_1'),
+                    (2, 'MESH-RING'), (3, 'hcom_allReduce_');
+                CREATE TABLE ENUM_HCCL_DATA_TYPE (id, name);
+                INSERT INTO ENUM_HCCL_DATA_TYPE VALUES (3, 'FP16');
+                CREATE TABLE RANK_DEVICE_MAP (rankId, deviceId);
+                INSERT INTO RANK_DEVICE_MAP VALUES (3, 1);"""
+        )
+    local.run("import", path, "--job", "job")
+    [op] = local.view("ops", "job")
+    assert (op["rank"], op["group"], op["op"], op["bytes"]) == (3, GROUP_HASH, "all_reduce", 200)

@@ -6,6 +6,7 @@
 enum {
     MOST_PAIRS = 64, /* That are looked at to judge one placing. */
     TELLING_PAIRS = 8,
+    EARLIEST_CALLS = 2048,
     HISTORY_CALLS = 16384,       /* At least so many are kept, and at most twice that. */
     MAX_HISTORY_CALLS = 1 << 20, /* For all groups together. */
 };
@@ -13,6 +14,7 @@ enum {
 /* Members' ends lie tens of microseconds apart, and more between hosts. Gaps that differ by more
  * than this are just different, so that one lost record does not outweigh all the rest. */
 #define LARGEST_MISFIT_NS 2e6
+#define LARGEST_FIT_NS 2.5e5 /* Beyond this a few calls would now and then fit by chance. */
 #define ROUNDING_NS 1e3
 #define CLEARLY 4
 
@@ -28,12 +30,17 @@ typedef struct {
     int64_t gap_ns; /* From the end of that member's call before; CW_NULL if there was none. */
 } past_call;
 
-/* The group's latest calls, each as the member that gave it first saw it. */
+/* Consecutive calls of a group, each as the member that gave it first saw it. */
 typedef struct {
-    int64_t group;
     int64_t first_seq;
     cw_array calls; /* past_call */
 } history;
+
+typedef struct {
+    int64_t group;
+    history latest;
+    history earliest; /* For a rank that is read only after another's long file. */
+} group_history;
 
 typedef struct {
     const cw_counted_call *calls;
@@ -51,13 +58,15 @@ typedef struct {
 
 void cw_numbering_init(cw_numbering *numbering)
 {
-    *numbering = (cw_numbering){CW_MAP(rank_count, 2), CW_MAP(history, 1)};
+    *numbering = (cw_numbering){CW_MAP(rank_count, 2), CW_MAP(group_history, 1)};
 }
 
 void cw_numbering_free(cw_numbering *numbering)
 {
-    CW_EACH (history, past, &numbering->histories.items)
-        cw_array_free(&past->calls);
+    CW_EACH (group_history, known, &numbering->histories.items) {
+        cw_array_free(&known->latest.calls);
+        cw_array_free(&known->earliest.calls);
+    }
     cw_map_free(&numbering->histories);
     cw_map_free(&numbering->counts);
 }
@@ -114,22 +123,22 @@ static bool clocks_decide(const run *new, const placing *other, const placing *c
            (is_first && !is_clearly_better(counted, other) && new->count != end_seq(new->past));
 }
 
-static int64_t place(const run *new, int64_t next, bool is_first)
+static placing place(const run *new, int64_t next, bool is_first)
 {
     placing counted = judge(new, next, INFINITY), best = counted;
     if (counted.simultaneous || !new->past->calls.count || (!counted.pairs && !is_first))
-        return next;
-    double limit_ns = fmin(counted.misfit_ns, LARGEST_MISFIT_NS) / CLEARLY;
+        return counted;
+    double limit_ns = fmin(counted.misfit_ns / CLEARLY, LARGEST_FIT_NS);
     for (int64_t seq = new->past->first_seq - new->count + 1; seq < end_seq(new->past); seq++) {
         placing other = judge(new, seq, limit_ns);
         if (clocks_decide(new, &other, &counted, is_first))
-            return seq;
+            return other;
         if (other.pairs >= TELLING_PAIRS && is_clearly_better(&other, &counted) &&
             (other.misfit_ns < best.misfit_ns ||
              (other.misfit_ns == best.misfit_ns && other.pairs > best.pairs)))
             best = other;
     }
-    return best.seq;
+    return best;
 }
 
 static void remember(history *past, const cw_counted_call *call, int64_t gap_ns)
@@ -170,15 +179,24 @@ void cw_number_calls(cw_numbering *numbering, int64_t group, int64_t rank, cw_co
     if (!count)
         return;
 
-    history *past = cw_map_insert(&numbering->histories, &group, NULL);
-    own->next = place(&(run){calls, (int64_t)count, past}, own->next, is_first);
+    group_history *known = cw_map_insert(&numbering->histories, &group, NULL);
+    history *past = &known->latest;
+    placing chosen = place(&(run){calls, (int64_t)count, past}, own->next, is_first);
+    if (is_first && past->first_seq && !chosen.simultaneous) {
+        placing early = place(&(run){calls, (int64_t)count, &known->earliest}, 0, true);
+        chosen = early.simultaneous || !is_clearly_better(&chosen, &early) ? early : chosen;
+    }
+    own->next = chosen.seq;
     own->latest_start_ns = calls[count - 1].start_ns;
     size_t share = MAX_HISTORY_CALLS / numbering->histories.items.count;
     shorten(past, (size_t)cw_max(cw_min((int64_t)share, HISTORY_CALLS), MOST_PAIRS));
     for (cw_counted_call *call = calls; call < calls + count; call++, own->next++) {
         call->seq = own->next < own->unused ? CW_NULL : own->next;
+        int64_t gap_ns = cw_minus(call->end_ns, own->latest_end_ns);
         if (call->seq != CW_NULL)
-            remember(past, call, cw_minus(call->end_ns, own->latest_end_ns));
+            remember(past, call, gap_ns);
+        if (call->seq != CW_NULL && call->seq < EARLIEST_CALLS)
+            remember(&known->earliest, call, gap_ns);
         own->latest_end_ns = call->end_ns;
     }
     own->unused = cw_max(own->unused, own->next);
