@@ -18,7 +18,8 @@ typedef enum {
     CW_LAYOUT_MATRIX, /* Has the columns src, dst, src_host, dst_host, size_mb, time_ms,
                          bandwidth_gb_s, basis and pattern. */
     CW_LAYOUT_REPORT, /* Has the columns section and text: lines under headings. */
-    /* Has the columns rank, op, step, start_ms, elapsed_ms and anchor, and the parameter format. */
+    /* Has the columns rank, op, seq, step, start_ms, elapsed_ms and anchor, and the parameter
+     * format. */
     CW_LAYOUT_TIMELINE,
     /* Has the columns section, name, unit, baseline_value, value, diff_value and text. */
     CW_LAYOUT_COMPARISON,

@@ -2,8 +2,14 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "common/memory.h"
+
+enum {
+    WIDE_OP = 2, /* Columns. */
+    NUMBER_MARGIN = 2,
+};
 
 static int by_rank_and_start(const void *left, const void *right)
 {
@@ -83,4 +89,39 @@ size_t cw_lane_cell_kind(const cw_lane_cell *cell)
     for (size_t kind = 1; kind < CW_LANE_KINDS; kind++)
         most = cell->by_kind[kind] > cell->by_kind[most] ? kind : most;
     return cell->by_kind[most] > 0 ? most : CW_LANE_KINDS;
+}
+
+static bool is_plain_run(const cw_lane_cell *cells, size_t count, size_t kind)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i].mark || cells[i].busy < CW_FULL_CELL || cw_lane_cell_kind(&cells[i]) != kind)
+            return false;
+    }
+    return true;
+}
+
+static void write_number(const cw_lane_op *op, cw_lane_cell *cells, size_t width)
+{
+    char digits[24];
+    size_t length = (size_t)snprintf(digits, sizeof digits, "%.0f", op->seq);
+    if (isnan(op->seq) || length >= sizeof digits || length + 2 * NUMBER_MARGIN > width)
+        return;
+    cells += (width - length) / 2;
+    if (!is_plain_run(cells - 1, length + 2, op->kind))
+        return;
+    for (size_t i = 0; i < length; i++)
+        cells[i].mark = digits[i];
+}
+
+void cw_lane_mark_ops(const cw_lane *lane, cw_lane_cell *cells, size_t columns, double span)
+{
+    for (const cw_lane_op *op = lane->ops; op < lane->ops + lane->count; op++) {
+        if (op->kind == CW_LANE_KINDS || isnan(op->end))
+            continue;
+        size_t first = (size_t)fmin(round(op->start / span), (double)columns);
+        size_t width = (size_t)fmin(round(op->end / span), (double)columns) - first;
+        if (width >= WIDE_OP && first && is_plain_run(cells + first - 1, 2, op->kind))
+            cells[first].mark = '|';
+        write_number(op, cells + first, width);
+    }
 }

@@ -9,10 +9,13 @@ enum {
     CW_LANE_KINDS = CW_OTHER_TYPE + CW_NAMED_OTHER_TYPES + 1,
 };
 
+#define CW_FULL_CELL 0.5 /* A cell that is this busy is drawn as full. */
+
 typedef struct {
     int64_t rank;
     double start, end; /* `end` is NaN while it is pending. */
     size_t kind;       /* CW_LANE_KINDS for one that is not drawn. */
+    double seq;        /* NaN if it is not known. */
 } cw_lane_op;
 
 /* One rank's operations, in the order of their starts. */
@@ -31,10 +34,15 @@ typedef struct {
     double by_kind[CW_LANE_KINDS];
     double busy;  /* The union, as a share of the column. */
     bool pending; /* An operation that never ended had begun by then. */
+    char mark;    /* Shown instead of its letter, unless 0: see cw_lane_mark_ops(). */
 } cw_lane_cell;
 
 /* The mean of some lanes, in `columns` cells of `span` each from time 0. The caller frees it. */
 cw_lane_cell *cw_lane_cells(const cw_lane *lanes, size_t count, size_t columns, double span);
+
+/* In the cells of one lane, parts a wide operation from a like one before it with '|', and writes
+ * its number in it if there is room. */
+void cw_lane_mark_ops(const cw_lane *lane, cw_lane_cell *cells, size_t columns, double span);
 
 /* The kind that takes most of the cell, or CW_LANE_KINDS if it is empty. */
 size_t cw_lane_cell_kind(const cw_lane_cell *cell);

@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     const cw_canvas *canvas;
-    size_t rank, op, step, start, elapsed, anchor; /* The table's columns. */
+    size_t rank, op, seq, step, start, elapsed, anchor; /* The table's columns. */
     cw_array ops;
     cw_map steps;
     char *names[CW_LANE_KINDS]; /* NULL for a kind that does not occur. */
@@ -45,6 +45,7 @@ static void *begin(const cw_canvas *canvas)
     timeline found = {.canvas = canvas,
                       .rank = cw_canvas_column(canvas, "rank"),
                       .op = cw_canvas_column(canvas, "op"),
+                      .seq = cw_canvas_column(canvas, "seq"),
                       .step = cw_canvas_column(canvas, "step"),
                       .start = cw_canvas_column(canvas, "start_ms"),
                       .elapsed = cw_canvas_column(canvas, "elapsed_ms"),
@@ -79,11 +80,11 @@ static void row(void *state, const cw_value *cells)
         return;
     cw_lane_op *op = CW_PUSH(&self->ops, cw_lane_op);
     if (start >= edge || (start < 0 && end <= 0)) { /* Its rank still gets a lane. */
-        *op = (cw_lane_op){cells[self->rank].integer, 0, 0, CW_LANE_KINDS};
+        *op = (cw_lane_op){cells[self->rank].integer, 0, 0, CW_LANE_KINDS, NAN};
         return;
     }
     *op = (cw_lane_op){cells[self->rank].integer, fmax(start, 0), end > edge ? edge : end,
-                       kind_of(self, type)};
+                       kind_of(self, type), cw_cell_number(cells, self->seq)};
     self->shown++;
     self->has_pending |= isnan(end);
     self->end_ms = isinf(edge) ? fmax(self->end_ms, fmax(start, end)) : edge;
@@ -130,10 +131,12 @@ static void write_lane(const timeline *self, const cw_lane *lanes, size_t count)
         count == 1 ? cw_phrase_of("%ld", (long)lanes->rank).text
                    : cw_phrase_of("%ld-%ld", (long)lanes->rank, (long)lanes[count - 1].rank).text);
     cw_lane_cell *cells = cw_lane_cells(lanes, count, self->axis.columns, self->axis.column_ms);
+    if (count == 1)
+        cw_lane_mark_ops(lanes, cells, self->axis.columns, self->axis.column_ms);
     char before = 0;
     for (size_t i = 0; i < self->axis.columns; i++) {
         size_t kind = cw_lane_cell_kind(&cells[i]);
-        bool is_empty = kind == CW_LANE_KINDS, is_full = cells[i].busy >= 0.5;
+        bool is_empty = kind == CW_LANE_KINDS, is_full = cells[i].busy >= CW_FULL_CELL;
         char letter = (char)(is_empty  ? cells[i].pending ? '>' : '.'
                              : is_full ? letters[kind]
                                        : tolower(letters[kind]));
@@ -141,7 +144,8 @@ static void write_lane(const timeline *self, const cw_lane *lanes, size_t count)
             cw_style_begin(self->axis.terminal, cells[i].pending ? "0" : "0;" CW_STYLE_FAINT);
         else if (letter != before)
             begin_kind_style(self, kind, is_full);
-        fputc(before = letter, stream);
+        before = letter;
+        fputc(cells[i].mark ? cells[i].mark : letter, stream);
     }
     cw_style_end(self->axis.terminal);
     free(cells);
@@ -178,13 +182,15 @@ static void write_legend(const timeline *self)
         free(name);
     }
     fputc('\n', stream);
-    write_words(self, cw_phrase_of("A capital is a column at least half in operations, a small "
-                                   "letter less, a dot none.%s%s%s",
-                                   self->has_pending ? " > never ended." : "",
-                                   isnan(self->anchor_ms) ? "" : " v is the aligned end.",
-                                   self->axis.width < NARROW_WIDTH
-                                       ? ""
-                                       : " On the right, the lane's time in operations."));
+    write_words(
+        self,
+        cw_phrase_of(
+            "A capital is a column at least half in operations, a small "
+            "letter less, a dot none. | begins the next operation, and a number is its seq.%s%s%s",
+            self->has_pending ? " > never ended." : "",
+            isnan(self->anchor_ms) ? "" : " v is the aligned end.",
+            self->axis.width < NARROW_WIDTH ? ""
+                                            : " On the right, the lane's time in operations."));
 }
 
 static int by_busy(const void *left, const void *right)

@@ -104,8 +104,8 @@ def test_lanes_show_type_and_share_in_plain_letters(load):
     )
     assert screen(job).splitlines()[2:9] == [
         "step |7                                     |8",
-        "   0 AAAAAAAAAA..........x......................GG   27%",
-        "   1 ......AAAA....................>>>>>>>>>GGGGGG   22%",
+        "   0 AAAA0AAAAA..........x......................GG   27%",
+        "   1 ......AAAA....................>>>>>>>>>GG1GGG   22%",
         "     +---------+---------+---------+---------+----",
         "  ms 0         10        20        30        40",
         "",
@@ -113,7 +113,7 @@ def test_lanes_show_type_and_share_in_plain_letters(load):
     ]
     assert screen(job, "--zoom", "3:5.25").splitlines()[2:7] == [
         "step <7",
-        "   0 " + "A" * 45 + "  100%",
+        "   0 " + "A" * 22 + "0" + "A" * 22 + "  100%",
         "   1 " + "." * 45 + "    0%",
         "     +---------+---------+---------+---------+----",
         "  ms 3         3.5       4         4.5       5",
@@ -122,6 +122,11 @@ def test_lanes_show_type_and_share_in_plain_letters(load):
     assert max(map(len, screen(job, width=24).splitlines())) <= 24
     assert "\x1b[" in screen(job, "--color", "always")
     assert "all_gather#1" in screen(job, "--list")
+
+
+def test_operations_back_to_back_are_told_apart(load):
+    job = load([op(0, 7, 0, 20), op(0, 8, 20, 23), op(0, 41, 23, 45)])
+    assert "   0 AAAAAAAAA7AAAAAAAAAA|AA|AAAAAAAAA41AAAAAAAAAA  100%" in screen(job).splitlines()
 
 
 def test_many_ranks_fold_and_the_latest_stays_visible(load):
