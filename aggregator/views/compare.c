@@ -96,6 +96,10 @@ static void describe_sides(cw_comparison *c)
 {
     describe_side(c, "baseline", "baseline (before)", &c->runs.baseline);
     describe_side(c, "job", "job (in question)", &c->runs.job);
+    if (c->mixes_splits)
+        cw_comparison_write(
+            c, (cw_comparison_row){"no split", "Transit and wait are left out: one side's are "
+                                               "inferred from durations, the other's are timed."});
     if (c->runs.by_step)
         return;
     cw_phrase scaled = c->runs.job.scale == 1
@@ -144,8 +148,10 @@ static void write_times(cw_comparison *c)
     if (c->communication == CW_PACE_EXPOSED)
         write_mean(c, "exposed communication", CW_PACE_EXPOSED);
     write_mean(c, "all communication", CW_PACE_COMMUNICATION);
-    write_mean(c, "transit", CW_PACE_TRANSIT);
-    write_mean(c, "wait", CW_PACE_WAIT);
+    if (!c->mixes_splits) {
+        write_mean(c, "transit", CW_PACE_TRANSIT);
+        write_mean(c, "wait", CW_PACE_WAIT);
+    }
     double ops[] = {cw_pace_mean(baseline, CW_PACE_OPS), cw_pace_mean(job, CW_PACE_OPS)};
     if (!isnan(ops[0]) || !isnan(ops[1]))
         cw_comparison_write(c, (cw_comparison_row){"operations", NULL, "ops", ops[0], ops[1]});

@@ -29,6 +29,7 @@ typedef struct {
     /* Exposed communication if both sides know it, else all of it. */
     cw_pace_figure communication;
     bool splits_compute; /* Both know computing, in the same sense. */
+    bool mixes_splits;   /* One side's transit and wait are inferred, and the other's are timed. */
     /* Each with the largest change first. */
     cw_array by_role, by_group; /* cw_call_change */
     cw_array ranks;             /* cw_rank_change */

@@ -196,6 +196,12 @@ static void list_ranks(cw_comparison *c)
     cw_array_sort(&c->ranks, sizeof(cw_rank_change), by_rank_change);
 }
 
+static void forget_splits(cw_array *changes)
+{
+    CW_EACH (cw_call_change, calls, changes)
+        calls->job.transit_ns = calls->job.wait_ns = NAN;
+}
+
 void cw_comparison_list_changes(cw_comparison *comparison)
 {
     const cw_runs *runs = &comparison->runs;
@@ -213,6 +219,12 @@ void cw_comparison_list_changes(cw_comparison *comparison)
     list_roles(comparison);
     list_groups_of(comparison, &runs->job);
     list_groups_of(comparison, &runs->baseline);
+    int64_t job = runs->job.split_basis, baseline = runs->baseline.split_basis;
+    comparison->mixes_splits = job && baseline && (job == CW_INFERRED) != (baseline == CW_INFERRED);
+    if (comparison->mixes_splits) {
+        forget_splits(&comparison->by_role);
+        forget_splits(&comparison->by_group);
+    }
     cw_array_sort(&comparison->by_role, sizeof(cw_call_change), by_call_change);
     cw_array_sort(&comparison->by_group, sizeof(cw_call_change), by_call_change);
 }

@@ -131,6 +131,7 @@ static void add_totals(cw_run *run, const cw_map *totals, uint32_t *callers)
                                         factor * (double)total->elapsed_ns,
                                         factor * cw_double(total->transit_ns),
                                         factor * cw_double(total->wait_ns)});
+        run->split_basis |= cw_or(total->basis, 0);
         *callers |= UINT32_C(1) << total->rank % CW_BAND_RANKS;
     }
 }

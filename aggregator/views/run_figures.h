@@ -22,10 +22,11 @@ typedef struct {
     cw_side *side;
     cw_filter filter; /* The side's, as whole steps if the comparison goes by steps. */
     cw_pace pace;
-    double scale;    /* What its figures were multiplied by. */
-    cw_map calls;    /* cw_call_figures, by group. */
-    int64_t callers; /* Ranks that have any. */
-    cw_map links;    /* cw_link_figures */
+    double scale;        /* What its figures were multiplied by. */
+    cw_map calls;        /* cw_call_figures, by group. */
+    int64_t callers;     /* Ranks that have any. */
+    int64_t split_basis; /* Of their transit and wait. */
+    cw_map links;        /* cw_link_figures */
     cw_symbols symbols;
 } cw_run;
 

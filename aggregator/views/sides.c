@@ -69,7 +69,7 @@ static void gather_arguments(cw_side *side, const cw_side *job, const char *cons
     static const char *const read_later[] = {"job", BASELINE, "group", "op", NULL};
     static const char *const of_job_alone[] = {"attempt", "since", "until", NULL};
     const cw_query *query = side->answer->query;
-    if (side != job && strcmp(side->job, job->job) == 0)
+    if (side != job && cw_symbol_of(side->job) == cw_symbol_of(job->job))
         add_argument(side, "attempt", cw_query_argument(query, "attempt"));
     for (const cw_argument *a = query->arguments; a < query->arguments + query->argument_count;
          a++) {

@@ -76,6 +76,15 @@ def test_a_slower_network_blames_no_rank(load):
     assert found.figures("Links") == {"nvlink": (10, 2.5)}
 
 
+def test_an_inferred_split_is_not_set_against_a_timed_one(load):
+    untimed = [line for line in training([85, 95]) if line["type"] != "transfer"]
+    found = compare(load(untimed), load(training([85, 95], transit=40)))
+    assert "grew most, +30.0 ms." in found.verdict
+    assert "transit" not in found.figures("Time")
+    assert pick(found.section("Groups"), "diff_transit_ms", "diff_wait_ms") == [(None, None)]
+    assert "no split" in pick(found.section("Compared"), "name")
+
+
 def test_ranks_that_all_compute_longer_are_not_singled_out(load):
     found = compare(load(training([85] * 3)), load(training([95] * 3)))
     assert "computing +10.0 ms" in found.verdict
