@@ -238,6 +238,27 @@ def test_an_older_trace_matches_a_database_of_another_rank(take, tmp_path):
     assert job.columns("op-stats", "rank device") == [(0, 0), (3, 5)]
 
 
+def test_groups_that_an_older_trace_cannot_tell_apart_get_a_warning(take, tmp_path):
+    twin = next(name for name in map("g{}".format, range(9999)) if group_hash(name)[-3:] == "612")
+    ops = [Op("allReduce", 0, 0, 10), Op("allReduce", 1, 20, 10, group=twin)]
+    job = take(write_trace(tmp_path, trace_events(Capture(ops), old=True)))
+    assert job.warnings.count("two of its groups count as one") == 1
+
+
+def test_a_wait_that_began_before_its_operator_counts_from_there(read):
+    tasks = [wait(2, 3, 1), wait(5, 15, 1), copy(20, 10, 1, MB)]
+    job = read(Capture([Op("allReduce", 0, 10, 20, tasks)]), "trace")
+    assert job.splits_us() == [(10, 10, 10)]
+    assert "lie in no operator and are left out: 1" in job.warnings
+
+
+def test_events_without_arguments_are_known_by_metadata_that_follows(take, tmp_path):
+    capture = Capture([Op("allReduce", 0, 5, 20)], [Kernel(0, 10)])
+    events = trace_events(capture, "shuffled", analysed=False)
+    job = take(write_trace(tmp_path, [e | {"args": {}} if e["ph"] == "X" else e for e in events]))
+    assert job.columns("overlap", "computing_us communication_us overlapped_us") == [(10, 20, 5)]
+
+
 def three_steps():
     """The host is far ahead in step 7, and the device waits for it after step 8."""
     kernels = [

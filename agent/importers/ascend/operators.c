@@ -30,14 +30,38 @@ typedef struct {
     int64_t lane;
 } early_task;
 
+typedef struct {
+    cw_symbol group;
+    int64_t lane;
+    bool is_shared;
+} suffix_use;
+
 static bool is_number(const char *text)
 {
     return *text && !text[strspn(text, "0123456789")];
 }
 
+static cw_symbol group_by_suffix(cw_operators *operators, const cw_entry *entry, const char *suffix)
+{
+    cw_ascend_reading *reading = operators->capture->reading;
+    cw_symbol group = cw_ascend_group_by_suffix(reading, suffix);
+    if (!operators->suffixes.item_size)
+        operators->suffixes = CW_MAP(suffix_use, 1);
+    bool added;
+    suffix_use *use = cw_map_insert(&operators->suffixes, &group, &added);
+    use->lane = added ? entry->lane : use->lane;
+    if (use->lane != entry->lane && !use->is_shared)
+        cw_ascend_warn(reading, reading->files,
+                       "two of its groups count as one, for it gives only the last digits of their "
+                       "hashes and both are %s",
+                       suffix);
+    use->is_shared |= use->lane != entry->lane;
+    return group;
+}
+
 /* An older trace numbers its groups from 0 instead of naming them. The operator's own name has the
  * last digits of the hash, which tell the two apart. */
-static cw_symbol group_of(cw_ascend_reading *reading, const cw_entry *entry)
+static cw_symbol group_of(cw_operators *operators, const cw_entry *entry)
 {
     cw_ascend_name name = cw_ascend_parse_name(entry->name);
     const char *id = name.hash ? name.hash : entry->group;
@@ -48,8 +72,8 @@ static cw_symbol group_of(cw_ascend_reading *reading, const cw_entry *entry)
         cw_ascend_group_hash(id, hash);
     size_t size = strlen(hash), digits = strlen(name.suffix);
     if (digits && (size < digits || strcmp(hash + size - digits, name.suffix) != 0))
-        return cw_ascend_group_by_suffix(reading, name.suffix);
-    return cw_symbols_add(reading->symbols, hash);
+        return group_by_suffix(operators, entry, name.suffix);
+    return cw_symbols_add(operators->capture->reading->symbols, hash);
 }
 
 static void write_tasks(cw_operators *operators, open_op *owner, bool counted)
@@ -216,7 +240,7 @@ void cw_operators_open(cw_operators *operators, const cw_entry *entry, int64_t s
     op->end_ns = entry->end_ns;
     op->flags = entry->flags;
     cw_ascend_name_op(op, entry->name, step, symbols);
-    op->group = group_of(operators->capture->reading, entry);
+    op->group = group_of(operators, entry);
     cw_symbols_copy(symbols, operators->capture->reading->symbols, op->group);
     op->connection = cw_ascend_id(entry->connection);
     op->model = cw_ascend_id(entry->model);
@@ -272,13 +296,14 @@ void cw_operators_finish(cw_operators *operators)
     cw_ascend_reading *reading = operators->capture->reading;
     if (operators->ownerless)
         cw_ascend_warn(reading, reading->files,
-                       "left out %" PRIu64 " communication tasks that lie in no operator",
+                       "communication tasks that lie in no operator and are left out: %" PRIu64,
                        operators->ownerless);
     if (operators->oversized)
         cw_ascend_warn(reading, reading->files,
-                       "%" PRIu64 " operators have too many tasks for their time to be split",
+                       "operators with too many tasks for their time to be split: %" PRIu64,
                        operators->oversized);
     cw_array_free(&operators->open);
     cw_array_free(&operators->early);
+    cw_map_free(&operators->suffixes);
     cw_symbols_free(&operators->symbols);
 }

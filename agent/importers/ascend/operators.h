@@ -13,6 +13,7 @@ typedef struct {
     size_t arrivals;
     uint64_t ownerless; /* Tasks that were left out. */
     uint64_t oversized; /* Operators with too many tasks to hold. */
+    cw_map suffixes;    /* The groups that are known by their last digits alone. */
     cw_symbols symbols;
 } cw_operators;
 

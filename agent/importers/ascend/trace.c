@@ -217,6 +217,15 @@ static cw_capture describe_capture(trace *t)
     return capture;
 }
 
+static bool place_entry(const void *layout, cw_entry *entry)
+{
+    /* It had no arguments, and came before the metadata that shows its layer. */
+    if (entry->kind == CW_ENTRY_OPERATOR &&
+        cw_layout_layer(layout, entry->process) == CW_LAYER_HARDWARE)
+        cw_trace_describe(entry, &no_args, CW_LAYER_HARDWARE);
+    return cw_layout_place(layout, entry);
+}
+
 static cw_error *make_records(trace *t)
 {
     if (!cw_layout_settle(&t->layout, t->reading) && !t->order.is_damaged)
@@ -226,7 +235,7 @@ static cw_error *make_records(trace *t)
         cw_ascend_warn(t->reading, t->reading->files, "it has too many processes or threads");
     settle_steps(t);
     cw_capture capture = describe_capture(t);
-    cw_sweep(&capture, t->entries, cw_layout_place, &t->layout);
+    cw_sweep(&capture, t->entries, place_entry, &t->layout);
     return NULL;
 }
 

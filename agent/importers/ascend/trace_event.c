@@ -7,8 +7,9 @@
 #include "agent/importers/json_stream.h"
 #include "common/memory.h"
 
+/* How the types of tasks that compute begin, as in AI_CORE and AIV_SQE. */
 static const char *const compute_units[] = {
-    "AI_CORE", "AI_VECTOR_CORE", "AI_CPU", "MIX_AI", "DSA", "DVPP", "KERNEL_",
+    "AI", "MIX_AI", "DSA", "DVPP", "KERNEL_",
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -35,7 +36,7 @@ static bool is_kernel(const char *name, const char *type)
         if (starts_with(type, compute_units[i]))
             return true;
     }
-    bool has_type = cw_ascend_is_stated(type) && strcmp(type, "Other") != 0;
+    bool has_type = type && cw_ascend_is_stated(type) && strcmp(type, "Other") != 0;
     return !has_type && strpbrk(name, "abcdefghijklmnopqrstuvwxyz") && strcmp(name, "Other") != 0;
 }
 

@@ -217,9 +217,8 @@ bool cw_layout_lacks_a_plane(const cw_trace_layout *layout)
     return false;
 }
 
-bool cw_layout_place(const void *context, cw_entry *entry)
+bool cw_layout_place(const cw_trace_layout *layout, cw_entry *entry)
 {
-    const cw_trace_layout *layout = context;
     if (!cw_layout_wants(layout, entry->process))
         return false;
     cw_layer layer = cw_layout_layer(layout, entry->process);

@@ -43,7 +43,7 @@ void cw_layout_see(cw_trace_layout *layout, cw_layer layer, const cw_entry *entr
 /* After the last event: chooses the device to read. False if the trace has no device at all. */
 bool cw_layout_settle(cw_trace_layout *layout, cw_ascend_reading *reading);
 
-/* `context` is the layout, here and in cw_layout_place(). */
+/* `context` is the layout. */
 bool cw_layout_wants(const void *context, int64_t pid);
 
 /* The extent of a layer on the chosen device; its times are CW_NULL if it has no events. */
@@ -54,4 +54,4 @@ cw_trace_process cw_layout_extent(const cw_trace_layout *layout, cw_layer layer)
 bool cw_layout_lacks_a_plane(const cw_trace_layout *layout);
 
 /* Gives an operator or a task its lane, group and plane. False if the entry is to be left out. */
-bool cw_layout_place(const void *context, cw_entry *entry);
+bool cw_layout_place(const cw_trace_layout *layout, cw_entry *entry);

@@ -29,11 +29,11 @@ typedef struct {
     const char *hash;               /* Points into the name, after the '@'; NULL if none. */
 } cw_ascend_name;
 
-cw_ascend_name cw_ascend_parse_name(const char *name);
+cw_ascend_name cw_ascend_parse_name(const char *text);
 
-/* Sets the operation's name, type, seq, step and epoch, and adds to its flags. `name` may have its
+/* Sets the operation's name, type, seq, step and epoch, and adds to its flags. `text` may have its
  * "@hash", which is not used; `step` may be CW_NULL. */
-void cw_ascend_name_op(cw_op *op, const char *name, int64_t step, cw_symbols *symbols);
+void cw_ascend_name_op(cw_op *op, const char *text, int64_t step, cw_symbols *symbols);
 
 /* Whether a kernel of this name does communication's work, so that it is not compute. */
 bool cw_ascend_kernel_communicates(const char *name);
