@@ -146,7 +146,9 @@ static cw_error *read_kernels(cw_ascend_reading *reading)
     const char *const *header = header_of(cw_input_peek(input, 64 << 10));
     cw_csv *csv = header ? cw_csv_open(input, header) : NULL;
     cw_error *error =
-        csv ? read_rows(reading, csv, header) : cw_error_new(CW_CORRUPT, "it has no header row");
+        csv ? read_rows(reading, csv, header)
+            : cw_error_new(CW_CORRUPT, "no row has the headers Name, Accelerator Core, "
+                                       "Start Time(us) and Duration(us)");
     cw_csv_close(csv);
     cw_input_close(input);
     return error;
