@@ -90,6 +90,7 @@ static cw_error *measure_steps(cw_run *run)
 static cw_error *add_wholes(cw_request *request, cw_summary *summary, void *context)
 {
     cw_run *run = context;
+    cw_map_sort(&summary->ranks);
     CW_EACH (cw_activity, activity, &summary->ranks.items) {
         if (cw_filter_has_times(&run->filter))
             activity->watched_ns = CW_NULL; /* A profiler's windows are not cut at the edges. */
@@ -160,6 +161,10 @@ static cw_error *add_calls(cw_request *request, cw_summary *summary, void *conte
 {
     (void)request;
     cw_run *run = context;
+    /* A sum of reals depends on its order, which must not be that in which the data came. */
+    cw_map_sort(&summary->ops);
+    cw_map_sort(&summary->stats);
+    cw_map_sort(&summary->links);
     uint32_t callers = 0;
     add_totals(run, &summary->ops, &callers);
     add_totals(run, &summary->stats, &callers);

@@ -83,7 +83,7 @@ static cw_error *append_text(void *text, const char *piece, size_t size)
 /* The rows as JSON, or that something asked for is not there. The caller frees it. */
 static char *ask(store *at, const cw_view *view, const cw_argument *filter, size_t filter_count)
 {
-    cw_argument arguments[8] = {{"job", "job"}, {"baseline", "job:0"}};
+    cw_argument arguments[8] = {{"job", "job"}, {"baseline", "job"}};
     size_t count = view->opens_two_jobs ? 2 : view->needs_job;
     for (size_t i = 0; i < filter_count; i++)
         arguments[count++] = filter[i];
