@@ -45,6 +45,7 @@ void cw_carry_free(cw_carry *carry)
 typedef struct {
     const cw_window *window;
     const cw_symbols *symbols;
+    cw_window_part part;
     cw_tally tally;
     int64_t base_ns;
     cw_array *marks, *ops, *tasks, *computes,
@@ -59,11 +60,14 @@ enum {
 
 static bool is_carried_in(const pass *p, const void *record)
 {
-    return cw_slice_of(((const cw_record *)record)->start_ns, p->base_ns) < p->window->slice;
+    int64_t start_ns = ((const cw_record *)record)->start_ns;
+    return start_ns < p->part.from_ns || cw_slice_of(start_ns, p->base_ns) < p->window->slice;
 }
 
 static bool outlasts_window(const pass *p, int64_t end_ns)
 {
+    if (p->part.until_ns != CW_NULL)
+        return end_ns >= p->part.until_ns;
     return end_ns != CW_NULL && cw_slice_of(end_ns, p->base_ns) > p->window->slice;
 }
 
@@ -295,9 +299,9 @@ static void add_carried(const cw_records *carried, uint32_t ranks, cw_records *r
     }
 }
 
-cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks, cw_records *records)
+cw_error *cw_window_analyse(const cw_window *window, cw_window_part part, cw_records *records)
 {
-    add_carried(&window->carried_in->records, ranks, records);
+    add_carried(&window->carried_in->records, part.ranks, records);
     cw_ordered marks = {0}, ops = {0}, tasks = {0}, computes = {0}, figures = {0};
     cw_order_records(records, CW_STEP, window->catalog, &marks);
     cw_order_records(records, CW_OP, window->catalog, &ops);
@@ -305,13 +309,13 @@ cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks, cw_records 
     cw_order_records(records, CW_COMPUTE, window->catalog, &computes);
     cw_order_records(records, CW_REPORTED, window->catalog, &figures);
 
-    pass p = {window, &records->symbols};
+    pass p = {window, &records->symbols, part};
     cw_tally_init(&p.tally, window->summary, window->filter, p.symbols);
     cw_error *error = NULL;
     for (int64_t i = 0; i < CW_BAND_RANKS && !error; i++) {
         p.tally.rank = window->band * CW_BAND_RANKS + i;
         const cw_rank *rank = cw_map_find(&window->catalog->ranks, &p.tally.rank);
-        if (!rank || !(ranks >> i & 1))
+        if (!rank || !(part.ranks >> i & 1))
             continue;
         p.base_ns = rank->base_ns;
         p.marks = &marks.of_rank[i];

@@ -19,6 +19,13 @@ void cw_carry_encode(const cw_carry *carry, cw_array *bytes);
 CW_MUST_USE cw_error *cw_carry_decode(const void *data, size_t size, cw_carry *carry);
 void cw_carry_free(cw_carry *carry);
 
+/* A large window is taken in parts: some of its ranks, or a stretch of one rank's time. A stretch
+ * has a carry in and out, as a window has. */
+typedef struct {
+    uint32_t ranks;            /* One bit for each rank of the band. */
+    int64_t from_ns, until_ns; /* Of records' starts, the second excluded; CW_NULL at its edges. */
+} cw_window_part;
+
 typedef struct {
     const cw_catalog *catalog;
     const cw_filter *filter;
@@ -41,7 +48,6 @@ typedef struct {
     void *visitor;
 } cw_window;
 
-/* Analyses the ranks whose bit is set in `ranks`, so that a large window can be taken in parts.
- * `records` holds all the window's records of those ranks and no others, and is changed. */
-CW_MUST_USE cw_error *cw_window_analyse(const cw_window *window, uint32_t ranks,
+/* `records` holds all the window's records of that part and no others, and is changed. */
+CW_MUST_USE cw_error *cw_window_analyse(const cw_window *window, cw_window_part part,
                                         cw_records *records);

@@ -5,9 +5,10 @@
 #include "aggregator/analysis/grid.h"
 #include "proto/varint.h"
 
-/* About 90 MB of operations. One rank's records are never split. */
 enum {
-    PART_RECORDS = 1 << 19
+    PART_RECORDS = 1 << 18, /* About 60 MB of operations. A rank that has more is cut by time, */
+    STRETCH_RECORDS = PART_RECORDS / 4,
+    SAMPLE_GAP = 64, /* at moments chosen from every so many of its records. */
 };
 
 void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols, cw_write *write)
@@ -31,7 +32,8 @@ void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbo
 
 typedef struct {
     uint32_t ranks;
-    size_t offset, size; /* Of its block in `blocks`. */
+    size_t offset, size;       /* Of its block in `blocks`. */
+    int64_t first_ns, last_ns; /* Of the starts of the rank that is being cut by time. */
 } chunk;
 
 /* A window's chunks, still compressed. */
@@ -54,42 +56,120 @@ static cw_error *fetch_chunk(void *context, const cw_key *key, const void *value
     }
     if (ranks & window->wanted) {
         *CW_PUSH(&window->chunks, chunk) =
-            (chunk){ranks, window->blocks.count, cw_cursor_left(&cursor)};
+            (chunk){ranks, window->blocks.count, cw_cursor_left(&cursor), CW_NULL, INT64_MAX};
         cw_array_append(&window->blocks, cursor.at, cw_cursor_left(&cursor));
     }
     return NULL;
 }
 
-/* Removes other ranks' records from those at `first` and after. */
-static void keep_ranks(cw_records *records, cw_kind kind, size_t first, uint32_t ranks)
+static bool meets(cw_window_part part, int64_t first_ns, int64_t last_ns)
+{
+    return last_ns >= part.from_ns && (part.until_ns == CW_NULL || first_ns < part.until_ns);
+}
+
+/* Removes other parts' records from those at `first` and after. */
+static void keep_part(cw_records *records, cw_kind kind, size_t first, cw_window_part part)
 {
     size_t kept = first;
     for (size_t i = first; i < records->of[kind].count; i++) {
         const cw_record *record = cw_records_at(records, kind, i);
-        if (ranks >> record->rank % CW_BAND_RANKS & 1)
+        if (part.ranks >> record->rank % CW_BAND_RANKS & 1 &&
+            meets(part, record->start_ns, record->start_ns))
             memmove(cw_records_at(records, kind, kept++), record,
                     cw_row_size(cw_kind_schema(kind)));
     }
     records->of[kind].count = kept;
 }
 
-static cw_error *decode_part(const fetched *window, uint32_t ranks, cw_records *records)
+static cw_error *decode_chunk(const fetched *window, const chunk *stored, cw_window_part part,
+                              cw_records *records)
 {
-    /* Most records are operations, and growing by steps would copy them again and again. */
-    uint64_t count = 0;
-    for (size_t i = 0; i < CW_BAND_RANKS; i++)
-        count += ranks >> i & 1 ? window->counts[i] : 0;
-    cw_array_reserve(&records->of[CW_OP], sizeof(cw_op), count + CW_BAND_RANKS);
-    CW_EACH (const chunk, stored, &window->chunks) {
-        if (!(stored->ranks & ranks))
+    cw_records before = *records;
+    CW_TRY(cw_records_decode(CW_AT(&window->blocks, char, stored->offset), stored->size, CW_TRUSTED,
+                             records));
+    bool is_stretch = part.from_ns != CW_NULL || part.until_ns != CW_NULL;
+    for (int kind = 0; kind < CW_KIND_COUNT && (is_stretch || stored->ranks & ~part.ranks); kind++)
+        keep_part(records, kind, before.of[kind].count, part);
+    return NULL;
+}
+
+typedef struct {
+    fetched window;
+    cw_records records;
+    cw_part_fn *visit;
+    void *context;
+} reading;
+
+static cw_error *visit_part(reading *r, cw_window_part part)
+{
+    cw_records_clear(&r->records);
+    CW_EACH (const chunk, stored, &r->window.chunks) {
+        if (stored->ranks & part.ranks && meets(part, stored->first_ns, stored->last_ns))
+            CW_TRY(decode_chunk(&r->window, stored, part, &r->records));
+    }
+    return r->visit(r->context, part, &r->records);
+}
+
+/* Also notes each chunk's span, so that a stretch decodes only those that it needs. */
+static cw_error *sample_starts(reading *r, cw_window_part rank, cw_array *starts)
+{
+    size_t seen = 0;
+    CW_EACH (chunk, stored, &r->window.chunks) {
+        if (!(stored->ranks & rank.ranks))
             continue;
-        cw_records before = *records;
-        CW_TRY(cw_records_decode(CW_AT(&window->blocks, char, stored->offset), stored->size,
-                                 CW_TRUSTED, records));
-        for (int kind = 0; kind < CW_KIND_COUNT && stored->ranks & ~ranks; kind++)
-            keep_ranks(records, kind, before.of[kind].count, ranks);
+        cw_records_clear(&r->records);
+        CW_TRY(decode_chunk(&r->window, stored, rank, &r->records));
+        stored->first_ns = INT64_MAX;
+        stored->last_ns = CW_NULL;
+        for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+            for (size_t i = 0; i < r->records.of[kind].count; i++) {
+                int64_t start_ns = cw_records_at(&r->records, kind, i)->start_ns;
+                stored->first_ns = start_ns < stored->first_ns ? start_ns : stored->first_ns;
+                stored->last_ns = cw_max(stored->last_ns, start_ns);
+                if (seen++ % SAMPLE_GAP == 0)
+                    *CW_PUSH(starts, int64_t) = start_ns;
+            }
+        }
     }
     return NULL;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return cw_compare(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static cw_error *visit_stretches(reading *r, cw_window_part part)
+{
+    enum {
+        STRIDE = STRETCH_RECORDS / SAMPLE_GAP
+    };
+    cw_array starts = {0};
+    cw_error *error = sample_starts(r, part, &starts);
+    cw_array_sort(&starts, sizeof(int64_t), by_value);
+    for (size_t i = STRIDE; i < starts.count && !error; i += STRIDE) {
+        part.until_ns = *CW_AT(&starts, int64_t, i);
+        if (part.until_ns > part.from_ns)
+            error = visit_part(r, part);
+        part.from_ns = part.until_ns;
+    }
+    cw_array_free(&starts);
+    part.until_ns = CW_NULL;
+    return error ? error : visit_part(r, part);
+}
+
+static cw_error *visit_ranks(reading *r, uint32_t ranks)
+{
+    cw_window_part part = {ranks, CW_NULL, CW_NULL};
+    uint64_t count = 0;
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        count += ranks >> i & 1 ? r->window.counts[i] : 0;
+    if (count > PART_RECORDS)
+        return visit_stretches(r, part);
+    /* Most records are operations, and growing by steps would copy them again and again. */
+    cw_records_clear(&r->records);
+    cw_array_reserve(&r->records.of[CW_OP], sizeof(cw_op), count + CW_BAND_RANKS);
+    return visit_part(r, part);
 }
 
 static uint32_t next_part(const fetched *window, uint32_t left)
@@ -99,7 +179,7 @@ static uint32_t next_part(const fetched *window, uint32_t left)
     for (size_t i = 0; i < CW_BAND_RANKS; i++) {
         if (!(left >> i & 1))
             continue;
-        if (total && total + window->counts[i] > PART_RECORDS)
+        if (part && total + window->counts[i] > PART_RECORDS)
             break;
         total += window->counts[i];
         part |= UINT32_C(1) << i;
@@ -110,22 +190,18 @@ static uint32_t next_part(const fetched *window, uint32_t left)
 cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t slice, uint32_t ranks,
                          cw_part_fn *visit, void *context)
 {
-    fetched window = {.wanted = ranks};
+    reading r = {.window.wanted = ranks, .visit = visit, .context = context};
     cw_key_range range = cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt, band, slice), 3);
-    cw_error *error = cw_scan(dataset->reader, range, fetch_chunk, &window);
+    cw_error *error = cw_scan(dataset->reader, range, fetch_chunk, &r.window);
     if (dataset->counters)
-        dataset->counters->raw_chunks_read_by_queries += (int64_t)window.chunks.count;
-    cw_records records = {0};
+        dataset->counters->raw_chunks_read_by_queries += (int64_t)r.window.chunks.count;
     for (uint32_t left = ranks, part; left && !error; left &= ~part) {
-        part = next_part(&window, left);
-        cw_records_clear(&records);
-        error = decode_part(&window, part, &records);
-        if (!error)
-            error = visit(context, part, &records);
+        part = next_part(&r.window, left);
+        error = visit_ranks(&r, part);
     }
-    cw_records_free(&records);
-    cw_array_free(&window.chunks);
-    cw_array_free(&window.blocks);
+    cw_records_free(&r.records);
+    cw_array_free(&r.window.chunks);
+    cw_array_free(&r.window.blocks);
     return error;
 }
 
@@ -134,9 +210,24 @@ static cw_error *find_page(void *cache, const cw_match_key *key, const cw_match_
     return cw_match_cache_find(cache, key, false, (cw_match_page **)page);
 }
 
-static cw_error *analyse_part(void *window, uint32_t ranks, cw_records *records)
+typedef struct {
+    const cw_window *window;
+    cw_carry between; /* From one stretch of a rank to the next. */
+} analysis;
+
+static cw_error *analyse_part(void *context, cw_window_part part, cw_records *records)
 {
-    return cw_window_analyse(window, ranks, records);
+    analysis *a = context;
+    cw_window window = *a->window;
+    cw_carry out = {0};
+    if (part.from_ns != CW_NULL)
+        window.carried_in = &a->between;
+    if (part.until_ns != CW_NULL)
+        window.carried_out = &out;
+    cw_error *error = cw_window_analyse(&window, part, records);
+    cw_carry_free(&a->between);
+    a->between = out;
+    return error;
 }
 
 cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t ranks)
@@ -144,5 +235,8 @@ cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t rank
     window.catalog = &dataset->catalog;
     window.find_page = find_page;
     window.pages = &dataset->matches;
-    return cw_chunks_read(dataset, window.band, window.slice, ranks, analyse_part, &window);
+    analysis a = {.window = &window};
+    cw_error *error = cw_chunks_read(dataset, window.band, window.slice, ranks, analyse_part, &a);
+    cw_carry_free(&a.between);
+    return error;
 }

@@ -10,10 +10,10 @@
 void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
                   cw_write *write);
 
-/* Receives all of a window's records of some ranks. It may change them. */
-typedef cw_error *cw_part_fn(void *context, uint32_t ranks, cw_records *records);
+/* Receives all of a window's records of one part. It may change them. */
+typedef cw_error *cw_part_fn(void *context, cw_window_part part, cw_records *records);
 
-/* Gives the records of `ranks` in ascending parts, as few as memory allows. Every rank is in one
+/* Gives the records of `ranks` in ascending parts, as few as memory allows. Every rank is in some
  * part, even if it has no records. */
 CW_MUST_USE cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t slice,
                                      uint32_t ranks, cw_part_fn *visit, void *context);

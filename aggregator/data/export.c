@@ -83,9 +83,9 @@ static cw_error *emit_definitions(exporter *e)
     return error;
 }
 
-static cw_error *emit_part(void *context, uint32_t ranks, cw_records *records)
+static cw_error *emit_part(void *context, cw_window_part part, cw_records *records)
 {
-    (void)ranks;
+    (void)part;
     exporter *e = context;
     cw_ordered ordered = {0};
     cw_records canonical = {0};
