@@ -12,6 +12,7 @@ typedef struct {
     cw_array samples; /* cw_sample */
     int64_t sets;     /* How many of a vendor's sets it covers, */
     bool has_gap;     /* whether one of them hides what the pick could be, */
+    bool is_estimate; /* or hides operations that its middle stands for, */
     bool has_stated;  /* and the pick that the last of them states. */
     cw_sample stated;
 } ranking;
@@ -158,13 +159,18 @@ static bool reaches(const figure_set *set, int64_t place)
     return place != CW_MIDDLE && !missing;
 }
 
+static bool is_same_op(const stated_pick *a, const stated_pick *b)
+{
+    return a->sample.name == b->sample.name &&
+           a->sample.cell.known_bytes == b->sample.cell.known_bytes &&
+           a->sample.cell.time_ns == b->sample.cell.time_ns;
+}
+
 /* One operation can hold several places. */
 static bool is_repeat(const figure_set *set, const stated_pick *pick)
 {
     for (const stated_pick *other = set->picks.items; other != pick; other++) {
-        if (other->sample.name == pick->sample.name &&
-            other->sample.cell.known_bytes == pick->sample.cell.known_bytes &&
-            other->sample.cell.time_ns == pick->sample.cell.time_ns)
+        if (is_same_op(other, pick))
             return true;
     }
     return false;
@@ -174,16 +180,24 @@ static void open_set(cw_picker *picker, const figure_set *set)
 {
     int64_t stated_bytes = CW_NULL;
     CW_EACH (const stated_pick, pick, &set->picks) {
-        if (!is_repeat(set, pick)) {
+        if (!is_repeat(set, pick))
             stated_bytes = cw_sum(stated_bytes, pick->sample.cell.known_bytes);
-            add_sample(picker, &pick->sample);
-        }
     }
     bool is_whole = set->total_bytes != CW_NULL && stated_bytes >= set->total_bytes;
+    const stated_pick *stated = pick_at(set, picker->place);
+    bool is_estimate = !is_whole && stated && picker->place == CW_MIDDLE;
+    CW_EACH (const stated_pick, pick, &set->picks) {
+        cw_sample sample = pick->sample;
+        if (is_estimate && is_same_op(pick, stated))
+            sample.unstated = cw_max(0, cw_minus(set->total_bytes, stated_bytes)) /
+                              cw_max(1, sample.cell.known_bytes);
+        if (!is_repeat(set, pick))
+            add_sample(picker, &sample);
+    }
     ranking *cell = cw_map_insert(&picker->cells, &set->key, NULL);
     cell->sets++;
-    cell->has_gap |= !is_whole && !reaches(set, picker->place);
-    const stated_pick *stated = pick_at(set, picker->place);
+    cell->is_estimate |= is_estimate;
+    cell->has_gap |= !is_whole && !is_estimate && !reaches(set, picker->place);
     cell->has_stated = stated != NULL;
     if (stated)
         cell->stated = stated->sample;
@@ -195,13 +209,19 @@ static const cw_sample *choose(cw_picker *picker, ranking *cell)
     if (cell->sets == 1 && cell->has_stated)
         return &cell->stated;
     int64_t count = (int64_t)cell->samples.count, place = picker->place;
+    CW_EACH (const cw_sample, sample, &cell->samples)
+        count = cw_sum(count, sample->unstated);
     int64_t index = place == CW_MIDDLE ? count / 2 : place > 0 ? place - 1 : count + place;
     if (cell->has_gap || index < 0 || index >= count) {
         ++*(cell->has_gap ? &picker->undecided : &picker->too_few);
         return NULL;
     }
     cw_array_sort(&cell->samples, sizeof(cw_sample), fastest_first);
-    return CW_AT(&cell->samples, cw_sample, index);
+    picker->estimated += cell->is_estimate;
+    const cw_sample *sample = cell->samples.items;
+    for (; index > sample->unstated; sample++)
+        index -= 1 + sample->unstated;
+    return sample;
 }
 
 void cw_picker_take(cw_picker *picker, cw_array *picks)

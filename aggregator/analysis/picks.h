@@ -12,7 +12,8 @@ typedef struct {
     int64_t step;
     int64_t order; /* Of equal bandwidths, the lower order ranks higher. */
     cw_symbol group, name, type;
-    int64_t seq; /* CW_NULL for a vendor's figure. */
+    int64_t seq;      /* CW_NULL for a vendor's figure. */
+    int64_t unstated; /* For a vendor's middle: about how many more operations it stands for. */
 } cw_sample;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     int64_t untimed;   /* operations that have no bandwidth, once for each of their cells, */
     int64_t too_few;   /* cells that have no operation at the place, */
     int64_t undecided; /* cells for which a vendor's summary does not keep enough, */
+    int64_t estimated; /* cells whose middle is estimated from those of several of its sets, */
     bool is_thinned;   /* and whether operations were forgotten to bound memory. */
 } cw_picker;
 

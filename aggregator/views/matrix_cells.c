@@ -268,11 +268,15 @@ static void note_picks(lister *l)
     if (picker->too_few)
         NOTE(l, "%ld cells are left out: they have too few timed operations for this pick",
              (long)picker->too_few);
+    if (picker->estimated)
+        NOTE(l,
+             "in %ld cells the middle is an estimate: a summary keeps one for each step, group and "
+             "type; choose one of each with --step, --group and --op to see the vendor's own",
+             (long)picker->estimated);
     if (picker->undecided)
         NOTE(l,
-             "%ld cells are left out: a summary keeps only top1, middle and bottom1 to bottom3, "
-             "for each step, group and type; choose one of each with --step, --group and --op, "
-             "or import the raw trace",
+             "%ld cells are left out: a summary keeps only top1, middle and bottom1 to bottom3; "
+             "the raw trace gives any pick",
              (long)picker->undecided);
 }
 

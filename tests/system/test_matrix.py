@@ -113,9 +113,16 @@ def test_picks_of_several_steps_combine_only_where_that_is_exact(load):
     job = load(summary_set([2, 4, 6, 8, 10, 12], "a"), summary_set([3, 13], "b", step=2))
     for choice, name in ("top1", "b13"), ("bottom2", "b3"), ("bottom3", "a4"):
         assert pick(job("matrix", "--pick", choice), "op_name") == [name]
-    assert job("matrix", "--pick", "middle") == []
     assert pick(job("matrix", "--pick", "middle", "--step", 1), "op_name") == ["a6"]
     assert pick(job("matrix", "--pick", "top2", "--step", 2), "op_name") == ["b3"]
+
+
+def test_the_middle_of_several_sets_is_estimated_by_their_numbers_of_operations(load):
+    many = summary_set(range(20, 41), "a")
+    job = load(many, summary_set([1, 2], "b", op="broadcast"), summary_set([3], "c", step=2))
+    assert pick(job("matrix", "--pick", "middle"), "op_name") == ["a30"]
+    assert "is an estimate" in job.said("matrix", "--pick", "middle")
+    assert "estimate" not in job.said("matrix", "--pick", "middle", "--step", 2)
 
 
 def test_a_summary_with_a_cell_for_each_operation_gives_any_pick(load):
