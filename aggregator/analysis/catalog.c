@@ -261,6 +261,15 @@ void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, c
     qsort(listed, group->members.count, sizeof *listed, all_placed ? by_local_rank : by_rank);
 }
 
+bool cw_catalog_has_ops(const cw_catalog *catalog)
+{
+    CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
+        if (rank->op_origin != CW_NULL)
+            return true;
+    }
+    return false;
+}
+
 int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank)
 {
     int64_t dropped = 0;

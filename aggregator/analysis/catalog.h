@@ -123,6 +123,8 @@ cw_process cw_catalog_process(const cw_catalog *catalog, int64_t rank);
  * known. */
 void cw_catalog_list_members(const cw_catalog *catalog, const cw_group *group, cw_array *members);
 
+bool cw_catalog_has_ops(const cw_catalog *catalog);
+
 /* Records lost, by one rank or (for CW_NULL) by all. */
 int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank);
 

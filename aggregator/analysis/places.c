@@ -42,6 +42,20 @@ static int64_t stride_of_one(const cw_catalog *catalog, const member_order *orde
     return only->key == only->value && (only->key > 0 || is_world) ? 1 : 0;
 }
 
+/* Whether the spacing takes in a rank that would have shown itself if it were a member. */
+static bool takes_in_outsider(const cw_catalog *catalog, const member_order *order, int64_t stride)
+{
+    for (int64_t place = 0; place < order->size; place++) {
+        int64_t number = order->first_rank + stride * place;
+        const cw_rank *rank = cw_map_find(&catalog->ranks, &number);
+        if (rank && rank->op_origin != CW_NULL &&
+            !cw_catalog_find_membership(catalog, order->group, number) &&
+            !cw_catalog_dropped(catalog, number))
+            return true;
+    }
+    return false;
+}
+
 /* Frameworks cut their groups from a grid of ranks, so members are evenly spaced. */
 static void find_spacing(const cw_catalog *catalog, member_order *order)
 {
@@ -58,7 +72,8 @@ static void find_spacing(const cw_catalog *catalog, member_order *order)
     }
     int64_t last_rank = order->first_rank + stride * (order->size - 1);
     int64_t world_size = cw_catalog_process(catalog, known[0].value).world_size;
-    if (stride > 0 && order->first_rank >= 0 && last_rank < cw_or(world_size, CW_MAX_RANKS))
+    if (stride > 0 && order->first_rank >= 0 && last_rank < cw_or(world_size, CW_MAX_RANKS) &&
+        !takes_in_outsider(catalog, order, stride))
         order->stride = stride;
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/analysis/digest.h"
 #include "aggregator/analysis/overlap.h"
 #include "aggregator/analysis/stages.h"
 #include "common/memory.h"
@@ -28,7 +29,8 @@ typedef struct {
     int64_t rank;
     int64_t count;
     int64_t elapsed_ns;
-    int64_t uncompared;
+    int64_t uncompared, uncompared_ns;
+    uint64_t calls; /* A digest of how many operations of each type it has completed. */
     cw_exemption exemption;
     int64_t in_group_ns;   /* All its time in the group, whatever the rule or the filter takes. */
     double busy_ns[SIGNS]; /* Up to a constant that peers share; NAN if unknown. */
@@ -39,6 +41,7 @@ typedef struct {
 typedef struct {
     const cw_catalog *catalog;
     const cw_summary *period;
+    cw_card_rule rule;
     cw_map stages;
     cw_slow_cards *found;
     cw_array listings;
@@ -71,6 +74,9 @@ static void gather_times(const cw_summary *operations, const cw_summary *period,
             cw_sum(time->elapsed_ns,
                    rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
         time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
+        time->uncompared_ns = cw_sum(time->uncompared_ns,
+                                     cw_or(total->elapsed_ns, 0) - cw_or(total->comparable_ns, 0));
+        time->calls += total->count > 0 ? cw_digest((uint64_t)total->type, total->count) : 0;
         time->exemption = (cw_exemption)cw_max(
             time->exemption, exemption_for(cw_symbols_text(&operations->symbols, total->type)));
     }
@@ -178,7 +184,28 @@ static bool scale_to_same_count(member_time *members, size_t count, int64_t most
     return scaled;
 }
 
-static void list_cards(member_time *members, size_t count, listing *listed)
+/* Leaving out unmatched operations guards against a member that lacks some. Where none has fewer
+ * than another there is nothing to guard against, and plain sums are the vendor's rule. Returns how
+ * many operations this adds. */
+static int64_t count_all_if_even(member_time *members, size_t count)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (calls && members[i].calls && members[i].calls != calls)
+            return 0;
+        calls = calls ? calls : members[i].calls;
+    }
+    int64_t added = 0;
+    for (member_time *member = members; member < members + count; member++) {
+        added += member->uncompared;
+        member->count += member->uncompared;
+        member->elapsed_ns = cw_sum(member->elapsed_ns, member->uncompared_ns);
+        member->uncompared = 0;
+    }
+    return added;
+}
+
+static void list_cards(member_time *members, size_t count, bool counts_all, listing *listed)
 {
     qsort(members, count, sizeof *members, by_elapsed);
     const member_time *fastest = &members[count - 1];
@@ -199,7 +226,8 @@ static void list_cards(member_time *members, size_t count, listing *listed)
                                                         difference_ns,
                                                         fastest->rank,
                                                         own_ns,
-                                                        cw_min(card->span_ns, fastest->span_ns)};
+                                                        cw_min(card->span_ns, fastest->span_ns),
+                                                        counts_all};
     }
 }
 
@@ -210,6 +238,7 @@ static void judge_group(judge *j, member_time *members, size_t count)
     cw_slow_cards *found = j->found;
     const cw_group *group = cw_map_find(&catalog->groups, &members->group);
     cw_exemption exemption = group->role == cw_symbol_of("pp") ? CW_IS_PIPELINE : CW_APPLIES;
+    int64_t unmatched = j->rule == CW_CARDS_WHOLE_GROUPS ? count_all_if_even(members, count) : 0;
     int64_t uncompared = 0;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -224,6 +253,7 @@ static void judge_group(judge *j, member_time *members, size_t count)
         return;
     }
     found->compared_groups++;
+    found->unmatched_ops += unmatched;
     int64_t most = 0;
     for (size_t i = 0; i < kept; i++)
         most = cw_max(most, members[i].count);
@@ -232,7 +262,7 @@ static void judge_group(judge *j, member_time *members, size_t count)
         add_signs(j, &members[i], most);
     found->groups_with_peers += has_peers(members, kept);
     listing listed = {cw_symbols_text(&catalog->symbols, group->group)};
-    list_cards(members, kept, &listed);
+    list_cards(members, kept, unmatched > 0, &listed);
     if (listed.count)
         *CW_PUSH(&j->listings, listing) = listed;
 }
@@ -252,7 +282,7 @@ void cw_find_slow_cards(const cw_catalog *catalog, const cw_summary *operations,
 {
     cw_map times = CW_MAP(member_time, 2);
     gather_times(operations, period, rule, &times);
-    judge j = {.catalog = catalog, .period = period, .found = found};
+    judge j = {.catalog = catalog, .period = period, .rule = rule, .found = found};
     cw_find_stages(catalog, period, &j.stages);
     member_time *all = times.items.items;
     for (size_t first = 0, end; first < times.items.count; first = end) {

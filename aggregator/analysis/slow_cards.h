@@ -16,6 +16,7 @@ typedef struct {
      * another group. */
     int64_t own_excess_ns;
     int64_t span_ns; /* The time that both its records and the fastest card's cover. */
+    bool counts_all; /* Its time includes operations that some member has not reported. */
 } cw_slow_card;
 
 /* Why the rule does not apply to a group. */
@@ -35,7 +36,8 @@ typedef struct {
     int64_t groups_with_peers;      /* Of those, the ones with two members of one stage. */
     cw_array exempt[CW_EXEMPTIONS]; /* The groups (cw_symbol) left out for each reason. */
     int64_t scaled_groups;  /* Whose members had different numbers of operations to compare. */
-    int64_t uncompared_ops; /* That some member has not reported. */
+    int64_t uncompared_ops; /* That some member has not reported, and that are left out, */
+    int64_t unmatched_ops;  /* or count all the same. */
 } cw_slow_cards;
 
 typedef enum {

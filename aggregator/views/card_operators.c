@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     int64_t rank;
     cw_symbol group;
+    bool counts_all;
     cw_array cards; /* Indexes (size_t) of those for which it is the fastest card. */
 } party;
 
@@ -35,8 +36,9 @@ static cw_error *keep_op(void *context, const cw_resolved_op *resolved)
 {
     pairing *p = context;
     const cw_op *op = resolved->op;
-    if (!cw_map_find(&p->parties, (int64_t[]){op->rank, op->group}) ||
-        !cw_match_is_comparable(resolved->match, resolved->group))
+    const party *owner = cw_map_find(&p->parties, (int64_t[]){op->rank, op->group});
+    if (!owner || !resolved->match ||
+        !(owner->counts_all || cw_match_is_comparable(resolved->match, resolved->group)))
         return NULL;
     timed_op timed = {op->rank, op->group, op->seq, op->type, op->epoch, op->end_ns - op->start_ns,
                       op->step, op->name};
@@ -79,9 +81,11 @@ static cw_error *pair_from_raw(cw_request *request, const cw_filter *filter, cw_
     pairing p = {CW_MAP(party, 2), CW_MAP(timed_op, 5), &summary->symbols};
     for (size_t i = 0; i < cards->count; i++) {
         const cw_slow_card *card = CW_AT(cards, cw_slow_card, i);
-        cw_map_insert(&p.parties, (int64_t[]){card->rank, card->group}, NULL);
+        party *late = cw_map_insert(&p.parties, (int64_t[]){card->rank, card->group}, NULL);
+        late->counts_all = card->counts_all;
         party *fastest =
             cw_map_insert(&p.parties, (int64_t[]){card->fastest_rank, card->group}, NULL);
+        fastest->counts_all = card->counts_all;
         *CW_PUSH(&fastest->cards, size_t) = i;
     }
     cw_error *error = read_ops(request, filter, &p);

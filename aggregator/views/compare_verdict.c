@@ -100,6 +100,31 @@ static void name_busier_ranks(cw_comparison *c, double change_ns)
     cw_array_free(&named);
 }
 
+/* One slow link shows as wait on all other ranks, so the split by operation hides it. */
+static void name_slower_links(cw_comparison *c, double change_ns)
+{
+    const cw_run *job = &c->runs.job;
+    double steps = c->runs.by_step ? (double)cw_pace_spread(&job->pace).count : 1;
+    const cw_link_figures *worst = NULL;
+    double most_ns = CW_NOTABLE_SHARE * change_ns, former = NAN;
+    CW_EACH (const cw_link_figures, link, &job->links.items) {
+        const cw_link_figures *before = cw_map_find(&c->runs.baseline.links, link);
+        double bandwidth = before ? before->bytes / before->time_ns : NAN;
+        double lost_ns = link->time_ns - link->bytes / bandwidth;
+        if (lost_ns >= CW_NOTABLE_SHARE * link->time_ns && lost_ns * job->scale / steps > most_ns) {
+            most_ns = lost_ns * job->scale / steps;
+            worst = link;
+            former = bandwidth;
+        }
+    }
+    if (worst)
+        say(c, "links", NULL,
+            cw_phrase_of("The %s links reach %.3g GB/s against %.3g. 'matrix' with --baseline and "
+                         "--value bandwidth shows which.",
+                         cw_symbols_text(&job->symbols, worst->link), worst->bytes / worst->time_ns,
+                         former));
+}
+
 static void explain_communication(cw_comparison *c, double change_ns)
 {
     if (!c->by_role.count ||
@@ -111,6 +136,8 @@ static void explain_communication(cw_comparison *c, double change_ns)
             (most->job.elapsed_ns - most->baseline.elapsed_ns) / change_ns)
             most = calls;
     }
+    if (change_ns > 0)
+        name_slower_links(c, change_ns);
     double elapsed_ns = most->job.elapsed_ns - most->baseline.elapsed_ns;
     if (elapsed_ns / change_ns < CW_NOTABLE_SHARE) {
         if (c->communication == CW_PACE_EXPOSED)

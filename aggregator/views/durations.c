@@ -45,6 +45,7 @@ static cw_error *list_durations(cw_request *request)
     cw_caveats caveats = {0};
     CW_TRY(cw_request_each_band(request, &request->filter, CW_WANT_OPS | CW_WANT_LINKS, write_band,
                                 &caveats));
+    CW_TRY(cw_note_no_ops(request));
     return cw_caveats_note(&caveats, request);
 }
 

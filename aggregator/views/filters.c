@@ -133,6 +133,16 @@ static cw_error *read_other_op(cw_request *request, const char *word)
     return error;
 }
 
+/* The vendor's statistics spell a type as hcom_allReduce_. */
+static const char *without_vendors_affixes(char *word)
+{
+    size_t length = strlen(word), prefix = strlen("hcom_");
+    if (length <= prefix + 1 || strncmp(word, "hcom_", prefix) != 0 || word[length - 1] != '_')
+        return word;
+    word[length - 1] = '\0';
+    return word + prefix;
+}
+
 static cw_error *read_op(cw_request *request, const char *text)
 {
     char *word = cw_strdup(text), *hash = strrchr(word, '#');
@@ -140,9 +150,10 @@ static cw_error *read_op(cw_request *request, const char *text)
         *hash = '\0';
     else
         request->filter.seq = CW_NULL;
-    request->filter.type = cw_symbol_of(cw_op_type_spelling(word));
+    const char *spelt = cw_op_type_spelling(without_vendors_affixes(word));
+    request->filter.type = cw_symbol_of(spelt);
     cw_error *error =
-        cw_op_type_of(request->filter.type) == CW_OTHER_TYPE ? read_other_op(request, word) : NULL;
+        cw_op_type_of(request->filter.type) == CW_OTHER_TYPE ? read_other_op(request, spelt) : NULL;
     free(word);
     return error;
 }
@@ -176,6 +187,14 @@ cw_error *cw_note_no_steps(cw_request *request)
     int64_t op_count;
     CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
     return bounds.first_step == CW_NULL ? cw_request_note(request, "%s", no_steps) : NULL;
+}
+
+cw_error *cw_note_no_ops(cw_request *request)
+{
+    return cw_catalog_has_ops(&request->data.catalog)
+               ? NULL
+               : cw_request_note(request, "this attempt has no single operations: its sources hold "
+                                          "only totals, or nothing communicated");
 }
 
 cw_error *cw_note_missed_filters(cw_request *request)

@@ -19,6 +19,9 @@ CW_MUST_USE cw_error *cw_note_missed_filters(cw_request *request);
 /* For views by step: says how to mark steps if the attempt has none. */
 CW_MUST_USE cw_error *cw_note_no_steps(cw_request *request);
 
+/* For views of operations: says so if the attempt has none. */
+CW_MUST_USE cw_error *cw_note_no_ops(cw_request *request);
+
 /* Leaves `*value` alone if the argument is not given. */
 CW_MUST_USE cw_error *cw_integer_argument(const cw_query *query, const char *name, int64_t *value);
 

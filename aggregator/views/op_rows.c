@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/data/select.h"
+#include "aggregator/views/filters.h"
 
 static cw_error *list_ranks(cw_request *request, const cw_op_lister *lister, int64_t band,
                             uint32_t ranks)
@@ -40,6 +41,7 @@ static cw_error *list_band(cw_request *request, cw_summary *summary, void *conte
 
 cw_error *cw_list_ops(cw_request *request, const cw_op_lister *lister)
 {
+    CW_TRY(cw_note_no_ops(request));
     return cw_request_each_band(request, &request->filter, CW_WANT_OPS, list_band, (void *)lister);
 }
 

@@ -71,23 +71,15 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
     return NULL;
 }
 
-/* A capture of one device has no communication, which is not the same as none being measured. */
-static bool communicates(const cw_catalog *catalog)
-{
-    CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
-        if (rank->op_origin != CW_NULL)
-            return true;
-    }
-    return false;
-}
-
 static cw_error *list_overlap(cw_request *request)
 {
     const char *by = cw_query_argument(request->query, "by");
     bool by_step = by && strcmp(by, "step") == 0;
     if (by && !by_step && strcmp(by, "rank") != 0)
         return cw_error_new(CW_USAGE, "by must be rank or step, not '%s'", by);
-    lister l = {communicates(&request->data.catalog)};
+    /* A capture of one device has no communication, which is not the same as none being measured.
+     */
+    lister l = {cw_catalog_has_ops(&request->data.catalog)};
     CW_TRY(cw_request_each_band(request, &request->filter, by_step ? CW_WANT_STEPS : CW_WANT_RANKS,
                                 write_band, &l));
     if (by_step)

@@ -65,9 +65,9 @@ static void describe_job(cw_report *report, const cw_op_total *all)
         snprintf(where, sizeof where, " on %zu host%s", hosts.items.count,
                  plural(hosts.items.count));
     size_t ranks = catalog->ranks.items.count, groups = catalog->groups.items.count;
-    cw_report_line(report, CW_NULL, "%zu rank%s%s, %zu group%s, %ld operations in %s.", ranks,
+    cw_report_line(report, CW_NULL, "%zu rank%s%s, %zu group%s, %ld operations%s%s.", ranks,
                    plural(ranks), where, groups, plural(groups), (long)cw_or(all->count, 0),
-                   cw_time_phrase((double)span_ns).text);
+                   span_ns ? " in " : "", span_ns ? cw_time_phrase((double)span_ns).text : "");
     cw_map_free(&hosts);
     if (all->pending > 0)
         cw_report_line(report, CW_NULL, "Operations that never ended: %ld.", (long)all->pending);

@@ -101,12 +101,18 @@ static cw_error *note_exemptions(cw_request *request, const cw_slow_cards *found
 
 static cw_error *write_notes(cw_request *request, const cw_slow_cards *found, bool partial)
 {
+    CW_TRY(cw_note_no_ops(request));
     CW_TRY(note_exemptions(request, found));
     if (found->uncompared_ops)
         CW_TRY(cw_request_note(request,
                                "operations left out because not every member has reported them, or "
                                "members disagree: %ld",
                                (long)found->uncompared_ops));
+    if (found->unmatched_ops)
+        CW_TRY(cw_request_note(request,
+                               "operations that have no match on some member, and count because "
+                               "those in the range have equally many of each type: %ld",
+                               (long)found->unmatched_ops));
     if (found->scaled_groups)
         CW_TRY(cw_request_note(request, "the range holds fewer operations on some members, whose "
                                         "times are scaled up to the same count"));

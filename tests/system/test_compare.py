@@ -46,6 +46,7 @@ def test_a_slow_rank_is_named_and_its_victims_are_not(load):
     found = compare(before, after)
     assert found.verdict.startswith("The job is 20.0% slower than the baseline")
     assert [row["rank"] for row in found.rows if row["rank"] is not None] == [2, 2]
+    assert "links" not in found.verdict
     assert found.figures("Time") == {
         "step": (100, 120),
         "median step": (100, 120),
@@ -72,6 +73,7 @@ def test_a_slower_network_blames_no_rank(load):
     found = compare(load(training([85] * 3)), load(training([85] * 3, transit=40)))
     assert "exposed communication +30.0 ms" in found.verdict
     assert "transit +30.0 ms" in found.verdict
+    assert "The nvlink links reach 2.5 GB/s against 10." in found.verdict
     assert not any(row["rank"] is not None for row in found.rows)
     assert found.figures("Links") == {"nvlink": (10, 2.5)}
 

@@ -84,12 +84,16 @@ def test_the_longest_operations(load):
         ([member(0, 0, 8)], 5),  # The job's only group.
         ([member(0, 0, 8), member(0, 0, 2, "other")], None),  # It could be 0, 8, 16...
         ([member(0, 0, 8), member(8, 1, 8), {"type": "rank", "rank": 0, "world_size": 16}], None),
+        (
+            [member(0, 0, 8), member(1, 1, 8), op(2, 0, 0, None, group="other")],
+            None,
+        ),  # 2 is not in it.
         ([member(0, 0, 8), member(1, 1, 8), member(17, 5, 8)], 17),
     ],
 )
 def test_a_peer_that_was_not_captured_gets_a_rank_only_on_evidence(load, members, expected):
     job = load(members, waiting_for_place(0, 5))
-    assert pick(job("ops"), "waited_for") == [expected]
+    assert pick(job("ops", "--rank", 0), "waited_for") == [expected]
     assert pick(job("tasks"), "peer", "local_peer") == [(expected, 5)]
     assert ("are inferred" in job.said("ops")) == (expected in (5, 40))
 
@@ -258,3 +262,15 @@ def test_a_link_that_carried_next_to_nothing_is_not_called_the_slowest(load):
         [op(0, 0, 0, 100), transfer(0, 0, 0, 50, 1, 10**9), transfer(0, 0, 50, 51, 2, 96)],
     )
     assert "slowest 20 GB/s, from rank 0 to 1" in job("report")[-1]["text"]
+
+
+def test_a_type_may_be_spelt_as_in_the_vendors_file(load):
+    job = load(collective(0, 9, [5]), collective(1, 19, [5], kind="alltoallvc"))
+    for row in job("op-stats", "--vendor"):
+        assert job("op-stats", "--vendor", "--op", row["OP Type"]) == [row]
+
+
+def test_views_of_operations_say_when_there_are_only_totals(load):
+    job = load(step_times(0, 1, computing=5, communication=3))
+    for view in "durations", "ops", "tasks", "slow-cards":
+        assert "only totals" in job.said(view)

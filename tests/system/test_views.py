@@ -241,6 +241,22 @@ def test_missing_records_make_no_card_slow(load):
     assert load(calls)("slow-cards", "--since", EPOCH + 4000 * MS) == []
 
 
+def test_a_member_whose_records_end_early_does_not_hide_later_steps(load):
+    job = load(collective(0, 100, [10, 10, 10], step=1), collective(1, 200, [90, 20], step=2))
+    (card,) = job("slow-cards", "--step", 2)
+    assert pick([card], "rank", "elapsed_ms", "difference_ms") == [(1, 20, 70)]
+    assert pick(card["operators"], "name", "difference_ms") == [("all_reduce#1", 70)]
+    assert "no match on some member" in job.said("slow-cards", "--step", 2)
+
+
+def test_slow_cards_sums_operations_that_have_no_common_number(load):
+    early = collective(7, 100, [60, 10], unnumbered=True)
+    by_type = collective(0, 200, [30, 10]) + collective(0, 300, [10, 5], kind="all_gather")
+    (card,) = load(early, by_type)("slow-cards")
+    assert pick([card], "rank", "elapsed_ms", "difference_ms") == [(1, 25, 75)]
+    assert pick(card["operators"], "name") == ["all_reduce#0", "all_gather#0"]
+
+
 def verdict(job):
     return [row for row in job("report") if row["section"] == "Verdict"]
 
