@@ -253,6 +253,7 @@ static void judge_group(judge *j, member_time *members, size_t count)
         return;
     }
     found->compared_groups++;
+    found->partial_groups += (int64_t)kept < group->size;
     found->unmatched_ops += unmatched;
     int64_t most = 0;
     for (size_t i = 0; i < kept; i++)

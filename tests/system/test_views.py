@@ -249,6 +249,12 @@ def test_a_member_whose_records_end_early_does_not_hide_later_steps(load):
     assert "no match on some member" in job.said("slow-cards", "--step", 2)
 
 
+def test_slow_cards_says_that_it_cannot_list_members_that_were_not_captured(load):
+    even = collective(0, 100, [90, 90])
+    assert "cannot be listed" in load([group([0, 1, 2])], even).said("slow-cards")
+    assert load([group([0, 1])], even).said("slow-cards") == ""
+
+
 def test_slow_cards_sums_operations_that_have_no_common_number(load):
     early = collective(7, 100, [60, 10], unnumbered=True)
     by_type = collective(0, 200, [30, 10]) + collective(0, 300, [10, 5], kind="all_gather")
