@@ -72,3 +72,14 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
         overlap.free_ns = overlap.stage_ns = CW_NULL;
     return overlap;
 }
+
+static int by_rank_and_step(const void *left, const void *right)
+{
+    const cw_activity *a = left, *b = right;
+    return a->rank != b->rank ? cw_compare(a->rank, b->rank) : cw_compare(a->step, b->step);
+}
+
+void cw_sort_activities(cw_array *activities)
+{
+    cw_array_sort(activities, sizeof(cw_activity), by_rank_and_step);
+}

@@ -24,3 +24,6 @@ typedef struct {
 /* `all_operations` is false if the activity counts only some, so that the rest is not idle time. */
 cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                          bool all_operations);
+
+/* Sorts an array of cw_activity by rank, and then by step. */
+void cw_sort_activities(cw_array *activities);

@@ -63,12 +63,6 @@ void cw_pace_add_whole(cw_pace *pace, const cw_activity *activity, const cw_cata
         add_figures(pace, activity, &overlap, overlap.span_ns);
 }
 
-static int by_rank_and_step(const void *left, const void *right)
-{
-    const cw_activity *a = left, *b = right;
-    return a->rank != b->rank ? cw_compare(a->rank, b->rank) : cw_compare(a->step, b->step);
-}
-
 /* From the last record of one step to the first of the next; CW_NULL if they are not neighbours. */
 static int64_t gap_between(const cw_activity *earlier, const cw_activity *later)
 {
@@ -98,7 +92,7 @@ void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *fil
                        const cw_catalog *catalog)
 {
     size_t known = pace->ranks.items.count;
-    cw_array_sort(activities, sizeof(cw_activity), by_rank_and_step);
+    cw_sort_activities(activities);
     CW_EACH (const cw_activity, activity, activities) {
         if (activity->step == CW_NULL || !cw_filter_takes_step(filter, activity->step))
             continue;

@@ -2,7 +2,6 @@
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/lanes.h"
-#include "aggregator/data/rollups.h"
 
 typedef struct {
     cw_dataset *dataset;
@@ -208,6 +207,17 @@ cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
     cw_summary_init(&unused, 0);
     selection s = {dataset, filter, ranks & ranks_of(filter), &unused, visitor};
     cw_error *error = cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, add_raw, &s);
+    cw_carry_free(&s.carry);
+    cw_summary_free(&unused);
+    return error;
+}
+
+cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window, const cw_filter *filter, const cw_op_visitor *visitor)
+{
+    cw_summary unused;
+    cw_summary_init(&unused, 0);
+    selection s = {dataset, filter, ranks_of(filter), &unused, visitor};
+    cw_error *error = add_raw(&s, window);
     cw_carry_free(&s.carry);
     cw_summary_free(&unused);
     return error;

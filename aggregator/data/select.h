@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/data/chunks.h"
+#include "aggregator/data/rollups.h"
 
 /* Adds the filter's part of one band, or of all bands, to the summary's wanted tables. Ask for
  * CW_WANT_STEPS alone or not at all, and for CW_WANT_LEADS only without a type, name or number. */
@@ -27,3 +28,6 @@ typedef struct {
 /* Visits the filter's operations on `ranks` of one band, from raw events. */
 CW_MUST_USE cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
                                          const cw_filter *filter, const cw_op_visitor *visitor);
+
+/* The same for one window that cw_rollups_walk() has found. */
+CW_MUST_USE cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window, const cw_filter *filter, const cw_op_visitor *visitor);

@@ -32,12 +32,6 @@ typedef struct {
     bool any_unknown;
 } lister;
 
-static int by_rank_and_step(const void *left, const void *right)
-{
-    const cw_activity *a = left, *b = right;
-    return a->rank != b->rank ? cw_compare(a->rank, b->rank) : cw_compare(a->step, b->step);
-}
-
 static cw_error *write_activity(cw_request *request, lister *l, cw_activity activity)
 {
     const cw_filter *filter = &request->filter;
@@ -61,7 +55,7 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
 {
     cw_array *rows =
         summary->wanted & CW_WANT_STEPS ? &summary->steps.items : &summary->ranks.items;
-    cw_array_sort(rows, sizeof(cw_activity), by_rank_and_step);
+    cw_sort_activities(rows);
     cw_symbol group = request->filter.group;
     CW_EACH (const cw_activity, activity, rows) {
         if (group == CW_NULL ||

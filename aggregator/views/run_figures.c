@@ -1,5 +1,6 @@
 #include "aggregator/views/run_figures.h"
 
+#include "aggregator/analysis/bandwidth.h"
 #include "aggregator/analysis/grid.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
@@ -137,24 +138,18 @@ static void add_totals(cw_run *run, const cw_map *totals, uint32_t *callers)
     }
 }
 
-/* A vendor reports traffic twice, so a rank's cells count only if it has no totals by link. */
 static void add_links(cw_run *run, const cw_map *totals)
 {
-    bool has_by_link[CW_BAND_RANKS] = {0};
-    CW_EACH (const cw_link_total, total, &totals->items)
-        has_by_link[total->rank % CW_BAND_RANKS] |= !(total->form & CW_LINK_REPORTED_BY_PEER) &&
-                                                    total->link != CW_NULL && total->time_ns > 0;
-    CW_EACH (const cw_link_total, total, &totals->items) {
-        bool is_repeat =
-            total->form & CW_LINK_REPORTED_BY_PEER && has_by_link[total->rank % CW_BAND_RANKS];
-        if (is_repeat || total->form & CW_LINK_IS_PATTERN || total->time_ns <= 0 ||
-            total->timed_bytes == CW_NULL || total->link == CW_NULL ||
-            cw_link_class_of(total->link) == CW_LINK_LOCAL)
+    cw_map loads = CW_MAP(cw_link_load, 2);
+    cw_add_link_loads(&totals->items, &(cw_references){0}, false, &loads);
+    CW_EACH (const cw_link_load, load, &loads.items) {
+        if (load->link == CW_NULL || load->time_ns <= 0)
             continue;
-        cw_link_figures *link = cw_map_insert(&run->links, &total->link, NULL);
-        link->bytes += (double)total->timed_bytes;
-        link->time_ns += (double)total->time_ns;
+        cw_link_figures *link = cw_map_insert(&run->links, &load->link, NULL);
+        link->bytes += (double)load->timed_bytes;
+        link->time_ns += (double)load->time_ns;
     }
+    cw_map_free(&loads);
 }
 
 static cw_error *add_calls(cw_request *request, cw_summary *summary, void *context)

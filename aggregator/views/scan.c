@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "aggregator/analysis/grid.h"
-#include "aggregator/data/rollups.h"
+#include "proto/op_types.h"
 
 /* Either takes about a second. The slice that passes a limit is still read whole. */
 enum {
@@ -88,37 +87,13 @@ static cw_error *read_window(void *context, const cw_rollup *rollup)
 {
     const cw_raw_scan *scan = ((band_pass *)context)->scan;
     const cw_op_visitor *visitor = ((band_pass *)context)->visitor;
-    bool is_taken = rollup->index >= scan->first_slice;
-    if (!is_taken && !(rollup->bounds.has_timeless && visitor->record))
+    if (rollup->index >= scan->first_slice)
+        return cw_select_window_ops(scan->dataset, rollup, scan->filter, visitor);
+    if (!rollup->bounds.has_timeless || !visitor->record)
         return NULL;
-    cw_array bytes = {0};
-    cw_carry in = {0}, out = {0};
-    cw_summary unused;
-    cw_summary_init(&unused, 0);
-    cw_window window = {.filter = scan->filter,
-                        .band = rollup->band,
-                        .slice = rollup->index,
-                        .carried_in = &in,
-                        .carried_out = &out,
-                        .summary = &unused,
-                        .visit = is_taken ? visitor->op : NULL,
-                        .visit_record = visitor->record,
-                        .visitor = visitor->context};
-    int64_t rank = scan->filter->rank;
-    cw_error *error = cw_rollups_read_carry(scan->dataset, window.band, window.slice, &bytes);
-    if (!error)
-        error = cw_carry_decode(bytes.items, bytes.count, &in);
-    if (!error)
-        error =
-            cw_chunks_analyse(scan->dataset, window,
-                              rank == CW_NULL ? CW_ALL_RANKS : UINT32_C(1) << rank % CW_BAND_RANKS);
-    if (!error && visitor->window_done)
-        error = visitor->window_done(visitor->context);
-    cw_summary_free(&unused);
-    cw_carry_free(&in);
-    cw_carry_free(&out);
-    cw_array_free(&bytes);
-    return error;
+    cw_op_visitor records_alone = *visitor;
+    records_alone.op = NULL;
+    return cw_select_window_ops(scan->dataset, rollup, scan->filter, &records_alone);
 }
 
 cw_error *cw_scan_band(const cw_raw_scan *scan, int64_t band, const cw_op_visitor *visitor)
