@@ -33,8 +33,8 @@ typedef enum {
 typedef struct {
     cw_array cards; /* Group by group, the group with the greatest own excess first. */
     int64_t compared_groups;
-    int64_t groups_with_peers;      /* Of those, the ones with two members of one stage. */
-    int64_t partial_groups; /* Of those, the ones with members that could not be compared. */
+    int64_t groups_with_peers; /* Of those, the ones with two members of one stage. */
+    int64_t partial_groups;    /* Of those, the ones with members that could not be compared. */
     cw_array exempt[CW_EXEMPTIONS]; /* The groups (cw_symbol) left out for each reason. */
     int64_t scaled_groups;  /* Whose members had different numbers of operations to compare. */
     int64_t uncompared_ops; /* That some member has not reported, and that are left out, */

@@ -212,7 +212,8 @@ cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
     return error;
 }
 
-cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window, const cw_filter *filter, const cw_op_visitor *visitor)
+cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window,
+                               const cw_filter *filter, const cw_op_visitor *visitor)
 {
     cw_summary unused;
     cw_summary_init(&unused, 0);

@@ -30,4 +30,5 @@ CW_MUST_USE cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint
                                          const cw_filter *filter, const cw_op_visitor *visitor);
 
 /* The same for one window that cw_rollups_walk() has found. */
-CW_MUST_USE cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window, const cw_filter *filter, const cw_op_visitor *visitor);
+CW_MUST_USE cw_error *cw_select_window_ops(cw_dataset *dataset, const cw_rollup *window,
+                                           const cw_filter *filter, const cw_op_visitor *visitor);

@@ -20,13 +20,16 @@ static cw_error *list_band(cw_request *request, cw_summary *summary, void *conte
 {
     const cw_op_lister *lister = context;
     int64_t counts[CW_BAND_RANKS] = {0}, band = 0, held = 0;
+    uint32_t wanted = 0;
     CW_EACH (const cw_op_total, total, &summary->ops.items) {
+        if (cw_or(total->longest_ns, 0) >= lister->least_ns)
+            wanted |= UINT32_C(1) << total->rank % CW_BAND_RANKS;
         counts[total->rank % CW_BAND_RANKS] += cw_sum(total->count, total->pending);
         band = cw_band_of(total->rank);
     }
     uint32_t ranks = 0;
     for (int i = 0; i < CW_BAND_RANKS; i++) {
-        if (!counts[i])
+        if (!counts[i] || !(wanted >> i & 1))
             continue;
         if (ranks && held + counts[i] > lister->most_held) {
             CW_TRY(list_ranks(request, lister, band, ranks));

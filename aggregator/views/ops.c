@@ -141,12 +141,42 @@ static cw_error *write_held(void *context)
     return write_rows(l);
 }
 
+static cw_error *gather_longest(cw_request *request, cw_summary *summary, void *lengths)
+{
+    (void)request;
+    CW_EACH (const cw_op_total, total, &summary->ops.items)
+        *CW_PUSH(lengths, int64_t) = cw_or(total->longest_ns, 0);
+    return NULL;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    return cw_compare(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+/* Rollups keep the longest operation of each rank, group and type. The Nth longest of all is at
+ * least the Nth of those, which spares reading most ranks. */
+static cw_error *find_least(const lister *l, int64_t *least_ns)
+{
+    cw_array lengths = {0};
+    cw_error *error = cw_request_each_band(l->request, &l->request->filter, CW_WANT_OPS,
+                                           gather_longest, &lengths);
+    cw_array_sort(&lengths, sizeof(int64_t), longest_first);
+    if ((int64_t)lengths.count >= l->longest)
+        *least_ns = *CW_AT(&lengths, int64_t, l->longest - 1);
+    cw_array_free(&lengths);
+    return error;
+}
+
 static cw_error *write_ops(lister *l)
 {
     CW_TRY(cw_integer_argument(l->request->query, "longest", &l->longest));
     if (l->longest != CW_NULL && (l->longest < 1 || l->longest > HELD_ROWS))
         return cw_error_new(CW_USAGE, "longest must be from 1 to %d", HELD_ROWS);
-    CW_TRY(cw_list_ops(l->request, &(cw_op_lister){hold_op, write_held, l, HELD_ROWS}));
+    cw_op_lister reader = {hold_op, write_held, l, HELD_ROWS};
+    if (l->longest != CW_NULL)
+        CW_TRY(find_least(l, &reader.least_ns));
+    CW_TRY(cw_list_ops(l->request, &reader));
     if (l->longest != CW_NULL) {
         keep_longest(l);
         CW_TRY(write_rows(l));

@@ -104,8 +104,9 @@ static cw_error *write_notes(cw_request *request, const cw_slow_cards *found, bo
     CW_TRY(cw_note_no_ops(request));
     CW_TRY(note_exemptions(request, found));
     if (found->partial_groups)
-        CW_TRY(cw_request_note(request, "members that were not captured cannot be listed; with wait "
-                                        "tasks, 'report' and 'ops' name them if they are waited for"));
+        CW_TRY(cw_request_note(request,
+                               "members that were not captured cannot be listed; with wait "
+                               "tasks, 'report' and 'ops' name them if they are waited for"));
     if (found->uncompared_ops)
         CW_TRY(cw_request_note(request,
                                "operations left out because not every member has reported them, or "

@@ -72,6 +72,8 @@ def test_every_field_of_operations_and_tasks_is_shown_and_survives_an_export(loa
 def test_the_longest_operations(load):
     job = load(collective(0, 100, [50, 10, 30]), collective(1, 200, [20, 20, 60]))
     assert pick(job("ops", "--longest", 3), "rank", "seq") == [(2, 1), (0, 0), (2, 0)]
+    assert pick(job("ops", "--longest", 2), "rank", "seq") == [(2, 1), (0, 0)]
+    assert len(job("ops", "--longest", 5)) == 5
     assert "from 1 to" in job.said("ops", "--longest", 0, status=2)
 
 
