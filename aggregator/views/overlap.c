@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/data/select.h"
 #include "aggregator/views/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
@@ -11,7 +12,7 @@ static const cw_parameter by_parameter = {"by", "rank|step",
 
 static const cw_column columns[] = {
     {"rank", CW_VALUE_INT, "", "global rank"},
-    {"step", CW_VALUE_INT, "", "with --by step"},
+    {"step", CW_VALUE_INT, "", "with --by step, if the attempt has steps"},
     {"computing_us", CW_VALUE_REAL, "us",
      "the union of compute; if inferred, all time outside the library"},
     {"communication_us", CW_VALUE_REAL, "us", "the union of operations, waiting included"},
@@ -74,8 +75,11 @@ static cw_error *list_overlap(cw_request *request)
     /* A capture of one device has no communication, which is not the same as none being measured.
      */
     lister l = {cw_catalog_has_ops(&request->data.catalog)};
-    CW_TRY(cw_request_each_band(request, &request->filter, by_step ? CW_WANT_STEPS : CW_WANT_RANKS,
-                                write_band, &l));
+    cw_bounds bounds;
+    int64_t op_count;
+    CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
+    int wanted = by_step && bounds.first_step != CW_NULL ? CW_WANT_STEPS : CW_WANT_RANKS;
+    CW_TRY(cw_request_each_band(request, &request->filter, wanted, write_band, &l));
     if (by_step)
         CW_TRY(cw_note_no_steps(request));
     return l.any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "

@@ -276,3 +276,10 @@ def test_views_of_operations_say_when_there_are_only_totals(load):
     job = load(step_times(0, 1, computing=5, communication=3))
     for view in "durations", "ops", "tasks", "slow-cards":
         assert "only totals" in job.said(view)
+
+
+def test_a_capture_without_steps_is_one_step_without_a_number(load):
+    job = load([op(0, 0, 0, 4), record("compute", 0, 3, 9)], step_times(1, None, computing=5))
+    rows = job("overlap", "--by", "step")
+    assert pick(rows, "rank", "step", "computing_us") == [(0, None, 6000), (1, None, 5000)]
+    assert job("overlap", "--by", "step", "--step", 0) == []
