@@ -93,9 +93,12 @@ static bool is_same(member a, member b)
 static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, member to, double share)
 {
     const cw_matrix_scope *scope = &matrix->scope;
-    if ((to.rank == total->rank && !scope->inner) ||
-        (!cw_passes(scope->rank, total->rank) && scope->rank != to.rank))
+    if (!cw_passes(scope->rank, total->rank) && scope->rank != to.rank)
         return NULL;
+    if (to.rank == total->rank && !scope->inner) {
+        matrix->has_inner = true;
+        return NULL;
+    }
     cw_cell_key key = {line_of(matrix, total->rank), line_of(matrix, to.rank), CW_NULL, CW_NULL};
     if (to.rank == CW_NULL) {
         key.group = total->group;

@@ -52,6 +52,7 @@ typedef struct {
     cw_map cells;        /* cw_cell */
     int64_t patternless; /* Operations left out because their pattern or root is not known. */
     bool has_unsized;    /* A model was made for a group that may have more members. */
+    bool has_inner;      /* The scope left out what a rank sent to itself. */
     cw_map by_link, hosts, lines; /* Private. */
 } cw_matrix;
 

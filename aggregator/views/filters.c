@@ -82,8 +82,13 @@ static cw_error *read_group(const cw_catalog *catalog, const char *text, cw_filt
     cw_error *error = NULL;
     if (named.count == 1)
         filter->group = cw_symbol_of(*CW_AT(&named, const char *, 0));
+    else if (!named.count)
+        error = cw_error_unknown(CW_NOT_FOUND, "group", text, &ids);
     else
-        error = cw_error_unknown(CW_NOT_FOUND, "group", text, named.count ? &named : &ids);
+        error = cw_error_new(
+            CW_NOT_FOUND,
+            "%zu groups are called '%s'; choose one by its id, which the view 'groups' lists",
+            named.count, text);
     cw_array_free(&ids);
     cw_array_free(&named);
     return error;
@@ -145,7 +150,15 @@ static const char *without_vendors_affixes(char *word)
 
 static cw_error *read_op(cw_request *request, const char *text)
 {
-    char *word = cw_strdup(text), *hash = strrchr(word, '#');
+    char *word = cw_strdup(text), *at = strrchr(word, '@');
+    /* The vendor's summaries write an operation as NAME@GROUP. */
+    cw_symbol group = at ? cw_symbol_of(at + 1) : CW_NULL;
+    if (at && cw_map_find(&request->data.catalog.groups, &group) &&
+        cw_passes(request->filter.group, group)) {
+        request->filter.group = group;
+        *at = '\0';
+    }
+    char *hash = strrchr(word, '#');
     if (hash && parse_integer(hash + 1, strchr(hash, '\0'), &request->filter.seq))
         *hash = '\0';
     else

@@ -226,6 +226,8 @@ static void note_gaps(lister *l)
     const cw_filter *filter = &l->senders;
     if (!l->has_traffic)
         NOTE(l, "found no sends, no transfers and no collectives that state their bytes");
+    if (l->matrix.has_inner && !l->shown && !l->hidden && !l->unplaced)
+        NOTE(l, "there are copies inside devices, which --inner shows");
     if (l->ranks_without_cells)
         NOTE(l,
              "the summaries of %ld ranks have no matrix%s; the view 'bandwidth' has their "

@@ -190,6 +190,11 @@ def test_folding_by_host_keeps_ranks_of_unknown_hosts_apart(load):
     assert pick(job("matrix", "--by", "host", "--pick", "bottom1"), "size_mb")[0] == 20
 
 
+def test_an_empty_matrix_points_to_inner_traffic(load, ranked):
+    assert "--inner" in load(timed(0, 0, 1, 0, 5, "local")).said("matrix")
+    assert "--inner" not in ranked.said("matrix")
+
+
 def to_place(rank, place, size_mb):
     sent = transfer(rank, 0, 0, 1, place, size_mb * MB, "hccs", peer_is_local=True)
     return [op(rank, 0, 0, 9), sent]

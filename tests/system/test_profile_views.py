@@ -283,3 +283,10 @@ def test_a_capture_without_steps_is_one_step_without_a_number(load):
     rows = job("overlap", "--by", "step")
     assert pick(rows, "rank", "step", "computing_us") == [(0, None, 6000), (1, None, 5000)]
     assert job("overlap", "--by", "step", "--step", 0) == []
+
+
+def test_an_operation_may_be_named_with_its_group_and_a_shared_role_is_no_group(load):
+    groups = [group([0], name, role="dp") for name in ("12", "34")]
+    job = load(groups, [op(0, 0, 0, 1, group="12", name="x"), op(0, 0, 2, 3, group="34", name="x")])
+    assert pick(job("ops", "--op", "x@34"), "group") == ["34"]
+    assert "2 groups are called 'dp'" in job.said("ops", "--group", "dp", status=1)
