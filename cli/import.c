@@ -27,11 +27,11 @@ typedef struct {
     cw_progress_line progress;
     cw_import_totals totals;
     bool stored; /* Some records are stored and analysed, even if there was an error. */
-} import;
+} import_state;
 
 static cw_error *send_batch(void *context, const cw_import_batch *batch)
 {
-    import *self = context;
+    import_state *self = context;
     cw_uplink_source source = {
         .id = batch->source,
         .job = self->job,
@@ -51,14 +51,14 @@ static cw_error *send_batch(void *context, const cw_import_batch *batch)
 
 static void show_warning(void *context, const char *text)
 {
-    import *self = context;
+    import_state *self = context;
     cw_progress_clear(&self->progress);
     cw_say("warning: %s", text);
 }
 
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
-    import *self = context;
+    import_state *self = context;
     cw_progress_update(&self->progress, done, total, cw_monotonic_ns());
 }
 
@@ -84,13 +84,13 @@ static cw_error *ignore_note(cw_sink *sink, const char *text)
 static cw_error *await_analysis(cw_connection *connection, FILE *out, void *context)
 {
     (void)out;
-    const import *self = context;
+    const import_state *self = context;
     cw_query query = {"attempts", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
     return cw_connection_query(connection, &query,
                                &(cw_sink){ignore_columns, ignore_row, ignore_note});
 }
 
-static cw_error *store(import *self)
+static cw_error *store(import_state *self)
 {
     cw_progress_stage(&self->progress, "analysing", cw_monotonic_ns());
     CW_TRY(cw_uplink_finish(self->uplink));
@@ -99,7 +99,7 @@ static cw_error *store(import *self)
     return NULL;
 }
 
-static cw_error *read_and_store(import *self)
+static cw_error *read_and_store(import_state *self)
 {
     const cw_array *paths = &self->invocation->operands;
     cw_import_options options = {
@@ -123,7 +123,7 @@ static cw_error *read_and_store(import *self)
     return store_error ? store_error : read_error;
 }
 
-static cw_error *import_paths(import *self)
+static cw_error *import_paths(import_state *self)
 {
     cw_connection *connection = &self->connection;
     cw_uplink_options options = {
@@ -145,7 +145,7 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void summarise(const import *self)
+static void summarise(const import_state *self)
 {
     const cw_import_totals *totals = &self->totals;
     char *skipped = totals->skipped ? cw_format(", skipped %" PRIu64, totals->skipped) : NULL;
@@ -174,7 +174,11 @@ static cw_error *read_rank(const cw_invocation *invocation, int64_t *rank)
 static int run_import(const cw_invocation *invocation)
 {
     const char *token = cw_setting(invocation, "attempt-token");
-import self = {.invocation = invocation, .job = cw_setting(invocation, "job"), .token = token ? token:CW_IMPORT_TOKEN, };
+    import_state self = {
+        .invocation = invocation,
+        .job = cw_setting(invocation, "job"),
+        .token = token ? token : CW_IMPORT_TOKEN,
+    };
     if (!self.job)
         return cw_exit_status(cw_error_new(CW_USAGE, "import needs --job NAME"));
     cw_error *error = read_rank(invocation, &self.rank);
@@ -190,7 +194,7 @@ import self = {.invocation = invocation, .job = cw_setting(invocation, "job"), .
 
 static int import_and_report(void *context)
 {
-    import *self = context;
+    import_state *self = context;
     int status = cw_exit_status(import_paths(self));
     if (self->stored) {
         cw_query query = {"report", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
@@ -226,7 +230,8 @@ static int run_analyze(const cw_invocation *invocation)
     const char *given = cw_setting(invocation, "job");
     char *job =
         given ? cw_strdup(given) : job_named_after(*CW_AT(&invocation->operands, char *, 0));
-import self = {.invocation = invocation, .job = job, .token = CW_IMPORT_TOKEN, .rank = rank };
+    import_state self = {
+        .invocation = invocation, .job = job, .token = CW_IMPORT_TOKEN, .rank = rank};
     cw_connection_init_local(&self.connection, scratch);
     int status = cw_work_then_remove(import_and_report, &self, scratch);
     cw_connection_close(&self.connection);
@@ -252,8 +257,7 @@ const cw_command cw_import_command = {
                "Name any folder above an Ascend profiler's output. Of each capture the best whole "
                "form is read, and ranks come from the files.\n"
                "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
-               "but the others "
-               "are still imported.",
+               "but the others are still imported.",
     .examples = "commwatch import events/ --job llama\n"
                 "commwatch import profile/ --job llama\n"
                 "commwatch import msprof_20260101120000.json --rank 12 --job llama\n"

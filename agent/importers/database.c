@@ -63,6 +63,11 @@ static extent extent_of(const char *header)
     return (extent){page_size, page_size * big_endian(header + PAGE_COUNT_AT, 4)};
 }
 
+uint64_t cw_database_size(cw_bytes head)
+{
+    return head.size < HEADER_SIZE ? HEADER_SIZE : extent_of(head.data).size;
+}
+
 static bool lies_whole_at(const char *path, extent expected)
 {
     struct stat status;

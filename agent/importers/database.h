@@ -10,6 +10,9 @@ typedef struct cw_rows cw_rows;
 
 bool cw_is_database(cw_bytes head);
 
+/* How long the database that begins so should be, at the least. */
+uint64_t cw_database_size(cw_bytes head);
+
 /* Nothing of `input` may have been consumed. A whole, plain file is read in place at `path`; one
  * that is gzipped, piped or cut is copied from `input` to a temporary file. Errors do not name the
  * path. */

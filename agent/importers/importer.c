@@ -28,7 +28,7 @@ typedef struct {
     cw_array copies;   /* char *: the paths of pipes' copies. */
     cw_error *failure; /* The latest. */
     bool stopped;      /* By the `batch` callback. */
-} import;
+} import_state;
 
 static uint64_t hash_on(uint64_t seed, const char *text)
 {
@@ -41,7 +41,7 @@ static const char *name_of(const cw_listed_file *file)
 }
 
 /* Takes over `error`. */
-static void fail(import *run, cw_error *error)
+static void fail(import_state *run, cw_error *error)
 {
     if (run->failure)
         cw_import_warn(run->shared.options, "%s", run->failure->message);
@@ -50,7 +50,8 @@ static void fail(import *run, cw_error *error)
 }
 
 /* For a file that holds nothing to import: an error if that `matters`, else a warning. */
-static cw_error *pass_over(import *run, const cw_listed_file *file, bool matters, const char *why)
+static cw_error *pass_over(import_state *run, const cw_listed_file *file, bool matters,
+                           const char *why)
 {
     if (matters)
         return cw_error_new(CW_FAILED, "%s", why);
@@ -59,12 +60,12 @@ static cw_error *pass_over(import *run, const cw_listed_file *file, bool matters
 }
 
 /* A pattern such as rank-*.jsonl may well match the file of a rank that wrote nothing. */
-static bool is_alone(const import *run, const cw_listed_file *file)
+static bool is_alone(const import_state *run, const cw_listed_file *file)
 {
     return file->named && run->files.count == 1;
 }
 
-static cw_error *read_as(import *run, const cw_listed_file *file, cw_input *input,
+static cw_error *read_as(import_state *run, const cw_listed_file *file, cw_input *input,
                          const cw_importer *importer)
 {
     cw_reading reading = {
@@ -98,7 +99,7 @@ static cw_error *read_as(import *run, const cw_listed_file *file, cw_input *inpu
 }
 
 /* A capture's files are read later, and some of them twice. */
-static cw_error *copy_pipe(import *run, cw_input *input, const char **path)
+static cw_error *copy_pipe(import_state *run, cw_input *input, const char **path)
 {
     FILE *copy;
     char *made;
@@ -110,7 +111,7 @@ static cw_error *copy_pipe(import *run, cw_input *input, const char **path)
     return fclose(copy) || chunk.size ? cw_scratch_error(errno) : NULL;
 }
 
-static void add_claim(import *run, const cw_listed_file *file, const char *path,
+static void add_claim(import_state *run, const cw_listed_file *file, const char *path,
                       const cw_recognition *found)
 {
     *CW_PUSH(&run->claims, claim) =
@@ -125,7 +126,7 @@ static bool is_pipe(const cw_listed_file *file)
 }
 
 /* `path` is the file's own, or that of its copy. */
-static cw_error *read_input(import *run, const cw_listed_file *file, const char *path,
+static cw_error *read_input(import_state *run, const cw_listed_file *file, const char *path,
                             cw_input *input)
 {
     cw_recognition found = cw_recognise(input, path);
@@ -148,7 +149,7 @@ static cw_error *read_input(import *run, const cw_listed_file *file, const char 
     return pass_over(run, file, file->named, found.why);
 }
 
-static cw_error *open_and_read(import *run, const cw_listed_file *file, const char *path)
+static cw_error *open_and_read(import_state *run, const cw_listed_file *file, const char *path)
 {
     cw_input *input;
     CW_TRY(cw_input_open(path, run->shared.seed, &input));
@@ -162,7 +163,7 @@ static cw_error *open_and_read(import *run, const cw_listed_file *file, const ch
     return needs_copy && !error ? open_and_read(run, file, path) : error;
 }
 
-static cw_error *read_file(import *run, const cw_listed_file *file)
+static cw_error *read_file(import_state *run, const cw_listed_file *file)
 {
     if (file->type == CW_FILE_MISSING && file->named && file->errnum == ENOENT)
         return cw_error_new(CW_NOT_FOUND, "no such file or folder");
@@ -182,7 +183,7 @@ static cw_error *read_file(import *run, const cw_listed_file *file)
     return NULL;
 }
 
-static void read_files(import *run)
+static void read_files(import_state *run)
 {
     CW_EACH (const cw_listed_file, file, &run->files) {
         size_t claims = run->claims.count;
@@ -196,7 +197,7 @@ static void read_files(import *run)
 }
 
 /* Those of the format of `first`, whose claims are then spent. */
-static void read_together(import *run, claim *first)
+static void read_together(import_state *run, claim *first)
 {
     const cw_importer *importer = first->importer;
     cw_array files = {0};
@@ -217,7 +218,7 @@ static void read_together(import *run, claim *first)
     cw_array_free(&files);
 }
 
-static void read_captures(import *run, const cw_capture_importer *importer)
+static void read_captures(import_state *run, const cw_capture_importer *importer)
 {
     cw_array files = {0};
     CW_EACH (const claim, each, &run->claims) {
@@ -246,7 +247,7 @@ cw_error *cw_import(const char *const *paths, size_t path_count, const cw_import
                     cw_import_totals *totals)
 {
     uint64_t seed = hash_on(hash_on(0, options->job), options->attempt_token);
-import run = {.shared = {.options = options, .seed = seed } };
+    import_state run = {.shared = {.options = options, .seed = seed}};
     for (size_t i = 0; i < path_count; i++)
         cw_file_list_add(&run.files, paths[i]);
     run.shared.bytes_total = total_size(&run.files);

@@ -2,6 +2,7 @@
 
 The forms disagree on purpose, so that each figure shows where it came from."""
 
+import gzip
 import json
 
 import ascend_raw as raw
@@ -80,6 +81,19 @@ def test_a_trace_stands_in_for_a_cut_database(imported, tmp_path, summarised):
     database = cut(next(summarised.glob("*.db")), 0.6)
     job = imported(tmp_path)
     assert job.warned(str(database), "used instead")
+    assert figures(job) == MEASURED
+
+
+@pytest.mark.parametrize("name", ["analysis.db", "step_trace_time.csv", "communication.json.gz"])
+def test_a_cut_file_is_named_even_if_it_is_not_needed(imported, tmp_path, summarised, name):
+    write_trace(tmp_path)
+    Rank(0).write_db(summarised)
+    plain = summarised / "communication.json"
+    (summarised / "communication.json.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    assert not imported(tmp_path).warnings
+    cut(summarised / name, 0.8)
+    job = imported(tmp_path)
+    assert job.warned(name, "cut short", "used instead")
     assert figures(job) == MEASURED
 
 

@@ -338,6 +338,30 @@ def test_only_kernels_that_compute_count(take, tmp_path, source, typed):
     assert kernel_names(job) == ["aclnnMatmul_MatMulV2", "Add", "Cast"]
 
 
+@pytest.mark.parametrize("analysed", [False, True])
+def test_free_time_counts_from_an_operator_that_precedes_all_kernels(take, tmp_path, analysed):
+    capture = Capture([Op("allReduce", 0, 0, 50), Op("allReduce", 1, 100, 50)], [Kernel(20, 60)])
+    events = trace_events(capture, analysed=analysed)
+    events = [event for event in events if event["name"] not in ("Communication", "Free")]
+    job = take(write_trace(tmp_path, events))
+    assert job.columns("overlap", "computing_us free_us stage_us") == [(60, 20, 150)]
+
+
+def test_a_named_group_stands_whatever_digits_its_operators_have(take, tmp_path):
+    events = trace_events(Capture([Op("allReduce", 0, 0, 50)]))
+    renamed = json.dumps(events).replace("__612_", "__123_")
+    job = take(write_trace(tmp_path, json.loads(renamed)))
+    assert job.columns("ops", "name group") == [("hcom_allReduce__123_0_1", "5862276093215481612")]
+
+
+def test_a_guessed_rank_is_no_lower_than_its_place_in_a_group(take, tmp_path):
+    op = Op("allReduce", 0, 0, 50, [wait(0, 50, 1)], local_rank=10, size=16)
+    (tmp_path / "trace.json").write_text(json.dumps(trace_events(Capture([op], device=2))))
+    job = take(tmp_path / "trace.json")
+    assert job.columns("op-stats", "rank device") == [(10, 2)]
+    assert "guessing 10 from its place in a group" in job.warnings
+
+
 def test_compute_that_no_kernel_accounts_for_still_counts(take, tmp_path):
     events = trace_events(Capture([], [Kernel(0, 10, "A"), Kernel(10, 10), Kernel(30, 10, "A")]))
     job = take(write_trace(tmp_path, [event for event in events if event["name"] != "A"]))

@@ -127,6 +127,8 @@ def test_where_the_rank_comes_from(local, tmp_path):
     assert ranks_after("map")[0] == [11]
     (tmp_path / "renamed").write_text(text(lines + farewell(5, 6)))
     assert ranks_after("renamed")[0] == [5]
+    write(tmp_path / "nanoseconds", 7, lines, part=1_740_000_000_000_000_000)
+    assert ranks_after("nanoseconds")[0] == [7]
     write(tmp_path / "flag", 3, lines)
     assert ranks_after("flag", "--rank", 9)[0] == [9]
     path = write(tmp_path / "none", -1, [line | {"deviceId": 6} for line in lines])

@@ -125,8 +125,14 @@ void cw_ascend_find_captures(cw_ascend_import *import, const cw_array *files);
 void cw_ascend_look_in(cw_ascend_import *import, const char *folder, const char *pattern,
                        cw_array *files);
 
-/* reader.c: with a `device`, only that one of a file's devices is read. */
+/* reader.c */
+
+/* With a `device`, only that one of a file's devices is read. */
 void cw_ascend_read_part(cw_ascend_import *import, cw_ascend_part *part, int64_t device);
+
+/* A capture of this one part, which is never sent. The caller frees it. */
+cw_ascend_capture cw_ascend_read_aside(cw_ascend_import *import, const cw_ascend_form *form,
+                                       cw_ascend_file file);
 
 /* forms.c */
 

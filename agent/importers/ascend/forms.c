@@ -3,11 +3,13 @@
 #include <stdio.h>
 
 #include "agent/importers/ascend/capture.h"
-#include "agent/importers/ascend/names.h"
+#include "agent/importers/database.h"
 #include "common/memory.h"
 
 enum {
-    TAIL_SIZE = 64
+    END_SIZE = 128,
+    SMALL_SIZE = 1 << 20,
+    GZIP_MARK = 0x1f,
 };
 
 /* What the engine works out from these topics of the part, in place of any reported figures. */
@@ -101,25 +103,57 @@ void cw_ascend_choose_forms(cw_ascend_capture *capture)
             !part->chosen && part->form->topics && !(part->form->topics & ~replaced);
 }
 
-/* A file that is not needed is not read, but one look at its end shows most cuts. */
-static bool is_cut_json(const char *path)
+typedef enum {
+    LOOKS_WHOLE,
+    MAY_BE_CUT,
+    IS_CUT_JSON,
+} appearance;
+
+static appearance judge_ends(cw_bytes head, cw_bytes tail, uint64_t size)
 {
-    FILE *file = cw_ascend_is_called(path, "*.json") ? fopen(path, "rbe") : NULL;
-    if (!file)
-        return false;
-    int first = getc(file), last = first;
-    fseek(file, -TAIL_SIZE, SEEK_END);
-    for (int byte, count = 0; count < TAIL_SIZE && (byte = getc(file)) != EOF; count++)
-        last = isspace(byte) ? last : byte;
-    fclose(file);
-    return first == EOF || (first == '[' && last != ']') || (first == '{' && last != '}');
+    if (!head.size || !tail.size)
+        return MAY_BE_CUT;
+    if (cw_is_database(head))
+        return size < cw_database_size(head) ? MAY_BE_CUT : LOOKS_WHOLE;
+    if (head.data[0] == GZIP_MARK)
+        return size <= SMALL_SIZE ? MAY_BE_CUT : LOOKS_WHOLE;
+    if (head.data[0] != '[' && head.data[0] != '{')
+        return tail.data[tail.size - 1] == '\n' || size > SMALL_SIZE ? LOOKS_WHOLE : MAY_BE_CUT;
+    while (tail.size > 1 && isspace((unsigned char)tail.data[tail.size - 1]))
+        tail.size--;
+    return tail.data[tail.size - 1] == (head.data[0] == '[' ? ']' : '}') ? LOOKS_WHOLE
+                                                                         : IS_CUT_JSON;
 }
 
-static void glance_at(cw_ascend_part *part)
+static appearance look_at_ends(const char *path)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return MAY_BE_CUT;
+    char head[END_SIZE], tail[END_SIZE];
+    size_t size = fread(head, 1, sizeof head, file);
+    fseek(file, -(long)size, SEEK_END);
+    size = fread(tail, 1, size, file);
+    appearance found =
+        judge_ends((cw_bytes){head, size}, (cw_bytes){tail, size}, (uint64_t)ftell(file));
+    fclose(file);
+    return found;
+}
+
+/* A file that is not needed is read only if its two ends leave it open whether it is cut. */
+static void glance_at(cw_ascend_import *import, cw_ascend_part *part)
 {
     CW_EACH (const cw_ascend_file, file, &part->files) {
-        if (is_cut_json(file->path))
+        appearance found = look_at_ends(file->path);
+        if (found == IS_CUT_JSON)
             *CW_PUSH(&part->damage, char *) = cw_format("%s: the JSON is cut short", file->name);
+        if (found != MAY_BE_CUT)
+            continue;
+        cw_ascend_capture aside = cw_ascend_read_aside(import, part->form, *file);
+        cw_array *damage = &CW_AT(&aside.parts, cw_ascend_part, 0)->damage;
+        CW_EACH (char *, message, damage)
+            *CW_PUSH(&part->damage, char *) = cw_strdup(*message);
+        cw_ascend_capture_free(&aside);
     }
 }
 
@@ -142,7 +176,7 @@ void cw_ascend_read_capture(cw_ascend_import *import, cw_ascend_capture *capture
         if (is_needed && !(has_whole_raw(capture) && topics & CW_OF_COMPUTE))
             read_part(import, capture, part, device);
         else
-            glance_at(part);
+            glance_at(import, part);
 
         device = part->other_devices.count ? part->facts.device : device;
         cw_import_advance(import->run, part->size);

@@ -201,13 +201,11 @@ static bool lacks_hashes(const cw_ascend_import *import, const cw_ascend_capture
 static void borrow_places(cw_ascend_import *import, cw_ascend_capture *capture,
                           const cw_ascend_form *form, cw_ascend_file file)
 {
-    cw_ascend_capture scratch = {0};
-    cw_ascend_part *part = cw_ascend_add_part(&scratch, form);
-    *CW_PUSH(&part->files, cw_ascend_file) = file;
-    cw_ascend_read_part(import, part, CW_NULL);
+    cw_ascend_capture aside = cw_ascend_read_aside(import, form, file);
+    const cw_ascend_part *part = aside.parts.items;
     CW_EACH (const cw_ascend_place, place, &part->places.items)
         cw_ascend_place_in(&capture->places, place->group, CW_NULL);
-    cw_ascend_capture_free(&scratch);
+    cw_ascend_capture_free(&aside);
 }
 
 bool cw_ascend_seek_hashes(cw_ascend_import *import, cw_ascend_capture *capture)

@@ -59,8 +59,8 @@ static cw_symbol group_by_suffix(cw_operators *operators, const cw_entry *entry,
     return group;
 }
 
-/* An older trace numbers its groups from 0 instead of naming them. The operator's own name has the
- * last digits of the hash, which tell the two apart. */
+/* An older trace numbers its groups from 0 instead of naming them. All that is known of the
+ * hash then is its last digits, in the operator's name. */
 static cw_symbol group_of(cw_operators *operators, const cw_entry *entry)
 {
     cw_ascend_name name = cw_ascend_parse_name(entry->name);
@@ -70,8 +70,7 @@ static cw_symbol group_of(cw_operators *operators, const cw_entry *entry)
         snprintf(hash, sizeof hash, "%s", id);
     else if (cw_ascend_is_stated(id))
         cw_ascend_group_hash(id, hash);
-    size_t size = strlen(hash), digits = strlen(name.suffix);
-    if (digits && (size < digits || strcmp(hash + size - digits, name.suffix) != 0))
+    if (strlen(hash) <= strlen(name.suffix))
         return group_by_suffix(operators, entry, name.suffix);
     return cw_symbols_add(operators->capture->reading->symbols, hash);
 }

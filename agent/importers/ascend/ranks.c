@@ -102,6 +102,17 @@ static bool is_open_to(const candidate *first, const candidate *each, int64_t ra
     return true;
 }
 
+/* No rank is lower than its place in a group, and in the group of all ranks they are equal. */
+static int64_t highest_place(const cw_ascend_capture *capture)
+{
+    int64_t highest = 0;
+    CW_EACH (const cw_ascend_part, part, &capture->parts) {
+        CW_EACH (const cw_ascend_place, place, &part->places.items)
+            highest = cw_max(highest, place->local_rank);
+    }
+    return highest;
+}
+
 static void tell_guess(cw_ascend_import *import, const candidate *each)
 {
     static const char *const reasons[] = {
@@ -110,11 +121,13 @@ static void tell_guess(cw_ascend_import *import, const candidate *each)
         [UNKNOWN] = "for want of any sign",
     };
     const cw_ascend_capture *capture = each->capture;
+    const char *reason = capture->rank == each->number ? reasons[each->basis]
+                         : capture->rank == highest_place(capture)
+                             ? "from its place in a group"
+                             : "to keep it apart from another capture";
     CW_ASCEND_WARN(import,
                    "%s: no file states its rank; guessing %" PRId64 " %s; --rank sets another",
-                   capture->name, capture->rank,
-                   capture->rank == each->number ? reasons[each->basis]
-                                                 : "to keep it apart from another capture");
+                   capture->name, capture->rank, reason);
 }
 
 static void guess(cw_ascend_import *import, const cw_array *candidates)
@@ -125,8 +138,10 @@ static void guess(cw_ascend_import *import, const cw_array *candidates)
     size_t guesses = 0;
     CW_EACH (const candidate, each, candidates) {
         int64_t rank = each->number;
-        while (each->basis != STATED && !is_open_to(candidates->items, each, rank))
-            rank += each->basis == BY_DEVICE ? devices : 1;
+        int64_t lowest = each->basis >= BY_DEVICE ? highest_place(each->capture) : 0;
+        while (each->basis != STATED &&
+               (rank < lowest || !is_open_to(candidates->items, each, rank)))
+            rank += each->basis == BY_DEVICE && candidates->count > 1 ? devices : 1;
         each->capture->rank = rank % CW_MAX_RANKS;
         bool is_sure = each->basis == STATED || (each->capture->is_single && !rank);
         import->run->totals.unranked += !is_sure && each->basis != BY_NAME;

@@ -199,3 +199,13 @@ void cw_ascend_read_part(cw_ascend_import *import, cw_ascend_part *part, int64_t
     cw_symbols_free(&symbols);
     cw_error_free(error);
 }
+
+cw_ascend_capture cw_ascend_read_aside(cw_ascend_import *import, const cw_ascend_form *form,
+                                       cw_ascend_file file)
+{
+    cw_ascend_capture aside = {0};
+    cw_ascend_part *part = cw_ascend_add_part(&aside, form);
+    *CW_PUSH(&part->files, cw_ascend_file) = file;
+    cw_ascend_read_part(import, part, CW_NULL);
+    return aside;
+}

@@ -26,7 +26,7 @@ typedef struct {
     /* The vendor's text files give a stretch of free time to the step in which it starts, though it
      * may last into the next. Its databases count only what lies between a step's own work. */
     bool free_outlasts_steps;
-    /* What the profiler watched, if that is more than from the first work to the last. */
+    /* What the profiler watched besides the time from the first work to the last. */
     cw_stretch watched;
     /* Before this time, CW_ENTRY_COMPUTING alone says what is compute. */
     int64_t computing_until_ns;

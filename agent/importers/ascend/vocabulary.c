@@ -58,10 +58,16 @@ static cw_bytes take_numbers(cw_bytes text, cw_ascend_name *name)
     size_t count = 0;
     while (count < CW_COUNT(values) && take_number(&rest, &digits[count], &values[count]))
         stems[count++] = rest;
-    while (count >= 2 && (digits[count - 1].size != SUFFIX_DIGITS || values[count - 1] < 0))
-        count--;
     if (count < 2)
         return rest;
+    while (count >= 2 && (digits[count - 1].size != SUFFIX_DIGITS || values[count - 1] < 0))
+        count--;
+    /* Without a group's digits, the last two numbers still tell which calls are one. */
+    if (count < 2) {
+        name->index = values[1];
+        name->iteration = values[0];
+        return rest;
+    }
     memcpy(name->suffix, digits[count - 1].data, SUFFIX_DIGITS);
     name->index = values[count - 2];
     name->iteration = count == 3 ? values[0] : CW_NULL;

@@ -83,7 +83,9 @@ static int64_t advance(cw_windows *windows, int64_t start_ns)
     cw_device_step *step = cw_step_at(windows->capture->steps, start_ns);
     if (step)
         step->first_work_ns = cw_or(step->first_work_ns, start_ns);
-    windows->given_ns = cw_or(windows->given_ns, start_ns);
+    /* The first work may start before what was watched, which need not cover the operators. */
+    if (windows->compute_until_ns == CW_NULL && windows->communication_until_ns == CW_NULL)
+        windows->given_ns = cw_min(windows->given_ns, start_ns);
     give_work(windows, start_ns);
     give_free(windows, start_ns, step ? step->step : CW_NULL);
     return step ? step->step : CW_NULL;

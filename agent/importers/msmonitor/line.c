@@ -12,11 +12,11 @@ static const char *const kind_names[] = {
     "API",           "AclAPI", "NodeAPI",         "RuntimeAPI",          NULL,
 };
 
-/* Takes "_<digits>" off the front of `text`. */
+/* Takes "_<digits>" off the front of `text`. Too many digits give the largest number. */
 static int64_t take_number(const char **text)
 {
     size_t digits = **text == '_' ? strspn(*text + 1, "0123456789") : 0;
-    if (!digits || digits > 18)
+    if (!digits)
         return CW_NULL;
     *text += 1 + digits;
     return strtoll(*text - digits, NULL, 10);

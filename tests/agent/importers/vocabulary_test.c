@@ -18,6 +18,8 @@ TEST(names_of_every_age_are_taken_apart)
         {"hcom_alltoallv_AicpuKernel_503_0_1", "alltoallv", "503", 0, 1},
         {"hcom_alltoallvc__503_0_1", "alltoallvc", "503", 0, 1},
         {"HcomAllReduce_12_586_4_2", "AllReduce_12", "586", 4, 2},
+        {"hcom_allReduce__7_4_1", "all_reduce", "", 4, 1},
+        {"hcom_allReduce__4_1", "all_reduce", "", 4, 1},
         {"hcom_send_", "send", "", CW_NULL, CW_NULL},
         {"HcclAllreduce", "all_reduce", "", CW_NULL, CW_NULL},
         {"anything else", "anything else", "", CW_NULL, CW_NULL},
