@@ -435,6 +435,19 @@ def test_a_cut_trace_gives_no_wrong_figure(take, tmp_path, order):
             assert bases.count("measured") >= read_whole - 1
 
 
+@pytest.mark.parametrize("has_metadata", [True, False])
+def test_a_cut_trace_in_the_order_of_time_keeps_the_splits_of_its_head(
+    take, tmp_path, has_metadata
+):
+    """Each operator outlasts its tasks, and the second plane is first used after the cut."""
+    ops = [Op("allReduce", i, 100 * i, 50, [wait(100 * i, 20, 1)]) for i in range(10)]
+    ops[-1].tasks.append(wait(900, 20, 1, plane=1))
+    events = trace_events(Capture(ops), "time", analysed=False)
+    path = write_trace(tmp_path, [e for e in events if has_metadata or e["ph"] != "M"])
+    path.write_text(path.read_text().split(ops[6].name)[0])
+    assert take(path).splits_us() == [(0, 20, 20)] * 6
+
+
 def test_a_cut_slice_costs_only_its_own_tail(take, tmp_path):
     events = trace_events(long_capture(), "time")
     middle = next(n for n, event in enumerate(events) if event["name"].endswith("_3_1"))

@@ -116,14 +116,14 @@ static void learn_from_tasks(open_op *owner)
     }
 }
 
-/* An operator lasts as long as its tasks do. So in a damaged file, one that they do not reach the
- * end of has lost some, whatever else the file suggests. */
+/* An operator lasts as long as its tasks do. So where planes may be missing, one that they do
+ * not reach the end of has lost some. */
 static bool has_all_tasks(const cw_capture *capture, const open_op *owner)
 {
     if (owner->is_partial ||
         cw_stretch_meets(capture->tasks_in_doubt, owner->op.start_ns, owner->op.end_ns))
         return false;
-    return !capture->tasks_in_doubt.until_ns || owner->reached_ns >= owner->op.end_ns - ROUNDING_NS;
+    return !capture->may_lack_planes || owner->reached_ns >= owner->op.end_ns - ROUNDING_NS;
 }
 
 static void write_operator(cw_operators *operators, open_op *owner)

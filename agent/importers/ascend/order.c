@@ -67,3 +67,9 @@ cw_stretch cw_order_work_doubt(const cw_order *order)
     return (cw_stretch){cw_min(kernels.from_ns, operators.from_ns),
                         cw_max(kernels.until_ns, operators.until_ns)};
 }
+
+bool cw_order_may_hide_planes(const cw_order *order)
+{
+    const cw_trail *operators = &order->of[CW_ENTRY_OPERATOR], *tasks = &order->of[CW_ENTRY_TASK];
+    return order->is_damaged && (operators->last < tasks->first || tasks->last < operators->first);
+}

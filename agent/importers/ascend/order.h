@@ -38,3 +38,7 @@ cw_stretch cw_order_doubt(const cw_order *order, cw_entry_kind kind);
 
 /* The same for kernels and operators together. */
 cw_stretch cw_order_work_doubt(const cw_order *order);
+
+/* Whether a damaged file lists tasks apart from their operators. It may then go plane by plane, and
+ * the order shows nothing of a plane that had not begun. */
+bool cw_order_may_hide_planes(const cw_order *order);

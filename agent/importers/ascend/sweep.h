@@ -33,6 +33,7 @@ typedef struct {
 
     /* Where damage may have taken kernels or operators, and where tasks. */
     cw_stretch work_in_doubt, tasks_in_doubt;
+    bool may_lack_planes; /* Anywhere. */
 } cw_capture;
 
 /* Completes an entry as it leaves the sorter, or returns false to leave it out. */

@@ -196,8 +196,9 @@ static cw_capture describe_capture(trace *t)
                           .steps = &t->steps,
                           .free_outlasts_steps = true,
                           .work_in_doubt = cw_order_work_doubt(&t->order),
-                          .tasks_in_doubt = cw_order_doubt(&t->order, CW_ENTRY_TASK)};
-    if (t->order.is_damaged && cw_layout_lacks_a_plane(&t->layout))
+                          .tasks_in_doubt = cw_order_doubt(&t->order, CW_ENTRY_TASK),
+                          .may_lack_planes = cw_order_may_hide_planes(&t->order)};
+    if (capture.may_lack_planes && cw_layout_lacks_a_plane(&t->layout))
         capture.tasks_in_doubt = CW_ALL_TIME;
     /* With the launches lost, the host's times stand in for the steps' and may be far off. */
     if (t->order.is_damaged && !t->runtime.has_host_ends && t->steps.all.count > 1)
