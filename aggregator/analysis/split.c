@@ -98,7 +98,9 @@ void cw_split_op(cw_resolved_op *resolved)
         return;
     int64_t elapsed_ns = op->end_ns - op->start_ns;
     int64_t shortest_ns = cw_match_transit(resolved->match, resolved->group);
-    if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns) {
+    /* Another form of the rank's own capture may have rounded this operation shorter. */
+    if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns &&
+        resolved->match->last_rank != op->rank) {
         split->waited_for = resolved->match->last_rank;
         split->waited_for_ns = elapsed_ns - shortest_ns;
     }

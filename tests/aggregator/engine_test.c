@@ -246,6 +246,8 @@ TEST(a_ranks_best_form_of_a_capture_counts_alone_and_forms_match_each_other)
     assert_column("durations", "elapsed_ms", "50 10");
     assert_column("overlap", "computing_us", "44 4");
     assert_column("slow-cards", "difference_ms", "40");
+    send_form(1, CW_ORIGIN_TRACE, "17586", 11);
+    assert_column("ops", "waited_for", "1 null");
 }
 
 TEST(a_damaged_capture_gives_way_only_to_its_own_whole_form)
