@@ -2,12 +2,8 @@ cc_library(
     name = "importers",
     srcs = glob(
         [
-            "*.c",
-            "*.h",
-            "ascend/*.c",
-            "ascend/*.h",
-            "msmonitor/*.c",
-            "msmonitor/*.h",
+            "**/*.c",
+            "**/*.h",
         ],
         exclude = [
             "events_writer.h",

@@ -1,7 +1,7 @@
 cc_library(
     name = "views",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.c"]),
+    hdrs = glob(["**/*.h"]),
     copts = ["-Wno-missing-field-initializers"],
     visibility = ["//:above_storage"],
     deps = [

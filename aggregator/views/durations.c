@@ -1,6 +1,6 @@
 #include "aggregator/analysis/grid.h"
-#include "aggregator/views/baseline.h"
 #include "aggregator/views/caveats.h"
+#include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/time_split.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "aggregator/views/baseline.h"
+#include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 
 static const cw_column columns[] = {

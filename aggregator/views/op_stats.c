@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
-#include "aggregator/views/baseline.h"
+#include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
 
