@@ -102,11 +102,12 @@ static void survey(heat_map *map)
 static size_t widest_number(const heat_map *map)
 {
     size_t widest = 0;
-    for (size_t i = 0; i < map->size * map->size; i++) {
-        char *text =
-            cw_heat_cell_text(&map->cells, cw_grid_at(map->grid, i / map->size, i % map->size));
-        widest = larger(widest, cw_text_width(text));
-        free(text);
+    for (size_t src = 0; src < map->size; src++) {
+        for (size_t dst = 0; dst < map->size; dst++) {
+            char *text = cw_heat_cell_text(&map->cells, cw_grid_at(map->grid, src, dst));
+            widest = larger(widest, cw_text_width(text));
+            free(text);
+        }
     }
     return widest;
 }

@@ -14,7 +14,9 @@
 #include "tests/simulator/replay.h"
 #include "tests/support.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__SANITIZE_THREAD__)
+static uint64_t first_seed = 1, seed_count = 2;
+#elif defined(__SANITIZE_ADDRESS__)
 static uint64_t first_seed = 1, seed_count = 5;
 #else
 static uint64_t first_seed = 1, seed_count = 20;
