@@ -85,11 +85,12 @@ cw_error *cw_request_note_gaps(cw_request *request)
 {
     CW_TRY(cw_note_missed_filters(request));
     int64_t dropped = cw_catalog_dropped(&request->data.catalog, CW_NULL);
-    return dropped ? cw_request_note(request,
-                                     "%ld records of this attempt were lost, so totals are too "
-                                     "low; the view 'ranks' says where and why",
-                                     (long)dropped)
-                   : NULL;
+    return dropped
+               ? cw_request_note(request,
+                                 "this attempt has lost records or ends of files (%ld), so totals "
+                                 "are too low; the view 'ranks' says where and why",
+                                 (long)dropped)
+               : NULL;
 }
 
 cw_error *cw_request_answer(cw_request *request, const cw_view *view)

@@ -104,6 +104,10 @@ def test_a_cut_trace_keeps_its_tasks_beside_a_list_of_kernels(imported, tmp_path
     assert job.warned(str(trace), "is kept")
     assert job.by_rank("ranks", "dropped") == {0: 1}
     assert pick(job("ops"), "tasks") == [1, 1, 1]
+    # Whole kernels do not make the time of lost operators free.
+    assert pick(job("overlap"), "computing_us", "free_us") == [(700, None)]
+    write_trace(tmp_path)
+    assert pick(job.more(tmp_path)("overlap"), "free_us") == [102_000 - 3 * 2000 - 700]
 
 
 def test_a_list_of_kernels_leaves_operations_and_step_times_to_the_summaries(

@@ -83,9 +83,29 @@ static void fill_in_bytes(const cw_ascend_capture *capture, cw_op *op, const cw_
             cw_ascend_bytes(op->type, op->count, cw_symbols_text(symbols, op->dtype), place->size);
 }
 
+/* Whether its kernels are whole and go with operations that are not. Time in the lost operations
+ * would then pass for free time. */
+static bool outlasts_operations(const cw_ascend_capture *capture, const cw_ascend_part *part)
+{
+    CW_EACH (const cw_ascend_part, other, &capture->parts) {
+        if (other != part && other->chosen & CW_OF_OPERATIONS && other->damage.count)
+            return part->chosen & CW_OF_COMPUTE;
+    }
+    return false;
+}
+
+static cw_error *doubt_window(cw_compute window, const cw_symbols *symbols, cw_reading *reading)
+{
+    if (window.form != CW_COMPUTE_WINDOW)
+        return NULL;
+    window.form = CW_COMPUTE_UNSEEN;
+    return cw_reading_add(reading, reading->added, CW_COMPUTE, &window, symbols);
+}
+
 static cw_error *send_block(const sender *self, const cw_ascend_part *part, cw_records *records,
                             cw_reading *reading)
 {
+    bool is_in_doubt = outlasts_operations(self->capture, part);
     CW_EACH (const cw_ascend_alias, alias, &self->aliases.items)
         cw_symbols_copy(&records->symbols, &self->import->names, alias->group);
     for (cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
@@ -100,6 +120,8 @@ static cw_error *send_block(const sender *self, const cw_ascend_part *part, cw_r
             if (kind == CW_OP)
                 fill_in_bytes(self->capture, (cw_op *)record, &records->symbols);
             CW_TRY(cw_reading_add(reading, reading->added, kind, record, &records->symbols));
+            if (kind == CW_COMPUTE && is_in_doubt)
+                CW_TRY(doubt_window(*(cw_compute *)record, &records->symbols, reading));
         }
     }
     return NULL;
@@ -130,6 +152,7 @@ static uint64_t content_of(const sender *self, const cw_ascend_part *part)
         part->draft.digest,
         cw_symbol_of(part->form->names),
         part->chosen,
+        outlasts_operations(capture, part),
         capture->rank,
         hash_items(&capture->places, 0),
         hash_items(&self->aliases, 0),
