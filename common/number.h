@@ -45,3 +45,9 @@ static inline int cw_compare(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
 }
+
+/* For sorting an array of int64_t. */
+static inline int cw_by_integer(const void *left, const void *right)
+{
+    return cw_compare(*(const int64_t *)left, *(const int64_t *)right);
+}

@@ -4,3 +4,6 @@
 
 /* The middle one of some doubles, or the lower of two; NaN if there are none. It sorts them. */
 double cw_lower_median(cw_array *values);
+
+/* The same, but the mean of the middle two. */
+double cw_median(cw_array *values);

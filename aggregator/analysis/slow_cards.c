@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/digest.h"
+#include "aggregator/analysis/median.h"
 #include "aggregator/analysis/overlap.h"
 #include "aggregator/analysis/stages.h"
 #include "common/memory.h"
@@ -107,12 +108,6 @@ static void add_signs(const judge *j, member_time *time, int64_t count)
     time->busy_ns[MORE_COMPUTE] = is_measured ? scale * (double)overlap.computing_ns : NAN;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* NAN if no peer has the figure. */
 static double peers_median(const member_time *card, const member_time *members, size_t count,
                            int sign)
@@ -122,10 +117,7 @@ static double peers_median(const member_time *card, const member_time *members, 
         if (peer != card && peer->stage == card->stage && !isnan(peer->busy_ns[sign]))
             *CW_PUSH(&values, double) = peer->busy_ns[sign];
     }
-    cw_array_sort(&values, sizeof(double), by_value);
-    const double *sorted = values.items;
-    double median =
-        values.count ? (sorted[(values.count - 1) / 2] + sorted[values.count / 2]) / 2 : NAN;
+    double median = cw_median(&values);
     cw_array_free(&values);
     return median;
 }

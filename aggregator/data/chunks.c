@@ -134,11 +134,6 @@ static cw_error *sample_starts(reading *r, cw_window_part rank, cw_array *starts
     return NULL;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return cw_compare(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static cw_error *visit_stretches(reading *r, cw_window_part part)
 {
     enum {
@@ -146,7 +141,7 @@ static cw_error *visit_stretches(reading *r, cw_window_part part)
     };
     cw_array starts = {0};
     cw_error *error = sample_starts(r, part, &starts);
-    cw_array_sort(&starts, sizeof(int64_t), by_value);
+    cw_array_sort(&starts, sizeof(int64_t), cw_by_integer);
     for (size_t i = STRIDE; i < starts.count && !error; i += STRIDE) {
         part.until_ns = *CW_AT(&starts, int64_t, i);
         if (part.until_ns > part.from_ns)

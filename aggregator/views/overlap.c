@@ -75,12 +75,13 @@ static cw_error *list_overlap(cw_request *request)
     /* A capture of one device has no communication, which is not the same as none being measured.
      */
     lister l = {cw_catalog_has_ops(&request->data.catalog)};
-    cw_bounds bounds;
+    cw_bounds bounds = cw_no_bounds;
     int64_t op_count;
-    CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
-    int wanted = by_step && bounds.first_step != CW_NULL ? CW_WANT_STEPS : CW_WANT_RANKS;
-    CW_TRY(cw_request_each_band(request, &request->filter, wanted, write_band, &l));
     if (by_step)
+        CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
+    int wanted = bounds.first_step != CW_NULL ? CW_WANT_STEPS : CW_WANT_RANKS;
+    CW_TRY(cw_request_each_band(request, &request->filter, wanted, write_band, &l));
+    if (by_step && wanted == CW_WANT_RANKS)
         CW_TRY(cw_note_no_steps(request));
     return l.any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "
                                                     "gives no compute records")

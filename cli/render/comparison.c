@@ -108,22 +108,17 @@ static void row(void *state, const cw_value *cells)
     read_figures(self, cells, unit, added);
 }
 
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 static void lay_out(comparison *self)
 {
     CW_EACH (const line, each, &self->lines) {
         if (!each->name)
             continue;
-        self->name_width = larger(self->name_width, cw_text_width(each->name));
+        self->name_width = cw_wider(self->name_width, cw_text_width(each->name));
         if (each->heading)
-            self->name_width = larger(self->name_width, cw_text_width(each->heading) - INDENT);
+            self->name_width = cw_wider(self->name_width, cw_text_width(each->heading) - INDENT);
         for (size_t i = 0; i < FIGURES; i++)
             self->widths[i] =
-                larger(self->widths[i], larger(strlen(titles[i]), strlen(each->figures[i])));
+                cw_wider(self->widths[i], cw_wider(strlen(titles[i]), strlen(each->figures[i])));
     }
     int64_t room = (int64_t)self->canvas->options.terminal.width - INDENT;
     for (size_t i = 0; i < FIGURES; i++)

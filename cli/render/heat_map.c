@@ -36,11 +36,6 @@ static size_t digits_of(size_t number)
     return (size_t)snprintf(NULL, 0, "%zu", number);
 }
 
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
-}
-
 /* The caller frees it. */
 static char *name_of(const cw_grid *grid, size_t index, size_t widest_host)
 {
@@ -61,7 +56,7 @@ static size_t widest_name(const cw_grid *grid, size_t widest_host)
     size_t widest = 0;
     for (size_t i = 0; i < grid->lines.items.count; i++) {
         char *name = name_of(grid, i, widest_host);
-        widest = larger(widest, cw_text_width(name));
+        widest = cw_wider(widest, cw_text_width(name));
         free(name);
     }
     return widest;
@@ -70,7 +65,7 @@ static size_t widest_name(const cw_grid *grid, size_t widest_host)
 static size_t label_width(const cw_grid *grid, bool indexed, size_t widest_host)
 {
     size_t index_width = indexed ? digits_of(grid->lines.items.count - 1) + 1 : 0;
-    return larger(strlen(CORNER), index_width + widest_name(grid, widest_host));
+    return cw_wider(strlen(CORNER), index_width + widest_name(grid, widest_host));
 }
 
 /* A column's short label: a host's number or a block's first rank. */
@@ -105,7 +100,7 @@ static size_t widest_number(const heat_map *map)
     for (size_t src = 0; src < map->size; src++) {
         for (size_t dst = 0; dst < map->size; dst++) {
             char *text = cw_heat_cell_text(&map->cells, cw_grid_at(map->grid, src, dst));
-            widest = larger(widest, cw_text_width(text));
+            widest = cw_wider(widest, cw_text_width(text));
             free(text);
         }
     }
@@ -124,7 +119,7 @@ static bool try_numbers(heat_map *map, bool indexed)
                          : digits_of(number_of(map->grid, map->size - 1));
     map->indexed = indexed;
     map->label_width = label_width(map->grid, indexed, LONGEST_HOST);
-    map->cell_width = larger(heading, widest_number(map)) + 1;
+    map->cell_width = cw_wider(heading, widest_number(map)) + 1;
     return width_needed(map) <= map->terminal->width;
 }
 

@@ -34,3 +34,8 @@ void cw_write_spaces(FILE *stream, size_t count);
 /* Writes one paragraph and a newline, from column `at`, breaking it at spaces to stay within
  * `width` (0: any) and indenting later lines by `indent`. A word is never broken. */
 void cw_write_wrapped(FILE *stream, const char *text, size_t at, size_t indent, size_t width);
+
+static inline size_t cw_wider(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}

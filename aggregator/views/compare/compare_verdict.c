@@ -68,11 +68,6 @@ static bool write_certainty(cw_comparison *c, double change_ns)
     return false;
 }
 
-static int by_number(const void *a, const void *b)
-{
-    return cw_compare(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 /* A rank that only waits longer is a victim, and one that lost records merely seems busier. */
 static void name_busier_ranks(cw_comparison *c, double change_ns)
 {
@@ -88,7 +83,7 @@ static void name_busier_ranks(cw_comparison *c, double change_ns)
             most_ns = fmax(most_ns, own_ns);
         }
     }
-    cw_array_sort(&named, sizeof(int64_t), by_number);
+    cw_array_sort(&named, sizeof(int64_t), cw_by_integer);
     if (named.count)
         say(c, "ranks", named.count == 1 ? named.items : NULL,
             cw_phrase_of("Look first at %s: %s%s outside communication, against %s on the median "

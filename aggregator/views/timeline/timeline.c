@@ -49,7 +49,7 @@ static cw_error *write_op(lister *l, const cw_op *op)
     char *name = cw_op_name(&l->symbols, op->name, op->type, op->seq);
     cw_error *error = CW_ROW(
         timeline->request, columns, cw_int(op->rank), cw_request_text(timeline->request, op->group),
-        cw_text(name), cw_text(cw_symbols_text(&l->symbols, op->type)), cw_int(op->step),
+        cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->step),
         cw_ms(cw_timeline_at(timeline, rank, op->start_ns)),
         cw_ms(cw_minus(op->end_ns, op->start_ns)), cw_int(op->seq), cw_int(op->bytes),
         cw_int(op->start_ns),
