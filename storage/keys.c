@@ -21,6 +21,9 @@ static const struct {
     [CW_KEY_STEPS] = {CW_FAMILY_ROLLUPS, 3},
     [CW_KEY_MARKS_JOURNAL] = {CW_FAMILY_METADATA, 1},
     [CW_KEY_CARRY] = {CW_FAMILY_ROLLUPS, 3},
+    [CW_KEY_INCIDENT] = {CW_FAMILY_INCIDENTS, 2},
+    [CW_KEY_CHECKPOINT] = {CW_FAMILY_ROLLUPS, 2},
+    [CW_KEY_UNDIAGNOSED] = {CW_FAMILY_METADATA, 1},
 };
 
 /* Flipped so that negative numbers sort first as bytes. */

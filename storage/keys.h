@@ -27,6 +27,10 @@ typedef enum {
     CW_KEY_ROLLUP = 11, /* (attempt, band, level, index); at level 0 the index is the slice. */
     CW_KEY_STEPS = 12,  /* (attempt, band, slice) */
     CW_KEY_CARRY = 13,  /* (attempt, band, slice): what was still open when the slice ended. */
+    /* Found by the detectors. */
+    CW_KEY_INCIDENT = 15,    /* (attempt, id) */
+    CW_KEY_CHECKPOINT = 16,  /* (attempt, steps judged): the state of the search for slowness. */
+    CW_KEY_UNDIAGNOSED = 17, /* (attempt): it has records that the detectors have not seen. */
 } cw_key_table;
 
 /* RocksDB's column families. Each kind of data is written, compacted and expired on its own. */

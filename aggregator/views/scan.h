@@ -1,8 +1,8 @@
 /* A pass over raw events whose cost does not grow with the job: of a long one it reads the end. */
 #pragma once
 
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/data/select.h"
-#include "aggregator/views/phrase.h"
 
 typedef struct {
     cw_dataset *dataset; /* Both are borrowed. */

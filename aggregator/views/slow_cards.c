@@ -1,11 +1,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/card_operators.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/op_name.h"
-#include "aggregator/views/phrase.h"
 #include "aggregator/views/values.h"
 
 static const cw_column columns[] = {

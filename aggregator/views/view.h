@@ -43,9 +43,10 @@ typedef struct cw_view {
     const char *summary;
     const char *example; /* A whole command line. */
     cw_layout layout;
-    bool needs_job;      /* Then "job" is a required argument, besides those below. */
-    bool is_immediate;   /* It reads no events, so it does not wait for analysis. */
-    bool opens_two_jobs; /* Its handler reads the jobs and the filters itself: see sides.h. */
+    bool needs_job;        /* Then "job" is a required argument, besides those below. */
+    bool is_immediate;     /* It reads no events, so it does not wait for analysis. */
+    bool awaits_detectors; /* It waits until they, too, have seen all that has arrived. */
+    bool opens_two_jobs;   /* Its handler reads the jobs and the filters itself: see sides.h. */
     const cw_parameter *const *parameters; /* Ends with NULL. */
     const cw_column *columns; /* NULL if they depend on the query; its handler then gives them. */
     size_t column_count;

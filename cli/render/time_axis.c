@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 #include "cli/render/lane_cells.h"
 #include "cli/render/text.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 #include "cli/render/lane_cells.h"
 #include "cli/render/renderer.h"
 #include "cli/render/text.h"

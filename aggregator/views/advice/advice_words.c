@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/views/advice/advice.h"
 #include "aggregator/views/advice/advice_remedies.h"
-#include "aggregator/views/phrase.h"
 #include "aggregator/views/values.h"
 #include "common/memory.h"
 

@@ -1,8 +1,8 @@
 /* What the parts of the view `compare` share. */
 #pragma once
 
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/views/compare/run_figures.h"
-#include "aggregator/views/phrase.h"
 
 #define CW_SAME_SHARE 0.01   /* A figure that changes by less is as it was. */
 #define CW_NOTABLE_SHARE 0.1 /* Smaller parts of a change are not named. */

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/analysis/rank_list.h"
 #include "aggregator/views/compare/compare.h"
 #include "aggregator/views/compare/setup.h"
-#include "aggregator/views/rank_list.h"
 
 enum {
     MOST_VALUES = 4, /* In a sentence. A row's states hold all of them. */

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/median.h"
+#include "aggregator/analysis/rank_list.h"
 #include "aggregator/views/compare/compare.h"
-#include "aggregator/views/rank_list.h"
 
 #define DECISIVE_SHARE 0.5 /* Of the change in time: what a rank must account for to be named. */
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
-#include "aggregator/views/phrase.h"
 #include "aggregator/views/raw_scan.h"
 
 enum {

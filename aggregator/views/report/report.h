@@ -1,7 +1,7 @@
 /* What the sections of `report` share. */
 #pragma once
 
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/views/request.h"
 
 typedef struct {

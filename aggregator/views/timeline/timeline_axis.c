@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/rank_list.h"
 #include "aggregator/views/narrow.h"
-#include "aggregator/views/rank_list.h"
 #include "aggregator/views/raw_scan.h"
 
 enum {

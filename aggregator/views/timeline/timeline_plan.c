@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/views/filters.h"
-#include "aggregator/views/phrase.h"
 #include "aggregator/views/raw_scan.h"
 #include "aggregator/views/timeline/timeline_axis.h"
 

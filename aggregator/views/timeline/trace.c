@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/analysis/spans.h"
 #include "aggregator/views/op_name.h"
-#include "aggregator/views/phrase.h"
 #include "aggregator/views/timeline/trace_args.h"
 #include "aggregator/views/timeline/trace_writer.h"
 #include "aggregator/views/values.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 #include "aggregator/views/values.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "aggregator/views/rank_list.h"
+#include "aggregator/analysis/rank_list.h"
 
 #include <stdint.h>
 

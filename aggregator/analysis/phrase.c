@@ -1,4 +1,4 @@
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 
 #include <stdio.h>
 #include <stdlib.h>

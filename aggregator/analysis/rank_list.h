@@ -1,6 +1,6 @@
 #pragma once
 
-#include "aggregator/views/phrase.h"
+#include "aggregator/analysis/phrase.h"
 #include "common/array.h"
 
 /* "rank 3", or "ranks 0-7, 16 and 40 more", for at least one rank (int64_t) in ascending order. */
