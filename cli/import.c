@@ -13,6 +13,7 @@
 #include "cli/progress.h"
 #include "cli/show.h"
 #include "common/clock.h"
+#include "common/plural.h"
 
 #define RANK_HELP "the rank of a profiler's capture, whatever its files say"
 
@@ -140,19 +141,14 @@ static cw_error *import_paths(import_state *self)
     return error;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void summarise(const import_state *self)
 {
     const cw_import_totals *totals = &self->totals;
     char *skipped = totals->skipped ? cw_format(", skipped %" PRIu64, totals->skipped) : NULL;
     char *next = cw_connection_command(&self->connection, "report", self->job);
     cw_say("imported %" PRIu64 " record%s from %" PRIu64 " file%s%s; see: %s", totals->records,
-           plural(totals->records), totals->files, plural(totals->files), skipped ? skipped : "",
-           next);
+           cw_plural(totals->records), totals->files, cw_plural(totals->files),
+           skipped ? skipped : "", next);
     free(next);
     free(skipped);
 }

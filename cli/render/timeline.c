@@ -8,6 +8,7 @@
 #include "cli/render/renderer.h"
 #include "cli/render/text.h"
 #include "cli/render/time_axis.h"
+#include "common/plural.h"
 
 enum {
     USUAL_WIDTH = 120,
@@ -239,11 +240,10 @@ static void finish(void *state)
            lanes.count > block * (block == 1 ? MOST_LANES : MOST_LANES / 2))
         block *= 2;
     lay_out(self, CW_AT(&lanes, cw_lane, lanes.count - 1)->rank, block > 1);
-    write_words(self,
-                cw_phrase_of("%zu operation%s on %zu rank%s in %s; a column is %s", self->shown,
-                             self->shown == 1 ? "" : "s", lanes.count, lanes.count == 1 ? "" : "s",
-                             cw_time_phrase(self->end_ms * 1e6).text,
-                             cw_time_phrase(self->axis.column_ms * 1e6).text));
+    write_words(self, cw_phrase_of("%zu operation%s on %zu rank%s in %s; a column is %s",
+                                   self->shown, cw_plural(self->shown), lanes.count,
+                                   cw_plural(lanes.count), cw_time_phrase(self->end_ms * 1e6).text,
+                                   cw_time_phrase(self->axis.column_ms * 1e6).text));
     if (block > 1)
         write_words(self, cw_phrase_of("A lane is the mean of %zu ranks; --wide draws each, and "
                                        "--group picks some",

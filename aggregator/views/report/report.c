@@ -10,6 +10,7 @@
 #include "aggregator/views/caveats.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
+#include "common/plural.h"
 
 enum {
     MINOR_LINK_BYTES = 1000000
@@ -44,11 +45,6 @@ cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank)
                         (long)process.device);
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void describe_job(cw_report *report, const cw_op_total *all)
 {
     const cw_catalog *catalog = &report->request->data.catalog;
@@ -63,10 +59,10 @@ static void describe_job(cw_report *report, const cw_op_total *all)
     char where[48] = "";
     if (hosts.items.count)
         snprintf(where, sizeof where, " on %zu host%s", hosts.items.count,
-                 plural(hosts.items.count));
+                 cw_plural(hosts.items.count));
     size_t ranks = catalog->ranks.items.count, groups = catalog->groups.items.count;
     cw_report_line(report, CW_NULL, "%zu rank%s%s, %zu group%s, %ld operations%s%s.", ranks,
-                   plural(ranks), where, groups, plural(groups), (long)cw_or(all->count, 0),
+                   cw_plural(ranks), where, groups, cw_plural(groups), (long)cw_or(all->count, 0),
                    span_ns ? " in " : "", span_ns ? cw_time_phrase((double)span_ns).text : "");
     cw_map_free(&hosts);
     if (all->pending > 0)
