@@ -36,6 +36,7 @@ typedef enum {
     CW_ORIGIN_SUMMARY = 5,     /* A vendor's summary of one rank, as text, */
     CW_ORIGIN_SUMMARY_DB = 6,  /* and as a database. */
     CW_ORIGIN_FILE = 12,       /* An events file. */
+    CW_ORIGIN_RECORDER = 16,   /* A dump of a framework's latest operations. */
     CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
     CW_ORIGIN_API = 28,        /* The C API. */
     CW_ORIGIN_LIBRARY = 36,    /* Inside the communication library: MPI, NCCL. */
@@ -128,6 +129,11 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     /* The task stands for `count` equal transfers on one kind of link, to any peers, which a vendor
      * has summed. It starts with its operation, and its length is their summed time. */
     CW_SUMMED = 256,
+    /* The pending operation is queued and was not seen to start. start_ns is when it was queued. */
+    CW_NOT_STARTED = 512,
+    /* The heartbeat stands for a dump of the rank's state, made at an unknown time after start_ns.
+     * Nothing says how long its operations had been pending. */
+    CW_DUMPED = 1024,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -217,12 +223,14 @@ typedef struct {
 } cw_compute;
 
 typedef enum {
-    CW_ALIVE,  /* Also what CW_NULL means. */
-    CW_EXITED, /* It said goodbye. */
-    CW_DIED,   /* It is gone and did not. */
+    CW_ALIVE,   /* Also what CW_NULL means. */
+    CW_EXITED,  /* It said goodbye. */
+    CW_DIED,    /* It is gone and did not. */
+    CW_STOPPED, /* It exists and cannot run: a signal, a debugger or a freezer holds it. */
 } cw_liveness;
 
-/* With a group: how many operations the rank has got through there. Without: a heartbeat. */
+/* With a group: how many operations the rank has got through there. Without: a heartbeat,
+ * whose counts, if it has any, are those of some group that the source cannot name. */
 typedef struct {
     CW_RECORD_HEAD;
     cw_symbol group;
@@ -231,6 +239,7 @@ typedef struct {
     int64_t completed;
     int64_t step;
     int64_t liveness;
+    int64_t flags;
 } cw_progress;
 
 /* A cumulative snapshot of a library's own statistic. */
