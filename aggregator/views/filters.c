@@ -171,12 +171,10 @@ static cw_error *read_op(cw_request *request, const char *text)
     return error;
 }
 
-cw_error *cw_read_filters(cw_request *request)
+cw_error *cw_read_period_and_rank(cw_request *request)
 {
     cw_filter *filter = &request->filter;
     const char *steps = cw_query_argument(request->query, "step");
-    const char *group = cw_query_argument(request->query, "group");
-    const char *op = cw_query_argument(request->query, "op");
     if (steps)
         CW_TRY(read_steps(steps, filter));
     CW_TRY(read_time(request, "since", &filter->since_ns));
@@ -184,8 +182,16 @@ cw_error *cw_read_filters(cw_request *request)
     CW_TRY(cw_integer_argument(request->query, "rank", &filter->rank));
     if (filter->rank != CW_NULL && (filter->rank < 0 || filter->rank >= CW_MAX_RANKS))
         return cw_error_new(CW_USAGE, "rank must be from 0 to %ld", (long)CW_MAX_RANKS - 1);
+    return NULL;
+}
+
+cw_error *cw_read_filters(cw_request *request)
+{
+    const char *group = cw_query_argument(request->query, "group");
+    const char *op = cw_query_argument(request->query, "op");
+    CW_TRY(cw_read_period_and_rank(request));
     if (group)
-        CW_TRY(read_group(&request->data.catalog, group, filter));
+        CW_TRY(read_group(&request->data.catalog, group, &request->filter));
     return op ? read_op(request, op) : NULL;
 }
 

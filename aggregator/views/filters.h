@@ -13,6 +13,9 @@ extern const cw_parameter cw_step_parameter, cw_group_parameter, cw_rank_paramet
 /* Fills request->filter. A group or operation that the attempt lacks is an error. */
 CW_MUST_USE cw_error *cw_read_filters(cw_request *request);
 
+/* The part of that which needs no open attempt: steps, times and the rank. */
+CW_MUST_USE cw_error *cw_read_period_and_rank(cw_request *request);
+
 /* Says what the attempt covers if the filter's rank, steps or times miss it altogether. */
 CW_MUST_USE cw_error *cw_note_missed_filters(cw_request *request);
 

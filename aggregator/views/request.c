@@ -62,20 +62,25 @@ static cw_error *unknown_job(cw_reader *reader, const char *job)
     return error;
 }
 
-cw_error *cw_request_open_job(cw_request *request)
+cw_error *cw_request_load_job(cw_request *request)
 {
     const char *job = cw_query_argument(request->query, "job");
     if (!job)
         return cw_error_new(CW_USAGE, "name a job; the view 'jobs' lists them");
     cw_attempts *attempts = &request->attempts;
     CW_TRY(cw_attempts_load(request->reader, cw_symbols_add(&attempts->symbols, job), attempts));
-    if (!attempts->list.count)
-        return unknown_job(request->reader, job);
+    return attempts->list.count ? NULL : unknown_job(request->reader, job);
+}
+
+cw_error *cw_request_open_job(cw_request *request)
+{
+    CW_TRY(cw_request_load_job(request));
+    const cw_attempts *attempts = &request->attempts;
     int64_t count = (int64_t)attempts->list.count, number = count;
     CW_TRY(cw_integer_argument(request->query, "attempt", &number));
     if (number < 1 || number > count)
-        return cw_error_new(CW_NOT_FOUND, "job '%s' has no attempt %ld; its latest is %ld", job,
-                            (long)number, (long)count);
+        return cw_error_new(CW_NOT_FOUND, "job '%s' has no attempt %ld; its latest is %ld",
+                            cw_query_argument(request->query, "job"), (long)number, (long)count);
     request->attempt = CW_AT(&attempts->list, cw_attempt, number - 1);
     return cw_dataset_open(&request->data, request->reader, request->attempt->id,
                            request->counters);

@@ -34,6 +34,9 @@ const char *cw_query_argument(const cw_query *query, const char *name);
 /* Whether a switch's value means on. */
 bool cw_switch_is_on(const char *value);
 
+/* Loads the attempts of the job that the argument `job` names, and opens none. */
+CW_MUST_USE cw_error *cw_request_load_job(cw_request *request);
+
 /* Opens the attempt that the arguments `job` and `attempt` name. */
 CW_MUST_USE cw_error *cw_request_open_job(cw_request *request);
 
