@@ -33,6 +33,7 @@ cc_binary(
         ":front",
         "//agent",
         "//agent:uplink",
+        "//agent/collectors:rank_variables",
         "//agent/collectors/reader",
         "//agent/importers",
         "//aggregator:engine",

@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "agent/collectors/rank_variables.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -69,8 +70,7 @@ static bool saw_a_ring(int watch)
 /* With a run round every rank, one of them can speak for all. */
 static bool is_first_rank(void)
 {
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                            "SLURM_PROCID"};
+    static const char *const variables[] = {CW_RANK_VARIABLES};
     for (size_t i = 0; i < CW_COUNT(variables); i++) {
         const char *rank = getenv(variables[i]);
         if (rank && *rank)

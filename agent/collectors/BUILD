@@ -18,18 +18,26 @@ cc_library(
 )
 
 cc_library(
+    name = "rank_variables",
+    hdrs = ["rank_variables.h"],
+    visibility = ["//cli:__pkg__"],
+)
+
+cc_library(
     name = "api",
     srcs = glob(["*.c"]),
     hdrs = glob(
         ["*.h"],
         exclude = [
             "commwatch.h",
+            "rank_variables.h",
             "ring_layout.h",
         ],
     ),
     deps = [
         ":header",
         ":layout",
+        ":rank_variables",
     ],
     alwayslink = True,
 )

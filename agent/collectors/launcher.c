@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "agent/collectors/rank_variables.h"
 #include "agent/collectors/text.h"
 
 enum {
@@ -11,10 +12,7 @@ enum {
     ANCESTORS = 8, /* How many wrapper scripts may stand between a launcher and its rank. */
 };
 
-/* The innermost launcher comes first: torchrun may run under mpirun, and that under Slurm. */
-static const char *const rank_variables[] = {
-    "RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID", NULL,
-};
+static const char *const rank_variables[] = {CW_RANK_VARIABLES, NULL};
 static const char *const size_variables[] = {
     "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS", NULL,
 };

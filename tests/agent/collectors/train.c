@@ -33,7 +33,8 @@ enum {
 typedef struct {
     long steps, tp, slow_rank;
     double seconds, slow_ms;
-    const char *until_file;
+    const char *until_file, *slow_file;
+    bool blocking, unmarked;
 } settings;
 
 typedef struct {
@@ -48,15 +49,19 @@ typedef struct {
 typedef struct {
     int rank, size, replica, replicas;
     MPI_Comm tp, dp;
+    bool blocking;
     double slowdown; /* This rank's device time over a healthy one's. */
     block blocks[BLOCKS];
 } model;
 
 static const char usage[] =
     "usage: train [--steps N] [--seconds S] [--until-file PATH] [--tp N]\n"
-    "             [--slow-rank R] [--slow-ms X]\n"
+    "             [--slow-rank R] [--slow-ms X] [--slow-while-file PATH]\n"
+    "             [--blocking] [--no-marks]\n"
     "Stops at the first limit reached; with none, after 20 steps. The slow rank's device takes\n"
-    "X ms longer for each step (default 20). Tensor-parallel groups have N ranks (default 2).\n";
+    "X ms longer for each step (default 20), or for those that begin while PATH exists.\n"
+    "Tensor-parallel groups have N ranks (default 2). --blocking reduces each bucket of\n"
+    "gradients at once, and --no-marks leaves the steps unmarked.\n";
 
 static bool parse(int argc, char **argv, settings *chosen)
 {
@@ -67,6 +72,9 @@ static bool parse(int argc, char **argv, settings *chosen)
         {"slow-rank", required_argument, NULL, 'r'},
         {"slow-ms", required_argument, NULL, 'm'},
         {"until-file", required_argument, NULL, 'f'},
+        {"slow-while-file", required_argument, NULL, 'w'},
+        {"blocking", no_argument, NULL, 'b'},
+        {"no-marks", no_argument, NULL, 'u'},
         {0},
     };
     for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -83,6 +91,10 @@ static bool parse(int argc, char **argv, settings *chosen)
             chosen->slow_ms = strtod(optarg, &end);
         else if (letter == 'f')
             chosen->until_file = optarg;
+        else if (letter == 'w')
+            chosen->slow_file = optarg;
+        chosen->blocking |= letter == 'b';
+        chosen->unmarked |= letter == 'u';
         if (letter == '?' || *end)
             return false;
     }
@@ -113,8 +125,7 @@ static void set_up(model *net, const settings *chosen)
     MPI_Comm_split(MPI_COMM_WORLD, shard, net->replica, &net->dp);
     MPI_Comm_set_name(net->tp, "tp");
     MPI_Comm_set_name(net->dp, "dp");
-    double extra_ms = net->rank == chosen->slow_rank ? chosen->slow_ms : 0;
-    net->slowdown = 1 + extra_ms / (BLOCKS * (FORWARD_MS + BACKWARD_MS));
+    net->blocking = chosen->blocking;
 
     uint64_t seed = (uint64_t)shard + 1;
     for (block *layer = net->blocks; layer < net->blocks + BLOCKS; layer++) {
@@ -196,6 +207,16 @@ static double score(const model *net, float stream[BATCH][WIDTH])
     return loss;
 }
 
+static void reduce_bucket(const model *net, block *layer, MPI_Request *bucket)
+{
+    int count = 2 * HIDDEN * WIDTH;
+    *bucket = MPI_REQUEST_NULL;
+    if (net->blocking)
+        MPI_Allreduce(MPI_IN_PLACE, &layer->gradients, count, MPI_FLOAT, MPI_SUM, net->dp);
+    else
+        MPI_Iallreduce(MPI_IN_PLACE, &layer->gradients, count, MPI_FLOAT, MPI_SUM, net->dp, bucket);
+}
+
 static double train_step(model *net, long step)
 {
     float stream[BATCH][WIDTH];
@@ -209,8 +230,7 @@ static double train_step(model *net, long step)
     MPI_Request buckets[BLOCKS];
     for (int i = BLOCKS - 1; i >= 0; i--) {
         backward(net, &net->blocks[i], stream);
-        MPI_Iallreduce(MPI_IN_PLACE, &net->blocks[i].gradients, 2 * HIDDEN * WIDTH, MPI_FLOAT,
-                       MPI_SUM, net->dp, &buckets[i]);
+        reduce_bucket(net, &net->blocks[i], &buckets[i]);
     }
     MPI_Waitall(BLOCKS, buckets, (MPI_Status[BLOCKS]){0});
     for (block *layer = net->blocks; layer < net->blocks + BLOCKS; layer++) {
@@ -228,18 +248,28 @@ static bool should_stop(const settings *chosen, long steps, double seconds)
            (chosen->until_file && access(chosen->until_file, F_OK) == 0);
 }
 
+static double slowdown_of(const model *net, const settings *chosen)
+{
+    bool is_slow = net->rank == chosen->slow_rank &&
+                   (!chosen->slow_file || access(chosen->slow_file, F_OK) == 0);
+    return is_slow ? 1 + chosen->slow_ms / (BLOCKS * (FORWARD_MS + BACKWARD_MS)) : 1;
+}
+
 static void train(model *net, const settings *chosen)
 {
     double start = MPI_Wtime();
     double shared[2]; /* The loss, and rank 0's decision to stop. */
     long steps = 0;
     do {
-        MPI_Pcontrol(1);
+        net->slowdown = slowdown_of(net, chosen);
+        if (!chosen->unmarked)
+            MPI_Pcontrol(1);
         shared[0] = train_step(net, steps++) / (double)chosen->tp;
         shared[1] = net->rank == 0 && should_stop(chosen, steps, MPI_Wtime() - start);
         MPI_Allreduce(MPI_IN_PLACE, shared, 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     } while (shared[1] == 0);
-    MPI_Pcontrol(0);
+    if (!chosen->unmarked)
+        MPI_Pcontrol(0);
     if (net->rank == 0)
         printf("loss %.6f after %ld steps\n", shared[0], steps);
 }
