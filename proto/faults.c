@@ -108,6 +108,13 @@ static const char *reported_fault(const cw_reported *figure)
     return call_fault(figure->group, 0, figure->peer, figure->bytes);
 }
 
+static const char *progress_fault(const cw_progress *progress)
+{
+    if (!absent_or_time(progress->moved_ns) || !absent_or_time(progress->gone_ns))
+        return "moved_ns or gone_ns is out of range";
+    return progress->start_ns == CW_NULL ? "time_ns is missing" : NULL;
+}
+
 static const char *member_fault(const cw_member *member)
 {
     if (member->group == CW_NULL)
@@ -145,7 +152,7 @@ const char *cw_record_fault(cw_kind kind, const void *record)
             return "form is unknown";
         return span_fault(head->start_ns, ((const cw_compute *)record)->end_ns, true);
     case CW_PROGRESS:
-        return head->start_ns == CW_NULL ? "time_ns is missing" : NULL;
+        return progress_fault(record);
     case CW_COUNTER:
         return ((const cw_counter *)record)->name == CW_NULL ? "name is missing" : NULL;
     case CW_REPORTED:

@@ -32,7 +32,7 @@ CW_SCHEMA(cw_compute_schema, cw_compute, "compute", 6, 0, HEAD, END,
           {"step", 6}, {"stream", 7}, TEXT("name", 8), {"form", 9});
 CW_SCHEMA(cw_progress_schema, cw_progress, "progress", 7, 0, HEAD,
           TEXT("group", 6), {"enqueued", 7}, {"started", 8}, {"completed", 9}, {"step", 10},
-          {"liveness", 11}, {"flags", 12});
+          {"liveness", 11}, {"flags", 12}, {"moved_ns", 13}, {"gone_ns", 14});
 CW_SCHEMA(cw_counter_schema, cw_counter, "counter", 8, 0, HEAD,
           TEXT("name", 6), {"count", 7}, REAL("sum", 8), REAL("max", 9), TEXT("unit", 10));
 CW_SCHEMA(cw_reported_schema, cw_reported, "reported", 9, 0, HEAD,

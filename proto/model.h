@@ -134,6 +134,9 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     /* The heartbeat stands for a dump of the rank's state, made at an unknown time after start_ns.
      * Nothing says how long its operations had been pending. */
     CW_DUMPED = 1024,
+    /* The heartbeat's rank has for a while been outside a library that works only while it is
+     * called, so it is not waiting for its pending operations. */
+    CW_OUTSIDE_LIBRARY = 2048,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -229,7 +232,7 @@ typedef enum {
     CW_STOPPED, /* It exists and cannot run: a signal, a debugger or a freezer holds it. */
 } cw_liveness;
 
-/* With a group: how many operations the rank has got through there. Without: a heartbeat,
+/* With a group: how many collectives the rank has got through there. Without: a heartbeat,
  * whose counts, if it has any, are those of some group that the source cannot name. */
 typedef struct {
     CW_RECORD_HEAD;
@@ -240,6 +243,8 @@ typedef struct {
     int64_t step;
     int64_t liveness;
     int64_t flags;
+    int64_t moved_ns; /* Of a heartbeat: the rank has begun and ended no operation since then. */
+    int64_t gone_ns;  /* With CW_DIED: it died between start_ns and this. CW_NULL means at once. */
 } cw_progress;
 
 /* A cumulative snapshot of a library's own statistic. */

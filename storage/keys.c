@@ -24,6 +24,8 @@ static const struct {
     [CW_KEY_INCIDENT] = {CW_FAMILY_INCIDENTS, 2},
     [CW_KEY_CHECKPOINT] = {CW_FAMILY_ROLLUPS, 2},
     [CW_KEY_UNDIAGNOSED] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_STALL] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_STALL_DUE] = {CW_FAMILY_METADATA, 1},
 };
 
 /* Flipped so that negative numbers sort first as bytes. */

@@ -31,6 +31,8 @@ typedef enum {
     CW_KEY_INCIDENT = 15,    /* (attempt, id) */
     CW_KEY_CHECKPOINT = 16,  /* (attempt, steps judged): the state of the search for slowness. */
     CW_KEY_UNDIAGNOSED = 17, /* (attempt): it has records that the detectors have not seen. */
+    CW_KEY_STALL = 18,       /* (attempt): it may be stalled, and for how long it is. */
+    CW_KEY_STALL_DUE = 19,   /* (attempt): that has not been looked into since its last records. */
 } cw_key_table;
 
 /* RocksDB's column families. Each kind of data is written, compacted and expired on its own. */

@@ -74,7 +74,9 @@ static cw_error *gather(void *context, const cw_snapshot *snapshot)
                          : beat->liveness == CW_DIED ? CW_STATE_DIED
                          : recent                    ? CW_STATE_RUNNING
                                                      : CW_STATE_SILENT;
-        cw_rank_status *status = cw_map_insert(g->ranks, &beat->rank, NULL);
+        bool added;
+        cw_rank_status *status = cw_map_insert(g->ranks, &beat->rank, &added);
+        status->heard_ns = cw_max(added ? CW_NULL : status->heard_ns, beat->start_ns);
         status->state = state > status->state ? state : status->state;
     }
     CW_EACH (const cw_op, op, &snapshot->records.of[CW_OP]) {
@@ -92,8 +94,61 @@ cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *
     /* An imported rank has no snapshots, and may still say how it ended. */
     CW_EACH (const cw_rank, rank, &dataset->catalog.ranks.items) {
         if (rank->liveness != CW_NULL && !cw_map_find(ranks, &rank->rank))
-            ((cw_rank_status *)cw_map_insert(ranks, &rank->rank, NULL))->state =
-                rank->liveness == CW_DIED ? CW_STATE_DIED : CW_STATE_EXITED;
+            *(cw_rank_status *)cw_map_insert(ranks, &rank->rank, NULL) = (cw_rank_status){
+                rank->rank, rank->liveness == CW_DIED ? CW_STATE_DIED : CW_STATE_EXITED, 0,
+                CW_NULL};
     }
     return NULL;
+}
+
+static cw_error *read_stall(void *stalled_ns, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    *(int64_t *)stalled_ns = cw_get_signed(&cursor);
+    return NULL;
+}
+
+static void sum_up(const cw_map *ranks, size_t reported, bool is_live, cw_attempt_status *status)
+{
+    static const char *const words[] = {[CW_STATE_EXITED] = "finished",
+                                        [CW_STATE_SILENT] = "silent",
+                                        [CW_STATE_DIED] = "failed",
+                                        [CW_STATE_RUNNING] = "running"};
+    status->has_ended = reported && ranks->items.count >= reported;
+    cw_state state = status->has_ended ? CW_STATE_EXITED : CW_STATE_SILENT;
+    int64_t last_ns = CW_NULL;
+    CW_EACH (const cw_rank_status, rank, &ranks->items) {
+        state = rank->state > state ? rank->state : state;
+        status->has_ended &= rank->state == CW_STATE_EXITED || rank->state == CW_STATE_DIED;
+        last_ns = cw_max(last_ns, rank->heard_ns);
+    }
+    status->ended_ns = status->has_ended ? last_ns : CW_NULL;
+    bool is_import = state == CW_STATE_SILENT && !is_live;
+    if (state != CW_STATE_RUNNING && !is_import)
+        status->stalled_ns = CW_NULL;
+    status->state = is_import                       ? "imported"
+                    : status->stalled_ns != CW_NULL ? "stalled"
+                                                    : words[state];
+}
+
+cw_error *cw_status_of_attempt(const cw_dataset *dataset, const cw_attempt *attempt, int64_t now_ns,
+                               cw_attempt_status *status)
+{
+    *status = (cw_attempt_status){.stalled_ns = CW_NULL};
+    CW_TRY(cw_read(dataset->reader, CW_KEY(CW_KEY_STALL, dataset->attempt), read_stall,
+                   &status->stalled_ns));
+    cw_map ranks;
+    cw_error *error = cw_status_of_ranks(dataset, now_ns, &ranks);
+    sum_up(&ranks, dataset->catalog.ranks.items.count, attempt->is_live, status);
+    cw_map_free(&ranks);
+    return error;
+}
+
+void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, cw_write *write)
+{
+    cw_array value = {0};
+    cw_put_signed(&value, stalled_ns);
+    cw_write_put(write, CW_KEY(CW_KEY_STALL, attempt), &value);
+    cw_array_free(&value);
 }

@@ -1,6 +1,7 @@
 /* The latest live snapshot of each process: heartbeats, progress counters, pending operations. */
 #pragma once
 
+#include "aggregator/data/attempts.h"
 #include "aggregator/data/dataset.h"
 
 /* In rising order of what says most about a job. */
@@ -15,6 +16,7 @@ typedef struct {
     int64_t rank;
     cw_state state;
     int64_t pending;
+    int64_t heard_ns; /* Its latest snapshot, on its own clock; CW_NULL if it has none. */
 } cw_rank_status;
 
 typedef struct {
@@ -35,3 +37,17 @@ CW_MUST_USE cw_error *cw_status_scan(const cw_dataset *dataset, cw_snapshot_fn *
 
 /* Makes `ranks` a map of cw_rank_status, to be freed even if this fails. */
 CW_MUST_USE cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *ranks);
+
+typedef struct {
+    const char *state;  /* running, stalled, finished, failed, silent or imported */
+    bool has_ended;     /* Every rank that reported has exited or died. */
+    int64_t ended_ns;   /* When the last did, by its clock. CW_NULL for an import, or until then. */
+    int64_t stalled_ns; /* How long ranks have waited with nothing moving; CW_NULL unless so. */
+} cw_attempt_status;
+
+/* `dataset` must be that of `attempt`. */
+CW_MUST_USE cw_error *cw_status_of_attempt(const cw_dataset *dataset, const cw_attempt *attempt,
+                                           int64_t now_ns, cw_attempt_status *status);
+
+/* Marks the attempt as one that may be stalled. `stalled_ns` is CW_NULL if it is not. */
+void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, cw_write *write);

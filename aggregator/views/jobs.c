@@ -2,55 +2,43 @@
 #include "aggregator/data/select.h"
 #include "aggregator/data/status.h"
 #include "aggregator/views/filters.h"
+#include "aggregator/views/values.h"
 
 typedef struct {
-    const char *state;
+    cw_attempt_status status;
     int64_t ranks, ops, dropped;
     cw_bounds bounds;
 } outline;
 
-static const char *state_of(const cw_attempt *attempt, const cw_map *statuses, size_t ranks)
-{
-    static const char *const words[] = {[CW_STATE_EXITED] = "finished",
-                                        [CW_STATE_SILENT] = "silent",
-                                        [CW_STATE_DIED] = "failed",
-                                        [CW_STATE_RUNNING] = "running"};
-    cw_state state = ranks && statuses->items.count >= ranks ? CW_STATE_EXITED : CW_STATE_SILENT;
-    CW_EACH (const cw_rank_status, status, &statuses->items)
-        state = status->state > state ? status->state : state;
-    return state == CW_STATE_SILENT && !attempt->is_live ? "imported" : words[state];
-}
-
 static cw_error *outline_attempt(cw_request *request, const cw_attempt *attempt, outline *result)
 {
     cw_dataset data;
-    cw_map statuses = {0};
     *result = (outline){0};
     cw_error *error = cw_dataset_open(&data, request->reader, attempt->id, request->counters);
     if (!error)
         error = cw_select_extent(&data, &result->bounds, &result->ops);
     if (!error)
-        error = cw_status_of_ranks(&data, request->now_ns, &statuses);
-    result->state = state_of(attempt, &statuses, data.catalog.ranks.items.count);
+        error = cw_status_of_attempt(&data, attempt, request->now_ns, &result->status);
     result->ranks = (int64_t)data.catalog.ranks.items.count;
     result->dropped = cw_catalog_dropped(&data.catalog, CW_NULL);
-    cw_map_free(&statuses);
     cw_dataset_close(&data);
     return error;
 }
 
 /* clang-format off */
 #define OUTLINE_COLUMNS                                                                            \
-    {"state", CW_VALUE_TEXT, "", "running, finished, failed (a rank died), silent or imported"},   \
+    {"state", CW_VALUE_TEXT, "", "running, stalled, finished, failed, silent or imported"},        \
     {"ranks", CW_VALUE_INT, "", "ranks that have reported"},                                       \
     {"ops", CW_VALUE_INT, "", "completed operations, counted on each rank"},                       \
     {"dropped", CW_VALUE_INT, "", "records that were lost on the way"},                            \
     {"last_step", CW_VALUE_INT, "", "the highest step seen"},                                      \
-    {"started_at", CW_VALUE_INT, "time", "when its first process started, or when it was imported"}
+    {"started_at", CW_VALUE_INT, "time", "when its first process started, or when it was imported"},\
+    {"stalled_s", CW_VALUE_REAL, "s", "how long ranks have waited with nothing moving"}
 /* clang-format on */
 #define OUTLINE_CELLS(o, attempt)                                                                  \
-    cw_text((o).state), cw_int((o).ranks), cw_int((o).ops), cw_int((o).dropped),                   \
-        cw_int((o).bounds.last_step), cw_int((attempt)->started_ns)
+    cw_text((o).status.state), cw_int((o).ranks), cw_int((o).ops), cw_int((o).dropped),            \
+        cw_int((o).bounds.last_step), cw_int((attempt)->started_ns),                               \
+        cw_real(cw_double((o).status.stalled_ns) / 1e9)
 
 static const cw_column job_columns[] = {
     {"job", CW_VALUE_TEXT, "", "its name, with its namespace"},
