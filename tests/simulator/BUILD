@@ -5,18 +5,27 @@ package(default_visibility = ["//tests:__subpackages__"])
 LIBRARY = [
     "agents",
     "costs",
+    "faults",
     "files",
     "layout",
+    "machine",
     "options",
+    "recorder",
     "schedule",
     "simulator",
     "timeline",
     "truth",
+    "verdicts",
+    "workload",
 ]
 
 cc_library(
     name = "simulator",
-    srcs = [name + ".c" for name in LIBRARY],
+    srcs = [name + ".c" for name in LIBRARY] + [
+        "collectives.c",
+        "messages.c",
+        "stops.c",
+    ],
     hdrs = [name + ".h" for name in LIBRARY],
     deps = [
         "//agent:uplink",

@@ -16,6 +16,9 @@ typedef struct {
     /* Events that are not sent yet, as words: when it is due, its kind, then its fields. */
     cw_array ring;
     uint64_t position;
+    cw_loss loss; /* The latest that was due. */
+    int64_t died_ns;
+    bool buried; /* Its death has been sent. */
 } rank_feed;
 
 typedef struct {
@@ -29,6 +32,7 @@ typedef struct {
     int64_t sent_ns;
     int64_t last_due_ns;
     int64_t next_heartbeat_ns;
+    bool stopped;
 } agent_output;
 
 static void describe_process(const agent_output *feed, cw_process *process)
@@ -37,7 +41,7 @@ static void describe_process(const agent_output *feed, cw_process *process)
     const cw_uplink_source *source = &feed->ranks[process->rank].source;
     process->start_ns = source->started_ns;
     process->incarnation = (int64_t)source->incarnation;
-    process->pid = FIRST_PID + process->device;
+    process->pid = FIRST_PID + process->rank % options->ranks_per_host;
     process->world_size = cw_sim_ranks(options);
     process->covers =
         CW_COVERS_COLLECTIVES | CW_COVERS_P2P | (options->transfers ? CW_COVERS_TRANSFERS : 0) |
@@ -52,13 +56,19 @@ static void on_record(cw_sim_output *output, cw_kind kind, const void *record, i
         describe_process(feed, cw_records_copy(&rank->definitions, kind, record, NULL));
     } else if (kind == CW_MEMBER) {
         cw_records_copy(&rank->definitions, kind, record, NULL);
+    } else if (kind == CW_PROGRESS) {
+        if (((const cw_progress *)record)->liveness == CW_DIED)
+            rank->died_ns = due_ns;
     } else {
         const cw_schema *schema = cw_kind_schema(kind);
         int64_t *words = cw_array_grow(&rank->ring, sizeof(int64_t), 2 + schema->field_count);
         words[0] = due_ns;
         words[1] = kind;
         memcpy(words + 2, record, cw_row_size(schema));
-        feed->last_due_ns = cw_max(feed->last_due_ns, due_ns);
+        if (due_ns == INT64_MAX)
+            feed->stopped = true;
+        else
+            feed->last_due_ns = cw_max(feed->last_due_ns, due_ns);
     }
 }
 
@@ -70,7 +80,10 @@ static void drain_ring(agent_output *feed, rank_feed *rank)
     for (size_t at = 0, count; at < rank->ring.count; at += count) {
         cw_kind kind = (cw_kind)words[at + 1];
         count = 2 + cw_kind_schema(kind)->field_count;
-        if (words[at] < feed->sent_ns) {
+        if (words[at] < feed->sent_ns && kind == CW_LOSS) {
+            memcpy(&rank->loss, words + at + 2, sizeof rank->loss);
+            rank->loss.source = (int64_t)rank->source.id;
+        } else if (words[at] < feed->sent_ns) {
             cw_record *copy = cw_records_copy(&feed->batch, kind, words + at + 2, NULL);
             copy->position = (int64_t)rank->position++;
         } else {
@@ -92,14 +105,31 @@ static cw_error *send_batch(agent_output *feed, const rank_feed *rank, cw_record
                                cw_sim_host_of(feed->options, rank->source.rank), &batch);
 }
 
-static cw_error *send_heartbeat(agent_output *feed, const rank_feed *rank, bool exited)
+/* Adds to feed->batch the operations in a drained ring that had started by `clock_ns`. */
+static void add_pending(agent_output *feed, const rank_feed *rank, int64_t clock_ns)
 {
+    const int64_t *words = rank->ring.items;
+    for (size_t at = 0; at < rank->ring.count;
+         at += 2 + cw_kind_schema((cw_kind)words[at + 1])->field_count) {
+        const cw_op *op = (const cw_op *)(words + at + 2);
+        if (words[at + 1] == CW_OP && op->start_ns <= clock_ns)
+            ((cw_op *)cw_records_copy(&feed->batch, CW_OP, op, NULL))->end_ns = CW_NULL;
+    }
+}
+
+static cw_error *send_snapshot(agent_output *feed, rank_feed *rank, bool exited)
+{
+    rank->buried = rank->died_ns < feed->sent_ns;
     cw_records_clear(&feed->batch);
     cw_progress *beat = cw_records_add(&feed->batch, CW_PROGRESS);
     beat->rank = rank->source.rank;
     beat->start_ns =
-        cw_sim_clock(feed->options, beat->rank, exited ? feed->last_due_ns : feed->sent_ns);
-    beat->liveness = exited ? CW_EXITED : CW_ALIVE;
+        cw_sim_clock(feed->options, beat->rank,
+                     exited ? feed->last_due_ns : cw_min(feed->sent_ns, rank->died_ns));
+    beat->liveness = exited ? CW_EXITED : rank->buried ? CW_DIED : CW_ALIVE;
+    add_pending(feed, rank, beat->start_ns);
+    if (rank->loss.count)
+        cw_records_copy(&feed->batch, CW_LOSS, &rank->loss, NULL);
     return send_batch(feed, rank, feed->batch, (cw_uplink_range){0}, (uint64_t)feed->sent_ns);
 }
 
@@ -113,7 +143,7 @@ static cw_error *send_rank(agent_output *feed, rank_feed *rank, bool exited)
     drain_ring(feed, rank);
     CW_TRY(send_batch(feed, rank, feed->batch, (cw_uplink_range){first, rank->position}, 0));
     bool beats = exited || feed->sent_ns >= feed->next_heartbeat_ns;
-    return beats ? send_heartbeat(feed, rank, exited) : NULL;
+    return beats && !rank->buried ? send_snapshot(feed, rank, exited) : NULL;
 }
 
 static cw_error *send_interval(agent_output *feed, bool exited)
@@ -137,10 +167,10 @@ static cw_error *on_advance(cw_sim_output *output, int64_t true_ns)
 {
     agent_output *feed = (agent_output *)output;
     int64_t interval_ns = feed->agents->interval_ms * CW_MILLISECOND;
-    for (bool exited = false; !exited && feed->sent_ns + interval_ns <= true_ns;) {
+    for (bool last = false; !last && feed->sent_ns + interval_ns <= true_ns;) {
         feed->sent_ns += interval_ns;
-        exited = true_ns == INT64_MAX && feed->sent_ns > feed->last_due_ns;
-        CW_TRY(send_interval(feed, exited));
+        last = true_ns == INT64_MAX && feed->sent_ns > feed->last_due_ns;
+        CW_TRY(send_interval(feed, last && !feed->stopped));
     }
     return NULL;
 }
@@ -173,7 +203,8 @@ cw_sim_output *cw_sim_agents_new(const cw_sim_options *options, const cw_sim_age
     feed->agents = agents;
     feed->began_ns = cw_monotonic_ns();
     feed->ranks = cw_alloc(cw_sim_ranks(options) * sizeof(rank_feed));
-    for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++)
+    for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++) {
+        feed->ranks[rank].died_ns = INT64_MAX;
         feed->ranks[rank].source = (cw_uplink_source){
             .id = identity(feed, rank, 0),
             .job = agents->job,
@@ -184,5 +215,6 @@ cw_sim_output *cw_sim_agents_new(const cw_sim_options *options, const cw_sim_age
             .world_size = (uint32_t)cw_sim_ranks(options),
             .started_ns = cw_sim_clock(options, rank, 0),
         };
+    }
     return &feed->output;
 }

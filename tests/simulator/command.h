@@ -11,6 +11,7 @@ typedef struct {
     const char *server;
     const char *truth;
     int64_t connections;
+    cw_sim_fault slow; /* Of --slow-rank, which is among the options' faults as well. */
 } cw_sim_command;
 
 /* Prints help or a usage error and exits where that is called for. The result borrows `argv`. */

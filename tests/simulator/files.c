@@ -69,6 +69,10 @@ static void on_record(cw_sim_output *output, cw_kind kind, const void *record, i
 {
     (void)due_ns;
     file_output *files = (file_output *)output;
+    /* A file shows a death by its heartbeats' end, and has no line for a rank that says nothing. */
+    if ((kind == CW_PROGRESS && ((const cw_progress *)record)->liveness == CW_DIED) ||
+        (kind == CW_PROCESS && ((const cw_process *)record)->host == CW_NULL))
+        return;
     size_t index = files->per_rank ? (size_t)((const cw_record *)record)->rank : 0;
     if (kind == CW_MEMBER) {
         if (((const cw_member *)record)->local_rank == 0)

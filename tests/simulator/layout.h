@@ -9,6 +9,7 @@ typedef enum {
     CW_SIM_PP,
     CW_SIM_DP,
     CW_SIM_WORLD,
+    CW_SIM_EP,
     CW_SIM_AXIS_COUNT,
 } cw_sim_axis;
 
@@ -23,7 +24,18 @@ typedef struct {
 
 cw_sim_group cw_sim_group_of(const cw_sim_options *options, cw_sim_axis axis, int64_t rank);
 
-const char *cw_sim_role(cw_sim_axis axis);
+static inline int64_t cw_sim_member(const cw_sim_group *group, int64_t place)
+{
+    return group->first + place % group->size * group->stride;
+}
 
-/* Such as "tp-3", or "world". */
-cw_symbol cw_sim_group_id(cw_symbols *symbols, cw_sim_axis axis, int64_t index);
+/* The member that `rank` sends to: the next in a ring, and for a last stage the one before. */
+int64_t cw_sim_neighbour(const cw_sim_options *options, cw_sim_axis axis, int64_t rank);
+
+extern const char *const cw_sim_roles[CW_SIM_AXIS_COUNT];
+
+/* Such as "tp-3" or "world" or, without roles, a number. The caller frees it. */
+char *cw_sim_group_name(const cw_sim_options *options, cw_sim_axis axis, int64_t index);
+
+cw_symbol cw_sim_group_id(const cw_sim_options *options, cw_symbols *symbols, cw_sim_axis axis,
+                          int64_t index);

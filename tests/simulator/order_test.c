@@ -230,7 +230,8 @@ static cw_sim_options job_of(uint64_t number, uint64_t *seed)
     job.step_us = step_us[number % CW_COUNT(step_us)];
     job.steps = cw_sim_ranks(&job) > 32 ? 5 : 20;
     job.schedule = random_below(seed, 2) ? "1f1b" : "gpipe";
-    job.slow_rank = (int64_t)random_below(seed, (uint64_t)cw_sim_ranks(&job));
+    job.faults[job.fault_count++] = cw_sim_fault_of(CW_SIM_SLOW_RANK);
+    job.faults[0].rank = (int64_t)random_below(seed, (uint64_t)cw_sim_ranks(&job));
     job.noise_percent = random_below(seed, 4) ? 10 : 0; /* Without noise there are ties. */
     job.skew_ms = random_below(seed, 4) ? 60000 : 0;
     job.drift_ppm = random_below(seed, 2) ? 50 : 0;

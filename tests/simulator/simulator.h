@@ -8,7 +8,8 @@
 typedef struct cw_sim_output {
     /* Set by cw_sim_run() and valid while it runs: the text of all the records. */
     const cw_symbols *symbols;
-    /* Borrows a record, which is on its rank's clock and was complete at the true time `due_ns`.
+    /* Borrows a record, which is on its rank's clock and was complete at the true time `due_ns`,
+     * or INT64_MAX for an operation that never ends. A cw_progress is a heartbeat or a death.
      * Definitions come first, each group's members in one run. A failure waits for `advance`. */
     void (*record)(struct cw_sim_output *output, cw_kind kind, const void *record, int64_t due_ns);
     /* No later record is due before `true_ns`, which is INT64_MAX at the end. */

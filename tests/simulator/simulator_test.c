@@ -37,6 +37,13 @@ static cw_records simulate(const cw_sim_options *options)
     return all.records;
 }
 
+static void plant(cw_sim_options *options, const char *text)
+{
+    cw_sim_fault fault;
+    assert_ok(cw_sim_parse_fault(text, &fault));
+    assert_ok(cw_sim_plant(options, fault));
+}
+
 static cw_sim_options busy_job(const char *schedule)
 {
     cw_sim_options options = cw_sim_defaults();
@@ -45,7 +52,7 @@ static cw_sim_options busy_job(const char *schedule)
     options.dp = 3;
     options.microbatches = 4;
     options.steps = 3;
-    options.slow_rank = 7;
+    plant(&options, "slow-rank,rank=7");
     options.transfers = true;
     return options;
 }
@@ -152,8 +159,7 @@ TEST(the_truth_of_a_job_small_enough_to_work_out)
     options.tp = options.pp = options.layers = options.microbatches = options.steps = 1;
     options.step_us = 4000;
     options.noise_percent = 0;
-    options.slow_rank = 1;
-    options.slow_percent = 100;
+    plant(&options, "slow-rank,rank=1,percent=100");
     cw_sim_truth *truth = cw_sim_truth_new(&options);
     assert_ok(cw_sim_run(&options, NULL, 0, truth));
 
@@ -232,8 +238,8 @@ TEST(agents_send_every_record_once_and_a_request_for_each_interval)
 TEST(impossible_jobs_are_refused)
 {
     cw_sim_options options = cw_sim_defaults();
-    options.slow_rank = 8;
-    assert_fails(cw_sim_check(&options), CW_USAGE, "--slow-rank must be from 0 to 7");
+    plant(&options, "slow-rank,rank=8");
+    assert_fails(cw_sim_check(&options), CW_USAGE, "slow-rank: rank must be from 0 to 7");
     options = cw_sim_defaults();
     options.schedule = "gpip";
     assert_fails(cw_sim_check(&options), CW_USAGE, "'gpipe'");

@@ -5,6 +5,7 @@
 
 #include "common/memory.h"
 #include "proto/op_types.h"
+#include "tests/simulator/verdicts.h"
 
 /* Where the number of a rank's running computes or operations changes. */
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     int64_t counts[CW_OTHER_TYPE];
     int64_t elapsed_ns[CW_OTHER_TYPE];
     int64_t transit_ns[CW_OTHER_TYPE];
-    int64_t transfer_ns; /* Of the operation that comes next. */
+    int64_t transfer_ns; /* The longest of the operation that comes next. */
     int64_t compute_ns;
     int64_t communication_ns;
     int64_t overlapped_ns;
@@ -94,10 +95,12 @@ static pair_truth *pair_of(cw_sim_truth *truth, int64_t src, int64_t dst)
 static void add_op(cw_sim_truth *truth, rank_truth *rank, const cw_op *op)
 {
     cw_op_type type = cw_op_type_of(op->type);
+    if (op->end_ns == CW_NULL)
+        return;
     truth->op_count++;
     rank->counts[type]++;
     rank->elapsed_ns[type] += op->end_ns - op->start_ns;
-    rank->transit_ns[type] += rank->transfer_ns;
+    rank->transit_ns[type] += truth->options->transfers ? rank->transfer_ns : op->transit_ns;
     rank->transfer_ns = 0;
     add_span(rank, op->start_ns, op->end_ns, false);
     if (type == CW_SEND)
@@ -107,9 +110,9 @@ static void add_op(cw_sim_truth *truth, rank_truth *rank, const cw_op *op)
 static void add_transfer(cw_sim_truth *truth, rank_truth *rank, const cw_task *task)
 {
     pair_truth *pair = pair_of(truth, task->rank, task->peer);
-    rank->transfer_ns = task->end_ns - task->start_ns;
+    rank->transfer_ns = cw_max(rank->transfer_ns, task->end_ns - task->start_ns);
     pair->bytes += task->bytes;
-    pair->time_ns += rank->transfer_ns;
+    pair->time_ns += task->end_ns - task->start_ns;
 }
 
 void cw_sim_truth_add(cw_sim_truth *truth, cw_kind kind, const void *record)
@@ -154,14 +157,20 @@ static void write_rank(const cw_sim_truth *truth, int64_t index, FILE *out)
 void cw_sim_truth_write(cw_sim_truth *truth, FILE *out)
 {
     const cw_sim_options *options = truth->options;
-    if (options->slow_rank == CW_NULL)
+    int64_t slow_rank = CW_NULL;
+    CW_SIM_EACH_FAULT (fault, options)
+        slow_rank = cw_or(slow_rank, fault->kind == CW_SIM_SLOW_RANK ? fault->rank : CW_NULL);
+    if (slow_rank == CW_NULL)
         fputs("{\"slow_rank\":null", out);
     else
-        fprintf(out, "{\"slow_rank\":%" PRId64, options->slow_rank);
+        fprintf(out, "{\"slow_rank\":%" PRId64, slow_rank);
     fprintf(out,
-            ",\"steps\":%" PRId64 ",\"ops\":%" PRId64 ",\"duration_ns\":%" PRId64 ",\"ranks\":[",
+            ",\"steps\":%" PRId64 ",\"ops\":%" PRId64 ",\"duration_ns\":%" PRId64 ",\"faults\":",
             options->steps, truth->op_count, truth->duration_ns);
+    cw_sim_write_verdicts(options, out);
+    fputs(",\"ranks\":[", out);
     for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++) {
+        sweep_step(&truth->ranks[rank]); /* One that a stop left unfinished. */
         fputs(rank ? ",\n" : "\n", out);
         write_rank(truth, rank, out);
     }
