@@ -21,7 +21,8 @@ CW_SCHEMA(cw_op_schema, cw_op, "op", 4, 0, HEAD, END,
           {"bytes", 12}, {"flags", 13}, {"order", 14}, {"enqueue_ns", 15}, {"blocked_ns", 16},
           {"outside_ns", 17}, {"count", 18}, {"stream", 19}, TEXT("dtype", 20),
           TEXT("algorithm", 21), TEXT("name", 22), {"epoch", 23}, {"connection_id", 24},
-          {"model_id", 25}, {"transit_ns", 26}, {"wait_ns", 27}, {"sync_ns", 28});
+          {"model_id", 25}, {"transit_ns", 26}, {"wait_ns", 27}, {"sync_ns", 28},
+          TEXT("caller", 29));
 CW_SCHEMA(cw_task_schema, cw_task, "task", 5, 0, HEAD, END,
           TEXT("group", 6), {"seq", 7}, TEXT("op", 8), {"peer", 9}, {"kind", 10}, {"plane", 11},
           {"bytes", 12}, {"flags", 13}, TEXT("link", 14), TEXT("name", 15), {"count", 16},

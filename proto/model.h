@@ -137,6 +137,11 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     /* The heartbeat's rank has for a while been outside a library that works only while it is
      * called, so it is not waiting for its pending operations. */
     CW_OUTSIDE_LIBRARY = 2048,
+    /* The operation has finished, and nothing says when: end_ns only repeats start_ns. It has
+     * CW_END_UNOBSERVED too, and is never matched. */
+    CW_UNTIMED = 4096,
+    /* The operation's length is measured, but start_ns is when it was queued, not when it began. */
+    CW_UNPLACED = 8192,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -171,7 +176,20 @@ typedef struct {
     int64_t connection; /* The id that ties the host's call to the device's work. */
     int64_t model;      /* The id of the compiled graph that it is a part of. */
     int64_t transit_ns, wait_ns, sync_ns; /* As a vendor's summary reports them. */
+    cw_symbol caller; /* Where the job issued it, such as "step (train.py:34)". */
 } cw_op;
+
+/* CW_NULL while it is pending, and if it was not timed. */
+static inline int64_t cw_op_elapsed_ns(const cw_op *op)
+{
+    return cw_has_flag(op->flags, CW_UNTIMED) ? CW_NULL : cw_minus(op->end_ns, op->start_ns);
+}
+
+/* Whether start_ns and end_ns say when it ran, so that gaps and overlaps mean something. */
+static inline bool cw_op_is_placed(const cw_op *op)
+{
+    return !cw_has_flag(op->flags, CW_UNTIMED | CW_UNPLACED);
+}
 
 typedef enum {
     CW_TASK_TRANSFER, /* Data sent to `peer`, timed without waiting. Also what CW_NULL means. */

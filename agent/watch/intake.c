@@ -203,7 +203,7 @@ static void report(cw_intake *intake, const cw_entry *entry, const cw_trial *tri
 {
     const cw_import_totals *totals = &trial->totals;
     bool is_ours = entry->kind == CW_ENTRY_CAPTURE || has_ending(entry, "*.jsonl?(.gz)");
-    if (!totals->records && !totals->damaged && !is_ours)
+    if (!totals->records && !totals->damaged && !totals->unranked && !is_ours)
         return;
     CW_EACH (char *, warning, &trial->warnings)
         warn_once(intake, *warning);
@@ -259,7 +259,7 @@ static bool is_due(cw_intake *intake, cw_entry *entry)
     if (entry->kind == CW_ENTRY_FILE) {
         if (entry->surveyed != entry->stamp || entry->bookmark.place.format != CW_LINES_UNKNOWN)
             return false;
-        if (!has_ending(entry, "*.@(json|jsonl|csv|db)?(.gz)")) {
+        if (!has_ending(entry, "*@(.json|.jsonl|.csv|.db|.pkl|.pickle|[0-9])?(.gz)")) {
             entry->bookmark.done = entry->stamp;
             return false;
         }

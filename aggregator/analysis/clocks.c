@@ -66,7 +66,7 @@ void cw_clock_samples_add(cw_clock_samples *samples, const cw_op *op)
     bool synchronises =
         cw_op_type_synchronises(type) && !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING);
     cw_match_key key;
-    if (!(is_message || synchronises) || !cw_match_key_of(op, &key))
+    if (!(is_message || synchronises) || !cw_op_is_placed(op) || !cw_match_key_of(op, &key))
         return;
     sighting seen = {cw_digest(cw_digest(cw_digest(0, key.group), key.space), op->seq),
                      op->rank,

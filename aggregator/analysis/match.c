@@ -68,7 +68,7 @@ bool cw_match_key_of(const cw_op *op, cw_match_key *key)
     /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
     uint64_t kind = CW_SPACE_GROUP, detail = 0;
     uint64_t origin = cw_origin_is_profile(op->origin) ? CW_ORIGIN_TRACE : (uint64_t)op->origin;
-    if (cw_has_flag(op->flags, CW_UNNUMBERED))
+    if (cw_has_flag(op->flags, CW_UNNUMBERED | CW_UNTIMED))
         return false;
     if (cw_op_is_paired(op)) {
         if (op->peer == CW_NULL || cw_has_flag(op->flags, CW_PEER_IS_LOCAL))

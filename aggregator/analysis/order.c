@@ -57,10 +57,11 @@ static bool is_repeat(const cw_record *a, const cw_record *b, cw_kind kind)
     if (kind != CW_OP)
         return compare_records(a, b, kind) == 0;
     const cw_op *first = (const cw_op *)a, *second = (const cw_op *)b;
-    return compare_calls(first, second) == 0 && cw_passes(first->end_ns, second->end_ns);
+    return compare_calls(first, second) == 0 &&
+           cw_passes(cw_op_elapsed_ns(first), cw_op_elapsed_ns(second));
 }
 
-/* Of repeats the last stays, and a completed operation sorts after its pending self. */
+/* Of repeats the last stays, and a completed operation sorts after its pending or untimed self. */
 static void drop_repeats(cw_array *list, cw_kind kind)
 {
     cw_record **records = list->items;

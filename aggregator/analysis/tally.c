@@ -231,7 +231,7 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
         add(&total->pending, 1);
         return;
     }
-    int64_t elapsed_ns = op->end_ns - op->start_ns;
+    int64_t elapsed_ns = cw_op_elapsed_ns(op);
     add(&total->count, 1);
     add(&total->bytes, op->bytes);
     add(&total->elapsed_ns, elapsed_ns);
@@ -241,7 +241,7 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     add(&total->wait_ns, split->wait_ns);
     add(&total->sync_ns, split->sync_ns);
     if (split->wait_ns == CW_NULL)
-        add(&total->unsplit_ns, elapsed_ns - cw_or(split->transit_ns, 0));
+        add(&total->unsplit_ns, cw_minus(elapsed_ns, cw_or(split->transit_ns, 0)));
     if (split->basis != CW_NULL)
         total->basis = cw_or(total->basis, 0) | split->basis;
 

@@ -152,7 +152,7 @@ static void sweep_lanes(pass *p)
             continue;
         }
         const cw_op *op = ops[o++];
-        if (op->end_ns > op->start_ns && !is_carried_in(p, op) &&
+        if (op->end_ns > op->start_ns && cw_op_is_placed(op) && !is_carried_in(p, op) &&
             cw_filter_takes_call(p->window->filter, op)) {
             cw_lane_gain gain = cw_lanes_add_op(&lanes, op);
             cw_tally_communication(&p->tally, op, &gain);

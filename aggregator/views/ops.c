@@ -36,6 +36,7 @@ static const cw_column columns[] = {
     {"connection_id", CW_VALUE_INT, "", "ties the host's call to the device's work", true},
     {"model_id", CW_VALUE_INT, "", "the compiled graph that it is a part of", true},
     {"tasks", CW_VALUE_INT, "", "how many rows the view 'tasks' has for it", true},
+    {"caller", CW_VALUE_TEXT, "", "where the job issued it, if it is pending in a dump", true},
 };
 
 typedef struct {
@@ -82,14 +83,13 @@ static cw_error *hold_op(void *context, const cw_resolved_op *resolved)
     const cw_op *op = resolved->op;
     const cw_split *split = &resolved->split;
     op_row *row = CW_PUSH(&l->rows, op_row);
-    *row =
-        (op_row){*op,
-                 {cw_minus(op->end_ns, op->start_ns), split->transit_ns, split->sync_ns,
-                  split->wait_ns, split->basis},
-                 cw_global_peer(&l->places, op->group, split->waited_for, split->waited_for_flags),
-                 split->waited_for_ns,
-                 resolved->match ? cw_match_members_seen(resolved->match, op) : CW_NULL,
-                 (int64_t)resolved->task_count};
+    *row = (op_row){
+        *op,
+        {cw_op_elapsed_ns(op), split->transit_ns, split->sync_ns, split->wait_ns, split->basis},
+        cw_global_peer(&l->places, op->group, split->waited_for, split->waited_for_flags),
+        split->waited_for_ns,
+        resolved->match ? cw_match_members_seen(resolved->match, op) : CW_NULL,
+        (int64_t)resolved->task_count};
     row->op.peer = cw_global_peer(&l->places, op->group, op->peer, op->flags);
     cw_op_links(resolved, add_link, &row->split);
     cw_symbols_copy_row(&l->symbols, resolved->symbols, cw_kind_schema(CW_OP), op);
@@ -111,14 +111,15 @@ static cw_error *write_row(lister *l, const op_row *row)
 {
     const cw_op *op = &row->op;
     char *name = cw_op_name(&l->symbols, op->name, op->type, op->seq);
-    cw_error *error = CW_ROW(
-        l->request, columns, cw_int(op->rank), cw_request_text(l->request, op->group),
-        cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->seq), cw_int(op->step),
-        cw_int(op->bytes), cw_int(op->peer), cw_int(row->waited_for),
-        CW_TIME_SPLIT_CELLS(&row->split), cw_ms(row->waited_for_ns), cw_int(row->members_seen),
-        cw_int(op->count), cw_word(&l->symbols, op->dtype), cw_word(&l->symbols, op->algorithm),
-        yes_or_no(op->flags, CW_RELAYED), yes_or_no(op->flags, CW_RETRIED), cw_int(op->stream),
-        cw_int(op->connection), cw_int(op->model), cw_int(row->tasks));
+    cw_error *error =
+        CW_ROW(l->request, columns, cw_int(op->rank), cw_request_text(l->request, op->group),
+               cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->seq), cw_int(op->step),
+               cw_int(op->bytes), cw_int(op->peer), cw_int(row->waited_for),
+               CW_TIME_SPLIT_CELLS(&row->split), cw_ms(row->waited_for_ns),
+               cw_int(row->members_seen), cw_int(op->count), cw_word(&l->symbols, op->dtype),
+               cw_word(&l->symbols, op->algorithm), yes_or_no(op->flags, CW_RELAYED),
+               yes_or_no(op->flags, CW_RETRIED), cw_int(op->stream), cw_int(op->connection),
+               cw_int(op->model), cw_int(row->tasks), cw_word(&l->symbols, op->caller));
     free(name);
     return error;
 }

@@ -50,9 +50,8 @@ static cw_error *write_op(lister *l, const cw_op *op)
     cw_error *error = CW_ROW(
         timeline->request, columns, cw_int(op->rank), cw_request_text(timeline->request, op->group),
         cw_text(name), cw_word(&l->symbols, op->type), cw_int(op->step),
-        cw_ms(cw_timeline_at(timeline, rank, op->start_ns)),
-        cw_ms(cw_minus(op->end_ns, op->start_ns)), cw_int(op->seq), cw_int(op->bytes),
-        cw_int(op->start_ns),
+        cw_ms(cw_timeline_at(timeline, rank, op->start_ns)), cw_ms(cw_op_elapsed_ns(op)),
+        cw_int(op->seq), cw_int(op->bytes), cw_int(op->start_ns),
         cw_ms(cw_minus(cw_clock_line_at(&rank->line, op->start_ns), op->start_ns)),
         cw_int(is_anchor ? 1 : CW_NULL));
     free(name);

@@ -164,7 +164,7 @@ static cw_error *take_anchor(void *context, const cw_resolved_op *resolved)
     finder *f = context;
     const cw_op *op = resolved->op;
     cw_timeline_rank *rank = cw_map_find(&f->timeline->ranks, &op->rank);
-    if (!rank || op->end_ns == CW_NULL)
+    if (!rank || op->end_ns == CW_NULL || !cw_op_is_placed(op))
         return NULL;
     if (rank->anchor_end_ns != CW_NULL)
         return ambiguous(f, resolved);

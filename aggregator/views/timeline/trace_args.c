@@ -70,19 +70,21 @@ cw_value cw_op_args(cw_trace_args *args, const cw_resolved_op *resolved, cw_plac
     const cw_symbols *symbols = resolved->symbols;
     int64_t peer = cw_global_peer(places, op->group, op->peer, op->flags);
     int64_t awaited = cw_global_peer(places, op->group, split->waited_for, split->waited_for_flags);
+    bool has_start = cw_op_is_placed(op) && !cw_has_flag(op->flags, CW_NOT_STARTED);
+    int64_t queued_ns = has_start ? cw_minus(op->start_ns, op->enqueue_ns) : CW_NULL;
     return CW_ARGS(
         args, word("op", symbols, op->type), word("group", symbols, op->group),
         number("seq", op->seq), number("order", op->order), number("step", op->step),
         number("bytes", op->bytes), number("count", op->count), word("dtype", symbols, op->dtype),
         word("algorithm", symbols, op->algorithm), number("peer", peer),
         number("local_peer", cw_has_flag(op->flags, CW_PEER_IS_LOCAL) ? op->peer : CW_NULL),
-        length("elapsed_us", cw_minus(op->end_ns, op->start_ns)),
-        length("transit_us", split->transit_ns), length("wait_us", split->wait_ns),
-        length("sync_us", split->sync_ns), cw_keyed("basis", cw_basis(split->basis)),
-        number("waited_for", awaited), length("queued_us", cw_minus(op->start_ns, op->enqueue_ns)),
-        length("blocked_us", op->blocked_ns), number("stream_id", op->stream),
-        number("connection_id", op->connection), number("model_id", op->model),
-        retry_flag("relay", op->flags, CW_RELAYED), retry_flag("retry", op->flags, CW_RETRIED),
+        length("elapsed_us", cw_op_elapsed_ns(op)), length("transit_us", split->transit_ns),
+        length("wait_us", split->wait_ns), length("sync_us", split->sync_ns),
+        cw_keyed("basis", cw_basis(split->basis)), number("waited_for", awaited),
+        length("queued_us", queued_ns), length("blocked_us", op->blocked_ns),
+        number("stream_id", op->stream), number("connection_id", op->connection),
+        number("model_id", op->model), retry_flag("relay", op->flags, CW_RELAYED),
+        retry_flag("retry", op->flags, CW_RETRIED), word("caller", symbols, op->caller),
         only_if("pending", op->end_ns == CW_NULL),
         only_if("end_unobserved", cw_has_flag(op->flags, CW_END_UNOBSERVED)),
         cw_keyed("transfers", summed_transfers(args, resolved)));

@@ -1,0 +1,178 @@
+/* Dumps of PyTorch's Flight Recorder for cw_import(), which hands over all of them at once. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "agent/importers/decimal.h"
+#include "agent/importers/draft.h"
+#include "agent/importers/format.h"
+#include "agent/importers/recorder/members.h"
+#include "agent/importers/recorder/operations.h"
+
+typedef struct {
+    const cw_import_options *options;
+    cw_import_totals *totals;
+    cw_dump_members members;
+    size_t blank_count; /* Dumps in which nothing at all was recorded. */
+} dump_import;
+
+/* The digits that end the name, or the last part of it before its extensions. */
+static int64_t rank_in_name(const char *path)
+{
+    const char *name = basename(path), *end = name + strlen(name);
+    while (end > name && !isdigit((unsigned char)end[-1])) {
+        const char *dot = memrchr(name, '.', (size_t)(end - name));
+        end = dot ? dot : name;
+    }
+    const char *start = end;
+    while (start > name && isdigit((unsigned char)start[-1]))
+        start--;
+    int64_t rank = cw_decimal_scaled((cw_bytes){start, (size_t)(end - start)}, 0);
+    return rank < CW_MAX_RANKS ? rank : CW_NULL;
+}
+
+/* A pipe is called /dev/fd/63 or the like, which says nothing. */
+static int64_t named_rank(const cw_kept_file *file)
+{
+    bool is_descriptor = strncmp(file->name, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
+                         strncmp(file->name, "/proc/", strlen("/proc/")) == 0;
+    return is_descriptor ? CW_NULL : rank_in_name(file->name);
+}
+
+/* The source's id covers its records, so that the same import is trimmed away as a whole. */
+static cw_error *send_records(const dump_import *self, cw_records *records,
+                              const cw_symbols *symbols)
+{
+    const cw_import_options *options = self->options;
+    uint64_t seed =
+        (uint64_t)cw_symbol_of(options->job) * 31 + (uint64_t)cw_symbol_of(options->attempt_token);
+    cw_reading reading = {.options = options,
+                          .totals = self->totals,
+                          .source = cw_records_digest(records, seed) | 1,
+                          .origin = CW_ORIGIN_RECORDER};
+    cw_error *error = NULL;
+    for (cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < records->of[kind].count && !error; i++)
+            error = cw_reading_add(&reading, reading.added, kind, cw_records_at(records, kind, i),
+                                   symbols);
+    }
+    error = error ? error : cw_reading_finish(&reading);
+    cw_reading_free(&reading);
+    cw_records_free(records);
+    return error;
+}
+
+/* Its source is the rank's dumps, so that both forms of one count once. */
+static void add_loss(cw_dump *dump, int64_t rank, const char *reason, int64_t count,
+                     cw_records *records)
+{
+    cw_loss *loss = cw_records_add(records, CW_LOSS);
+    loss->rank = rank;
+    loss->source = cw_symbol_of("flight recorder") ^ rank;
+    loss->reason = cw_symbols_add(&dump->symbols, reason);
+    loss->count = count;
+}
+
+static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump *dump, int64_t rank)
+{
+    const cw_dump_group *group = cw_dump_group_without(dump, rank);
+    if (group) {
+        self->totals->unranked++;
+        cw_import_warn(self->options,
+                       "%s: skipped: it is not of rank %" PRId64 ", which is no member of its "
+                       "group %s; end its name with its rank, or import it alone with --rank",
+                       file->name, rank, cw_symbols_text(&dump->symbols, group->id));
+        return NULL;
+    }
+    cw_records records = {0};
+    cw_dump_members_separate(&self->members, dump);
+    cw_dump_members_add(&self->members, dump, rank, &records);
+    cw_dump_operations(dump, rank, &records);
+    if (dump->unusable) {
+        cw_import_warn(self->options, "%s: skipped %" PRId64 " of its entries; in the first, %s",
+                       file->name, dump->unusable, dump->first_fault);
+        self->totals->skipped += (uint64_t)dump->unusable;
+        add_loss(dump, rank, "bad entry", dump->unusable, &records);
+    }
+    self->blank_count += !dump->entries.count && !dump->statuses.items.count;
+    self->totals->files++;
+    return send_records(self, &records, &dump->symbols);
+}
+
+static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
+{
+    cw_input *input;
+    *dump = (cw_dump){0};
+    CW_TRY(cw_input_open(file->path, 0, &input));
+    cw_error *error = cw_dump_read(input, dump);
+    cw_input_close(input);
+    return error;
+}
+
+/* A damaged dump leaves no record, not even of a loss. Its rank is then as unknown as one without
+ * a dump, and a whole dump of it that comes later is not held in doubt. */
+static cw_error *import_file(dump_import *self, const cw_kept_file *file)
+{
+    int64_t rank = self->options->has_rank ? self->options->rank : named_rank(file);
+    cw_dump dump;
+    cw_error *damage = read_dump(file, &dump), *error = NULL;
+    if (damage) {
+        self->totals->damaged += damage->code != CW_NOT_FOUND;
+        cw_import_warn(self->options, "%s: skipped: %s", file->name, damage->message);
+    } else if (rank == CW_NULL) {
+        self->totals->unranked++;
+        cw_import_warn(self->options,
+                       "%s: skipped: a Flight Recorder dump does not say whose it is; end its name "
+                       "with its rank, or import it alone with --rank",
+                       file->name);
+    } else {
+        error = send_dump(self, file, &dump, rank);
+    }
+    cw_error_free(damage);
+    cw_dump_free(&dump);
+    return error;
+}
+
+static cw_error *check_one_rank(const cw_kept_file *files, size_t count)
+{
+    const cw_kept_file *named = NULL;
+    for (const cw_kept_file *file = files; file < files + count; file++) {
+        if (named_rank(file) == CW_NULL)
+            continue;
+        if (named && named_rank(named) != named_rank(file))
+            return cw_error_new(CW_USAGE, "--rank is for the files of one rank, unlike %s and %s",
+                                named->name, file->name);
+        named = file;
+    }
+    return NULL;
+}
+
+static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_import_options *options,
+                          cw_import_totals *totals)
+{
+    if (options->has_rank)
+        CW_TRY(check_one_rank(files, count));
+    dump_import self = {.options = options, .totals = totals};
+    cw_dump_members_init(&self.members);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = import_file(&self, &files[i]);
+    if (!error) {
+        cw_records records = {0};
+        cw_dump_members_complete(&self.members, &records);
+        error = send_records(&self, &records, &self.members.symbols);
+    }
+    if (self.blank_count == count)
+        cw_import_warn(options,
+                       "%s: no operation was recorded; is TORCH_FR_BUFFER_SIZE (in older "
+                       "releases TORCH_NCCL_TRACE_BUFFER_SIZE) above 0?",
+                       files->name);
+    cw_dump_members_free(&self.members);
+    return error;
+}
+
+const cw_importer cw_recorder_importer = {
+    .origin = CW_ORIGIN_RECORDER,
+    .recognise = cw_dump_recognise,
+    .read_together = read_all,
+};
