@@ -73,13 +73,16 @@ static cw_request new_request(cw_engine *engine, const cw_query *query, cw_sink 
         .query = query, .sink = sink, .store = engine->store, .counters = &engine->counters};
 }
 
-/* Gives the request its snapshot. */
-static cw_error *catch_up(cw_engine *engine, cw_request *request, bool patient, bool *behind)
+/* Gives the request its snapshot. A patient one needs no view. */
+static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view *view, bool patient,
+                          bool *behind)
 {
     cw_symbol job =
         cw_symbols_add(&request->attempts.symbols, cw_query_argument(request->query, "job"));
     if (cw_query_argument(request->query, "baseline"))
         job = CW_NULL; /* It reads two jobs, and their names may have steps attached. */
+    if (!patient && view->is_glance)
+        job = cw_symbol_of(""); /* No job's, so the log is filed and no summary is redone. */
     CW_TRY(cw_worker_catch_up(engine->worker, job, patient, &request->reader, behind));
     request->now_ns = cw_wall_ns();
     return NULL;
@@ -99,7 +102,7 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
     bool behind = false;
     cw_error *error = view->is_immediate && !query->wait_for_analysis
                           ? NULL
-                          : catch_up(engine, &request, query->wait_for_analysis, &behind);
+                          : catch_up(engine, &request, view, query->wait_for_analysis, &behind);
     if (!error)
         error = cw_request_answer(&request, view);
     if (!error && behind)
@@ -114,7 +117,7 @@ cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn
     cw_request request = new_request(engine, query, NULL);
     bool behind;
     /* Patiently, for an export has nowhere to say that it is incomplete. */
-    cw_error *error = catch_up(engine, &request, true, &behind);
+    cw_error *error = catch_up(engine, &request, NULL, true, &behind);
     if (!error)
         error = cw_request_open_job(&request);
     if (!error)

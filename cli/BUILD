@@ -20,17 +20,38 @@ cc_library(
     ],
 )
 
+# Likewise, of the commands that go on until they are stopped.
+LIVE = [
+    "live/changes",
+    "live/events",
+    "live/screen",
+    "live/top_frame",
+]
+
+cc_library(
+    name = "live",
+    srcs = [name + ".c" for name in LIVE],
+    hdrs = [name + ".h" for name in LIVE],
+    deps = [
+        "//cli/render",
+        "//common",
+        "//proto",
+    ],
+)
+
 cc_binary(
     name = "commwatch",
     srcs = glob(
         [
             "*.c",
             "*.h",
+            "live/*",
         ],
-        exclude = [name + ".*" for name in FRONT] + ["completion.c"],
+        exclude = [name + ".*" for name in FRONT + LIVE] + ["completion.c"],
     ),
     deps = [
         ":front",
+        ":live",
         "//agent",
         "//agent:uplink",
         "//agent/collectors:rank_variables",

@@ -6,6 +6,10 @@
 #include "cli/render/text.h"
 #include "common/suggest.h"
 
+#define USUAL_INTERVAL_S 2.0
+#define SHORTEST_INTERVAL_S 0.1
+#define LONGEST_INTERVAL_S 3600.0
+
 typedef struct {
     const cw_flag *flag;
     const char *value;
@@ -195,6 +199,27 @@ static cw_error *check_zoom(const cw_invocation *invocation)
     return NULL;
 }
 
+/* `text` may be NULL. Returns CW_NULL if it is no interval. */
+static int64_t read_interval(const char *text)
+{
+    char *unit = "";
+    double seconds = text ? strtod(text, &unit) : USUAL_INTERVAL_S;
+    bool fits = seconds >= SHORTEST_INTERVAL_S && seconds <= LONGEST_INTERVAL_S;
+    return fits && (!*unit || strcmp(unit, "s") == 0) ? (int64_t)(seconds * 1e9) : CW_NULL;
+}
+
+static cw_error *check_polling(const cw_invocation *invocation)
+{
+    const setting *interval = find_setting(invocation, "interval");
+    if (interval && read_interval(interval->value) == CW_NULL)
+        return cw_error_new(CW_USAGE, "%s takes seconds from %g to %g, not '%s'",
+                            interval->from_variable ? interval->flag->variable : "--interval",
+                            SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S, interval->value);
+    if (cw_setting(invocation, "follow") && cw_setting(invocation, "state"))
+        return cw_error_new(CW_USAGE, "--follow shows changes of state, so it takes no --state");
+    return NULL;
+}
+
 static cw_error *check_settings(const cw_invocation *invocation)
 {
     CW_EACH (setting, given, &invocation->settings) {
@@ -206,13 +231,17 @@ static cw_error *check_settings(const cw_invocation *invocation)
     }
     if (cw_flag_value(invocation, "server") && cw_flag_value(invocation, "data"))
         return cw_error_new(CW_USAGE, "give --server or --data, not both");
+    CW_TRY(check_polling(invocation));
     return check_zoom(invocation);
 }
 
 /* The arguments of the query that the command's operands stand for. Ends with NULL. */
-static const char *const *job_operands(const cw_command *command)
+static const char *const *query_operands(const cw_command *command)
 {
     static const char *const names[] = {"baseline", "job", NULL};
+    static const char *const subject[] = {"subject", NULL};
+    if (command->operands == CW_TAKES_SUBJECT)
+        return subject;
     return names + (command->operands == CW_TAKES_TWO_JOBS ? 0
                     : cw_command_takes_job(command)        ? 1
                                                            : 2);
@@ -223,7 +252,7 @@ static cw_error *check_operands(const cw_invocation *invocation)
     const cw_command *command = invocation->command;
     const cw_operand_rule *rule = cw_operand_rule_of(command);
     size_t flagged = 0;
-    for (const char *const *name = job_operands(command); *name; name++)
+    for (const char *const *name = query_operands(command); *name; name++)
         flagged += cw_setting(invocation, *name) != NULL;
     size_t count = invocation->operands.count + flagged;
     if (count > rule->most)
@@ -241,7 +270,7 @@ static cw_error *check_operands(const cw_invocation *invocation)
 static void gather_query(cw_invocation *invocation)
 {
     char **job = invocation->operands.items;
-    for (const char *const *name = job_operands(invocation->command); *name && *job; name++) {
+    for (const char *const *name = query_operands(invocation->command); *name && *job; name++) {
         if (cw_setting(invocation, *name))
             continue;
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){*name, *job};
@@ -296,6 +325,11 @@ int cw_choice(const cw_invocation *invocation, const char *name)
 {
     const setting *found = find_setting(invocation, name);
     return found && place_of(found) > 0 ? place_of(found) : 0;
+}
+
+int64_t cw_interval_ns(const cw_invocation *invocation)
+{
+    return read_interval(cw_setting(invocation, "interval"));
 }
 
 bool cw_variable_is_on(const char *variable)

@@ -22,20 +22,70 @@ const cw_flag cw_common_flags[] = {
 static const cw_flag job_flag = {"job", "NAME", "the same as JOB", NULL, CW_FLAG_QUERY};
 static const cw_flag wide_flag = {"wide", NULL, "show every column in a table", "COMMWATCH_WIDE",
                                   CW_FLAG_TEXT};
+
+/* clang-format off */
+#define OUTPUT_FLAG                                                                                \
+    {"output", "FILE", "write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH}
+#define INTERVAL_FLAG                                                                              \
+    {"interval", "SECONDS", "how long to wait before asking again; the default is 2",              \
+     "COMMWATCH_INTERVAL", CW_FLAG_TEXT}
+/* clang-format on */
+
 static const cw_flag matrix_flags[] = {
     {"list", NULL, "print a row for each cell instead of the heat map", "COMMWATCH_LIST",
      CW_FLAG_TEXT},
+    {0},
 };
 
 static const cw_flag timeline_flags[] = {
     {"format", "table|json|csv|chrome", "how to print it; chrome is a trace that Perfetto opens",
      "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
-    {"output", "FILE", "write to FILE, gzipped if its name ends in .gz", NULL, CW_FLAG_PATH},
+    OUTPUT_FLAG,
     {"zoom", "A:B", "draw only from A to B ms of the axis; either end may be left out", NULL,
      CW_FLAG_TEXT},
     {"list", NULL, "print a row for each operation instead of the lanes", "COMMWATCH_LIST",
      CW_FLAG_TEXT},
+    {0},
 };
+
+static const cw_flag board_flags[] = {
+    {"once", NULL, "print one frame and exit, even on a terminal", "COMMWATCH_ONCE", CW_FLAG_TEXT},
+    INTERVAL_FLAG,
+    {0},
+};
+
+static const cw_flag incidents_flags[] = {
+    {"follow", NULL, "go on, and print each incident when it opens, closes or is withdrawn", NULL,
+     CW_FLAG_TEXT},
+    INTERVAL_FLAG,
+    CW_EXIT_CODE_FLAG,
+    {0},
+};
+
+static const cw_flag report_flags[] = {CW_EXIT_CODE_FLAG, {0}};
+static const cw_flag subject_flags[] = {OUTPUT_FLAG, {0}};
+
+static const char board_details[] =
+    "On a terminal it takes the screen and refreshes it. The arrows select a job or an incident, "
+    "Enter shows it in full, Esc goes back and q quits.\n"
+    "Elsewhere, or with --once, --wide or another --format, it prints one frame and exits.";
+
+static const char incidents_details[] =
+    "Several incidents are listed briefly. One that is alone, as with --id, is shown with its "
+    "chain "
+    "of waits and its evidence, and with --wide all are.\n"
+    "--follow begins with those that are open, and with --since also those closed since then. With "
+    "--format json it writes an object a line, whose field 'event' is opened, revised, closed or "
+    "withdrawn. With --exit-code it ends at the first incident.";
+
+static bool has_parameter(const cw_view *view, const char *name)
+{
+    for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
+        if (strcmp((*at)->name, name) == 0)
+            return true;
+    }
+    return false;
+}
 
 static cw_operands operands_of(const cw_view *view)
 {
@@ -43,11 +93,28 @@ static cw_operands operands_of(const cw_view *view)
         return CW_TAKES_JOB;
     if (view->layout == CW_LAYOUT_COMPARISON)
         return CW_TAKES_TWO_JOBS;
-    for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
-        if (strcmp((*at)->name, job_flag.name) == 0)
-            return CW_TAKES_OPTIONAL_JOB;
+    if (has_parameter(view, "subject"))
+        return CW_TAKES_SUBJECT;
+    return has_parameter(view, job_flag.name) ? CW_TAKES_OPTIONAL_JOB : CW_TAKES_NOTHING;
+}
+
+/* Those that the client acts on itself. May be NULL. */
+static const cw_flag *client_flags_of(const cw_view *view)
+{
+    switch (view->layout) {
+    case CW_LAYOUT_MATRIX:
+        return matrix_flags;
+    case CW_LAYOUT_TIMELINE:
+        return timeline_flags;
+    case CW_LAYOUT_BOARD:
+        return board_flags;
+    case CW_LAYOUT_INCIDENTS:
+        return incidents_flags;
+    case CW_LAYOUT_REPORT:
+        return view->needs_job ? report_flags : subject_flags;
+    default:
+        return NULL;
     }
-    return CW_TAKES_NOTHING;
 }
 
 static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
@@ -62,15 +129,16 @@ static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
         *CW_PUSH(&flags, cw_flag) = (cw_flag){parameter->name, parameter->argument, parameter->help,
                                               parameter->variable, CW_FLAG_QUERY};
     }
-    for (size_t i = 0; view->layout == CW_LAYOUT_MATRIX && i < CW_COUNT(matrix_flags); i++)
-        *CW_PUSH(&flags, cw_flag) = matrix_flags[i];
-    for (size_t i = 0; view->layout == CW_LAYOUT_TIMELINE && i < CW_COUNT(timeline_flags); i++)
-        *CW_PUSH(&flags, cw_flag) = timeline_flags[i];
+    for (const cw_flag *flag = client_flags_of(view); flag && flag->name; flag++)
+        *CW_PUSH(&flags, cw_flag) = *flag;
     *CW_PUSH(&flags, cw_flag) = wide_flag;
     *CW_PUSH(&flags, cw_flag) = (cw_flag){0};
     return (cw_command){
         .name = view->name,
         .summary = view->summary,
+        .details = view->layout == CW_LAYOUT_BOARD       ? board_details
+                   : view->layout == CW_LAYOUT_INCIDENTS ? incidents_details
+                                                         : NULL,
         .examples = view->example,
         .operands = operands_of(view),
         .flags = flags.items,
@@ -125,6 +193,7 @@ const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
         [CW_TAKES_JOB] = {"JOB", 1, 1},
         [CW_TAKES_OPTIONAL_JOB] = {"[JOB]", 0, 1},
         [CW_TAKES_TWO_JOBS] = {"BASELINE JOB", 2, 2},
+        [CW_TAKES_SUBJECT] = {"SUBJECT", 1, 1},
         [CW_TAKES_PATHS] = {"PATH...", 1, SIZE_MAX},
         [CW_TAKES_FOLDER] = {"DIR", 1, 1},
         [CW_TAKES_COMMAND_LINE] = {"-- COMMAND...", 1, SIZE_MAX},

@@ -25,6 +25,7 @@ typedef enum {
     CW_TAKES_JOB, /* Which may also be given as --job. */
     CW_TAKES_OPTIONAL_JOB,
     CW_TAKES_TWO_JOBS, /* Which may also be given as --baseline and --job. */
+    CW_TAKES_SUBJECT,  /* Which may also be given as --subject. */
     CW_TAKES_PATHS,
     CW_TAKES_FOLDER,
     CW_TAKES_COMMAND_LINE, /* Whose first word ends our flags. */
@@ -50,6 +51,13 @@ typedef struct {
 
 /* Those that every command takes. Ends with a zeroed flag. */
 extern const cw_flag cw_common_flags[];
+
+/* For the commands that show incidents. */
+#define CW_EXIT_CODE_FLAG                                                                          \
+    {                                                                                              \
+        "exit-code", NULL, "exit with status 3 if there is an incident, open or closed", NULL,     \
+            CW_FLAG_TEXT                                                                           \
+    }
 
 /* `flags` may be NULL. A command's own flag hides a common one of the same name. */
 bool cw_flags_have(const cw_flag *flags, const char *name);

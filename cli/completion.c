@@ -80,7 +80,9 @@ static const char *operand_words(const cw_command *command)
         return "$_commwatch_commands";
     if (command->operands == CW_TAKES_SHELL)
         return "bash";
-    return command->operands == CW_TAKES_NOTHING ? "@nothing" : "@path";
+    return command->operands == CW_TAKES_NOTHING || command->operands == CW_TAKES_SUBJECT
+               ? "@nothing"
+               : "@path";
 }
 
 void cw_write_bash_completion(const cw_menu *menu, FILE *stream)

@@ -93,6 +93,12 @@ cw_error *cw_connection_claim(void *connection)
     return NULL;
 }
 
+void cw_connection_release(cw_connection *connection)
+{
+    cw_server_stop(connection->server);
+    connection->server = NULL;
+}
+
 static cw_error *copy_back(FILE *from, FILE *to)
 {
     char buffer[1 << 16];
@@ -181,7 +187,7 @@ char *cw_connection_command(const cw_connection *connection, const char *view, c
 
 void cw_connection_close(cw_connection *connection)
 {
-    cw_server_stop(connection->server);
+    cw_connection_release(connection);
     free(connection->address);
     free(connection->data);
     free(connection->flags);

@@ -26,6 +26,9 @@ void cw_connection_init_local(cw_connection *connection, const char *data);
  * `connection` is a cw_connection, so that this can be a before_reconnect callback. */
 CW_MUST_USE cw_error *cw_connection_claim(void *connection);
 
+/* Lets go of a store that we own. */
+void cw_connection_release(cw_connection *connection);
+
 /* One try at a request, by cw_connection_query() or cw_connection_export(). */
 typedef cw_error *cw_request_fn(cw_connection *connection, FILE *out, void *context);
 

@@ -13,6 +13,8 @@ enum {
 };
 
 static const char overview_examples[] = "commwatch run --job melt -- mpirun -np 8 lmp -in in.melt\n"
+                                        "commwatch top\n"
+                                        "commwatch incidents melt\n"
                                         "commwatch report melt\n"
                                         "commwatch matrix melt --op send\n"
                                         "commwatch analyze events.jsonl.gz";

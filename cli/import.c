@@ -8,6 +8,7 @@
 #include "agent/uplink.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/job_incidents.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "cli/progress.h"
@@ -192,14 +193,16 @@ static int import_and_report(void *context)
 {
     import_state *self = context;
     int status = cw_exit_status(import_paths(self));
+    bool has_incidents = false, wants_verdict = cw_setting(self->invocation, "exit-code");
     if (self->stored) {
         cw_query query = {"report", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
         cw_output_options options = cw_output_options_of(self->invocation, CW_LAYOUT_REPORT);
-        int shown = cw_exit_status(cw_show(&self->connection, &query, &options));
+        int shown = cw_exit_status(
+            cw_show(&self->connection, &query, &options, wants_verdict ? &has_incidents : NULL));
         status = status ? status : shown;
     }
     cw_connection_close(&self->connection);
-    return status;
+    return !status && has_incidents ? CW_STATUS_INCIDENTS : status;
 }
 
 /* "runs/llama.jsonl.gz" is the job llama. */
@@ -267,6 +270,7 @@ static const cw_flag analyze_flags[] = {
     {"job", "NAME", "what to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
      CW_FLAG_TEXT},
     {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
+    CW_EXIT_CODE_FLAG,
     {0},
 };
 

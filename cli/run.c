@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/delivery.h"
 #include "cli/job_environment.h"
+#include "cli/job_incidents.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "cli/render/text.h"
@@ -83,6 +84,8 @@ static void say_what_next(const cw_connection *connection, const char *job, bool
 {
     if (!is_first_rank())
         return;
+    if (recorded)
+        cw_mention_incidents(connection, job);
     char *command = cw_connection_command(connection, "report", job);
     if (recorded)
         cw_say("see the result with: %s", command);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cli/job_incidents.h"
+#include "cli/live/live.h"
 #include "cli/messages.h"
 #include "cli/output_file.h"
 
@@ -22,21 +24,27 @@ static cw_error *try_to_show(cw_connection *connection, FILE *out, void *context
 }
 
 cw_error *cw_show(cw_connection *connection, const cw_query *query,
-                  const cw_output_options *options)
+                  const cw_output_options *options, bool *has_incidents)
 {
     showing self = {query, *options, NULL};
+    bool lists_incidents = strcmp(query->view, "incidents") == 0;
+    if (has_incidents && !lists_incidents)
+        CW_TRY(cw_has_incidents(connection, query, has_incidents));
     cw_error *error = cw_connection_ask(connection, try_to_show, options->terminal.stream, &self);
     const cw_array *notes = error ? &(cw_array){0} : cw_output_notes(self.output);
     for (size_t i = 0; i < notes->count; i++)
         cw_note(*CW_AT(notes, char *, i));
+    if (has_incidents && lists_incidents)
+        *has_incidents = self.output && cw_output_has_rows(self.output);
     cw_output_free(self.output);
     return error;
 }
 
-static bool names_a_job(const cw_query *query)
+static bool names_something(const cw_query *query)
 {
     for (size_t i = 0; i < query->argument_count; i++) {
-        if (strcmp(query->arguments[i].name, "job") == 0)
+        if (strcmp(query->arguments[i].name, "job") == 0 ||
+            strcmp(query->arguments[i].name, "subject") == 0)
             return true;
     }
     return false;
@@ -53,10 +61,19 @@ static cw_error *show_no_rows(const cw_view *view, const cw_output_options *opti
     return error;
 }
 
-static cw_error *show_view(const cw_invocation *invocation, cw_connection *connection, FILE *out)
+typedef struct {
+    const cw_invocation *invocation;
+    bool has_incidents; /* Found out only for --exit-code. */
+} view_command;
+
+static cw_error *show_view(view_command *self, cw_connection *connection, FILE *out)
 {
+    const cw_invocation *invocation = self->invocation;
+    bool wants_verdict = cw_setting(invocation, "exit-code");
     const cw_view *view = invocation->command->view;
     cw_query query = {view->name, invocation->query.items, invocation->query.count, false};
+    /* One frame is exact, and a script is not told that all is well while analysis is behind. */
+    query.wait_for_analysis = view->is_glance || wants_verdict;
     view = cw_view_variant(view, &query);
     cw_output_options options = cw_output_options_of(invocation, view->layout);
     options.query = &query;
@@ -64,8 +81,8 @@ static cw_error *show_view(const cw_invocation *invocation, cw_connection *conne
     CW_TRY(cw_connection_init(connection, invocation));
     cw_error *missing = cw_connection_require_store(connection);
     if (!missing)
-        return cw_show(connection, &query, &options);
-    if (missing->code != CW_NOT_FOUND || names_a_job(&query))
+        return cw_show(connection, &query, &options, wants_verdict ? &self->has_incidents : NULL);
+    if (missing->code != CW_NOT_FOUND || names_something(&query))
         return missing;
     /* A script may well poll for jobs before the first has started. */
     cw_error *error = show_no_rows(view, &options);
@@ -74,16 +91,22 @@ static cw_error *show_view(const cw_invocation *invocation, cw_connection *conne
     return error;
 }
 
-static cw_error *write_view(FILE *out, const char *name, void *invocation)
+static cw_error *write_view(FILE *out, const char *name, void *self)
 {
     (void)name;
     cw_connection connection;
-    cw_error *error = show_view(invocation, &connection, out);
+    cw_error *error = show_view(self, &connection, out);
     cw_connection_close(&connection);
     return error;
 }
 
 int cw_show_view(const cw_invocation *invocation)
 {
-    return cw_write_output(cw_setting(invocation, "output"), write_view, (void *)invocation);
+    if (cw_setting(invocation, "follow"))
+        return cw_follow_incidents(invocation);
+    if (invocation->command->view->layout == CW_LAYOUT_BOARD && cw_top_is_live(invocation))
+        return cw_run_top(invocation);
+    view_command self = {invocation, false};
+    int status = cw_write_output(cw_setting(invocation, "output"), write_view, &self);
+    return !status && self.has_incidents ? CW_STATUS_INCIDENTS : status;
 }

@@ -8,7 +8,7 @@ declare -A DEBIAN=(
         librocksdb-dev libyajl-dev libzstd-dev zlib1g-dev libxxhash-dev libmicrohttpd-dev
         libsqlite3-dev libcsv-dev libcmocka-dev openmpi-bin libopenmpi-dev mpich libmpich-dev"
     [test]="python3 python3-pytest python3-pytest-xdist python3-grpcio python3-grpc-tools
-        python3-protobuf lammps"
+        python3-protobuf python3-pyte lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [bench]="python3-venv"
 )
@@ -22,7 +22,8 @@ compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SK
     gcc gcc-c++ grpc-devel protobuf-c-devel protobuf-c-compiler rocksdb-devel yajl-devel
     libzstd-devel zlib-devel xxhash-devel libmicrohttpd-devel libcmocka-devel openmpi-devel
     mpich-devel sqlite-devel libcsv-devel
-    for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools lammps-openmpi
+    for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools python3-pyte
+               lammps-openmpi
     for lint:  git clang-tools-extra ShellCheck
   Arch:
     base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi

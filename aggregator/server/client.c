@@ -1,7 +1,6 @@
 #include "aggregator/server/client.h"
 
 #include "aggregator/server/messages.h"
-#include "common/rpc/client.h"
 
 typedef struct {
     cw_block_fn *emit;
@@ -10,11 +9,13 @@ typedef struct {
 
 /* There is no deadline: an answer may wait for analysis, and pings find a server that is gone. */
 static cw_error *ask(const char *address, const char *method, const cw_query *query,
-                     cw_reply_fn *take, void *context)
+                     cw_reply_fn *take, void *context, const cw_attendant *attendant)
 {
+    cw_call *call;
+    CW_TRY(cw_call_open(address, method, CW_NO_DEADLINE, &call));
     cw_array request = {0};
     cw_query_encode(query, &request);
-    cw_error *error = cw_call_run(address, method, CW_NO_DEADLINE, &request, take, context);
+    cw_error *error = cw_call_complete(call, &request, take, context, attendant);
     cw_array_free(&request);
     return error;
 }
@@ -26,8 +27,14 @@ static cw_error *take_page(void *context, const void *reply, size_t size)
 
 cw_error *cw_client_query(const char *address, const cw_query *query, cw_sink *sink)
 {
+    return cw_client_query_attended(address, query, sink, NULL);
+}
+
+cw_error *cw_client_query_attended(const char *address, const cw_query *query, cw_sink *sink,
+                                   const cw_attendant *attendant)
+{
     cw_page_reader reader = {.sink = sink};
-    cw_error *error = ask(address, CW_RUN_METHOD, query, take_page, &reader);
+    cw_error *error = ask(address, CW_RUN_METHOD, query, take_page, &reader, attendant);
     if (!error && !reader.first)
         error = cw_error_new(CW_CORRUPT, "%s gave an answer without columns", address);
     cw_page_reader_free(&reader);
@@ -48,5 +55,5 @@ static cw_error *take_block(void *context, const void *reply, size_t size)
 cw_error *cw_client_export(const char *address, const cw_query *query, cw_block_fn *emit,
                            void *context)
 {
-    return ask(address, CW_EXPORT_METHOD, query, take_block, &(block_taker){emit, context});
+    return ask(address, CW_EXPORT_METHOD, query, take_block, &(block_taker){emit, context}, NULL);
 }

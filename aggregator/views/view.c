@@ -6,6 +6,7 @@
 
 /* clang-format off */
 extern const cw_view cw_jobs_view;
+extern const cw_view cw_top_view;
 extern const cw_view cw_incidents_view;
 extern const cw_view cw_report_view;
 extern const cw_view cw_compare_view;
@@ -27,6 +28,7 @@ extern const cw_view cw_status_view;
 
 const cw_view *const cw_views[] = {
     &cw_jobs_view,
+    &cw_top_view,
     &cw_incidents_view,
     &cw_report_view,
     &cw_compare_view,

@@ -25,6 +25,8 @@ typedef enum {
     CW_LAYOUT_COMPARISON,
     /* Has the columns rule, class, status, evidence, ranks, operators, cost and suggestion. */
     CW_LAYOUT_FINDINGS,
+    CW_LAYOUT_INCIDENTS, /* Has the columns of the view `incidents`, */
+    CW_LAYOUT_BOARD,     /* and of `top`. */
 } cw_layout;
 
 struct cw_request;
@@ -41,12 +43,13 @@ typedef struct {
 typedef struct cw_view {
     const char *name;
     const char *summary;
-    const char *example; /* A whole command line. */
+    const char *example; /* Whole command lines, one a line. */
     cw_layout layout;
     bool needs_job;        /* Then "job" is a required argument, besides those below. */
     bool is_immediate;     /* It reads no events, so it does not wait for analysis. */
     bool awaits_detectors; /* It waits until they, too, have seen all that has arrived. */
-    bool opens_two_jobs;   /* Its handler reads the jobs and the filters itself: see sides.h. */
+    bool is_glance; /* It takes summaries as they are, so asking often costs the worker little. */
+    bool opens_two_jobs; /* Its handler reads the jobs and the filters itself: see sides.h. */
     const cw_parameter *const *parameters; /* Ends with NULL. */
     const cw_column *columns; /* NULL if they depend on the query; its handler then gives them. */
     size_t column_count;

@@ -4,6 +4,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = ["//:above_all"],
     deps = [
+        "//aggregator/analysis",
         "//aggregator/views",
         "//common",
         "//proto",

@@ -13,6 +13,7 @@ struct cw_output {
     cw_array notes;
     const cw_renderer *renderer; /* NULL until the first row. */
     void *state;
+    bool has_rows;
 };
 
 static const char *keep(cw_output *output, const char *text)
@@ -29,6 +30,8 @@ static const cw_renderer *renderer_for(const cw_output_options *options)
         [CW_LAYOUT_TIMELINE] = &cw_timeline_renderer,
         [CW_LAYOUT_COMPARISON] = &cw_comparison_renderer,
         [CW_LAYOUT_FINDINGS] = &cw_findings_renderer,
+        [CW_LAYOUT_INCIDENTS] = &cw_incidents_renderer,
+        [CW_LAYOUT_BOARD] = &cw_board_renderer,
     };
     if (options->format == CW_FORMAT_TABLE)
         return by_layout[options->layout];
@@ -66,6 +69,7 @@ static cw_error *take_row(cw_sink *sink, const cw_value *cells)
     cw_output *output = (cw_output *)sink;
     if (!output->renderer)
         begin(output);
+    output->has_rows = true;
     output->renderer->row(output->state, cells);
     return cw_check_written(output->canvas.options.terminal.stream);
 }
@@ -90,6 +94,13 @@ cw_sink *cw_output_sink(cw_output *output)
     return &output->sink;
 }
 
+static const char *rows_word(cw_layout layout)
+{
+    return layout == CW_LAYOUT_INCIDENTS ? "incidents"
+           : layout == CW_LAYOUT_BOARD   ? "jobs"
+                                         : "rows";
+}
+
 cw_error *cw_output_finish(cw_output *output)
 {
     const cw_output_options *options = &output->canvas.options;
@@ -98,8 +109,13 @@ cw_error *cw_output_finish(cw_output *output)
     if (output->renderer)
         output->renderer->finish(output->state);
     else
-        fputs("no rows\n", options->terminal.stream);
+        fprintf(options->terminal.stream, "no %s\n", rows_word(options->layout));
     return cw_flush(options->terminal.stream);
+}
+
+bool cw_output_has_rows(const cw_output *output)
+{
+    return output->has_rows;
 }
 
 const cw_array *cw_output_notes(const cw_output *output)

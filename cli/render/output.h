@@ -41,6 +41,8 @@ cw_sink *cw_output_sink(cw_output *output);
 /* After the whole answer: writes what was held back and flushes. */
 CW_MUST_USE cw_error *cw_output_finish(cw_output *output);
 
+bool cw_output_has_rows(const cw_output *output);
+
 /* The answer's notes, kept so that they can follow it on standard error. Of char *; borrowed. */
 const cw_array *cw_output_notes(const cw_output *output);
 

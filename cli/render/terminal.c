@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/render/text.h"
 #include "common/memory.h"
 
 enum {
@@ -63,6 +64,31 @@ void cw_style_begin(const cw_terminal *terminal, const char *style)
 void cw_style_end(const cw_terminal *terminal)
 {
     cw_style_begin(terminal, "0");
+}
+
+void cw_write_paragraph(const cw_terminal *terminal, const char *style, const char *text,
+                        size_t indent, size_t width)
+{
+    char *wrapped;
+    size_t size;
+    FILE *memory = cw_memory_stream(&wrapped, &size);
+    cw_write_wrapped(memory, text, 0, indent, width);
+    fclose(memory);
+    for (char *rest = wrapped; rest && *rest;) {
+        cw_style_begin(terminal, style);
+        fputs(strsep(&rest, "\n"), terminal->stream);
+        cw_style_end(terminal);
+        fputc('\n', terminal->stream);
+    }
+    free(wrapped);
+}
+
+FILE *cw_memory_stream(char **text, size_t *size)
+{
+    FILE *stream = open_memstream(text, size);
+    if (!stream)
+        abort();
+    return stream;
 }
 
 cw_error *cw_check_written(FILE *stream)

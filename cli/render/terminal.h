@@ -30,6 +30,13 @@ cw_terminal cw_terminal_of(FILE *stream, cw_color_choice color);
 void cw_style_begin(const cw_terminal *terminal, const char *style);
 void cw_style_end(const cw_terminal *terminal);
 
+/* cw_write_wrapped() from the first column, with each line in the style by itself. */
+void cw_write_paragraph(const cw_terminal *terminal, const char *style, const char *text,
+                        size_t indent, size_t width);
+
+/* open_memstream(), which aborts when memory runs out. */
+FILE *cw_memory_stream(char **text, size_t *size);
+
 /* An error if a write to the stream has failed. Call it before anything else changes errno. */
 CW_MUST_USE cw_error *cw_check_written(FILE *stream);
 CW_MUST_USE cw_error *cw_flush(FILE *stream);

@@ -149,6 +149,20 @@ void cw_text_shorten(char *text, size_t width)
     memmove(head_end + 2, tail, strlen(tail) + 1);
 }
 
+void cw_text_clip(char *text, size_t width)
+{
+    char *kept_end = text;
+    for (size_t at = 0, size; *text; text += size) {
+        character next = decode(text);
+        bool is_style = next.code == '\033' && strchr(text, 'm');
+        size = is_style ? strcspn(text, "m") + 1 : next.size;
+        at += is_style ? 0 : character_width(next.code);
+        if (is_style || at <= width)
+            kept_end = (char *)memmove(kept_end, text, size) + size;
+    }
+    *kept_end = '\0';
+}
+
 void cw_write_spaces(FILE *stream, size_t count)
 {
     static const char spaces[] = "                                ";

@@ -29,6 +29,9 @@ size_t cw_text_width(const char *text);
 /* Cuts the text in place to at most `width` (3 or more) columns, with ".." in its middle. */
 void cw_text_shorten(char *text, size_t width);
 
+/* Drops, in place, what lies beyond `width` columns. Styles take no room, and are all kept. */
+void cw_text_clip(char *text, size_t width);
+
 void cw_write_spaces(FILE *stream, size_t count);
 
 /* Writes one paragraph and a newline, from column `at`, breaking it at spaces to stay within

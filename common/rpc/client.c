@@ -5,10 +5,13 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
 #include "common/rpc/core.h"
 #include "common/signals.h"
+
+#define ATTEND_EVERY_NS (50 * CW_MILLISECOND)
 
 enum {
     CONNECT_TIMEOUT_MS = 5000,
@@ -255,17 +258,26 @@ cw_error *cw_call_run(const char *address, const char *method, int64_t deadline_
 {
     cw_call *call;
     CW_TRY(cw_call_open(address, method, deadline_ns, &call));
+    return cw_call_complete(call, request, take, context, NULL);
+}
+
+cw_error *cw_call_complete(cw_call *call, const cw_array *request, cw_reply_fn *take, void *context,
+                           const cw_attendant *attendant)
+{
     cw_call_send(call, request->items, request->count);
     cw_call_end_sending(call);
 
     cw_array reply = {0};
     cw_error *error = NULL;
     for (cw_call_event event = CW_CALL_WAITING; !error && event != CW_CALL_ENDED;) {
-        event = cw_call_next(call, CW_NO_DEADLINE, &reply);
+        int64_t until_ns = attendant ? cw_monotonic_ns() + ATTEND_EVERY_NS : CW_NO_DEADLINE;
+        event = cw_call_next(call, until_ns, &reply);
         if (event == CW_CALL_MESSAGE)
             error = take(context, reply.items, reply.count);
         else if (event == CW_CALL_ENDED)
             error = cw_call_status(call);
+        else if (attendant)
+            error = attendant->attend(attendant->context);
     }
     cw_array_free(&reply);
     cw_call_close(call);

@@ -47,3 +47,14 @@ typedef cw_error *cw_reply_fn(void *context, const void *reply, size_t size);
 /* A whole unary or server-streaming call. */
 CW_MUST_USE cw_error *cw_call_run(const char *address, const char *method, int64_t deadline_ns,
                                   const cw_array *request, cw_reply_fn *take, void *context);
+
+/* What a caller does while it waits, some twenty times a second. An error cancels the call and
+ * becomes its result. */
+typedef struct {
+    cw_error *(*attend)(void *context);
+    void *context;
+} cw_attendant;
+
+/* The rest of such a call, after cw_call_open(). It closes the call. `attendant` may be NULL. */
+CW_MUST_USE cw_error *cw_call_complete(cw_call *call, const cw_array *request, cw_reply_fn *take,
+                                       void *context, const cw_attendant *attendant);

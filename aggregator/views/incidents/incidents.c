@@ -95,6 +95,7 @@ const cw_view cw_incidents_view = {
     .name = "incidents",
     .summary = "what slowed or stopped a job, and who is to blame",
     .example = "commwatch incidents --state open",
+    .layout = CW_LAYOUT_INCIDENTS,
     .awaits_detectors = true,
     CW_PARAMETERS(&job_parameter, &state_parameter, &cw_kind_parameter, &id_parameter,
                   &host_parameter, &rank_parameter, &group_parameter, &op_parameter,
