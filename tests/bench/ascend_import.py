@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ascend_capture import SPLIT, write_capture
-from ingest import OUT, print_table, run
+from programs import OUT, print_table, run
 
 CPU_AIM, MEMORY_AIM = 1 / 10, 1 / 5
 SAMPLE_S = 0.05

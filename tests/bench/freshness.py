@@ -11,7 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from ingest import OUT, PATIENCE_S, aggregator, ask, print_table
+from ingest import ask
+from programs import OUT, PATIENCE_S, aggregator, print_table
 
 SAMPLES = 50
 AIM_MS = 2000

@@ -6,21 +6,16 @@ from the socket until the last event is analysed.
 
 import argparse
 import json
-import os
-import re
 import resource
 import statistics
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-OUT = Path(os.environ.get("COMMWATCH_OUT", Path(__file__).resolve().parents[2] / "out"))
+from programs import PATIENCE_S, aggregator, cpu_seconds, peak_rss, print_table, run
+
 AIM = 1_000_000
-PATIENCE_S = 600
 VIEWS = ["jobs", "groups", "ranks", "steps", "op-stats"]
 VIEWS += ["matrix", "durations", "overlap", "slow-cards", "report"]
 
@@ -50,47 +45,12 @@ class Ingest:
     view_ms: dict[str, float]
 
 
-def run(program: str, *args: object) -> str:
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("COMMWATCH_")}
-    command = [str(OUT / program), *map(str, args)]
-    done = subprocess.run(command, env=clean, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(f"{program} failed: {done.stderr}")
-    return done.stdout
-
-
 def simulate(folder: Path, steps: int, *args: object) -> int:
     """Returns the number of events."""
     truth = folder / "truth.json"
     job = ["--tp", "8", "--pp", "4", "--slow-rank", "5", "--skew-ms", "60000"]
     run("test/commwatch-simulator", *job, "--steps", steps, "--truth", truth, *args)
     return int(json.loads(truth.read_text())["ops"])
-
-
-@contextmanager
-def aggregator(folder: Path) -> Iterator[tuple[int, str]]:
-    """The process id and the address of a ready aggregator."""
-    log = folder / "aggregator.log"
-    command = [str(OUT / "bin/commwatch-aggregator"), "--data", str(folder / "data")]
-    command += ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
-        try:
-            while not (ready := re.search(r"listening on (127\S+:\d+)", log.read_text())):
-                if process.poll() is not None:
-                    raise SystemExit(f"the aggregator did not start: {log.read_text()}")
-                time.sleep(0.02)
-            yield process.pid, ready[1]
-        finally:
-            process.terminate()
-
-
-def cpu_seconds(pid: int) -> float:
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_rss(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def ask(address: str, view: str) -> str:
@@ -149,14 +109,6 @@ def measure_import(folder: Path, scale: float) -> list[str]:
             for figure in (lines, lines / cpu_s, lines / wall_s, megabytes / wall_s)
         ),
     ]
-
-
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *figures in rows:
-        cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
-        print(name.ljust(widths[0]), *cells, sep="  ")
-    print()
 
 
 def ingest_row(name: str, result: Ingest) -> list[str]:

@@ -41,6 +41,23 @@ static double cost_percent(const cw_sim_options *options, size_t index, const re
     return 100 * (1 - (double)without.affected_ns[index] / (double)with->affected_ns[index]);
 }
 
+/* Of two culprits only the slower may cost anything, until it is mended. */
+static double unmasked_percent(const cw_sim_options *options, size_t index, double cost)
+{
+    cw_sim_options alone = *options;
+    bool masked = false;
+    for (size_t i = 0; i < options->fault_count; i++) {
+        if (i != index && options->faults[i].kind <= CW_SIM_SLOW_LINK) {
+            alone.faults[i].percent = 0;
+            masked = true;
+        }
+    }
+    if (!masked)
+        return cost;
+    rehearsal with = rehearse(&alone, alone.steps);
+    return cost_percent(&alone, index, &with);
+}
+
 static const char *incident_kind(const cw_sim_options *options, const cw_sim_fault *fault)
 {
     static const char *const kinds[CW_SIM_FAULT_KINDS] = {
@@ -147,11 +164,13 @@ static void write_verdict(const cw_sim_options *options, size_t index, const reh
     write_number("stage", fault->stage, out);
     write_number("onset_step", stops ? strike.step : fault->from, out);
     write_number("end_step", !stops && fault->to < run->steps ? fault->to : CW_NULL, out);
-    if (stops || !happened)
-        write_number("cost_percent", CW_NULL, out);
-    else
-        fprintf(out, ",\"cost_percent\":%.4f", cost_percent(options, index, run));
-    fputs("}", out);
+    if (stops || !happened) {
+        fputs(",\"cost_percent\":null,\"unmasked_percent\":null}", out);
+        return;
+    }
+    double cost = cost_percent(options, index, run);
+    fprintf(out, ",\"cost_percent\":%.4f,\"unmasked_percent\":%.4f}", cost,
+            unmasked_percent(options, index, cost));
 }
 
 void cw_sim_write_verdicts(const cw_sim_options *options, FILE *out)
