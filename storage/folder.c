@@ -1,11 +1,13 @@
 #include "storage/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -70,6 +72,20 @@ cw_error *cw_store_folder_claim(const char *folder, int *lock_fd)
     else
         *lock_fd = fd;
     return error;
+}
+
+void cw_store_folder_remove_empty_logs(const char *database)
+{
+    DIR *files = opendir(database);
+    if (!files)
+        return;
+    for (const struct dirent *file; (file = readdir(files));) {
+        struct stat status;
+        if (strcmp(file->d_name + strspn(file->d_name, "0123456789"), ".log") == 0 &&
+            fstatat(dirfd(files), file->d_name, &status, 0) == 0 && status.st_size == 0)
+            unlinkat(dirfd(files), file->d_name, 0);
+    }
+    closedir(files);
 }
 
 bool cw_store_folder_exists(const char *folder)

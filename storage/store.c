@@ -80,6 +80,7 @@ static cw_error *open_database(cw_store *store)
     for (int family = 0; family < CW_FAMILY_COUNT; family++)
         families[family] = family_options(family, cache);
     char *path = cw_format("%s/db", store->folder), *message = NULL;
+    cw_store_folder_remove_empty_logs(path);
     store->db = rocksdb_open_column_families(options, path, CW_FAMILY_COUNT, family_names,
                                              (const rocksdb_options_t *const *)families,
                                              store->families, &message);
