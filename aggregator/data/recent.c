@@ -8,7 +8,7 @@
 #include "aggregator/data/status.h"
 #include "common/clock.h"
 
-#define RECENT_NS (8 * CW_SECOND) /* Where no steps are marked. */
+#define RECENT_NS (60 * CW_SECOND) /* Where no steps are marked. */
 
 enum {
     RECENT_STEPS = 10,

@@ -29,7 +29,7 @@ static const cw_column columns[] = {
     {"step", CW_VALUE_INT, "", "the latest step"},
     {"step_time_ms", CW_VALUE_REAL, "ms", "the median of the last ten steps"},
     {"waiting_percent", CW_VALUE_REAL, "%",
-     "the share of those steps, or of the last seconds, that a rank waited for others"},
+     "the share of those steps, or of the last minute, that a rank waited for others"},
     {"dropped", CW_VALUE_INT, "", "records that were lost on the way"},
     {"open_incidents", CW_VALUE_INT, "", "how many incidents are open"},
     {"summary", CW_VALUE_TEXT, "", "the worst of them: who, and what", true},

@@ -16,11 +16,14 @@ cc_library(
     deps = [
         ":capture",
         "//cli:front",
+        "//cli:live",
         "//cli/render",
     ],
 ) for name in [
     "arguments",
+    "changes",
     "formats",
+    "incidents",
     "matrix",
     "progress",
     "table",

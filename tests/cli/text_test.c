@@ -76,6 +76,13 @@ TEST(a_small_number_is_never_shown_as_zero)
     assert_int_equal(cw_decimals_for("ms", 250000), 1);
 }
 
+TEST(clipping_keeps_styles_and_whole_characters)
+{
+    char text[] = "a\033[1m节点b\033[0m";
+    cw_text_clip(text, 4);
+    assert_string_equal(text, "a\033[1m节\033[0m");
+}
+
 TEST(times_are_local)
 {
     setenv("TZ", "EAST-2", 1);
@@ -90,6 +97,7 @@ int main(void)
         cmocka_unit_test(shortening_keeps_both_ends_and_whole_characters),
         cmocka_unit_test(lists_of_ranks_become_ranges),
         cmocka_unit_test(a_small_number_is_never_shown_as_zero),
+        cmocka_unit_test(clipping_keeps_styles_and_whole_characters),
         cmocka_unit_test(times_are_local),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
