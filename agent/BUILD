@@ -46,15 +46,21 @@ cc_library(
 
 cc_library(
     name = "outbox",
-    srcs = ["outbox.c"],
+    srcs = [
+        "health.c",
+        "outbox.c",
+    ],
     hdrs = [
         "agent.h",
+        "health.h",
         "outbox.h",
     ],
     deps = [
         ":spool",
         ":uplink",
         "//common",
+        "//proto",
+        "//proto:messages",
     ],
 )
 

@@ -91,6 +91,9 @@ static void spill_and_settle(cw_agent *agent, int64_t age_ns)
 {
     cw_outbox_spill(agent->context.outbox, age_ns);
     cw_rings_settle(&agent->rings, agent->context.outbox);
+    cw_health *health = cw_outbox_health(agent->context.outbox);
+    health->rings = (uint32_t)agent->rings.feeds.count;
+    health->unreadable_rings = agent->rings.unreadable;
 }
 
 /* Returns whether anything was delivered. */

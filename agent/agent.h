@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "proto/agent_status.h"
 
 #define CW_DEFAULT_SPOOL_SIZE (UINT64_C(1) << 30)
 
@@ -17,6 +18,7 @@ typedef struct {
     const char *spool;   /* NULL for none: records then wait in their rings. */
     uint64_t spool_size; /* In bytes; 0 means the default. */
     const char *node;    /* NULL keeps the host name that each collector found. */
+    cw_agent_role role;
     /* Optional. Called on the agent's thread before each new connection but the first. An error
      * from it counts as a failed connection. */
     cw_error *(*before_reconnect)(void *context);

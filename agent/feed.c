@@ -68,12 +68,24 @@ static void hand_over_definitions(cw_feed *feed, cw_feed_context *context)
     cw_records_clear(definitions);
 }
 
+static void count_drops(cw_feed *feed, cw_feed_context *context)
+{
+    int64_t dropped = 0;
+    CW_EACH (const cw_loss, loss, &context->records.of[CW_LOSS])
+        dropped = cw_sum(dropped, loss->count);
+    if (dropped <= feed->dropped)
+        return;
+    cw_health_count_drops(cw_outbox_health(context->outbox), (uint64_t)(dropped - feed->dropped));
+    feed->dropped = dropped;
+}
+
 /* Operations that never ended become ordinary records. The last snapshot then replaces the live one
  * that still lists them as pending. */
 static void hand_over_final(cw_feed *feed, cw_feed_context *context)
 {
     cw_records *records = &context->records;
     cw_ring_reader_final(feed->reader, records);
+    count_drops(feed, context);
     hand_over(feed, context, (cw_uplink_batch){.records = records});
     records->of[CW_OP].count = 0;
     hand_over(feed, context,
@@ -112,6 +124,7 @@ void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context, cw_packer *live)
     if (!feed->alive)
         return;
     cw_ring_reader_snapshot(feed->reader, &context->records);
+    count_drops(feed, context);
     cw_packer_add(live, &(cw_uplink_batch){.source = &feed->source,
                                            .records = &context->records,
                                            .snapshot = next_snapshot(context)});

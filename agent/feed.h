@@ -11,6 +11,7 @@ typedef struct {
     uint64_t position;    /* The first that is not in the outbox. */
     cw_array checkpoints; /* Where the tail may go, and on which receipt. Oldest first. */
     double read_share;    /* Of the ring: read, but not yet safe. */
+    int64_t dropped;      /* Records that it had lost at the last snapshot. */
     bool alive;           /* When last asked. */
     bool behind;          /* The last read stopped at its limit, or there has been none. */
     bool announced;       /* A snapshot has been sent. */

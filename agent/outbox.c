@@ -10,6 +10,7 @@
 #include "common/memory.h"
 
 #define SPOOL_RETRY_NS (500 * CW_MILLISECOND)
+#define GOODBYE_NS (250 * CW_MILLISECOND)
 
 enum {
     MAX_MEMORY_SIZE = 8 << 20,
@@ -17,6 +18,8 @@ enum {
     /* A request's id, which comes back in its acknowledgement, need only say which kind it is. */
     DURABLE = 1,
     LIVE = 2,
+    STATUS = 3,
+    GOODBYE = 4,
 };
 
 typedef struct {
@@ -30,7 +33,10 @@ struct cw_outbox {
     cw_pipeline *pipeline;
     bool away; /* Between a break and the next connection. */
     size_t live_in_flight;
-    uint64_t refusals;
+
+    cw_health health;
+    int64_t status_due_ns;
+    bool status_in_flight;
 
     cw_spool *spool; /* May be NULL. */
     int64_t spool_retry_ns;
@@ -48,6 +54,7 @@ cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
 {
     cw_outbox *opened = cw_alloc(sizeof *opened);
     opened->server = cw_strdup(options->server);
+    opened->health = cw_health_new(options->node, options->role);
     opened->waiting_place = options->spool   ? "the spool"
                             : options->rings ? "their rings"
                                              : "the watched files";
@@ -63,10 +70,34 @@ cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
     return error;
 }
 
+static void send_status(cw_outbox *outbox, uint64_t id)
+{
+    outbox->health.spooled_bytes = cw_outbox_spooled_bytes(outbox);
+    cw_health_pack(&outbox->health, &outbox->scratch);
+    cw_pipeline_send(outbox->pipeline, id, &outbox->scratch);
+    outbox->status_due_ns = cw_monotonic_ns() + CW_AGENT_STATUS_INTERVAL_NS;
+    outbox->status_in_flight = true;
+}
+
+/* So that the node shows as stopped, and not as one that fell silent. */
+static void say_goodbye(cw_outbox *outbox)
+{
+    outbox->health.is_stopping = true;
+    send_status(outbox, GOODBYE);
+    int64_t until_ns = cw_monotonic_ns() + GOODBYE_NS;
+    cw_pipeline_event event;
+    do {
+        event = cw_pipeline_next(outbox->pipeline, until_ns);
+        cw_error_free(event.error);
+    } while (event.kind == CW_PIPELINE_ACKED && event.id != GOODBYE);
+}
+
 void cw_outbox_close(cw_outbox *outbox)
 {
     if (!outbox)
         return;
+    if (outbox->pipeline && cw_pipeline_is_connected(outbox->pipeline))
+        say_goodbye(outbox);
     cw_pipeline_close(outbox->pipeline);
     cw_spool_close(outbox->spool);
     CW_EACH (parcel, waiting, &outbox->parcels)
@@ -74,8 +105,14 @@ void cw_outbox_close(cw_outbox *outbox)
     cw_array_free(&outbox->parcels);
     cw_array_free(&outbox->scratch);
     cw_packer_free(&outbox->packer);
+    cw_health_free(&outbox->health);
     free(outbox->server);
     free(outbox);
+}
+
+cw_health *cw_outbox_health(cw_outbox *outbox)
+{
+    return &outbox->health;
 }
 
 bool cw_outbox_has_room(const cw_outbox *outbox)
@@ -150,18 +187,23 @@ static void acknowledged(cw_outbox *outbox, const cw_pipeline_event *event)
 {
     if (event->id == LIVE)
         outbox->live_in_flight--;
+    else if (event->id == STATUS)
+        outbox->status_in_flight = false;
     else if (!outbox->spool || !cw_spool_release(outbox->spool))
         oldest_parcel_is_safe(outbox);
 
     /* One bad ring is refused again and again, so complain at doubling intervals. */
-    if (event->error && __builtin_popcountll(++outbox->refusals) == 1)
-        cw_log(CW_LOG_WARNING, "%s (refusal %" PRIu64 ")", event->error->message, outbox->refusals);
+    if (event->error && __builtin_popcountll(++outbox->health.refusals) == 1)
+        cw_log(CW_LOG_WARNING, "%s (refusal %" PRIu64 ")", event->error->message,
+               outbox->health.refusals);
 }
 
 static void broken(cw_outbox *outbox, const cw_pipeline_event *event)
 {
     outbox->away = true;
     outbox->parcels_sent = outbox->live_in_flight = 0;
+    outbox->status_in_flight = false;
+    outbox->status_due_ns = 0;
     if (outbox->spool)
         cw_spool_rewind(outbox->spool);
     if (event->worth_reporting)
@@ -182,6 +224,9 @@ static void report_recovery(cw_outbox *outbox)
 
 bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns)
 {
+    if (cw_pipeline_is_connected(outbox->pipeline) && !outbox->status_in_flight &&
+        cw_monotonic_ns() >= outbox->status_due_ns)
+        send_status(outbox, STATUS);
     send_durable(outbox);
     cw_pipeline_event event = cw_pipeline_next(outbox->pipeline, until_ns);
     if (event.kind == CW_PIPELINE_CONNECTED)

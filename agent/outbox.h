@@ -3,18 +3,23 @@
  *   aggregator <- pipeline <- [ spool | memory ] <- packer <- batches
  *
  * Requests leave in order, since the aggregator counts what a source skips as lost. While it keeps
- * up they never touch the disk. Live state goes round the queue. For one thread. */
+ * up they never touch the disk. Live state goes round the queue, and so does the agent's own
+ * status, which the outbox sends whenever it is due. For one thread. */
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/health.h"
 #include "agent/packer.h"
 
 typedef struct cw_outbox cw_outbox;
 
 CW_MUST_USE cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox);
 
-/* What is only in memory is dropped. Accepts NULL. */
+/* Tells the aggregator, if it is there. What is only in memory is dropped. Accepts NULL. */
 void cw_outbox_close(cw_outbox *outbox);
+
+/* For the caller to keep the figures of its rings up to date. */
+cw_health *cw_outbox_health(cw_outbox *outbox);
 
 /* Whether to add more now. */
 bool cw_outbox_has_room(const cw_outbox *outbox);

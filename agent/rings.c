@@ -21,8 +21,8 @@ typedef struct {
     int64_t name_hash;
     int64_t inode;
     int64_t open_at_ns;
-    bool reported;
-    bool seen; /* In the scan that is under way. */
+    bool reported; /* As one that cannot be opened. */
+    bool seen;     /* In the scan that is under way. */
 } known_file;
 
 static cw_error *create_folder(const char *path)
@@ -106,6 +106,7 @@ static void open_ring(cw_rings *rings, const char *name, known_file *file, int64
     if (!error) {
         *CW_PUSH(&rings->feeds, cw_feed) = cw_feed_new(name, reader);
         file->open_at_ns = NEVER;
+        file->reported = false;
     } else if (refusal != CW_RING_NOT_READY) {
         if (!file->reported)
             cw_log(CW_LOG_WARNING, "in %s: %s; %s", rings->path, error->message,
@@ -143,6 +144,7 @@ void cw_rings_scan(cw_rings *rings, int64_t now_ns)
 {
     follow_folder(rings);
     size_t count_before = rings->feeds.count;
+    rings->unreadable = 0;
     rewinddir(rings->folder);
     for (const struct dirent *entry; (entry = readdir(rings->folder));) {
         if (!cw_is_ring_name(entry->d_name))
@@ -152,6 +154,7 @@ void cw_rings_scan(cw_rings *rings, int64_t now_ns)
         file->seen = true;
         if (now_ns >= file->open_at_ns)
             open_ring(rings, entry->d_name, file, now_ns);
+        rings->unreadable += file->reported;
     }
     forget_unseen(&rings->files);
     if (rings->feeds.count > count_before)

@@ -8,9 +8,10 @@
 
 typedef struct {
     char *path;
-    DIR *folder;    /* Locked against other agents. */
-    cw_map files;   /* What has been done about each name that the last scan saw. */
-    cw_array feeds; /* Of cw_feed, oldest process first. */
+    DIR *folder;         /* Locked against other agents. */
+    cw_map files;        /* What has been done about each name that the last scan saw. */
+    cw_array feeds;      /* Of cw_feed, oldest process first. */
+    uint32_t unreadable; /* Rings that the last scan saw and could not open. */
     bool loss_reported;
 } cw_rings;
 

@@ -44,6 +44,7 @@ cw_error *cw_delivery_start(cw_delivery *delivery, cw_connection *connection, co
         .rings = rings,
         .spool = delivery->spool,
         .node = getenv("COMMWATCH_NODE"),
+        .role = CW_AGENT_OF_COMMAND,
         .before_reconnect = connection->data ? cw_connection_claim : NULL,
         .context = connection,
     };

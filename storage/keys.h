@@ -18,6 +18,7 @@ typedef enum {
     CW_KEY_STATUS = 6,         /* (attempt, source): the latest live snapshot. */
     CW_KEY_DIRTY = 7,          /* (attempt, level, band, index): a summary that must be redone. */
     CW_KEY_MARKS_JOURNAL = 14, /* (log entry): marks that are not yet in the sources' keys. */
+    CW_KEY_AGENT = 20,         /* (node, role): the agent's latest status. */
     /* What has arrived and is not yet repacked. */
     CW_KEY_LOG = 8, /* (entry) */
     /* Raw events. */

@@ -90,8 +90,9 @@ static cw_watcher *new_watcher(const cw_watch_options *options)
 
 static cw_error *prepare(cw_watcher *watcher, const cw_watch_options *options)
 {
-    CW_TRY(cw_outbox_open(&(cw_agent_options){.server = options->server},
-                          &watcher->intake.sender.outbox));
+    cw_agent_options agent = {
+        .server = options->server, .node = options->node, .role = CW_AGENT_OF_FOLDERS};
+    CW_TRY(cw_outbox_open(&agent, &watcher->intake.sender.outbox));
     CW_TRY(cw_make_writable_folder(options->state));
     CW_TRY(cw_folder_lock(options->state, "state", &watcher->lock));
     cw_error *error = cw_state_load(watcher->state_path, watcher->saved, CW_COUNT(watcher->saved));

@@ -21,6 +21,7 @@ void cw_admission_free(cw_admission *admission)
 {
     cw_marks_free(&admission->marks);
     cw_array_free(&admission->entry);
+    cw_agents_free(&admission->agents);
     cw_array_free(&admission->ranges);
     cw_array_free(&admission->fresh);
 }
@@ -93,6 +94,32 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
     return NULL;
 }
 
+static int64_t as_count(uint64_t value)
+{
+    return value > INT64_MAX ? INT64_MAX : (int64_t)value;
+}
+
+/* A status that names no node, or a role from a later release, is passed over. */
+static void admit_status(cw_agents *agents, const Commwatch__V1__AgentStatus *status,
+                         int64_t now_ns)
+{
+    if (!*status->node || status->role >= CW_AGENT_ROLES)
+        return;
+    *CW_PUSH(&agents->list, cw_agent_status) = (cw_agent_status){
+        .node = cw_symbols_add(&agents->symbols, status->node),
+        .role = status->role,
+        .version = cw_symbols_add(&agents->symbols, status->version),
+        .heard_ns = now_ns,
+        .is_stopping = status->is_stopping,
+        .rings = status->rings,
+        .unreadable_rings = status->unreadable_rings,
+        .spooled_bytes = as_count(status->spooled_bytes),
+        .dropped = as_count(status->dropped),
+        .is_dropping = status->is_dropping,
+        .refusals = as_count(status->refusals),
+    };
+}
+
 cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, int64_t now_ns,
                    uint64_t *request_id)
 {
@@ -103,6 +130,8 @@ cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, in
         return cw_error_new(CW_CORRUPT, "the request is not an IngestRequest");
     }
     *request_id = message->id;
+    if (message->agent)
+        admit_status(&admission->agents, message->agent, now_ns);
     cw_error *error = NULL;
     const char *refusal = NULL;
     for (size_t i = 0; i < message->n_batches && !error; i++) {
@@ -120,6 +149,8 @@ cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, in
 
 bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *write)
 {
+    cw_agents_put(&admission->agents, write);
+    cw_agents_free(&admission->agents);
     if (!admission->entry.count)
         return false;
     cw_write_put(write, CW_KEY(CW_KEY_LOG, log_entry), &admission->entry);

@@ -2,6 +2,7 @@
  * prepares the log entry and the sources' marks to be written together. One thread uses it. */
 #pragma once
 
+#include "aggregator/data/agents.h"
 #include "aggregator/data/counters.h"
 #include "aggregator/ingest/marks.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     cw_counters *counters; /* Borrowed. */
     cw_marks marks;
     cw_array entry;
+    cw_agents agents;       /* Statuses, which go round the log. */
     cw_array ranges, fresh; /* Of the batch at hand. */
 } cw_admission;
 
@@ -22,5 +24,5 @@ void cw_admission_free(cw_admission *admission);
 CW_MUST_USE cw_error *cw_admit(cw_admission *admission, const void *request, size_t size,
                                int64_t now_ns, uint64_t *request_id);
 
-/* Moves what is prepared into `write`. False if there is nothing. */
+/* Moves what is prepared into `write`. False if that includes no log entry. */
 bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *write);

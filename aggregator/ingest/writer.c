@@ -62,8 +62,10 @@ static bool take_group(cw_writer *writer, struct submissions *group)
 static cw_error *commit(cw_writer *writer)
 {
     size_t bytes = writer->admission.entry.count;
+    bool has_statuses = writer->admission.agents.list.count;
+    /* Agents' statuses alone are not worth a sync: the next ones are seconds away. */
     if (!cw_admission_put(&writer->admission, writer->log_end, writer->write))
-        return NULL;
+        return has_statuses ? cw_write_commit(writer->write, false) : NULL;
     cw_error *error = cw_write_commit(writer->write, true);
     if (error && !writer->failing)
         cw_log(CW_LOG_ERROR, "%s; agents keep their data until this is mended", error->message);

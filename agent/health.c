@@ -1,0 +1,53 @@
+#include "agent/health.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/version.h"
+#include "proto/ingest.pb-c.h"
+#include "proto/symbols.h"
+
+#define RECENT_NS (60 * CW_SECOND)
+
+cw_health cw_health_new(const char *node, cw_agent_role role)
+{
+    char machine[HOST_NAME_MAX + 1] = "";
+    gethostname(machine, sizeof machine - 1);
+    const char *name = node ? node : machine;
+    return (cw_health){.node = cw_clean_text(name, strlen(name)), .role = role};
+}
+
+void cw_health_free(cw_health *health)
+{
+    free(health->node);
+}
+
+void cw_health_count_drops(cw_health *health, uint64_t count)
+{
+    health->dropped += count;
+    health->dropped_ns = cw_monotonic_ns();
+}
+
+void cw_health_pack(const cw_health *health, cw_array *request)
+{
+    Commwatch__V1__AgentStatus status = COMMWATCH__V1__AGENT_STATUS__INIT;
+    status.node = health->node;
+    status.role = health->role;
+    status.version = CW_VERSION;
+    status.is_stopping = health->is_stopping;
+    status.rings = health->rings;
+    status.unreadable_rings = health->unreadable_rings;
+    status.spooled_bytes = health->spooled_bytes;
+    status.dropped = health->dropped;
+    status.is_dropping = health->dropped && cw_monotonic_ns() - health->dropped_ns < RECENT_NS;
+    status.refusals = health->refusals;
+    Commwatch__V1__IngestRequest message = COMMWATCH__V1__INGEST_REQUEST__INIT;
+    message.agent = &status;
+    request->count = 0;
+    commwatch__v1__ingest_request__pack(
+        &message,
+        cw_array_grow(request, 1, commwatch__v1__ingest_request__get_packed_size(&message)));
+}

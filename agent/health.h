@@ -1,0 +1,28 @@
+/* What an agent says of itself: AgentStatus in proto/ingest.proto. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/array.h"
+#include "proto/agent_status.h"
+
+typedef struct {
+    char *node;
+    cw_agent_role role;
+    uint32_t rings, unreadable_rings;
+    uint64_t spooled_bytes;
+    uint64_t dropped;
+    int64_t dropped_ns; /* When that last rose, on the monotonic clock. */
+    uint64_t refusals;
+    bool is_stopping;
+} cw_health;
+
+/* For a `node` of NULL it takes the machine's name, as collectors do. */
+cw_health cw_health_new(const char *node, cw_agent_role role);
+void cw_health_free(cw_health *health);
+
+void cw_health_count_drops(cw_health *health, uint64_t count);
+
+/* Replaces `request` with the bytes of an IngestRequest that has no id yet. */
+void cw_health_pack(const cw_health *health, cw_array *request);
