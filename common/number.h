@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* What a source cannot give. It is below every known value, so cw_max() passes over it. */
@@ -44,6 +45,16 @@ static inline int64_t cw_or(int64_t value, int64_t otherwise)
 static inline int cw_compare(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
+}
+
+/* The first of several comparisons that is not 0, or 0. */
+static inline int cw_first_order(const int *orders, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (orders[i])
+            return orders[i];
+    }
+    return 0;
 }
 
 /* For sorting an array of int64_t. */

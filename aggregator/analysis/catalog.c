@@ -40,7 +40,7 @@ static void list_parts(cw_catalog *catalog, part parts[PARTS])
 {
     parts[0] = (part){&cw_rank_schema, &catalog->ranks};
     parts[1] = (part){cw_kind_schema(CW_PROCESS), &catalog->processes};
-    parts[2] = (part){&cw_membership_schema, &catalog->memberships};
+    parts[CW_MEMBERSHIP_TABLE] = (part){&cw_membership_schema, &catalog->memberships};
     parts[3] = (part){&cw_lost_schema, &catalog->losses};
     parts[4] = (part){&cw_claim_schema, &catalog->claims};
     parts[5] = (part){&cw_extent_schema, &catalog->extents};

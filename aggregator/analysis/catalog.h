@@ -134,6 +134,11 @@ int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank);
 typedef void cw_page_fn(void *context, int64_t table, int64_t page, const cw_array *block);
 void cw_catalog_encode_changes(cw_catalog *catalog, cw_page_fn *emit, void *context);
 
+/* The `table` of the memberships' pages, which a reader that needs no groups can leave out. */
+enum {
+    CW_MEMBERSHIP_TABLE = 2
+};
+
 /* Adds a page; each table's must come in order. Call cw_catalog_index() after the last. */
 CW_MUST_USE cw_error *cw_catalog_decode_page(cw_catalog *catalog, const void *block, size_t size);
 void cw_catalog_index(cw_catalog *catalog);

@@ -8,14 +8,35 @@ static cw_error *add_page(void *catalog, const cw_key *key, const void *value, s
     return cw_catalog_decode_page(catalog, value, size);
 }
 
-cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
-                          cw_counters *counters)
+static void init(cw_dataset *dataset, cw_reader *reader, int64_t attempt, cw_counters *counters)
 {
     *dataset = (cw_dataset){reader, counters, attempt};
     cw_catalog_init(&dataset->catalog);
     cw_match_cache_init(&dataset->matches, reader, attempt);
-    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_CATALOG, attempt), 1), add_page,
-                   &dataset->catalog));
+}
+
+static cw_error *add_tables(cw_dataset *dataset, int64_t first, int64_t last)
+{
+    return cw_scan(dataset->reader,
+                   cw_keys_between(CW_KEY(CW_KEY_CATALOG, dataset->attempt), 1, first, last),
+                   add_page, &dataset->catalog);
+}
+
+cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                          cw_counters *counters)
+{
+    init(dataset, reader, attempt, counters);
+    CW_TRY(add_tables(dataset, 0, INT64_MAX));
+    cw_catalog_index(&dataset->catalog);
+    return NULL;
+}
+
+cw_error *cw_dataset_open_ranks(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                                cw_counters *counters)
+{
+    init(dataset, reader, attempt, counters);
+    CW_TRY(add_tables(dataset, 0, CW_MEMBERSHIP_TABLE - 1));
+    CW_TRY(add_tables(dataset, CW_MEMBERSHIP_TABLE + 1, INT64_MAX));
     cw_catalog_index(&dataset->catalog);
     return NULL;
 }

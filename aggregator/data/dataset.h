@@ -15,6 +15,11 @@ typedef struct {
 /* Close it even if this fails. */
 CW_MUST_USE cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
                                       cw_counters *counters);
+
+/* The same without the groups, which are most of a catalog: for reading many attempts. */
+CW_MUST_USE cw_error *cw_dataset_open_ranks(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                                            cw_counters *counters);
+
 void cw_dataset_close(cw_dataset *dataset);
 
 /* Writes what has changed of the catalog and the matches. */

@@ -25,7 +25,7 @@ static cw_error *find_ending(cw_request *request, const cw_attempt *attempt, end
         return NULL;
     cw_dataset data;
     cw_map statuses = {0};
-    cw_error *error = cw_dataset_open(&data, request->reader, attempt->id, request->counters);
+    cw_error *error = cw_dataset_open_ranks(&data, request->reader, attempt->id, request->counters);
     if (!error)
         error = cw_status_of_ranks(&data, request->now_ns, &statuses);
     bool has_ended = statuses.items.count;
@@ -93,20 +93,16 @@ static int by_urgency(const void *left, const void *right)
         cw_compare(b->attempt_number, a->attempt_number),
         cw_compare(a->incident.facts.kind, b->incident.facts.kind),
         cw_compare(first_culprit(&a->incident), first_culprit(&b->incident)),
+        cw_compare(a->incident.facts.id, b->incident.facts.id),
     };
-    for (size_t i = 0; i < CW_COUNT(orders); i++) {
-        if (orders[i])
-            return orders[i];
-    }
-    return cw_compare(a->incident.facts.id, b->incident.facts.id);
+    return cw_first_order(orders, CW_COUNT(orders));
 }
 
 cw_error *cw_list_incidents(cw_request *request, const cw_attempt *attempt, cw_array *listing)
 {
-    CW_EACH (const cw_attempt, each, &request->attempts.list) {
-        if (!attempt || each == attempt)
-            CW_TRY(add_attempt(request, each, listing));
-    }
+    const cw_attempt *first = attempt ? attempt : request->attempts.list.items;
+    for (size_t i = 0; i < (attempt ? 1 : request->attempts.list.count); i++)
+        CW_TRY(add_attempt(request, first + i, listing));
     cw_array_sort(listing, sizeof(cw_listed_incident), by_urgency);
     return NULL;
 }

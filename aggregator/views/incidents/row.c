@@ -5,6 +5,7 @@
 
 #include "aggregator/views/incidents/figures.h"
 #include "aggregator/views/values.h"
+#include "common/clock.h"
 
 const cw_column cw_incident_columns[] = {
     {"id", CW_VALUE_TEXT, "", "for --id and for the view 'evidence'"},
@@ -39,6 +40,8 @@ const cw_column cw_incident_columns[] = {
     {"chain", CW_VALUE_LIST, "",
      "waits from a victim to the cause: rank, waits_for, group, op, seq and wait_ms", true},
     {"next_step", CW_VALUE_TEXT, "", "what to do about it", true},
+    {"affected_s", CW_VALUE_REAL, "s", "the time of the affected steps, or of the stall", true},
+    {"recoverable_s", CW_VALUE_REAL, "s", "how much of it removing the cause would save", true},
     {"device_hours_lost", CW_VALUE_REAL, "", "the recoverable time, on all the job's devices",
      true},
 };
@@ -177,6 +180,8 @@ void cw_incident_row_init(cw_incident_row *row, const cw_listed_incident *listed
         cw_text(cw_confidence_word(facts->confidence)),
         list_hops(row, incident),
         cw_word(symbols, facts->next_step),
+        cw_real(cw_double(facts->affected_ns) / CW_SECOND),
+        cw_real(cw_double(facts->recoverable_ns) / CW_SECOND),
         cw_real(cw_device_hours_lost(facts)),
     };
     _Static_assert(CW_COUNT(cells) == CW_INCIDENT_COLUMNS, "one value for each column");

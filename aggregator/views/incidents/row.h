@@ -4,7 +4,7 @@
 #include "aggregator/views/incidents/listing.h"
 
 enum {
-    CW_INCIDENT_COLUMNS = 30
+    CW_INCIDENT_COLUMNS = 32
 };
 
 extern const cw_column cw_incident_columns[CW_INCIDENT_COLUMNS];
