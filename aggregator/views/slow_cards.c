@@ -5,6 +5,7 @@
 #include "aggregator/data/select.h"
 #include "aggregator/views/card_operators.h"
 #include "aggregator/views/filters.h"
+#include "aggregator/views/incidents/pointers.h"
 #include "aggregator/views/op_name.h"
 #include "aggregator/views/values.h"
 
@@ -165,7 +166,7 @@ static cw_error *list_slow_cards(cw_request *request)
     cw_slow_cards_free(&found);
     cw_summary_free(&operations);
     cw_summary_free(&activity);
-    return error;
+    return error ? error : cw_note_incidents(request);
 }
 
 const cw_view cw_slow_cards_view = {
@@ -173,6 +174,7 @@ const cw_view cw_slow_cards_view = {
     .summary = "the cards that the others wait for, the likeliest cause first",
     .example = "commwatch slow-cards llama --step 100:200",
     .needs_job = true,
+    .awaits_detectors = true,
     CW_PARAMETERS(CW_FILTERS),
     CW_COLUMNS(columns),
     .run = list_slow_cards,

@@ -10,6 +10,7 @@ extern const cw_view cw_top_view;
 extern const cw_view cw_incidents_view;
 extern const cw_view cw_report_view;
 extern const cw_view cw_nodes_view;
+extern const cw_view cw_evidence_view;
 extern const cw_view cw_compare_view;
 extern const cw_view cw_slow_cards_view;
 extern const cw_view cw_advice_view;
@@ -33,6 +34,7 @@ const cw_view *const cw_views[] = {
     &cw_incidents_view,
     &cw_report_view,
     &cw_nodes_view,
+    &cw_evidence_view,
     &cw_compare_view,
     &cw_slow_cards_view,
     &cw_advice_view,

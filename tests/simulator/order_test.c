@@ -107,10 +107,11 @@ static char *ask(store *at, const cw_view *view, const cw_argument *filter, size
     return text.items;
 }
 
-/* All but the aggregator's own counters, which do tell how the data came. */
+/* All but the aggregator's own counters, which do tell how the data came, and `evidence`, which
+ * tells when it was written. */
 static bool is_about_jobs(const cw_view *view)
 {
-    return strcmp(view->name, "status") != 0;
+    return strcmp(view->name, "status") != 0 && strcmp(view->name, "evidence") != 0;
 }
 
 static void ask_any(store *at, uint64_t *seed)
@@ -118,7 +119,9 @@ static void ask_any(store *at, uint64_t *seed)
     size_t count = 1;
     while (cw_views[count])
         count++;
-    free(ask(at, cw_views[random_below(seed, count)], NULL, 0));
+    const cw_view *view = cw_views[random_below(seed, count)];
+    if (is_about_jobs(view))
+        free(ask(at, view, NULL, 0));
 }
 
 /* With a seed, requests are small and there are queries and restarts between them. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "aggregator/views/filters.h"
+#include "aggregator/views/incidents/pointers.h"
 #include "aggregator/views/incidents/row.h"
 #include "aggregator/views/incidents/selection.h"
 #include "proto/op_types.h"
@@ -22,6 +23,9 @@ static const cw_parameter step_parameter = {"step", "N|A:B", "those that lasted 
 static const cw_parameter since_parameter = {
     "since", "TIME", "those not closed by then: 10m (ago), 2026-03-01T14:00Z, or nanoseconds"};
 static const cw_parameter until_parameter = {"until", "TIME", "those that began before then"};
+
+static const cw_parameter brief_parameter = {"brief", NULL,
+                                             "a few columns, which are cheap to ask for often"};
 
 /* With no catalog to look them up in, a group and an operation are taken as they are written. */
 static cw_error *read_plain_filters(cw_request *request)
@@ -50,12 +54,30 @@ static cw_error *read_scope(cw_request *request)
     return read_plain_filters(request);
 }
 
-static cw_error *write_incident(cw_request *request, const cw_listed_incident *listed)
+/* Of those of cw_incident_columns, and in their order. */
+static const cw_column brief_columns[] = {
+    {"id", CW_VALUE_TEXT, "", "for --id and for the view 'evidence'"},
+    {"job", CW_VALUE_TEXT, "", "the job that it was found in"},
+    {"kind", CW_VALUE_TEXT, "", "such as slow_rank, slow_link, hang or stage_imbalance"},
+    {"state", CW_VALUE_TEXT, "", "open or closed"},
+    {"ranks", CW_VALUE_LIST, "", "the culprits, never their victims"},
+    {"hosts", CW_VALUE_LIST, "", "the culprits' hosts"},
+    {"links", CW_VALUE_LIST, "", "slow links, each as [src, dst]"},
+    {"attempt", CW_VALUE_INT, "", "the job's attempt, from 1"},
+};
+
+static cw_error *write_incident(cw_request *request, cw_listed_incident listed, bool is_brief)
 {
+    if (is_brief)
+        listed.incident.victims = listed.incident.chain = (cw_array){0};
     cw_incident_row row;
-    cw_incident_row_init(&row, listed);
-    for (size_t i = 0; i < CW_INCIDENT_COLUMNS; i++)
-        row.cells[i].key = NULL;
+    cw_incident_row_init(&row, &listed);
+    size_t count = 0;
+    for (size_t i = 0; i < CW_INCIDENT_COLUMNS; i++) {
+        if (!is_brief || (count < CW_COUNT(brief_columns) &&
+                          strcmp(row.cells[i].key, brief_columns[count].name) == 0))
+            row.cells[count++] = cw_keyed(NULL, row.cells[i]);
+    }
     cw_error *error = request->sink->row(request->sink, row.cells);
     cw_incident_row_free(&row);
     return error;
@@ -63,17 +85,14 @@ static cw_error *write_incident(cw_request *request, const cw_listed_incident *l
 
 static cw_error *write_listing(cw_request *request, const cw_array *listing)
 {
-    size_t earlier = 0;
-    CW_EACH (const cw_listed_incident, listed, listing) {
-        if (!request->attempt || listed->attempt == request->attempt)
-            CW_TRY(write_incident(request, listed));
-        else
-            earlier++;
-    }
-    if (!earlier || cw_query_argument(request->query, "attempt"))
+    bool is_brief;
+    CW_TRY(cw_request_switch(request, brief_parameter.name, &is_brief));
+    CW_EACH (const cw_listed_incident, listed, listing)
+        CW_TRY(write_incident(request, *listed, is_brief));
+    if (!request->attempt)
         return NULL;
-    return cw_request_note(request, "earlier attempts have %zu incident%s; --attempt all lists %s",
-                           earlier, earlier == 1 ? "" : "s", earlier == 1 ? "it" : "them");
+    CW_TRY(cw_note_earlier_incidents(request));
+    return cw_request_note_gaps(request);
 }
 
 static cw_error *list_incidents(cw_request *request)
@@ -82,14 +101,20 @@ static cw_error *list_incidents(cw_request *request)
     CW_TRY(read_scope(request));
     CW_TRY(cw_read_selection(request, &selection));
     cw_array listing = {0};
-    cw_error *error = cw_list_incidents(request, NULL, &listing);
+    cw_error *error = cw_list_incidents(request, request->attempt, &listing);
     if (!error) {
         cw_listing_narrow(&listing, &selection);
         error = write_listing(request, &listing);
     }
     cw_listing_free(&listing);
-    return error || !request->attempt ? error : cw_request_note_gaps(request);
+    return error;
 }
+
+static const cw_view brief_view = {
+    .summary = "which incidents there are, and their states",
+    CW_COLUMNS(brief_columns),
+    .run = list_incidents,
+};
 
 const cw_view cw_incidents_view = {
     .name = "incidents",
@@ -99,7 +124,9 @@ const cw_view cw_incidents_view = {
     .awaits_detectors = true,
     CW_PARAMETERS(&job_parameter, &state_parameter, &cw_kind_parameter, &id_parameter,
                   &host_parameter, &rank_parameter, &group_parameter, &op_parameter,
-                  &step_parameter, &since_parameter, &until_parameter, &attempt_parameter),
+                  &step_parameter, &since_parameter, &until_parameter, &attempt_parameter,
+                  &brief_parameter),
     CW_COLUMNS(cw_incident_columns),
     .run = list_incidents,
+    CW_VARIANTS({&brief_parameter, NULL, &brief_view}),
 };

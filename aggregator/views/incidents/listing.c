@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/data/incidents.h"
+#include "aggregator/data/select.h"
 #include "aggregator/data/status.h"
 
 typedef struct {
@@ -21,19 +22,18 @@ static cw_error *find_ending(cw_request *request, const cw_attempt *attempt, end
     *end = (ending){CW_STILL_OPEN, CW_NULL};
     if (next_of_job(&request->attempts, attempt))
         end->closure = CW_CLOSED_BY_RESTART;
-    if (end->closure != CW_STILL_OPEN || !attempt->is_live)
+    if (!attempt->is_live)
         return NULL;
     cw_dataset data;
-    cw_map statuses = {0};
+    cw_attempt_status status;
     cw_error *error = cw_dataset_open_ranks(&data, request->reader, attempt->id, request->counters);
     if (!error)
-        error = cw_status_of_ranks(&data, request->now_ns, &statuses);
-    bool has_ended = statuses.items.count;
-    CW_EACH (const cw_rank_status, status, &statuses.items)
-        has_ended &= status->state == CW_STATE_EXITED || status->state == CW_STATE_DIED;
-    if (has_ended)
-        end->closure = CW_CLOSED_BY_JOB_END;
-    cw_map_free(&statuses);
+        error = cw_status_of_attempt(&data, attempt, request->now_ns, &status);
+    if (!error && status.has_ended) {
+        end->end_ns = status.ended_ns;
+        if (end->closure == CW_STILL_OPEN)
+            end->closure = CW_CLOSED_BY_JOB_END;
+    }
     cw_dataset_close(&data);
     return error;
 }
@@ -120,4 +120,13 @@ int64_t cw_attempt_number(const cw_attempts *attempts, const cw_attempt *attempt
     while (first != attempts->list.items && first[-1].job == attempt->job)
         first--;
     return attempt - first + 1;
+}
+
+cw_error *cw_steps_judged(cw_dataset *data, int64_t *steps)
+{
+    cw_bounds bounds;
+    int64_t op_count;
+    CW_TRY(cw_select_extent(data, &bounds, &op_count));
+    *steps = cw_or(cw_minus(bounds.last_step, bounds.first_step), -1) + 1;
+    return NULL;
 }

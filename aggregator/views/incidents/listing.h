@@ -30,6 +30,14 @@ void cw_listing_free(cw_array *listing);
 /* The attempt's number within its job, from 1. */
 int64_t cw_attempt_number(const cw_attempts *attempts, const cw_attempt *attempt);
 
+/* Too few to tell a slow rank from chance: see cw_steps_judged(). */
+enum {
+    CW_STEPS_FOR_A_VERDICT = 10
+};
+
+/* In how many steps of the attempt the detectors have looked for slowness. */
+CW_MUST_USE cw_error *cw_steps_judged(cw_dataset *data, int64_t *steps);
+
 /* NULL where there is none. */
 static inline const char *cw_listed_text(const cw_listed_incident *listed, cw_symbol symbol)
 {

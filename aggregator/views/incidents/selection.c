@@ -106,6 +106,20 @@ static bool meets_calls(const cw_filter *filter, const cw_listed_incident *liste
     return meets;
 }
 
+static bool touches(const cw_selection *selection, const cw_listed_incident *listed)
+{
+    const cw_incident *incident = &listed->incident;
+    const cw_filter *filter = &selection->filter;
+    if (!cw_incident_kind_blames(incident->facts.kind))
+        return true;
+    bool in_group = filter->group == CW_NULL || meets_calls(filter, listed);
+    CW_EACH (const cw_culprit, culprit, &incident->culprits)
+        in_group |=
+            cw_catalog_find_membership(selection->catalog, filter->group, culprit->rank) != NULL;
+    return in_group && (blames(incident, filter->rank, selection->host) ||
+                        cw_ranges_contain(&incident->victims, filter->rank));
+}
+
 bool cw_selection_takes(const cw_selection *selection, const cw_listed_incident *listed)
 {
     const cw_incident *incident = &listed->incident;
@@ -114,9 +128,9 @@ bool cw_selection_takes(const cw_selection *selection, const cw_listed_incident 
            cw_passes(selection->is_open, listed->closure == CW_STILL_OPEN) &&
            (selection->kinds == CW_NULL || selection->kinds >> incident->facts.kind & 1) &&
            meets_steps(filter, listed) && meets_times(filter, listed) &&
-           meets_calls(filter, listed) &&
-           (blames(incident, filter->rank, selection->host) ||
-            (selection->takes_victims && cw_ranges_contain(&incident->victims, filter->rank)));
+           (selection->catalog
+                ? touches(selection, listed)
+                : meets_calls(filter, listed) && blames(incident, filter->rank, selection->host));
 }
 
 void cw_listing_narrow(cw_array *listing, const cw_selection *selection)

@@ -8,7 +8,9 @@ typedef struct {
     /* Steps and times take an incident that lasted into them. A rank must be blamed or end a blamed
      * link. A group or an operation must be the incident's own, or on its chain. */
     cw_filter filter;
-    bool takes_victims; /* Then a rank may also be a victim. */
+    /* Optional. With the attempt's catalog, it also takes an incident that keeps the rank waiting,
+     * that blames a member of the group, or that blames nobody in particular. */
+    const cw_catalog *catalog;
     int64_t id;
     int64_t kinds; /* A bit for each. */
     int64_t is_open;

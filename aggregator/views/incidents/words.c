@@ -1,6 +1,5 @@
 #include "aggregator/views/incidents/words.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -15,7 +14,7 @@ enum {
     MOST_CULPRITS = 8,
 };
 
-/* Adds to `*text`, which may be NULL. */
+/* Adds to `*text`, which may be NULL. The describe_ functions give such a text. */
 CW_PRINTF(2) static void add(char **text, const char *format, ...)
 {
     va_list args;
@@ -73,7 +72,7 @@ static void add_moment(char **text, const char *what, int64_t time_ns, int64_t s
         add(text, " (step %ld)", (long)step);
 }
 
-char *cw_describe_course(const cw_listed_incident *listed)
+static char *describe_course(const cw_listed_incident *listed)
 {
     static const char *const endings[] = {
         [CW_STILL_OPEN] = ", and is open: it was last seen",
@@ -126,7 +125,7 @@ static void add_link(char **text, const cw_blamed_link *link, const cw_symbols *
                 symbols);
 }
 
-char *cw_describe_culprits(const cw_incident *incident)
+static char *describe_culprits(const cw_incident *incident)
 {
     size_t ranks = incident->culprits.count, count = ranks + incident->links.count;
     char *text = NULL;
@@ -144,7 +143,7 @@ char *cw_describe_culprits(const cw_incident *incident)
     return text;
 }
 
-char *cw_describe_cost(const cw_incident_facts *facts)
+static char *describe_cost(const cw_incident_facts *facts)
 {
     if (facts->recoverable_ns == CW_NULL)
         return NULL;
@@ -164,7 +163,7 @@ char *cw_describe_cost(const cw_incident_facts *facts)
     return text;
 }
 
-char *cw_describe_chain(const cw_incident *incident)
+static char *describe_chain(const cw_incident *incident)
 {
     char *text = NULL;
     int64_t reached = CW_NULL;
@@ -192,12 +191,41 @@ char *cw_describe_chain(const cw_incident *incident)
     return text;
 }
 
-char *cw_as_sentence(const char *text, const char *otherwise)
+static char *describe_confidence(const cw_incident_facts *facts)
 {
-    text = text && *text ? text : otherwise;
-    if (!text)
-        return NULL;
-    char *sentence = cw_format("%s%s", text, strchr(".?!", text[strlen(text) - 1]) ? "" : ".");
-    *sentence = (char)toupper((unsigned char)*sentence);
-    return sentence;
+    static const char *const meanings[] = {
+        [CW_LOW_CONFIDENCE] = "low, so look before acting",
+        [CW_MEDIUM_CONFIDENCE] = "medium, for data is missing or there was little to compare with",
+        [CW_HIGH_CONFIDENCE] = "high",
+    };
+    return cw_confidence_word(facts->confidence)
+               ? cw_format("Confidence: %s.", meanings[facts->confidence])
+               : NULL;
+}
+
+cw_phrase cw_incident_heading(const cw_incident_facts *facts)
+{
+    return cw_phrase_of("Incident %s (%s)", cw_incident_id_phrase(facts->id).text,
+                        cw_incident_kind_name(facts->kind));
+}
+
+char *cw_describe_summary(const cw_listed_incident *listed)
+{
+    const char *text = cw_listed_text(listed, listed->incident.facts.summary);
+    if (!text || !*text)
+        text = cw_incident_kind_name(listed->incident.facts.kind);
+    return cw_format("%s%s", text, text[strlen(text) - 1] == '.' ? "" : ".");
+}
+
+void cw_write_incident(cw_prose *prose, const cw_listed_incident *listed)
+{
+    const cw_incident *incident = &listed->incident;
+    const char *evidence = cw_listed_text(listed, incident->facts.evidence);
+    cw_prose_take(prose, CW_NO_VALUE, describe_culprits(incident));
+    cw_prose_take(prose, CW_NO_VALUE, describe_course(listed));
+    if (evidence)
+        cw_prose_line(prose, CW_NO_VALUE, "Evidence: %s", evidence);
+    cw_prose_take(prose, CW_NO_VALUE, describe_cost(&incident->facts));
+    cw_prose_take(prose, CW_NO_VALUE, describe_chain(incident));
+    cw_prose_take(prose, CW_NO_VALUE, describe_confidence(&incident->facts));
 }

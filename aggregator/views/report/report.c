@@ -1,7 +1,6 @@
 #include "aggregator/views/report/report.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "aggregator/analysis/overlap.h"
@@ -9,6 +8,7 @@
 #include "aggregator/data/select.h"
 #include "aggregator/views/caveats.h"
 #include "aggregator/views/filters.h"
+#include "aggregator/views/incidents/pointers.h"
 #include "aggregator/views/values.h"
 #include "common/plural.h"
 
@@ -22,23 +22,10 @@ static const cw_column columns[] = {
     {"rank", CW_VALUE_INT, "", "the rank that it is about, if any"},
 };
 
-void cw_report_line(cw_report *report, int64_t rank, const char *format, ...)
-{
-    if (report->error)
-        return;
-    va_list args;
-    va_start(args, format);
-    char *text = cw_vformat(format, args);
-    va_end(args);
-    report->error =
-        CW_ROW(report->request, columns, cw_text(report->section), cw_text(text), cw_int(rank));
-    free(text);
-}
-
 cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank)
 {
-    cw_process process = cw_catalog_process(&report->request->data.catalog, rank);
-    const char *host = cw_request_text(report->request, process.host).text;
+    cw_process process = cw_catalog_process(&report->prose.request->data.catalog, rank);
+    const char *host = cw_request_text(report->prose.request, process.host).text;
     if (process.device == CW_NULL)
         return host ? cw_phrase_of("%ld (%s)", (long)rank, host) : cw_phrase_of("%ld", (long)rank);
     return cw_phrase_of("%ld (%s%sdevice %ld)", (long)rank, host ? host : "", host ? ", " : "",
@@ -47,7 +34,7 @@ cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank)
 
 static void describe_job(cw_report *report, const cw_op_total *all)
 {
-    const cw_catalog *catalog = &report->request->data.catalog;
+    const cw_catalog *catalog = &report->prose.request->data.catalog;
     cw_map hosts = CW_MAP(cw_symbol, 1);
     CW_EACH (const cw_process, process, &catalog->processes.items) {
         if (process->host != CW_NULL)
@@ -61,15 +48,17 @@ static void describe_job(cw_report *report, const cw_op_total *all)
         snprintf(where, sizeof where, " on %zu host%s", hosts.items.count,
                  cw_plural(hosts.items.count));
     size_t ranks = catalog->ranks.items.count, groups = catalog->groups.items.count;
-    cw_report_line(report, CW_NULL, "%zu rank%s%s, %zu group%s, %ld operations%s%s.", ranks,
-                   cw_plural(ranks), where, groups, cw_plural(groups), (long)cw_or(all->count, 0),
-                   span_ns ? " in " : "", span_ns ? cw_time_phrase((double)span_ns).text : "");
+    cw_prose_line(&report->prose, CW_NO_VALUE, "%zu rank%s%s, %zu group%s, %ld operations%s%s.",
+                  ranks, cw_plural(ranks), where, groups, cw_plural(groups),
+                  (long)cw_or(all->count, 0), span_ns ? " in " : "",
+                  span_ns ? cw_time_phrase((double)span_ns).text : "");
     cw_map_free(&hosts);
     if (all->pending > 0)
-        cw_report_line(report, CW_NULL, "Operations that never ended: %ld.", (long)all->pending);
+        cw_prose_line(&report->prose, CW_NO_VALUE, "Operations that never ended: %ld.",
+                      (long)all->pending);
     int64_t dropped = cw_catalog_dropped(catalog, CW_NULL);
     if (dropped)
-        cw_report_line(report, CW_NULL, "Records lost: %ld.", (long)dropped);
+        cw_prose_line(&report->prose, CW_NO_VALUE, "Records lost: %ld.", (long)dropped);
 }
 
 static int by_time(const void *left, const void *right)
@@ -96,11 +85,11 @@ static void describe_operations(cw_report *report, cw_array *types, const cw_op_
         if (type->wait_ns != CW_NULL && type->elapsed_ns > 0)
             snprintf(split, sizeof split, "; %.0f%% of that is waiting (%s)",
                      cw_percent(type->wait_ns, type->elapsed_ns).real, cw_basis(type->basis).text);
-        cw_report_line(report, CW_NULL, "%s: %.0f%% of operation time, %s%s a call%s.",
-                       cw_symbols_text(&report->selected.symbols, type->type),
-                       cw_percent(type->elapsed_ns, all->elapsed_ns).real,
-                       cw_time_phrase((double)type->elapsed_ns / (double)type->count).text, size,
-                       split);
+        cw_prose_line(&report->prose, CW_NO_VALUE, "%s: %.0f%% of operation time, %s%s a call%s.",
+                      cw_symbols_text(&report->selected.symbols, type->type),
+                      cw_percent(type->elapsed_ns, all->elapsed_ns).real,
+                      cw_time_phrase((double)type->elapsed_ns / (double)type->count).text, size,
+                      split);
     }
 }
 
@@ -108,9 +97,9 @@ static void describe_overlap(cw_report *report)
 {
     int64_t span_ns = 0, communication_ns = 0, judged_ns = 0, overlapped_ns = 0, basis = 0;
     CW_EACH (const cw_activity, activity, &report->period.ranks.items) {
-        if (!cw_passes(report->request->filter.rank, activity->rank))
+        if (!cw_passes(report->prose.request->filter.rank, activity->rank))
             continue;
-        cw_overlap overlap = cw_overlap_of(activity, &report->request->data.catalog, true);
+        cw_overlap overlap = cw_overlap_of(activity, &report->prose.request->data.catalog, true);
         span_ns = cw_sum(span_ns, overlap.span_ns);
         communication_ns = cw_sum(communication_ns, overlap.communication_ns);
         if (overlap.basis != CW_NULL) {
@@ -125,8 +114,8 @@ static void describe_overlap(cw_report *report)
     if (judged_ns)
         snprintf(hidden, sizeof hidden, "%.0f%% of that overlaps compute (%s)",
                  cw_percent(overlapped_ns, judged_ns).real, cw_basis(basis).text);
-    cw_report_line(report, CW_NULL, "Communication is in flight %.0f%% of the time; %s.",
-                   cw_percent(communication_ns, span_ns).real, hidden);
+    cw_prose_line(&report->prose, CW_NO_VALUE, "Communication is in flight %.0f%% of the time; %s.",
+                  cw_percent(communication_ns, span_ns).real, hidden);
 }
 
 static int by_link_and_bandwidth(const void *left, const void *right)
@@ -168,10 +157,11 @@ static cw_summary timed_links(cw_report *report)
 {
     link_keeper keeper;
     cw_summary_init(&keeper.timed, CW_WANT_LINKS);
-    cw_places_init(&keeper.places, &report->request->data.catalog);
-    if (!report->error)
-        report->error = cw_request_each_band(report->request, &report->request->filter,
-                                             CW_WANT_LINKS, keep_timed_links, &keeper);
+    cw_places_init(&keeper.places, &report->prose.request->data.catalog);
+    if (!report->prose.error)
+        report->prose.error =
+            cw_request_each_band(report->prose.request, &report->prose.request->filter,
+                                 CW_WANT_LINKS, keep_timed_links, &keeper);
     cw_places_free(&keeper.places);
     return keeper.timed;
 }
@@ -200,12 +190,12 @@ static void describe_links(cw_report *report)
         for (end = first; end < timed.links.items.count && all[end].link == all[first].link; end++)
             continue;
         const cw_link_total *slowest = &all[first], *median = &all[(first + end) / 2];
-        cw_report_line(report, CW_NULL,
-                       "%s: median %.3g GB/s; slowest %.3g GB/s, from rank %ld to %ld.",
-                       cw_symbols_text(&timed.symbols, slowest->link),
-                       (double)median->timed_bytes / (double)median->time_ns,
-                       (double)slowest->timed_bytes / (double)slowest->time_ns, (long)slowest->rank,
-                       (long)slowest->peer);
+        cw_prose_line(&report->prose, CW_NO_VALUE,
+                      "%s: median %.3g GB/s; slowest %.3g GB/s, from rank %ld to %ld.",
+                      cw_symbols_text(&timed.symbols, slowest->link),
+                      (double)median->timed_bytes / (double)median->time_ns,
+                      (double)slowest->timed_bytes / (double)slowest->time_ns, (long)slowest->rank,
+                      (long)slowest->peer);
     }
     cw_summary_free(&timed);
 }
@@ -218,45 +208,51 @@ static void write_sections(cw_report *report)
     cw_op_total all;
     cw_row_clear(&cw_op_total_schema, &all);
     CW_EACH (cw_op_total, total, &report->selected.ops.items) {
-        if (!cw_passes(report->request->filter.rank, total->rank))
+        if (!cw_passes(report->prose.request->filter.rank, total->rank))
             continue;
-        cw_caveats_add_split(&caveats,
-                             cw_map_find(&report->request->data.catalog.groups, &total->group),
-                             total->basis);
+        cw_caveats_add_split(
+            &caveats, cw_map_find(&report->prose.request->data.catalog.groups, &total->group),
+            total->basis);
         total->rank = total->group = CW_NULL;
         cw_fold_into(&types, &cw_op_total_schema, total);
         cw_row_fold(&cw_op_total_schema, &all, total);
     }
-    report->section = "Job";
+    report->prose.section = "Job";
     describe_job(report, &all);
-    report->section = "Communication";
+    report->prose.section = "Communication";
     describe_overlap(report);
     describe_operations(report, &types.items, &all);
-    report->section = "Links";
+    report->prose.section = "Links";
     describe_links(report);
     cw_map_free(&types);
-    if (!report->error)
-        report->error = cw_caveats_note(&caveats, report->request);
+    if (!report->prose.error)
+        report->prose.error = cw_caveats_note(&caveats, report->prose.request);
+}
+
+static cw_error *gather(cw_report *report)
+{
+    cw_request *request = report->prose.request;
+    cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
+    all_ranks.rank = CW_NULL;
+    int64_t op_count;
+    CW_TRY(cw_select(&request->data, &all_ranks, &report->selected));
+    CW_TRY(cw_select(&request->data, &period, &report->period));
+    CW_TRY(cw_select_extent(&request->data, &report->steps, &op_count));
+    return cw_report_load_incidents(report);
 }
 
 static cw_error *write_report(cw_request *request)
 {
-    cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
-    all_ranks.rank = CW_NULL;
-    cw_report report = {request};
+    cw_report report = {.prose = {request}};
     cw_summary_init(&report.selected, CW_WANT_OPS | CW_WANT_WAITS);
     cw_summary_init(&report.period, CW_WANT_OPS | CW_WANT_RANKS | CW_WANT_LEADS);
-    report.error = cw_select(&request->data, &all_ranks, &report.selected);
-    if (!report.error)
-        report.error = cw_select(&request->data, &period, &report.period);
-    int64_t op_count;
-    if (!report.error)
-        report.error = cw_select_extent(&request->data, &report.steps, &op_count);
-    if (!report.error)
+    report.prose.error = gather(&report);
+    if (!report.prose.error)
         write_sections(&report);
+    cw_listing_free(&report.incidents);
     cw_summary_free(&report.selected);
     cw_summary_free(&report.period);
-    return report.error;
+    return report.prose.error ? report.prose.error : cw_note_earlier_incidents(request);
 }
 
 const cw_view cw_report_view = {
@@ -265,6 +261,7 @@ const cw_view cw_report_view = {
     .example = "commwatch report llama --since 10m",
     .layout = CW_LAYOUT_REPORT,
     .needs_job = true,
+    .awaits_detectors = true,
     CW_PARAMETERS(CW_FILTERS),
     CW_COLUMNS(columns),
     .run = write_report,

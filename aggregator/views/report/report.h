@@ -2,19 +2,24 @@
 #pragma once
 
 #include "aggregator/analysis/phrase.h"
-#include "aggregator/views/request.h"
+#include "aggregator/views/incidents/listing.h"
+#include "aggregator/views/prose.h"
 
 typedef struct {
-    cw_request *request;
+    cw_prose prose;      /* A line's third column is the rank that it is about. */
     cw_summary selected; /* Op and wait totals of the filter, on all ranks. */
     cw_summary period;   /* Op totals, rank totals and leads of its steps and times. */
     cw_bounds steps;     /* Of the whole attempt. */
-    const char *section;
-    cw_error *error; /* The first; lines after it are dropped. */
+    cw_array incidents;  /* cw_listed_incident: those that the filter touches, the gravest first. */
+    size_t all_incidents; /* Of the attempt. */
+    bool explains_deaths; /* One of those names the first rank to die. */
 } cw_report;
 
-/* Writes one line of the current section, about `rank` or (CW_NULL) no rank in particular. */
-void cw_report_line(cw_report *report, int64_t rank, const char *format, ...) CW_PRINTF(3);
+CW_MUST_USE cw_error *cw_report_load_incidents(cw_report *report);
+
+/* A line for each in the current section, and then a section for each. */
+void cw_report_name_incidents(cw_report *report);
+void cw_report_detail_incidents(cw_report *report);
 
 /* "5 (node-1, device 1)" */
 cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank);
@@ -22,5 +27,5 @@ cw_phrase cw_rank_phrase(const cw_report *report, int64_t rank);
 /* Names a rank that was not captured, if wait tasks show that it holds up those that were. */
 bool cw_report_uncaptured_wait(cw_report *report);
 
-/* The verdict, and the ranks that it clears. */
+/* The incidents if there are any, and otherwise what the waits suggest. */
 void cw_report_verdict(cw_report *report);

@@ -35,7 +35,7 @@ static awaited_rank most_awaited(const cw_report *report, const cw_catalog *cata
 
 bool cw_report_uncaptured_wait(cw_report *report)
 {
-    const cw_catalog *catalog = &report->request->data.catalog;
+    const cw_catalog *catalog = &report->prose.request->data.catalog;
     awaited_rank most = most_awaited(report, catalog);
     int64_t span_ns = 0;
     CW_EACH (const cw_activity, activity, &report->period.ranks.items)
@@ -43,10 +43,10 @@ bool cw_report_uncaptured_wait(cw_report *report)
     if (most.rank == CW_NULL || !span_ns || (double)most.time_ns < MATERIAL_SHARE * (double)span_ns)
         return false;
     double mean_ns = (double)most.time_ns / (double)report->period.ranks.items.count;
-    cw_report_line(report, most.rank,
-                   "Rank %ld, which was not captured, keeps the captured ranks waiting: %s each, "
-                   "%.0f%% of their time. Capture it to see whether it is slow or waits in turn.",
-                   (long)most.rank, cw_time_phrase(mean_ns).text,
-                   100 * (double)most.time_ns / (double)span_ns);
+    cw_prose_line(&report->prose, cw_int(most.rank),
+                  "Rank %ld, which was not captured, keeps the captured ranks waiting: %s each, "
+                  "%.0f%% of their time. Capture it to see whether it is slow or waits in turn.",
+                  (long)most.rank, cw_time_phrase(mean_ns).text,
+                  100 * (double)most.time_ns / (double)span_ns);
     return true;
 }

@@ -57,7 +57,7 @@ static const char *why_not_slow(const cw_slow_card *card)
 /* "world.1-0 (dp)" */
 static cw_phrase group_phrase(const cw_report *report, const cw_slow_card *card)
 {
-    const cw_request *request = report->request;
+    const cw_request *request = report->prose.request;
     const cw_group *group = cw_map_find(&request->data.catalog.groups, &card->group);
     const char *id = cw_request_text(request, group->group).text;
     const char *role = cw_request_text(request, group->role).text;
@@ -82,7 +82,7 @@ static void choose(const cw_report *report, const cw_array *cards,
 {
     cw_map best = CW_MAP(rank_card, 1);
     CW_EACH (const cw_slow_card, card, cards) {
-        if (!test(report, card) || !cw_passes(report->request->filter.rank, card->rank))
+        if (!test(report, card) || !cw_passes(report->prose.request->filter.rank, card->rank))
             continue;
         rank_card *kept = cw_map_insert(&best, &card->rank, NULL);
         if (!kept->card || card->difference_ns > kept->card->difference_ns)
@@ -122,7 +122,7 @@ static void clear_victims(const cw_report *report, const cw_array *cards, cw_arr
  * one step of a few ranks, in which somebody is always last. */
 static const char *thin_evidence(const cw_report *report, const cw_slow_card *card)
 {
-    const cw_catalog *catalog = &report->request->data.catalog;
+    const cw_catalog *catalog = &report->prose.request->data.catalog;
     const cw_group *group = cw_map_find(&catalog->groups, &card->group);
     const cw_bounds *steps = &report->steps;
     if (group->reporting < group->size)
@@ -135,14 +135,14 @@ static const char *thin_evidence(const cw_report *report, const cw_slow_card *ca
 static void name_slow_card(cw_report *report, const cw_slow_card *card, bool is_alone)
 {
     const char *doubt = thin_evidence(report, card);
-    cw_report_line(
-        report, card->rank,
+    cw_prose_line(
+        &report->prose, cw_int(card->rank),
         "Rank %s %s %s slow card. It is busy %s longer than its peers, %.0f%% of the "
         "job's time, and group %s waits for it.%s%s",
         cw_rank_phrase(report, card->rank).text, doubt ? "may be" : "is",
         is_alone && !doubt ? "the" : "a", cw_time_phrase((double)card->own_excess_ns).text,
         100 * share(card->own_excess_ns, card), group_phrase(report, card).text, doubt ? doubt : "",
-        cw_catalog_dropped(&report->request->data.catalog, card->rank)
+        cw_catalog_dropped(&report->prose.request->data.catalog, card->rank)
             ? " Some of its records were lost, which makes this less certain."
             : "");
 }
@@ -152,8 +152,8 @@ static void name_slow_cards(cw_report *report, const cw_array *slow)
     for (size_t i = 0; i < slow->count && i < MOST_NAMED; i++)
         name_slow_card(report, CW_AT(slow, cw_slow_card, i), slow->count == 1);
     if (slow->count > MOST_NAMED)
-        cw_report_line(report, CW_NULL, "More slow cards: %zu; 'slow-cards' lists them.",
-                       slow->count - MOST_NAMED);
+        cw_prose_line(&report->prose, CW_NO_VALUE, "More slow cards: %zu; 'slow-cards' lists them.",
+                      slow->count - MOST_NAMED);
 }
 
 static void name_others(cw_report *report, const cw_array *late, const cw_array *slow)
@@ -164,9 +164,10 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
         CW_EACH (const cw_slow_card, other, slow)
             is_named |= other->rank == card->rank;
         if (!is_named && named++ < MOST_NAMED)
-            cw_report_line(report, card->rank, "Rank %s arrives late in group %s, but %s.",
-                           cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
-                           why_not_slow(card));
+            cw_prose_line(&report->prose, cw_int(card->rank),
+                          "Rank %s arrives late in group %s, but %s.",
+                          cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
+                          why_not_slow(card));
     }
 }
 
@@ -177,7 +178,7 @@ static void name_deaths(cw_report *report)
     };
     cw_map statuses;
     cw_error *error =
-        cw_status_of_ranks(&report->request->data, report->request->now_ns, &statuses);
+        cw_status_of_ranks(&report->prose.request->data, report->prose.request->now_ns, &statuses);
     cw_map_sort(&statuses);
     size_t died = 0;
     cw_phrase ranks = {""};
@@ -185,16 +186,14 @@ static void name_deaths(cw_report *report)
         if (status->state == CW_STATE_DIED && died++ < MOST_LISTED)
             ranks = cw_phrase_of("%s%s%ld", ranks.text, died > 1 ? ", " : "", (long)status->rank);
     }
-    if (error && !report->error)
-        report->error = error;
-    else
-        cw_error_free(error);
+    cw_prose_fail(&report->prose, error);
     if (died > MOST_LISTED || (died > 1 && died == statuses.items.count))
-        cw_report_line(report, CW_NULL, "The job failed: %zu of its ranks ended without finishing.",
-                       died);
+        cw_prose_line(&report->prose, CW_NO_VALUE,
+                      "The job failed: %zu of its ranks ended without finishing.", died);
     else if (died)
-        cw_report_line(report, CW_NULL, "The job failed: rank%s %s ended without finishing.",
-                       died > 1 ? "s" : "", ranks.text);
+        cw_prose_line(&report->prose, CW_NO_VALUE,
+                      "The job failed: rank%s %s ended without finishing.", died > 1 ? "s" : "",
+                      ranks.text);
     cw_map_free(&statuses);
 }
 
@@ -207,16 +206,16 @@ static const char *no_card_because(const cw_report *report, const cw_slow_cards 
     if (!found->groups_with_peers)
         return "No verdict: every rank is a pipeline stage of its own, with no peer to compare it "
                "to.";
-    if (report->request->filter.rank != CW_NULL)
+    if (report->prose.request->filter.rank != CW_NULL)
         return "This rank is not a slow card.";
     return any_late
                ? "No slow card: some ranks arrive late, but none is steadily busier than its peers."
                : "No slow card: no rank keeps the others waiting for long.";
 }
 
-void cw_report_verdict(cw_report *report)
+static void judge_cards(cw_report *report)
 {
-    const cw_catalog *catalog = &report->request->data.catalog;
+    const cw_catalog *catalog = &report->prose.request->data.catalog;
     cw_slow_cards found = {0};
     cw_find_slow_cards(catalog, &report->selected, &report->period, CW_CARDS_SYNCHRONISING, &found);
     cw_find_slow_cards(catalog, &report->selected, &report->period, CW_CARDS_BLOCKED, &found);
@@ -225,15 +224,27 @@ void cw_report_verdict(cw_report *report)
     choose(report, &found.cards, is_waited_for, &late);
     clear_victims(report, &found.cards, &slow, &late);
 
-    report->section = "Verdict";
-    name_deaths(report);
     name_slow_cards(report, &slow);
     bool blames_uncaptured = cw_report_uncaptured_wait(report);
     if (!slow.count && !blames_uncaptured)
-        cw_report_line(report, CW_NULL, "%s", no_card_because(report, &found, late.count));
-    report->section = "Late arrivals";
+        cw_prose_line(&report->prose, CW_NO_VALUE, "%s",
+                      no_card_because(report, &found, late.count));
+    report->prose.section = "Late arrivals";
     name_others(report, &late, &slow);
     cw_array_free(&slow);
     cw_array_free(&late);
     cw_slow_cards_free(&found);
+}
+
+void cw_report_verdict(cw_report *report)
+{
+    report->prose.section = "Verdict";
+    if (report->all_incidents)
+        cw_report_name_incidents(report);
+    if (!report->explains_deaths)
+        name_deaths(report);
+    if (report->all_incidents)
+        cw_report_detail_incidents(report);
+    else
+        judge_cards(report);
 }
