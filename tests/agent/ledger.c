@@ -79,6 +79,7 @@ static void submit(void *context, cw_rpc_ticket *ticket, const void *bytes, size
         commwatch__v1__ingest_request__unpack(NULL, size, bytes);
     for (size_t i = 0; i < request->n_batches && mood != LEDGER_FAILS; i++)
         note_batch(l, request->batches[i]);
+    l->statuses += request->agent != NULL;
     size_t number = ++l->requests;
     if (size > l->largest_request)
         l->largest_request = size;

@@ -25,6 +25,7 @@ typedef struct {
     cw_array unanswered;
 
     atomic_size_t requests, largest_request;
+    atomic_size_t statuses;      /* Of those requests. */
     atomic_size_t next_position; /* What lies before it is trimmed, as the aggregator does. */
     atomic_size_t faults;        /* Gaps, stray records, broken limits. */
     atomic_size_t ops, seq_sum;  /* With a position, counted once. */

@@ -120,7 +120,7 @@ TEST(a_refused_request_does_not_block_the_queue)
     ledger_start(f.ledger);
     uint64_t receipt = add_ops(&f, 1);
     WAIT_FOR((turn(&f), cw_outbox_is_safe(f.outbox, receipt)));
-    assert_int_equal(f.ledger->requests, 1);
+    assert_int_equal(f.ledger->requests - f.ledger->statuses, 1);
     deliver_and_close(&f);
 }
 

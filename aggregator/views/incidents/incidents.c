@@ -119,7 +119,10 @@ static const cw_view brief_view = {
 const cw_view cw_incidents_view = {
     .name = "incidents",
     .summary = "what slowed or stopped a job, and who is to blame",
-    .example = "commwatch incidents --state open",
+    .example = "commwatch incidents --state open\n"
+               "commwatch incidents llama --id 3f9a61c07b\n"
+               "commwatch incidents --follow --format json\n"
+               "commwatch incidents llama --exit-code",
     .layout = CW_LAYOUT_INCIDENTS,
     .awaits_detectors = true,
     CW_PARAMETERS(&job_parameter, &state_parameter, &cw_kind_parameter, &id_parameter,
