@@ -132,7 +132,7 @@ static void write_exhibit(cw_evidence *evidence, const cw_exhibit *exhibit)
     prose->section = heading.text;
     cw_prose_line(prose, cw_object(row.cells, CW_INCIDENT_COLUMNS), "Job %s, attempt %ld: %s",
                   listed->job, (long)listed->attempt_number, summary);
-    cw_write_incident(prose, listed);
+    cw_prose_incident(prose, listed);
     double hours = cw_device_hours_lost(facts);
     if (exhibit->share < 1 && !isnan(hours))
         cw_prose_line(prose, CW_NO_VALUE,

@@ -217,7 +217,7 @@ char *cw_describe_summary(const cw_listed_incident *listed)
     return cw_format("%s%s", text, text[strlen(text) - 1] == '.' ? "" : ".");
 }
 
-void cw_write_incident(cw_prose *prose, const cw_listed_incident *listed)
+void cw_prose_incident(cw_prose *prose, const cw_listed_incident *listed)
 {
     const cw_incident *incident = &listed->incident;
     const char *evidence = cw_listed_text(listed, incident->facts.evidence);

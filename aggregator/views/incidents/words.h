@@ -20,4 +20,4 @@ cw_phrase cw_incident_heading(const cw_incident_facts *facts);
 char *cw_describe_summary(const cw_listed_incident *listed);
 
 /* Writes who is at fault, when, the evidence, the cost, the chain of waits and the confidence. */
-void cw_write_incident(cw_prose *prose, const cw_listed_incident *listed);
+void cw_prose_incident(cw_prose *prose, const cw_listed_incident *listed);

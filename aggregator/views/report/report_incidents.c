@@ -83,7 +83,7 @@ void cw_report_detail_incidents(cw_report *report)
         cw_phrase heading = cw_incident_heading(&listed->incident.facts);
         const char *next_step = cw_listed_text(listed, listed->incident.facts.next_step);
         prose->section = heading.text;
-        cw_write_incident(prose, listed);
+        cw_prose_incident(prose, listed);
         if (next_step)
             cw_prose_line(prose, CW_NO_VALUE, "Next step: %s", next_step);
         prose->section = NULL;
