@@ -16,7 +16,7 @@
 #include "common/clock.h"
 #include "common/plural.h"
 
-#define RANK_HELP "the rank of a profiler's capture, whatever its files say"
+#define RANK_HELP "the rank of a profiler's capture or of a dump, whatever its files say"
 
 typedef struct {
     const cw_invocation *invocation;
@@ -255,10 +255,13 @@ const cw_command cw_import_command = {
                "changes nothing, and further files join the same attempt.\n"
                "Name any folder above an Ascend profiler's output. Of each capture the best whole "
                "form is read, and ranks come from the files.\n"
+               "A dump of PyTorch's Flight Recorder, pickle or JSON, is of the rank that ends its "
+               "file's name. No pickle is ever run.\n"
                "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
                "but the others are still imported.",
     .examples = "commwatch import events/ --job llama\n"
                 "commwatch import profile/ --job llama\n"
+                "commwatch import nccl_trace_rank_* --job llama\n"
                 "commwatch import msprof_20260101120000.json --rank 12 --job llama\n"
                 "commwatch import rerun.jsonl.gz --job llama --attempt-token second",
     .operands = CW_TAKES_PATHS,

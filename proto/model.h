@@ -140,7 +140,7 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     /* The operation has finished, and nothing says when: end_ns only repeats start_ns. It has
      * CW_END_UNOBSERVED too, and is never matched. */
     CW_UNTIMED = 4096,
-    /* The operation's length is measured, but start_ns is when it was queued, not when it began. */
+    /* start_ns is when the operation was queued, not when it began. Only its length is measured. */
     CW_UNPLACED = 8192,
 };
 

@@ -62,6 +62,10 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
         take_reported(activity->reported_ns, &overlap);
         return overlap;
     }
+    if (activity->unplaced > 0) {
+        overlap.communication_ns = CW_NULL;
+        return overlap;
+    }
     take_recorded(activity, cw_map_find(&catalog->ranks, &activity->rank), all_operations,
                   &overlap);
     if (all_operations) {

@@ -74,10 +74,11 @@ static void gather_times(const cw_summary *operations, const cw_summary *period,
         time->elapsed_ns =
             cw_sum(time->elapsed_ns,
                    rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
-        time->uncompared += cw_or(total->count, 0) - cw_or(total->comparable, 0);
+        int64_t timed = cw_timed_count(total);
+        time->uncompared += timed - cw_or(total->comparable, 0);
         time->uncompared_ns = cw_sum(time->uncompared_ns,
                                      cw_or(total->elapsed_ns, 0) - cw_or(total->comparable_ns, 0));
-        time->calls += total->count > 0 ? cw_digest((uint64_t)total->type, total->count) : 0;
+        time->calls += timed ? cw_digest((uint64_t)total->type, timed) : 0;
         time->exemption = (cw_exemption)cw_max(
             time->exemption, exemption_for(cw_symbols_text(&operations->symbols, total->type)));
     }
@@ -98,10 +99,13 @@ static void add_signs(const judge *j, member_time *time, int64_t count)
     const cw_activity *totals = cw_map_find(&j->period->ranks, (int64_t[]){CW_NULL, time->rank});
     cw_overlap overlap = cw_overlap_of(totals, j->catalog, true);
     double scale = (double)count / (double)(time->count + time->uncompared);
+    double in_flight_ns =
+        overlap.communication_ns == CW_NULL ? NAN : (double)overlap.communication_ns;
     time->span_ns = overlap.span_ns;
     time->busy_ns[LESS_EXPOSED] =
-        -scale * (double)cw_or(overlap.not_overlapped_ns, overlap.communication_ns);
-    time->busy_ns[LESS_IN_FLIGHT] = -scale * (double)overlap.communication_ns;
+        -scale *
+        (overlap.not_overlapped_ns == CW_NULL ? in_flight_ns : (double)overlap.not_overlapped_ns);
+    time->busy_ns[LESS_IN_FLIGHT] = -scale * in_flight_ns;
     time->busy_ns[ELSEWHERE] = scale * (double)(totals->elapsed_ns - time->in_group_ns);
     bool is_measured = cw_has_flag(overlap.basis, CW_MEASURED | CW_REPORTED_BASIS) &&
                        overlap.computing_ns != CW_NULL;

@@ -11,13 +11,14 @@
     MIN("mark_start_ns", 5), {"mark_end_ns", 6, CW_FIELD_END}, SUM("communication_ns", 7),         \
     SUM("computing_ns", 8), SUM("overlapped_ns", 9), SUM("outside_ns", 10), SUM("opaque", 11),     \
     SUM("ops", 12), SUM("bytes", 13), SUM("elapsed_ns", 14), SUM("transit_ns", 15),                \
-    SUM("wait_ns", 16), SUM("watched_ns", 17), SUM("unseen", 27), SUM("receive_ns", 18),           \
-    SUM("preparing_ns", 19),                                                                       \
+    SUM("wait_ns", 16), SUM("watched_ns", 17), SUM("unseen", 27), SUM("unplaced", 28),             \
+    SUM("receive_ns", 18), SUM("preparing_ns", 19),                                                \
     SUM("reported_computing_ns", 20), SUM("reported_communication_ns", 21),                        \
     SUM("reported_overlapped_ns", 22), SUM("reported_free_ns", 23), SUM("reported_stage_ns", 24),  \
     SUM("reported_bubble_ns", 25), SUM("reported_preparing_ns", 26)
 #define OP_TOTAL_FIELDS                                                                            \
     {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),              \
+    SUM("untimed", 18),                                                                            \
     SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9},               \
     SUM("transit_ns", 10), SUM("wait_ns", 11), SUM("sync_ns", 12), SUM("unsplit_ns", 13),          \
     {"basis", 14, CW_FIELD_INT, CW_FOLD_OR}, SUM("comparable", 15), SUM("comparable_ns", 16),      \

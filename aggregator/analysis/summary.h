@@ -21,6 +21,7 @@ typedef struct {
     cw_symbol type;
     int64_t count; /* Completed ones. The figures below `pending` are theirs alone. */
     int64_t pending;
+    int64_t untimed; /* Those of `count` that are in none of the times. */
     int64_t bytes;
     int64_t elapsed_ns, shortest_ns, longest_ns;
     int64_t transit_ns, wait_ns, sync_ns;
@@ -30,6 +31,12 @@ typedef struct {
     int64_t comparable_ns; /* their elapsed time, */
     int64_t comparable_blocked_ns; /* and the part of it not known to be outside the library. */
 } cw_op_total;
+
+/* How many operations its times are of. */
+static inline int64_t cw_timed_count(const cw_op_total *total)
+{
+    return cw_or(total->count, 0) - cw_or(total->untimed, 0);
+}
 
 enum { /* Bits of cw_link_total.form. */
     CW_LINK_IS_PATTERN =
@@ -73,6 +80,7 @@ typedef struct {
     int64_t ops, bytes, elapsed_ns, transit_ns, wait_ns; /* Sums. */
     int64_t watched_ns;                                  /* The lengths of a profiler's windows. */
     int64_t unseen;     /* Stretches from which work may be missing. */
+    int64_t unplaced;   /* Operations of which it is not known when they ran. */
     int64_t receive_ns; /* The elapsed time of its receives. */
     int64_t preparing_ns;
     int64_t reported_ns[CW_METRIC_PREPARING + 1]; /* A vendor's figures, by cw_metric. */

@@ -227,12 +227,16 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
         return;
     call_kind *kind = kind_of(tally, op);
     cw_op_total *total = &kind->total;
+    if (!cw_op_is_placed(op))
+        add(&activity->unplaced, 1);
     if (op->end_ns == CW_NULL) {
         add(&total->pending, 1);
         return;
     }
     int64_t elapsed_ns = cw_op_elapsed_ns(op);
     add(&total->count, 1);
+    if (elapsed_ns == CW_NULL)
+        add(&total->untimed, 1);
     add(&total->bytes, op->bytes);
     add(&total->elapsed_ns, elapsed_ns);
     total->shortest_ns = cw_min(total->shortest_ns, elapsed_ns);

@@ -12,6 +12,10 @@ cw_error *cw_caveats_note(const cw_caveats *caveats, cw_request *request)
                                "the source does not say how large its groups are, so the ranks "
                                "that reported are taken for all members; if others were not "
                                "captured, inferred transit is too high and wait too low"));
+    if (caveats->has_untimed_ops)
+        CW_TRY(cw_request_note(
+            request, "operations whose source gives no duration are in none of the times; a Flight "
+                     "Recorder dump has durations only from NCCL with TORCH_NCCL_ENABLE_TIMING=1"));
     if (caveats->has_inferred_ranks)
         CW_TRY(cw_request_note(request, "some peers were not captured; their ranks are inferred "
                                         "from the spacing of the members that were"));

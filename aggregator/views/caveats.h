@@ -9,6 +9,7 @@ typedef struct {
     bool has_inferred_ranks; /* See cw_places.has_inferred. */
     bool has_unplaced_peers;
     bool has_unsized_groups;
+    bool has_untimed_ops;
 } cw_caveats;
 
 /* Notes a figure of the group that has this basis. */

@@ -19,6 +19,7 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cave
     CW_EACH (cw_op_total, total, &summary->ops.items) {
         cw_caveats_add_split(caveats, cw_map_find(&request->data.catalog.groups, &total->group),
                              total->basis);
+        ((cw_caveats *)caveats)->has_untimed_ops |= total->untimed > 0;
         total->group = total->type = CW_NULL;
         if (total->count != CW_NULL)
             cw_fold_into(&by_rank, &cw_op_total_schema, total);
@@ -34,7 +35,7 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cave
         split->wait_ns = total->wait_ns;
         split->basis = total->basis;
         error = CW_ROW(request, columns, cw_int(total->rank), CW_TIME_SPLIT_CELLS(split),
-                       cw_ms(cw_or(total->unsplit_ns, 0)));
+                       cw_ms(cw_timed_count(total) ? cw_or(total->unsplit_ns, 0) : CW_NULL));
     }
     cw_map_free(&by_rank);
     return error;

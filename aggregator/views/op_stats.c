@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/caveats.h"
 #include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
@@ -63,6 +64,7 @@ typedef struct lister {
     cw_error *(*write)(cw_request *request, struct lister *l, const statistic *s);
     cw_map devices; /* device_rank */
     bool shares_devices;
+    cw_caveats caveats;
 } lister;
 
 typedef struct {
@@ -74,10 +76,11 @@ static cw_error *write_ours(cw_request *request, lister *l, const statistic *s)
     (void)l;
     const cw_op_total *total = s->total;
     bool is_reported = cw_has_flag(total->basis, CW_REPORTED_BASIS);
+    int64_t basis = is_reported ? CW_REPORTED_BASIS : cw_timed_count(total) ? CW_MEASURED : CW_NULL;
     return CW_ROW(request, columns, cw_int(total->rank), cw_int(s->device), cw_text(s->type),
                   cw_int(total->count), cw_us(total->elapsed_ns), cw_us(total->shortest_ns),
                   cw_real(s->mean_us), cw_us(total->longest_ns), cw_real(s->percent),
-                  cw_mb(total->bytes), cw_basis(is_reported ? CW_REPORTED_BASIS : CW_MEASURED));
+                  cw_mb(total->bytes), cw_basis(basis));
 }
 
 /* Through text, which breaks ties as the vendor's printing does. It gives 0 for 0 over 0. */
@@ -102,8 +105,9 @@ static cw_error *write_vendors(cw_request *request, lister *l, const statistic *
         known == CW_OTHER_TYPE ? cw_format("hcom_%s_", s->type) : cw_strdup(vendor_types[known]);
     cw_error *error =
         CW_ROW(request, vendor_columns, cw_int(device), cw_text(type), cw_int(total->count),
-               cw_us(total->elapsed_ns), cw_us(total->shortest_ns), rounded(s->mean_us),
-               cw_us(total->longest_ns), rounded(s->percent));
+               cw_us(total->elapsed_ns), cw_us(total->shortest_ns),
+               cw_timed_count(total) ? rounded(s->mean_us) : cw_real(NAN), cw_us(total->longest_ns),
+               cw_timed_count(total) ? rounded(s->percent) : cw_real(NAN));
     free(type);
     return error;
 }
@@ -139,10 +143,12 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
     CW_EACH (const cw_op_total, total, &by_type->items) {
         statistic s = {total, cw_symbols_text(&summary->symbols, total->type),
                        cw_catalog_process(&request->data.catalog, total->rank).device,
-                       (double)total->elapsed_ns / (double)total->count / 1e3,
+                       cw_double(total->elapsed_ns) / (double)cw_timed_count(total) / 1e3,
                        cw_percent(total->elapsed_ns, of_rank_ns[total->rank % CW_BAND_RANKS]).real};
-        if (cw_passes(request->filter.type, total->type))
-            CW_TRY(l->write(request, l, &s));
+        if (!cw_passes(request->filter.type, total->type))
+            continue;
+        l->caveats.has_untimed_ops |= total->untimed > 0;
+        CW_TRY(l->write(request, l, &s));
     }
     return NULL;
 }
@@ -152,7 +158,8 @@ static cw_error *write_all(cw_request *request, lister *l)
     /* One type is still shown as a share of all. */
     cw_filter all_types = request->filter;
     all_types.type = CW_NULL;
-    return cw_request_each_band(request, &all_types, CW_WANT_OPS | CW_WANT_STATS, write_band, l);
+    CW_TRY(cw_request_each_band(request, &all_types, CW_WANT_OPS | CW_WANT_STATS, write_band, l));
+    return cw_caveats_note(&l->caveats, request);
 }
 
 static cw_error *list_op_stats(cw_request *request)
@@ -162,7 +169,7 @@ static cw_error *list_op_stats(cw_request *request)
 
 static cw_error *list_as_vendor(cw_request *request)
 {
-    lister l = {write_vendors, CW_MAP(device_rank, 1), false};
+    lister l = {.write = write_vendors, .devices = CW_MAP(device_rank, 1)};
     cw_error *error = write_all(request, &l);
     cw_map_free(&l.devices);
     if (error || !l.shares_devices)

@@ -39,7 +39,7 @@ static cw_error *write_activity(cw_request *request, lister *l, cw_activity acti
     if (cw_filter_has_times(filter))
         activity.watched_ns = CW_NULL; /* A profiler's windows are not cut at the range's edges. */
     cw_overlap o = cw_overlap_of(&activity, &request->data.catalog, !cw_filter_picks_calls(filter));
-    l->any_unknown |= o.basis == CW_NULL && o.communication_ns > 0;
+    l->any_unknown |= o.basis == CW_NULL && o.communication_ns != 0;
     if (!l->job_communicates && !o.communication_ns)
         o.communication_ns = o.overlapped_ns = o.not_overlapped_ns = o.stage_ns = o.bubble_ns =
             o.preparing_ns = CW_NULL;

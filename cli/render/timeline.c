@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const cw_canvas *canvas;
-    size_t rank, op, seq, step, start, elapsed, anchor; /* The table's columns. */
+    size_t rank, op, seq, step, start, elapsed, anchor, untimed; /* The table's columns. */
     cw_array ops;
     cw_map steps;
     char *names[CW_LANE_KINDS]; /* NULL for a kind that does not occur. */
@@ -51,6 +51,7 @@ static void *begin(const cw_canvas *canvas)
                       .start = cw_canvas_column(canvas, "start_ms"),
                       .elapsed = cw_canvas_column(canvas, "elapsed_ms"),
                       .anchor = cw_canvas_column(canvas, "anchor"),
+                      .untimed = cw_canvas_column(canvas, "untimed"),
                       .steps = CW_MAP(step_start, 1),
                       .anchor_ms = NAN};
     if (found.rank == CW_NO_COLUMN || found.start == CW_NO_COLUMN)
@@ -75,7 +76,8 @@ static void row(void *state, const cw_value *cells)
     const char *type = cw_cell_text(cells, self->op);
     const cw_output_options *options = &self->canvas->options;
     double start = cw_cell_number(cells, self->start) - options->zoom_from_ms;
-    double end = start + cw_cell_number(cells, self->elapsed);
+    bool is_untimed = cw_cell_number(cells, self->untimed) == 1;
+    double end = start + (is_untimed ? 0 : cw_cell_number(cells, self->elapsed));
     double edge = options->zoom_to_ms ? options->zoom_to_ms - options->zoom_from_ms : INFINITY;
     if (cells[self->rank].type != CW_VALUE_INT || isnan(start) || !type)
         return;

@@ -157,10 +157,11 @@ static cw_symbol take_group_name(cw_dump *dump, const cw_json *pair)
 
 static cw_entry_state state_of(const char *word)
 {
-    return !word                            ? CW_ENTRY_SCHEDULED
-           : strcmp(word, "completed") == 0 ? CW_ENTRY_COMPLETED
-           : strcmp(word, "started") == 0   ? CW_ENTRY_STARTED
-                                            : CW_ENTRY_SCHEDULED;
+    static const char *const words[] = {"scheduled", "started", "completed"};
+    cw_entry_state state = CW_ENTRY_SCHEDULED;
+    while (word && state < CW_ENTRY_UNKNOWN && strcasecmp(word, words[state]) != 0)
+        state++;
+    return state;
 }
 
 static bool is_set(const cw_json *object, const char *key)
@@ -247,6 +248,8 @@ static const char *fault_of(const cw_dump_entry *entry)
         return "collective_seq_id is missing or out of range";
     if (entry->created_ns == CW_NULL)
         return "time_created_ns is missing or out of range";
+    if (entry->state == CW_ENTRY_UNKNOWN)
+        return "state is not scheduled, started or completed";
     return entry->created_ns + cw_or(entry->duration_ns, 0) >= CW_MAX_TIME_NS
                ? "duration_ms is out of range"
                : NULL;

@@ -8,6 +8,7 @@ typedef enum {
     CW_ENTRY_SCHEDULED,
     CW_ENTRY_STARTED,
     CW_ENTRY_COMPLETED,
+    CW_ENTRY_UNKNOWN, /* Such an entry is not kept. */
 } cw_entry_state;
 
 /* Numbers and symbols that the dump lacks are CW_NULL. */

@@ -140,7 +140,7 @@ static cw_op *add_op(const converter *self, const cw_dump_entry *entry,
     op->count = entry->size.count;
     op->dtype = entry->size.dtype;
     if (outcome && !is_finished(outcome)) {
-        op->flags = outcome->state == CW_ENTRY_SCHEDULED ? CW_NOT_STARTED : 0;
+        op->flags = CW_UNPLACED | (outcome->state == CW_ENTRY_SCHEDULED ? CW_NOT_STARTED : 0);
         op->caller = entry->caller;
     } else if (outcome && outcome->duration_ns != CW_NULL) {
         op->end_ns = cw_min(op->start_ns + outcome->duration_ns, CW_MAX_TIME_NS - 1);

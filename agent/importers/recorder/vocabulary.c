@@ -160,12 +160,13 @@ cw_recorded_size cw_recorded_size_of(const cw_json *entry, cw_symbol type, cw_sy
     cw_op_type known = cw_op_type_of(type);
     if (known == CW_BARRIER) /* Its tensor is the library's own. */
         return (cw_recorded_size){CW_NULL, CW_NULL, CW_NULL};
-    bool is_shared_out = known == CW_GATHER || known == CW_SCATTER;
-    cw_recorded_size size = size_of_tensors(entry, known == CW_ALL_GATHER, is_shared_out, symbols);
-    /* A member that only receives may have no input, or an empty tensor in its place. */
-    if (size.count <= 0 && (known == CW_SCATTER || known == CW_RECV))
-        return size_of_tensors(entry, true, is_shared_out, symbols);
-    return size;
+    if (known != CW_GATHER && known != CW_SCATTER && known != CW_RECV)
+        return size_of_tensors(entry, known == CW_ALL_GATHER, false, symbols);
+    /* One side is the member's share; which, depends on the backend. The other is empty, or on the
+     * root all shares, as a list or as one tensor. A receive may list either side or both. */
+    cw_recorded_size input = size_of_tensors(entry, false, true, symbols);
+    cw_recorded_size output = size_of_tensors(entry, true, true, symbols);
+    return input.count <= 0 || (output.count > 0 && output.count < input.count) ? output : input;
 }
 
 /* Frames of C++, if they were asked for, come before those of Python. */

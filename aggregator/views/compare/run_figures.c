@@ -130,7 +130,7 @@ static void add_totals(cw_run *run, const cw_map *totals, uint32_t *callers)
         cw_add_calls(&run->calls,
                      &(cw_call_figures){total->group, total->type, 1, factor * (double)total->count,
                                         factor * cw_double(total->bytes),
-                                        factor * (double)total->elapsed_ns,
+                                        factor * cw_double(total->elapsed_ns),
                                         factor * cw_double(total->transit_ns),
                                         factor * cw_double(total->wait_ns)});
         run->split_basis |= cw_or(total->basis, 0);

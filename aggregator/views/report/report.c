@@ -76,7 +76,7 @@ static void describe_operations(cw_report *report, cw_array *types, const cw_op_
     cw_array_sort(types, sizeof(cw_op_total), by_time);
     for (size_t i = 0; i < types->count && i < MOST_TYPES && all->elapsed_ns > 0; i++) {
         const cw_op_total *type = CW_AT(types, cw_op_total, i);
-        if (type->count == CW_NULL)
+        if (!cw_timed_count(type))
             continue;
         char size[sizeof(cw_phrase) + 8] = "", split[96] = "";
         if (type->bytes > 0)
@@ -88,8 +88,8 @@ static void describe_operations(cw_report *report, cw_array *types, const cw_op_
         cw_prose_line(&report->prose, CW_NO_VALUE, "%s: %.0f%% of operation time, %s%s a call%s.",
                       cw_symbols_text(&report->selected.symbols, type->type),
                       cw_percent(type->elapsed_ns, all->elapsed_ns).real,
-                      cw_time_phrase((double)type->elapsed_ns / (double)type->count).text, size,
-                      split);
+                      cw_time_phrase((double)type->elapsed_ns / (double)cw_timed_count(type)).text,
+                      size, split);
     }
 }
 

@@ -201,7 +201,7 @@ static const char *no_card_because(const cw_report *report, const cw_slow_cards 
                                    bool any_late)
 {
     if (!found->compared_groups)
-        return "No verdict: no synchronising collective has been reported by two or more of its "
+        return "No verdict: no synchronising collective has been timed on two or more of its "
                "members.";
     if (!found->groups_with_peers)
         return "No verdict: every rank is a pipeline stage of its own, with no peer to compare it "

@@ -17,12 +17,13 @@ static const cw_column columns[] = {
     {"op", CW_VALUE_TEXT, "", "its type"},
     {"step", CW_VALUE_INT, "", "the step in which it started"},
     {"start_ms", CW_VALUE_REAL, "ms", "after the first operation shown, on the common axis"},
-    {"elapsed_ms", CW_VALUE_REAL, "ms", "from start to end; null while it is pending"},
+    {"elapsed_ms", CW_VALUE_REAL, "ms", "from start to end; null if it is pending or untimed"},
     {"seq", CW_VALUE_INT, "", "its number, the same on every member", true},
     {"bytes", CW_VALUE_INT, "B", "its size", true},
     {"started_at", CW_VALUE_INT, "time", "its start on its rank's own clock", true},
     {"shift_ms", CW_VALUE_REAL, "ms", "what alignment has added to that", true},
     {"anchor", CW_VALUE_INT, "", "1 for the operation that --align names", true},
+    {"untimed", CW_VALUE_INT, "", "1 if it has finished and its source does not say when", true},
 };
 
 typedef struct {
@@ -53,7 +54,7 @@ static cw_error *write_op(lister *l, const cw_op *op)
         cw_ms(cw_timeline_at(timeline, rank, op->start_ns)), cw_ms(cw_op_elapsed_ns(op)),
         cw_int(op->seq), cw_int(op->bytes), cw_int(op->start_ns),
         cw_ms(cw_minus(cw_clock_line_at(&rank->line, op->start_ns), op->start_ns)),
-        cw_int(is_anchor ? 1 : CW_NULL));
+        cw_int(is_anchor ? 1 : CW_NULL), cw_int(cw_has_flag(op->flags, CW_UNTIMED) ? 1 : CW_NULL));
     free(name);
     return error;
 }

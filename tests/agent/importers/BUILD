@@ -22,6 +22,8 @@ cc_library(
     "events_writer",
     "importer",
     "json_stream",
+    "pickle",
+    "recorder_fuzz",
     "sorter",
     "vocabulary",
 ]]
