@@ -11,6 +11,7 @@ LIBRARY = [
     "machine",
     "options",
     "recorder",
+    "ring",
     "schedule",
     "simulator",
     "timeline",
@@ -55,21 +56,40 @@ filegroup(
     srcs = [":commwatch-simulator"],
 )
 
-unit_test(
-    name = "simulator_test",
-    deps = [":simulator"],
-)
-
-unit_test(
-    name = "order_test",
-    size = "medium",
+cc_library(
+    name = "testing",
+    testonly = True,
     srcs = [
+        "collected.c",
         "replay.c",
+        "store.c",
+    ],
+    hdrs = [
+        "collected.h",
         "replay.h",
+        "store.h",
     ],
     deps = [
         ":simulator",
         "//aggregator:engine",
         "//aggregator/views",
+        "//tests:support",
     ],
 )
+
+[unit_test(
+    name = name,
+    deps = [":testing"],
+) for name in [
+    "faults_test",
+    "simulator_test",
+]]
+
+[unit_test(
+    name = name,
+    size = "medium",
+    deps = [":testing"],
+) for name in [
+    "incident_order_test",
+    "order_test",
+]]

@@ -1,10 +1,10 @@
 #include "tests/simulator/agents.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "tests/simulator/ring.h"
 
 enum {
     FIRST_PID = 1000
@@ -13,10 +13,8 @@ enum {
 typedef struct {
     cw_uplink_source source;
     cw_records definitions; /* Until they are sent. Without text, like all records here. */
-    /* Events that are not sent yet, as words: when it is due, its kind, then its fields. */
-    cw_array ring;
+    cw_sim_ring ring;
     uint64_t position;
-    cw_loss loss; /* The latest that was due. */
     int64_t died_ns;
     bool buried; /* Its death has been sent. */
 } rank_feed;
@@ -60,11 +58,7 @@ static void on_record(cw_sim_output *output, cw_kind kind, const void *record, i
         if (((const cw_progress *)record)->liveness == CW_DIED)
             rank->died_ns = due_ns;
     } else {
-        const cw_schema *schema = cw_kind_schema(kind);
-        int64_t *words = cw_array_grow(&rank->ring, sizeof(int64_t), 2 + schema->field_count);
-        words[0] = due_ns;
-        words[1] = kind;
-        memcpy(words + 2, record, cw_row_size(schema));
+        cw_sim_ring_add(&rank->ring, kind, record, due_ns, false);
         if (due_ns == INT64_MAX)
             feed->stopped = true;
         else
@@ -72,26 +66,11 @@ static void on_record(cw_sim_output *output, cw_kind kind, const void *record, i
     }
 }
 
-/* Moves what is due from the ring to feed->batch, and numbers it. */
-static void drain_ring(agent_output *feed, rank_feed *rank)
+static void on_loss(cw_sim_output *output, const cw_op *op, int64_t due_ns)
 {
-    int64_t *words = rank->ring.items;
-    size_t kept = 0;
-    for (size_t at = 0, count; at < rank->ring.count; at += count) {
-        cw_kind kind = (cw_kind)words[at + 1];
-        count = 2 + cw_kind_schema(kind)->field_count;
-        if (words[at] < feed->sent_ns && kind == CW_LOSS) {
-            memcpy(&rank->loss, words + at + 2, sizeof rank->loss);
-            rank->loss.source = (int64_t)rank->source.id;
-        } else if (words[at] < feed->sent_ns) {
-            cw_record *copy = cw_records_copy(&feed->batch, kind, words + at + 2, NULL);
-            copy->position = (int64_t)rank->position++;
-        } else {
-            memmove(words + kept, words + at, count * sizeof *words);
-            kept += count;
-        }
-    }
-    rank->ring.count = kept;
+    agent_output *feed = (agent_output *)output;
+    cw_sim_ring_add(&feed->ranks[op->rank].ring, CW_OP, op, due_ns, true);
+    feed->last_due_ns = cw_max(feed->last_due_ns, due_ns);
 }
 
 static cw_error *send_batch(agent_output *feed, const rank_feed *rank, cw_records records,
@@ -105,32 +84,33 @@ static cw_error *send_batch(agent_output *feed, const rank_feed *rank, cw_record
                                cw_sim_host_of(feed->options, rank->source.rank), &batch);
 }
 
-/* Adds to feed->batch the operations in a drained ring that had started by `clock_ns`. */
-static void add_pending(agent_output *feed, const rank_feed *rank, int64_t clock_ns)
+/* Sends feed->batch as the source's next positions. */
+static cw_error *send_events(agent_output *feed, rank_feed *rank)
 {
-    const int64_t *words = rank->ring.items;
-    for (size_t at = 0; at < rank->ring.count;
-         at += 2 + cw_kind_schema((cw_kind)words[at + 1])->field_count) {
-        const cw_op *op = (const cw_op *)(words + at + 2);
-        if (words[at + 1] == CW_OP && op->start_ns <= clock_ns)
-            ((cw_op *)cw_records_copy(&feed->batch, CW_OP, op, NULL))->end_ns = CW_NULL;
+    uint64_t first = rank->position;
+    for (cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < feed->batch.of[kind].count; i++)
+            cw_records_at(&feed->batch, kind, i)->position = (int64_t)rank->position++;
     }
+    return send_batch(feed, rank, feed->batch, (cw_uplink_range){first, rank->position}, 0);
 }
 
 static cw_error *send_snapshot(agent_output *feed, rank_feed *rank, bool exited)
 {
     rank->buried = rank->died_ns < feed->sent_ns;
+    int64_t true_ns = exited ? feed->last_due_ns : cw_min(feed->sent_ns, rank->died_ns);
+    cw_progress beat;
+    cw_row_clear(cw_kind_schema(CW_PROGRESS), &beat);
+    beat.rank = rank->source.rank;
+    beat.start_ns = cw_sim_clock(feed->options, beat.rank, true_ns);
+    beat.liveness = exited ? CW_EXITED : rank->buried ? CW_DIED : CW_ALIVE;
+
+    rank->ring.loss.source = (int64_t)rank->source.id;
     cw_records_clear(&feed->batch);
-    cw_progress *beat = cw_records_add(&feed->batch, CW_PROGRESS);
-    beat->rank = rank->source.rank;
-    beat->start_ns =
-        cw_sim_clock(feed->options, beat->rank,
-                     exited ? feed->last_due_ns : cw_min(feed->sent_ns, rank->died_ns));
-    beat->liveness = exited ? CW_EXITED : rank->buried ? CW_DIED : CW_ALIVE;
-    add_pending(feed, rank, beat->start_ns);
-    if (rank->loss.count)
-        cw_records_copy(&feed->batch, CW_LOSS, &rank->loss, NULL);
-    return send_batch(feed, rank, feed->batch, (cw_uplink_range){0}, (uint64_t)feed->sent_ns);
+    cw_sim_ring_snapshot(&rank->ring, beat, &feed->batch);
+    CW_TRY(send_batch(feed, rank, feed->batch, (cw_uplink_range){0}, (uint64_t)feed->sent_ns));
+    /* What a dead process leaves is history too. */
+    return rank->buried ? send_events(feed, rank) : NULL;
 }
 
 static cw_error *send_rank(agent_output *feed, rank_feed *rank, bool exited)
@@ -138,10 +118,9 @@ static cw_error *send_rank(agent_output *feed, rank_feed *rank, bool exited)
     CW_TRY(send_batch(feed, rank, rank->definitions, (cw_uplink_range){0}, 0));
     cw_records_free(&rank->definitions);
 
-    uint64_t first = rank->position;
     cw_records_clear(&feed->batch);
-    drain_ring(feed, rank);
-    CW_TRY(send_batch(feed, rank, feed->batch, (cw_uplink_range){first, rank->position}, 0));
+    cw_sim_ring_drain(&rank->ring, feed->sent_ns, &feed->batch);
+    CW_TRY(send_events(feed, rank));
     bool beats = exited || feed->sent_ns >= feed->next_heartbeat_ns;
     return beats && !rank->buried ? send_snapshot(feed, rank, exited) : NULL;
 }
@@ -180,7 +159,7 @@ static void on_free(cw_sim_output *output)
     agent_output *feed = (agent_output *)output;
     for (int64_t rank = 0; rank < cw_sim_ranks(feed->options); rank++) {
         cw_records_free(&feed->ranks[rank].definitions);
-        cw_array_free(&feed->ranks[rank].ring);
+        cw_sim_ring_free(&feed->ranks[rank].ring);
     }
     cw_records_free(&feed->batch);
     free(feed->ranks);
@@ -198,7 +177,7 @@ static uint64_t identity(const agent_output *feed, int64_t rank, int64_t index)
 cw_sim_output *cw_sim_agents_new(const cw_sim_options *options, const cw_sim_agents_options *agents)
 {
     agent_output *feed = cw_alloc(sizeof *feed);
-    feed->output = (cw_sim_output){NULL, on_record, on_advance, on_free};
+    feed->output = (cw_sim_output){NULL, on_record, on_advance, on_free, on_loss};
     feed->options = options;
     feed->agents = agents;
     feed->began_ns = cw_monotonic_ns();

@@ -1,7 +1,7 @@
 /* Cuts a simulated job into the batches that its hosts' agents would send: each rank is a source,
  * with its definitions in a batch without ranges, its events by position, and a heartbeat snapshot
- * about once a second and when it exits or dies. A snapshot also holds the operations that are
- * pending and the declared losses. A job that stops never exits. */
+ * about once a second and when it exits or dies. A snapshot also holds the pending operations,
+ * progress counters and declared losses. A job that stops never exits. */
 #pragma once
 
 #include "agent/packer.h"

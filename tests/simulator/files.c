@@ -108,7 +108,7 @@ static void on_free(cw_sim_output *output)
 cw_sim_output *cw_sim_files_new(const cw_sim_options *options, const char *path, bool per_rank)
 {
     file_output *files = cw_alloc(sizeof *files);
-    files->output = (cw_sim_output){NULL, on_record, on_advance, on_free};
+    files->output = (cw_sim_output){NULL, on_record, on_advance, .free = on_free};
     files->path = path;
     files->per_rank = per_rank;
     files->file_count = per_rank ? (size_t)cw_sim_ranks(options) : 1;

@@ -157,25 +157,34 @@ static void put_moment(cw_sim_recorder *recorder, cw_kind kind, void *record, in
     put(recorder, kind, record, true_ns);
 }
 
-void cw_sim_record(cw_sim_recorder *recorder, cw_kind kind, void *record)
+static void put_span(cw_sim_recorder *recorder, cw_kind kind, span *record)
 {
     const cw_sim_options *options = recorder->options;
+    int64_t due_ns = cw_or(record->end_ns, INT64_MAX);
+    blank_fields(options, kind, record);
+    record->start_ns = cw_sim_clock(options, record->rank, record->start_ns);
+    record->end_ns = cw_sim_clock(options, record->rank, record->end_ns);
+    /* A collector keeps what is pending where overflow cannot reach it. */
+    if (record->end_ns == CW_NULL || !is_lost(recorder, record->rank)) {
+        put(recorder, kind, record, due_ns);
+        return;
+    }
+    for (size_t i = 0; kind == CW_OP && i < recorder->output_count; i++) {
+        if (recorder->outputs[i]->lose)
+            recorder->outputs[i]->lose(recorder->outputs[i], (const cw_op *)record, due_ns);
+    }
+}
+
+void cw_sim_record(cw_sim_recorder *recorder, cw_kind kind, void *record)
+{
     rank_log *log = &recorder->ranks[((cw_record *)record)->rank];
     if (kind == CW_PROGRESS) {
         log->died_ns = ((cw_record *)record)->start_ns;
         put_moment(recorder, kind, record, log->died_ns);
         return;
     }
-    /* A collector keeps what is pending where overflow cannot reach it. */
-    span *times = record;
-    bool pending = times->end_ns == CW_NULL;
-    if (is_watched(options, kind) && (pending || !is_lost(recorder, times->rank))) {
-        int64_t due_ns = pending ? INT64_MAX : times->end_ns;
-        blank_fields(options, kind, record);
-        times->start_ns = cw_sim_clock(options, times->rank, times->start_ns);
-        times->end_ns = cw_sim_clock(options, times->rank, times->end_ns);
-        put(recorder, kind, record, due_ns);
-    }
+    if (is_watched(recorder->options, kind))
+        put_span(recorder, kind, record);
     log->step += kind == CW_STEP;
 }
 

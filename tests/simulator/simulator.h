@@ -15,6 +15,8 @@ typedef struct cw_sim_output {
     /* No later record is due before `true_ns`, which is INT64_MAX at the end. */
     cw_error *(*advance)(struct cw_sim_output *output, int64_t true_ns);
     void (*free)(struct cw_sim_output *output);
+    /* Optional. Gets an operation whose record is lost, in place of `record`. */
+    void (*lose)(struct cw_sim_output *output, const cw_op *op, int64_t due_ns);
 } cw_sim_output;
 
 /* `truth` may be NULL. */

@@ -2,47 +2,13 @@
 #include "tests/simulator/simulator.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/memory.h"
 #include "proto/op_types.h"
 #include "tests/simulator/agents.h"
+#include "tests/simulator/collected.h"
 #include "tests/support.h"
-
-typedef struct {
-    cw_sim_output output;
-    cw_records records;
-    int64_t promised_ns;
-} collector;
-
-static void collect(cw_sim_output *output, cw_kind kind, const void *record, int64_t due_ns)
-{
-    collector *all = (collector *)output;
-    assert_true(due_ns >= all->promised_ns);
-    cw_records_copy(&all->records, kind, record, output->symbols);
-}
-
-static cw_error *note_promise(cw_sim_output *output, int64_t true_ns)
-{
-    ((collector *)output)->promised_ns = true_ns;
-    return NULL;
-}
-
-static cw_records simulate(const cw_sim_options *options)
-{
-    collector all = {.output = {.record = collect, .advance = note_promise}};
-    assert_ok(cw_sim_check(options));
-    assert_ok(cw_sim_run(options, (cw_sim_output *[]){&all.output}, 1, NULL));
-    return all.records;
-}
-
-static void plant(cw_sim_options *options, const char *text)
-{
-    cw_sim_fault fault;
-    assert_ok(cw_sim_parse_fault(text, &fault));
-    assert_ok(cw_sim_plant(options, fault));
-}
 
 static cw_sim_options busy_job(const char *schedule)
 {
@@ -52,7 +18,7 @@ static cw_sim_options busy_job(const char *schedule)
     options.dp = 3;
     options.microbatches = 4;
     options.steps = 3;
-    plant(&options, "slow-rank,rank=7");
+    cw_sim_add_fault(&options, "slow-rank,rank=7");
     options.transfers = true;
     return options;
 }
@@ -89,7 +55,7 @@ TEST(nothing_ends_before_what_it_depends_on)
     const char *schedules[] = {"1f1b", "gpipe"};
     for (size_t i = 0; i < CW_COUNT(schedules); i++) {
         cw_sim_options options = busy_job(schedules[i]);
-        cw_records records = simulate(&options);
+        cw_records records = cw_sim_collect(&options);
         check_causality(&records);
         for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
             for (size_t at = 0; at < records.of[kind].count; at++)
@@ -102,7 +68,7 @@ TEST(nothing_ends_before_what_it_depends_on)
 TEST(counts_follow_from_the_layout)
 {
     cw_sim_options job = busy_job("1f1b");
-    cw_records records = simulate(&job);
+    cw_records records = cw_sim_collect(&job);
     int64_t ranks = 18, passes = 2 * job.microbatches;
     /* A broadcast, the layers' own, their gradients', the norm's and the parameters'. */
     int64_t collectives = 1 + passes * job.layers + job.layers + 1 + 1;
@@ -117,9 +83,9 @@ TEST(counts_follow_from_the_layout)
 TEST(skew_moves_each_ranks_times_and_nothing_else)
 {
     cw_sim_options options = busy_job("1f1b");
-    cw_records level = simulate(&options);
+    cw_records level = cw_sim_collect(&options);
     options.skew_ms = 60000;
-    cw_records skewed = simulate(&options);
+    cw_records skewed = cw_sim_collect(&options);
 
     int64_t offsets[18] = {0}, lowest = 0, highest = 0;
     assert_int_equal(level.of[CW_OP].count, skewed.of[CW_OP].count);
@@ -159,15 +125,7 @@ TEST(the_truth_of_a_job_small_enough_to_work_out)
     options.tp = options.pp = options.layers = options.microbatches = options.steps = 1;
     options.step_us = 4000;
     options.noise_percent = 0;
-    plant(&options, "slow-rank,rank=1,percent=100");
-    cw_sim_truth *truth = cw_sim_truth_new(&options);
-    assert_ok(cw_sim_run(&options, NULL, 0, truth));
-
-    char *text;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    cw_sim_truth_write(truth, out);
-    fclose(out);
+    cw_sim_add_fault(&options, "slow-rank,rank=1,percent=100");
     const char *expected[] = {
         "{\"slow_rank\":1,\"steps\":1,\"ops\":6,",
         "\"compute_ns\":4000000,\"communication_ns\":4186000,\"overlapped_ns\":0,",
@@ -175,13 +133,129 @@ TEST(the_truth_of_a_job_small_enough_to_work_out)
         "\"count\":2,\"elapsed_ns\":3164000,\"transit_ns\":164000,\"wait_ns\":3000000}",
         "\"count\":1,\"elapsed_ns\":1022000,\"transit_ns\":22000,\"wait_ns\":1000000}",
         "{\"src\":1,\"dst\":0,\"send_bytes\":0,\"bytes\":36000008,\"time_ns\":186000}",
+        NULL,
     };
-    for (size_t i = 0; i < CW_COUNT(expected); i++) {
-        if (!strstr(text, expected[i]))
-            fail_msg("%s is not in %s", expected[i], text);
+    cw_sim_assert_truth(&options, expected);
+}
+
+/* In the jobs below a layer's forward pass takes 1 ms and its backward pass 2 ms. Launches and
+ * transfers inside a host add a little to a step. */
+static void assert_step_us(const cw_sim_options *options, int64_t step, int64_t us, int64_t more_us)
+{
+    cw_records records = cw_sim_collect(options);
+    int64_t begin_ns = 0, end_ns = 0;
+    CW_EACH (const cw_step, mark, &records.of[CW_STEP]) {
+        begin_ns = cw_max(begin_ns, mark->step == step - 1 ? mark->end_ns : 0);
+        end_ns = cw_max(end_ns, mark->step == step ? mark->end_ns : 0);
     }
-    free(text);
-    cw_sim_truth_free(truth);
+    assert_in_range((end_ns - begin_ns) / 1000, us, us + more_us);
+    cw_records_free(&records);
+}
+
+/* Four stages and six microbatches take 6 + 4 - 1 turns of 3 ms, then the optimizer 1 ms. A message
+ * takes 42 us, and a stage has at most four in a turn. */
+TEST(a_pipeline_has_its_textbook_bubble_however_it_sends)
+{
+    const char *sends[] = {"buffered", "rendezvous", "paired", "background"};
+    for (size_t i = 0; i < 2 * CW_COUNT(sends); i++) {
+        cw_sim_options options = cw_sim_plain_job(1, 4, 1, 1, 6);
+        options.sends = sends[i / 2];
+        options.schedule = i % 2 ? "gpipe" : "1f1b";
+        assert_step_us(&options, 0, 28000, 9 * 4 * 42);
+    }
+}
+
+/* The first of two stages sends its second microbatch at 2 ms. The other is busy with the first
+ * until 4 ms, and then sends its gradient back and takes the second. */
+TEST(a_send_waits_for_its_receiver_unless_it_is_buffered)
+{
+    cw_sim_options options = cw_sim_plain_job(1, 2, 1, 1, 2);
+    cw_records buffered = cw_sim_collect(&options);
+    const cw_op *send = cw_sim_find_op(&buffered, 0, "send", 1);
+    assert_int_equal(send->end_ns - send->start_ns, 42000);
+
+    options.sends = "paired";
+    cw_records paired = cw_sim_collect(&options);
+    send = cw_sim_find_op(&paired, 0, "send", 1);
+    const cw_op *receive = cw_sim_find_op(&paired, 0, "recv", 0);
+    assert_in_range(send->start_ns, 2000000, 2100000);
+    assert_in_range(send->end_ns, 4084000, 4120000);
+    assert_int_equal(receive->start_ns, send->start_ns);
+    assert_int_equal(receive->end_ns, send->end_ns);
+    cw_records_free(&buffered);
+    cw_records_free(&paired);
+}
+
+/* Two hosts and three layers: 10 ms of compute. An all-gather takes 328 us and a reduce-scatter
+ * 648. Only each pass's first all-gather and the last reduce-scatter are exposed, or else all nine.
+ */
+TEST(fsdp_hides_what_it_can_behind_compute)
+{
+    cw_sim_options options = cw_sim_plain_job(1, 1, 2, 3, 1);
+    options.fsdp = true;
+    options.ranks_per_host = 1;
+    assert_step_us(&options, 1, 10000 + 2 * 328 + 648, 60);
+    options.overlap = false;
+    assert_step_us(&options, 1, 10000 + 6 * 328 + 3 * 648, 60);
+}
+
+/* Across hosts an all-reduce takes 328 us and a reduce-scatter 168, and the broadcast 48. */
+TEST(overlapped_tensor_collectives_leave_one_exposed_in_a_pass)
+{
+    cw_sim_options options = cw_sim_plain_job(2, 1, 1, 3, 1);
+    options.ranks_per_host = 1;
+    assert_step_us(&options, 1, 10000 + 3 * (328 + 168) + 48, 60);
+    options.overlap_tp = true;
+    assert_step_us(&options, 1, 10000 + 328 + 168 + 48, 60);
+}
+
+/* An expert with three times the weight of the other three gets half of four ranks' 8 MB. */
+TEST(a_hot_expert_shows_in_what_is_sent_back)
+{
+    cw_sim_options options = cw_sim_plain_job(1, 1, 4, 1, 1);
+    options.ep = 4;
+    cw_sim_add_fault(&options, "hot-expert,rank=2,percent=200");
+    cw_records records = cw_sim_collect(&options);
+    for (int64_t rank = 0; rank < 4; rank++) {
+        int64_t share = rank == 2 ? 16000000 : 16000000 / 3;
+        assert_int_equal(cw_sim_find_op(&records, rank, "alltoallv", 0)->bytes, 8000000);
+        assert_in_range(cw_sim_find_op(&records, rank, "alltoallv", 1)->bytes, share * 9 / 10,
+                        share * 11 / 10);
+    }
+    cw_records_free(&records);
+}
+
+/* A step of 4 ms, with 0.2 ms of communication. */
+TEST(pauses_come_when_and_for_as_long_as_asked)
+{
+    cw_sim_options options = cw_sim_plain_job(1, 1, 2, 1, 1);
+    options.warmup_steps = 1;
+    options.checkpoint_every = 3;
+    assert_step_us(&options, 0, 4000 + 8000, 8000 + 300);
+    assert_step_us(&options, 1, 4000, 300);
+    assert_step_us(&options, 2, 4000 + 15000, 5000 + 300);
+    options.gc_every = 1;
+    options.gc_percent = 50;
+    assert_step_us(&options, 3, 4000 + 2000, 300);
+}
+
+TEST(sizes_show_uneven_data_only_if_asked)
+{
+    cw_sim_options options = cw_sim_plain_job(2, 1, 2, 1, 1);
+    options.uneven_percent = 50;
+    cw_records padded = cw_sim_collect(&options);
+    options.sizes_show_data = true;
+    cw_records shown = cw_sim_collect(&options);
+    assert_int_equal(cw_sim_find_op(&padded, 0, "all_reduce", 0)->bytes, 8000000);
+
+    const cw_compute *first = shown.of[CW_COMPUTE].items;
+    int64_t work_ns = first->end_ns - first->start_ns;
+    assert_int_not_equal(work_ns, 1000000);
+    assert_in_range(work_ns, 500000, 1500000);
+    assert_in_range(cw_sim_find_op(&shown, first->rank, "all_reduce", 0)->bytes, 8 * work_ns - 2,
+                    8 * work_ns + 8);
+    cw_records_free(&padded);
+    cw_records_free(&shown);
 }
 
 typedef struct {
@@ -196,8 +270,8 @@ static cw_error *check_batch(void *context, int64_t host, const cw_uplink_batch 
     size_t count = cw_records_count(batch->records);
     assert_int_equal(host, rank / 8);
     if (batch->snapshot) {
-        check->exits +=
-            CW_AT(&batch->records->of[CW_PROGRESS], cw_progress, 0)->liveness == CW_EXITED;
+        CW_EACH (const cw_progress, progress, &batch->records->of[CW_PROGRESS])
+            check->exits += progress->liveness == CW_EXITED;
     } else if (!batch->range_count) {
         assert_int_equal(check->next[rank], 0);
         check->definitions += count;
@@ -224,7 +298,7 @@ TEST(agents_send_every_record_once_and_a_request_for_each_interval)
     assert_ok(cw_sim_run(&options, &output, 1, NULL));
     output->free(output);
 
-    cw_records records = simulate(&options);
+    cw_records records = cw_sim_collect(&options);
     int64_t duration_ns = 0;
     CW_EACH (const cw_step, step, &records.of[CW_STEP])
         duration_ns = cw_max(duration_ns, step->end_ns - options.epoch_ns);
@@ -238,7 +312,7 @@ TEST(agents_send_every_record_once_and_a_request_for_each_interval)
 TEST(impossible_jobs_are_refused)
 {
     cw_sim_options options = cw_sim_defaults();
-    plant(&options, "slow-rank,rank=8");
+    cw_sim_add_fault(&options, "slow-rank,rank=8");
     assert_fails(cw_sim_check(&options), CW_USAGE, "slow-rank: rank must be from 0 to 7");
     options = cw_sim_defaults();
     options.schedule = "gpip";
@@ -253,6 +327,13 @@ int main(void)
         cmocka_unit_test(skew_moves_each_ranks_times_and_nothing_else),
         cmocka_unit_test(drift_stays_within_its_bound),
         cmocka_unit_test(the_truth_of_a_job_small_enough_to_work_out),
+        cmocka_unit_test(a_pipeline_has_its_textbook_bubble_however_it_sends),
+        cmocka_unit_test(a_send_waits_for_its_receiver_unless_it_is_buffered),
+        cmocka_unit_test(fsdp_hides_what_it_can_behind_compute),
+        cmocka_unit_test(overlapped_tensor_collectives_leave_one_exposed_in_a_pass),
+        cmocka_unit_test(a_hot_expert_shows_in_what_is_sent_back),
+        cmocka_unit_test(pauses_come_when_and_for_as_long_as_asked),
+        cmocka_unit_test(sizes_show_uneven_data_only_if_asked),
         cmocka_unit_test(agents_send_every_record_once_and_a_request_for_each_interval),
         cmocka_unit_test(impossible_jobs_are_refused),
     };
