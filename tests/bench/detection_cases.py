@@ -270,12 +270,18 @@ def kind_of(number: int) -> str:
     return TURNS[number % len(TURNS)][1]
 
 
-def draw(set_name: str, number: int) -> Case:
+def outline(set_name: str, number: int) -> Case:
+    """All but the faults, which take runs of the simulator to size."""
     case = Case(set_name, number, kind_of(number), random.Random(SETS[set_name] + number))
     case.steps = case.luck.choice([40, 45, 50, 65, 70])
     draw_layout(case)
     draw_work(case)
     draw_records(case)
+    return case
+
+
+def draw(set_name: str, number: int) -> Case:
+    case = outline(set_name, number)
     for plant in KINDS[case.kind][1]:
         plant(case)
     if case.chance(0.08):
