@@ -91,6 +91,14 @@ static void count_incident(cw_fleet *fleet, const cw_catalog *catalog,
     cw_array_free(&places);
 }
 
+/* An import's incident, or a dead rank's, can stay open for good, so its age is its last sign. */
+static bool counts(const cw_selection *selection, const cw_listed_incident *listed)
+{
+    const cw_incident_facts *facts = &listed->incident.facts;
+    return cw_blame_of(facts->kind) != CW_BLAMES_NOTHING && cw_selection_takes(selection, listed) &&
+           cw_max(facts->seen_ns, facts->opened_ns) >= selection->filter.since_ns;
+}
+
 static cw_error *count_attempt(void *context, const cw_attempt *attempt, cw_dataset *data,
                                cw_array *listing)
 {
@@ -100,8 +108,7 @@ static cw_error *count_attempt(void *context, const cw_attempt *attempt, cw_data
         note_use(self->fleet, attempt, &place, (cw_asset *[2]){0});
     }
     CW_EACH (const cw_listed_incident, listed, listing) {
-        if (cw_blame_of(listed->incident.facts.kind) != CW_BLAMES_NOTHING &&
-            cw_selection_takes(self->selection, listed))
+        if (counts(self->selection, listed))
             count_incident(self->fleet, &data->catalog, listed);
     }
     return NULL;

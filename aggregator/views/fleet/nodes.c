@@ -17,7 +17,7 @@ static const cw_parameter sort_parameter = {
 static const cw_parameter host_parameter = {"host", "HOST",
                                             "one host, or the devices last seen in it"};
 static const cw_parameter since_parameter = {
-    "since", "TIME", "count incidents not closed by then: 30d (ago) or 2026-03-01T14:00Z"};
+    "since", "TIME", "count incidents seen then or later: 30d (ago) or 2026-03-01T14:00Z"};
 static const cw_parameter until_parameter = {"until", "TIME", "count those that began before then"};
 
 /* clang-format off */
