@@ -35,21 +35,19 @@ static void find_asset(cw_case *found, const char *subject)
 {
     const cw_fleet *fleet = &found->fleet;
     cw_asset_key uuid = cw_uuid_key(subject), host = {CW_NULL, cw_symbol_of(subject), CW_NULL};
-    found->kind = CW_CASE_OF_HOST;
-    if ((found->asset = cw_map_find(&fleet->hosts, &host)))
-        return;
-    found->asset = cw_map_find(&fleet->devices, &uuid);
+    found->asset = cw_map_find(&fleet->hosts, &host);
+    found->is_of_host = found->asset;
+    if (!found->asset)
+        found->asset = cw_map_find(&fleet->devices, &uuid);
     if (!found->asset)
         found->asset = find_in_slot(fleet, subject);
-    found->kind = found->asset ? CW_CASE_OF_DEVICE : CW_CASE_OF_INCIDENT;
 }
 
 static bool is_at(const cw_case *found, const cw_culprit *place)
 {
     cw_asset_key key;
-    bool is_known = found->kind == CW_CASE_OF_HOST
-                        ? cw_host_key(place, &key)
-                        : cw_device_key(place, &found->fleet.symbols, &key);
+    bool is_known = found->is_of_host ? cw_host_key(place, &key)
+                                      : cw_device_key(place, &found->fleet.symbols, &key);
     return is_known && memcmp(&key, &found->asset->key, sizeof key) == 0;
 }
 

@@ -23,14 +23,8 @@ typedef struct {
     int64_t blamed_places;
 } cw_exhibit;
 
-typedef enum {
-    CW_CASE_OF_DEVICE,
-    CW_CASE_OF_HOST,
-    CW_CASE_OF_INCIDENT,
-} cw_case_kind;
-
 typedef struct {
-    cw_case_kind kind;
+    bool is_of_host;
     cw_fleet fleet;        /* Its symbols have the text of everything here. */
     const cw_asset *asset; /* NULL for an incident, */
     cw_array places;       /* whose culprits or link ends are here (cw_culprit). */

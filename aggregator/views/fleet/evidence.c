@@ -41,7 +41,7 @@ static void weigh_history(cw_evidence *evidence)
     const cw_case *found = &evidence->found;
     const cw_asset *asset = found->asset;
     size_t hosts = count_blamed_hosts(found);
-    if (found->kind == CW_CASE_OF_DEVICE && asset->kinds == INT64_C(1) << CW_SLOW_HOST)
+    if (!found->is_of_host && asset->kinds == INT64_C(1) << CW_SLOW_HOST)
         cw_prose_line(&evidence->prose, CW_NO_VALUE,
                       "Each time the other devices of its host were slow as well, which points to "
                       "the host and not to this device.");
@@ -61,7 +61,7 @@ static void weigh_history(cw_evidence *evidence)
 static void summarise_asset(cw_evidence *evidence)
 {
     const cw_asset *asset = evidence->found.asset;
-    bool is_host = evidence->found.kind == CW_CASE_OF_HOST;
+    bool is_host = evidence->found.is_of_host;
     cw_phrase name = is_host ? cw_phrase_of("%s", cw_evidence_text(evidence, asset->key.host))
                              : cw_device_name(&asset->place, &evidence->found.fleet.symbols);
     cw_value data = CW_DATA(cw_keyed(is_host ? "host" : "device", cw_text(name.text)),

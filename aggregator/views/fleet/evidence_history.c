@@ -137,8 +137,8 @@ static void write_software(cw_evidence *evidence)
     CW_EACH (const software, used, &seen.items) {
         char *versions = list_versions(cw_evidence_text(evidence, used->versions));
         cw_prose_line(&evidence->prose, CW_DATA(cw_keyed("versions", cw_text(versions))),
-                      "Libraries in %ld attempt%s, %ld of them with an incident: %s.",
-                      (long)used->runs, cw_plural(used->runs), (long)used->blamed_runs, versions);
+                      "Libraries in %ld attempt%s (%ld with an incident): %s.", (long)used->runs,
+                      cw_plural(used->runs), (long)used->blamed_runs, versions);
         free(versions);
     }
     if (!seen.items.count)
@@ -152,12 +152,12 @@ void cw_evidence_hardware(cw_evidence *evidence)
     if (!found->asset && !found->places.count)
         return;
     evidence->prose.section = "Hardware";
-    if (found->kind == CW_CASE_OF_DEVICE)
-        write_stays(evidence);
-    else if (found->kind == CW_CASE_OF_HOST)
+    if (!found->asset)
+        write_blamed_places(evidence);
+    else if (found->is_of_host)
         write_devices_of_host(evidence);
     else
-        write_blamed_places(evidence);
+        write_stays(evidence);
     write_software(evidence);
 }
 
@@ -203,7 +203,7 @@ void cw_evidence_clean_runs(cw_evidence *evidence)
 static void compare_with_others(cw_evidence *evidence, const cw_map *assets, cw_symbol host)
 {
     const cw_asset *subject = evidence->found.asset;
-    bool of_hosts = evidence->found.kind == CW_CASE_OF_HOST;
+    bool of_hosts = evidence->found.is_of_host;
     int64_t others = 0, blamed = 0, as_bad = 0;
     CW_EACH (const cw_asset, other, &assets->items) {
         if (other == subject || !cw_passes(host, other->place.host) ||
@@ -246,10 +246,10 @@ void cw_evidence_peers(cw_evidence *evidence)
                                run->others_blamed > 1 ? "were" : "was")
                       .text);
     }
-    if (found->kind == CW_CASE_OF_DEVICE && found->asset->place.host != CW_NULL)
+    if (!found->asset)
+        return;
+    if (!found->is_of_host && found->asset->place.host != CW_NULL)
         compare_with_others(evidence, &found->fleet.devices, found->asset->place.host);
-    if (found->asset)
-        compare_with_others(
-            evidence, found->kind == CW_CASE_OF_HOST ? &found->fleet.hosts : &found->fleet.devices,
-            CW_NULL);
+    compare_with_others(evidence, found->is_of_host ? &found->fleet.hosts : &found->fleet.devices,
+                        CW_NULL);
 }

@@ -96,7 +96,7 @@ void cw_evidence_limits(cw_evidence *evidence)
         caution(evidence, (size_t)found->asset->program_faults, "further incident",
                 "its rank was named in a mismatch or deadlock. That is a program's fault, and is "
                 "left out here.");
-    if (found->kind == CW_CASE_OF_DEVICE && found->asset->key.uuid == CW_NULL)
+    if (found->asset && !found->is_of_host && found->asset->key.uuid == CW_NULL)
         cw_prose_line(prose, CW_NO_VALUE,
                       "No UUID was reported, so this is the history of a host's device index. If "
                       "the device was ever swapped, it covers more than one.");
