@@ -19,11 +19,19 @@ static int compare_calls(const cw_op *a, const cw_op *b)
     return a->type != b->type ? cw_compare(a->type, b->type) : cw_compare(a->peer, b->peer);
 }
 
+/* A report that a call is queued is older than one that it has started. */
+static int compare_reports(const cw_op *a, const cw_op *b)
+{
+    int order = compare_calls(a, b);
+    return order ? order
+                 : cw_has_flag(b->flags, CW_NOT_STARTED) - cw_has_flag(a->flags, CW_NOT_STARTED);
+}
+
 static int compare_records(const cw_record *a, const cw_record *b, cw_kind kind)
 {
     if (a->start_ns != b->start_ns)
         return cw_compare(a->start_ns, b->start_ns);
-    int order = kind == CW_OP ? compare_calls((const cw_op *)a, (const cw_op *)b) : 0;
+    int order = kind == CW_OP ? compare_reports((const cw_op *)a, (const cw_op *)b) : 0;
     return order ? order : cw_row_compare(cw_kind_schema(kind), a, b, FIRST_OWN_FIELD);
 }
 

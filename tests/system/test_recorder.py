@@ -104,6 +104,12 @@ def test_an_earlier_dump_adds_nothing_to_a_later_one(imported, tmp_path, timing)
     assert alone("incidents") == []
 
 
+def test_a_call_that_has_since_started_is_no_longer_queued(imported, tmp_path):
+    for state in "scheduled", "started":
+        write_dumps(tmp_path / state, {0: dump([entry(0, 1, state=state)])})
+    assert [op.get("not_started") for op in exported(imported(tmp_path), "op")] == [None]
+
+
 def test_names_sizes_and_types(rank_3):
     def call(seq, name, inputs, outputs, dtype="Float"):
         sides = {"input": inputs, "output": outputs}

@@ -12,6 +12,10 @@ typedef struct {
     cw_symbol backend;
 } group_backend;
 
+typedef struct {
+    cw_symbol from, to;
+} renamed_group;
+
 void cw_dump_members_init(cw_dump_members *members)
 {
     *members = (cw_dump_members){CW_MAP(int64_t, 1), CW_MAP(group_backend, 1), CW_MAP(int64_t, 1),
@@ -40,37 +44,35 @@ const cw_dump_group *cw_dump_group_without(const cw_dump *dump, int64_t rank)
     return NULL;
 }
 
-static cw_symbol separate_id(const cw_dump_members *members, cw_dump *dump, cw_symbol id)
+static cw_symbol separate_id(cw_dump_members *members, cw_dump *dump, const cw_dump_group *group)
 {
-    const cw_dump_group *group = cw_map_find(&dump->groups, &id);
-    const group_backend *first = cw_map_find(&members->backends, &id);
-    if (!first || group->backend == CW_NULL || group->backend == first->backend)
-        return id;
-    char *name = cw_format("%s/%s", cw_symbols_text(&dump->symbols, id),
+    if (group->backend == CW_NULL)
+        return group->id;
+    bool is_first;
+    group_backend *first = cw_map_insert(&members->backends, &group->id, &is_first);
+    if (is_first)
+        first->backend = group->backend;
+    if (first->backend == group->backend)
+        return group->id;
+    char *name = cw_format("%s/%s", cw_symbols_text(&dump->symbols, group->id),
                            cw_symbols_text(&dump->symbols, group->backend));
     cw_symbol separate = cw_symbols_add(&dump->symbols, name);
     free(name);
-    return cw_map_find(&dump->groups, &separate) ? id : separate;
+    return cw_map_find(&dump->groups, &separate) ? group->id : separate;
 }
 
 void cw_dump_members_separate(cw_dump_members *members, cw_dump *dump)
 {
-    cw_array ids = {0};
-    CW_EACH (const cw_dump_group, group, &dump->groups.items) {
-        if (group->backend != CW_NULL && !cw_map_find(&members->backends, &group->id))
-            ((group_backend *)cw_map_insert(&members->backends, &group->id, NULL))->backend =
-                group->backend;
-        *CW_PUSH(&ids, cw_symbol) = separate_id(members, dump, group->id);
-    }
-    cw_dump_group *groups = dump->groups.items.items;
-    CW_EACH (cw_dump_entry, entry, &dump->entries) {
-        const cw_dump_group *group = cw_map_find(&dump->groups, &entry->group);
-        entry->group = *CW_AT(&ids, cw_symbol, group - groups);
-    }
-    for (size_t i = 0; i < ids.count; i++)
-        groups[i].id = *CW_AT(&ids, cw_symbol, i);
+    cw_map renamed = CW_MAP(renamed_group, 1);
+    CW_EACH (const cw_dump_group, group, &dump->groups.items)
+        ((renamed_group *)cw_map_insert(&renamed, &group->id, NULL))->to =
+            separate_id(members, dump, group);
+    CW_EACH (cw_dump_entry, entry, &dump->entries)
+        entry->group = ((renamed_group *)cw_map_find(&renamed, &entry->group))->to;
+    CW_EACH (cw_dump_group, group, &dump->groups.items)
+        group->id = ((renamed_group *)cw_map_find(&renamed, &group->id))->to;
     cw_map_reindex(&dump->groups);
-    cw_array_free(&ids);
+    cw_map_free(&renamed);
 }
 
 /* The fields that all members of the group share. */

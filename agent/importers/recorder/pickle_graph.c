@@ -128,13 +128,14 @@ static cw_error *fault(const machine *m, const char *cause)
 /* `bytes` is valid until the next call. */
 static cw_error *read_bytes(machine *m, uint64_t size, const uint8_t **bytes)
 {
-    if (size > MAX_TEXT_SIZE || m->graph->size + size > MAX_SIZE)
+    bool fits = size <= MAX_TEXT_SIZE && m->graph->size + size <= MAX_SIZE;
+    cw_bytes ahead = cw_input_peek(m->input, fits ? size : 0);
+    *bytes = (const uint8_t *)ahead.data;
+    if (!fits)
         return fault(m, "it is too large");
-    cw_bytes ahead = cw_input_peek(m->input, size);
     if (ahead.size < size)
         return cw_error_new(CW_CORRUPT, "the pickle is cut short after %" PRIu64 " bytes",
                             m->graph->size + ahead.size);
-    *bytes = (const uint8_t *)ahead.data;
     cw_input_consume(m->input, size);
     m->graph->size += size;
     return NULL;
@@ -198,7 +199,7 @@ static void push_real(machine *m, uint64_t swapped_bits)
 
 static cw_error *push_counted(machine *m, action what, uint64_t size)
 {
-    const uint8_t *bytes = NULL;
+    const uint8_t *bytes;
     CW_TRY(read_bytes(m, size, &bytes));
     if (what == LONG)
         push_long(m, bytes, size);
@@ -316,7 +317,7 @@ static cw_error *run(machine *m)
         m->opcode_offset = m->graph->size;
         if (done == MAX_OPCODES)
             return fault(m, "it is too large");
-        const uint8_t *bytes = NULL;
+        const uint8_t *bytes;
         CW_TRY(read_bytes(m, 1, &bytes));
         const opcode *op = &opcodes[*bytes];
         CW_TRY(read_bytes(m, (uint64_t)op->width, &bytes));
@@ -329,6 +330,7 @@ cw_error *cw_pickle_graph_load(cw_input *input, cw_pickle_graph *graph)
 {
     *graph = (cw_pickle_graph){0};
     machine m = {.input = input, .graph = graph, .memo = CW_MAP(memo_entry, 1)};
+    cw_array_reserve(&m.stack, sizeof(uint32_t), 1);
     cw_error *error = run(&m);
     cw_array_free(&m.stack);
     cw_array_free(&m.marks);
