@@ -110,6 +110,9 @@ static bool wait_for_aggregator(cw_agent *agent, int64_t until_ns)
 
 static void take_turn(cw_agent *agent)
 {
+    /* On every turn, since the order of deaths tells a failure from what it brought down. */
+    CW_EACH (cw_feed, feed, &agent->rings.feeds)
+        cw_ring_reader_alive(feed->reader);
     int64_t now_ns = cw_monotonic_ns();
     if (now_ns >= agent->scan_at_ns) {
         cw_rings_scan(&agent->rings, now_ns);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/render/text.h"
+#include "common/hang_after.h"
 #include "common/suggest.h"
 
 #define USUAL_INTERVAL_S 2.0
@@ -231,6 +232,10 @@ static cw_error *check_settings(const cw_invocation *invocation)
     }
     if (cw_flag_value(invocation, "server") && cw_flag_value(invocation, "data"))
         return cw_error_new(CW_USAGE, "give --server or --data, not both");
+    if (cw_flag_value(invocation, "server") && cw_flag_value(invocation, "hang-after"))
+        return cw_error_new(CW_USAGE,
+                            "--hang-after is for a local store; give it to the aggregator");
+    CW_TRY(cw_read_hang_after(cw_flag_value(invocation, "hang-after"), &(int64_t){0}));
     CW_TRY(check_polling(invocation));
     return check_zoom(invocation);
 }
@@ -325,6 +330,13 @@ int cw_choice(const cw_invocation *invocation, const char *name)
 {
     const setting *found = find_setting(invocation, name);
     return found && place_of(found) > 0 ? place_of(found) : 0;
+}
+
+int64_t cw_hang_after_ns(const cw_invocation *invocation)
+{
+    int64_t hang_after_ns; /* It was checked with the other settings. */
+    cw_error_free(cw_read_hang_after(cw_flag_value(invocation, "hang-after"), &hang_after_ns));
+    return hang_after_ns;
 }
 
 int64_t cw_interval_ns(const cw_invocation *invocation)

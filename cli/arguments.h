@@ -31,6 +31,9 @@ const char *cw_flag_value(const cw_invocation *invocation, const char *name);
 /* The place of a CW_FLAG_CHOICE's value among its choices. The first is the default. */
 int cw_choice(const cw_invocation *invocation, const char *name);
 
+/* What --hang-after asks for, or 0. */
+int64_t cw_hang_after_ns(const cw_invocation *invocation);
+
 /* The pause that --interval asks for, or its default. */
 int64_t cw_interval_ns(const cw_invocation *invocation);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/hang_after.h"
 #include "common/memory.h"
 #include "common/suggest.h"
 
@@ -11,6 +12,8 @@ const cw_flag cw_common_flags[] = {
      CW_FLAG_TEXT},
     {"data", "DIR", "use the local store in DIR; the default is ~/.local/share/commwatch",
      "COMMWATCH_DATA", CW_FLAG_PATH},
+    {"hang-after", "SECONDS", "in a local store, when a stall becomes an incident",
+     CW_HANG_AFTER_VARIABLE, CW_FLAG_TEXT},
     {"format", "table|json|csv", "how to print an answer", "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
     {"color", "auto|always|never", "when to use colour; auto obeys NO_COLOR", "COMMWATCH_COLOR",
      CW_FLAG_CHOICE},

@@ -48,7 +48,8 @@ static char *flags_of(const cw_invocation *invocation)
 cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *invocation)
 {
     const char *server = cw_setting(invocation, "server"), *data = cw_setting(invocation, "data");
-    *connection = (cw_connection){.flags = flags_of(invocation)};
+    *connection = (cw_connection){.flags = flags_of(invocation),
+                                  .hang_after_ns = cw_hang_after_ns(invocation)};
     if (server && !cw_flag_value(invocation, "data")) {
         connection->address = cw_strdup(server);
         return cw_address_check(server);
@@ -84,7 +85,8 @@ cw_error *cw_connection_claim(void *connection)
     if (!self->data || self->server)
         return NULL;
     cw_server *server = NULL;
-    cw_error *error = cw_server_start(&(cw_server_options){.data = self->data}, &server);
+    cw_error *error = cw_server_start(
+        &(cw_server_options){.data = self->data, .hang_after_ns = self->hang_after_ns}, &server);
     if (!error)
         self->server = server;
     if (!error || error->code != CW_UNAVAILABLE)

@@ -11,10 +11,11 @@
 #include "cli/arguments.h"
 
 typedef struct {
-    char *address;     /* Of the aggregator, or of the local store's socket. */
-    char *data;        /* The local store's folder; NULL for an aggregator. */
-    char *flags;       /* What names this place on a command line, after a space, or "". */
-    cw_server *server; /* While we own the store. */
+    char *address;         /* Of the aggregator, or of the local store's socket. */
+    char *data;            /* The local store's folder; NULL for an aggregator. */
+    char *flags;           /* What names this place on a command line, after a space, or "". */
+    int64_t hang_after_ns; /* For a store that we own. */
+    cw_server *server;     /* While we own the store. */
 } cw_connection;
 
 /* Both only choose the place. The connection must be closed even after an error. */

@@ -232,6 +232,7 @@ static int run_analyze(const cw_invocation *invocation)
     import_state self = {
         .invocation = invocation, .job = job, .token = CW_IMPORT_TOKEN, .rank = rank};
     cw_connection_init_local(&self.connection, scratch);
+    self.connection.hang_after_ns = cw_hang_after_ns(invocation);
     int status = cw_work_then_remove(import_and_report, &self, scratch);
     cw_connection_close(&self.connection);
     free(job);

@@ -142,6 +142,7 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     CW_UNTIMED = 4096,
     /* start_ns is when the operation was queued, not when it began. Only its length is measured. */
     CW_UNPLACED = 8192,
+    CW_INSIDE_LIBRARY = 16384, /* The heartbeat's rank is in some call of its library. */
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -247,7 +248,7 @@ typedef enum {
     CW_ALIVE,   /* Also what CW_NULL means. */
     CW_EXITED,  /* It said goodbye. */
     CW_DIED,    /* It is gone and did not. */
-    CW_STOPPED, /* It exists and cannot run: a signal, a debugger or a freezer holds it. */
+    CW_STOPPED, /* It exists and cannot run: a signal or a debugger holds it. */
 } cw_liveness;
 
 /* With a group: how many collectives the rank has got through there. Without: a heartbeat,
@@ -262,7 +263,9 @@ typedef struct {
     int64_t liveness;
     int64_t flags;
     int64_t moved_ns; /* Of a heartbeat: the rank has begun and ended no operation since then. */
-    int64_t gone_ns;  /* With CW_DIED: it died between start_ns and this. CW_NULL means at once. */
+    /* When it was first found dead or stopped, which may be long after it died. It was last seen
+     * alive at start_ns. */
+    int64_t gone_ns;
 } cw_progress;
 
 /* A cumulative snapshot of a library's own statistic. */

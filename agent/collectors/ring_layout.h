@@ -23,7 +23,7 @@
 #define CW_RING_NULL INT64_MIN
 
 enum {
-    CW_RING_VERSION = 1,
+    CW_RING_VERSION = 2,
     CW_RING_RANKS = 64,
     CW_RING_NAMES = 1024,
     CW_RING_NAME_SIZE = 128,
@@ -31,6 +31,8 @@ enum {
     CW_RING_PENDING = 2048,
     CW_RING_RECORD_WORDS = 15,
     CW_CACHE_LINE = 64,
+    CW_ACTIVITY_DEPTH_BITS = 10,
+    CW_ACTIVITY_DEPTH_MASK = (1 << CW_ACTIVITY_DEPTH_BITS) - 1,
 };
 
 /* These repeat values of proto/model.h, which collectors cannot include. The reader checks them. */
@@ -167,7 +169,11 @@ typedef struct {
 typedef struct {
     uint64_t judged_to; /* Positions before this are in the two counts, if they belong there. */
     uint64_t invalid, unfinished;
-    int64_t latest_ns; /* The last moment at which the process is known to have lived. */
+    int64_t latest_ns;  /* The last moment at which the process is known to have lived. */
+    int64_t gone_ns;    /* When it was first found dead or dying, */
+    int64_t stopped_ns; /* and stopped; 0 if it is not. */
+    uint64_t moves;     /* The sum of its counters, */
+    int64_t moved_ns;   /* and when that was last seen to change. */
 } cw_ring_notes;
 
 typedef struct {
@@ -175,6 +181,9 @@ typedef struct {
     _Alignas(CW_CACHE_LINE) _Atomic uint64_t head;
     _Alignas(CW_CACHE_LINE) _Atomic uint64_t tail;
     _Alignas(CW_CACHE_LINE) cw_ring_notes notes;
+    /* For a library that works only while it is called, else 0. It changes with each call, and its
+     * lowest bits count the calls in progress. */
+    _Alignas(CW_CACHE_LINE) _Atomic uint64_t activity;
     _Alignas(CW_CACHE_LINE) _Atomic uint64_t drops[CW_DROP_REASONS];
     _Alignas(CW_CACHE_LINE) _Atomic uint64_t changes; /* Rises after any definition or name. */
     _Atomic uint32_t name_count;

@@ -1,5 +1,6 @@
 #include "aggregator/ingest/analyser.h"
 
+#include "aggregator/ingest/stalls.h"
 #include "common/clock.h"
 
 enum {
@@ -66,7 +67,9 @@ static cw_error *file_entry(void *context, const cw_key *key, const void *value,
 static cw_error *repack(cw_analyser *analyser, int64_t log_end)
 {
     CW_TRY(load_state(analyser));
-    repacking r = {analyser, {analyser->write, cw_monotonic_ns(), analyser->cursor}};
+    repacking r = {analyser,
+                   {analyser->write, cw_monotonic_ns(), analyser->cursor,
+                    .hang_after_ns = analyser->hang_after_ns}};
     cw_log_cursor *cursor = &r.round.cursor;
     while (cursor->entry < log_end && r.round.records < ROUND_RECORDS) {
         CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, cursor->entry), file_entry, &r));
@@ -97,8 +100,11 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_go
     for (size_t i = 0; i < attempts->count && *finished; i++) {
         const cw_open_attempt *open =
             CW_AT(attempts, cw_open_attempt, analyser->next_attempt++ % attempts->count);
-        if (job == CW_NULL || job == open->job)
-            CW_TRY(cw_settle(open->filing, goal, analyser->write, analyser->counters, finished));
+        if (job != CW_NULL && job != open->job)
+            continue;
+        CW_TRY(cw_settle(open->filing, goal, analyser->write, analyser->counters, finished));
+        CW_TRY(cw_stalls_examine(open->filing, cw_roster_attempt(&analyser->roster, open->attempt),
+                                 goal, *finished, analyser->hang_after_ns, analyser->write));
     }
     cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - IDLE_AFTER_NS);
     return NULL;

@@ -11,7 +11,8 @@ typedef struct {
     cw_store *store;       /* Borrowed. */
     cw_counters *counters; /* Borrowed. */
     cw_log_cursor cursor;
-    cw_reader *reader; /* This and what follows are NULL or empty until first used. */
+    int64_t hang_after_ns; /* 0 unless the operator has set it. */
+    cw_reader *reader;     /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
     size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */

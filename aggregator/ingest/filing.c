@@ -38,6 +38,7 @@ cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
                           .regrouped = CW_MAP(cw_symbol, 1),
                           .outdated = CW_MAP(outdated_band, 1)};
     CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
+    CW_TRY(cw_stall_watch_load(&filing->stalls, reader, attempt));
     return cw_dirty_load(&filing->dirty, reader, attempt);
 }
 
@@ -59,6 +60,7 @@ void cw_filing_close(cw_filing *filing)
 {
     forget_gathered(filing);
     cw_map_free(&filing->snapshots);
+    cw_stall_watch_free(&filing->stalls);
     cw_dirty_free(&filing->dirty);
     cw_dataset_close(&filing->data);
 }
@@ -261,6 +263,7 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
         cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
+        cw_stall_watch_note_snapshot(&filing->stalls, batch->source, &snapshot);
     }
     return NULL;
 }
@@ -276,6 +279,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_roun
     round->records += cw_records_count(&filing->incoming);
     if (batch->snapshot)
         return file_snapshot(filing, batch);
+    cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
         size_t size = cw_row_size(cw_kind_schema(kind));
         const char *rows = filing->incoming.of[kind].items;
@@ -325,6 +329,7 @@ cw_error *cw_filing_put(cw_filing *filing)
             put_chunk(filing, window);
         cw_dirty_mark(&filing->dirty, 0, window->band, window->slice, round->now_ns, round->write);
     }
+    cw_stall_watch_put(&filing->stalls, round->hang_after_ns, round->write);
     cw_dataset_put_changes(&filing->data, round->write);
     forget_gathered(filing);
     return NULL;

@@ -5,18 +5,21 @@
 #include "aggregator/data/dataset.h"
 #include "aggregator/ingest/dirty.h"
 #include "aggregator/ingest/log.h"
+#include "aggregator/ingest/stall_watch.h"
 
 /* The repacking of some log entries, for all attempts, in one commit. */
 typedef struct {
     cw_write *write;
     int64_t now_ns; /* On the monotonic clock. */
     cw_log_cursor cursor;
-    size_t records; /* Filed so far. */
+    size_t records;        /* Filed so far. */
+    int64_t hang_after_ns; /* See cw_patience. */
 } cw_round;
 
 typedef struct {
     cw_dataset data;
     cw_dirty dirty;
+    cw_stall_watch stalls;
     cw_map snapshots;    /* The number of each source's latest. */
     int64_t used_ns;     /* When it last had a batch, and */
     int64_t imported_ns; /* one from a file; on the monotonic clock. */

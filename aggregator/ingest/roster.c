@@ -14,7 +14,7 @@ typedef struct {
     int64_t attempt; /* 0 until it is known. */
 } binding;
 
-static cw_attempt *attempt_of(const cw_roster *roster, int64_t id)
+cw_attempt *cw_roster_attempt(const cw_roster *roster, int64_t id)
 {
     CW_EACH (cw_attempt, attempt, &roster->attempts.list) {
         if (attempt->id == id)
@@ -32,7 +32,7 @@ static cw_error *open_attempt(cw_roster *roster, int64_t id, cw_filing **filing)
     *filing = open->filing;
     if (!added)
         return NULL;
-    const cw_attempt *attempt = attempt_of(roster, id);
+    const cw_attempt *attempt = cw_roster_attempt(roster, id);
     if (!attempt)
         return cw_error_new(CW_FAILED, "the store refers to attempt %ld and lacks it", (long)id);
     open->job = attempt->job;
@@ -55,6 +55,7 @@ cw_error *cw_roster_load(cw_roster *roster, cw_reader *reader)
     CW_TRY(cw_attempts_load(reader, CW_NULL, &roster->attempts));
     CW_EACH (const cw_attempt, attempt, &roster->attempts.list)
         roster->next_id = cw_max(roster->next_id, attempt->id + 1);
+    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_STALL_DUE, 0), 0), open_unfinished, roster));
     return cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_DIRTY, 0), 0), open_unfinished, roster);
 }
 
@@ -152,7 +153,7 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
     }
     cw_filing *filing;
     CW_TRY(open_attempt(roster, *id, &filing));
-    cw_attempt *attempt = attempt_of(roster, *id);
+    cw_attempt *attempt = cw_roster_attempt(roster, *id);
     if (batch->incarnation) {
         cw_claim claim = {batch->rank, batch->origin, batch->incarnation, batch->started_ns};
         cw_claim *stored = cw_map_insert(&filing->data.catalog.claims, &claim, NULL);
@@ -193,7 +194,8 @@ void cw_roster_close_idle(cw_roster *roster, int64_t unused_since_ns)
 {
     size_t kept = 0;
     CW_EACH (cw_open_attempt, open, &roster->open.items) {
-        if (open->filing->used_ns >= unused_since_ns || open->filing->dirty.nodes.items.count) {
+        if (open->filing->used_ns >= unused_since_ns || open->filing->dirty.nodes.items.count ||
+            open->filing->stalls.is_due) {
             *CW_AT(&roster->open.items, cw_open_attempt, kept++) = *open;
         } else {
             cw_filing_close(open->filing);

@@ -134,10 +134,10 @@ static void *run(void *argument)
 }
 
 cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_end,
-                           cw_counters *counters)
+                           int64_t hang_after_ns, cw_counters *counters)
 {
     cw_worker *worker = cw_alloc(sizeof *worker);
-    *worker = (cw_worker){.analyser = {store, counters, cursor},
+    *worker = (cw_worker){.analyser = {store, counters, cursor, hang_after_ns},
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .wake = PTHREAD_COND_INITIALIZER,
                           .answered = PTHREAD_COND_INITIALIZER,

@@ -9,7 +9,7 @@ typedef struct cw_worker cw_worker;
 
 /* The arguments are borrowed. The log holds the entries from `cursor` up to `log_end`. */
 cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_end,
-                           cw_counters *counters);
+                           int64_t hang_after_ns, cw_counters *counters);
 
 /* Stops soon; what is left undone is in the store. No call may be waiting. */
 void cw_worker_stop(cw_worker *worker);

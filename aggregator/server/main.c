@@ -4,6 +4,7 @@
 
 #include "aggregator/server/server.h"
 #include "common/daemon.h"
+#include "common/hang_after.h"
 #include "common/log.h"
 #include "common/rpc/address.h"
 #include "common/version.h"
@@ -17,20 +18,32 @@ enum {
     DATA = 256,
     LISTEN,
     HTTP,
+    HANG_AFTER,
 };
 
 static const struct argp_option flags[] = {
     {"data", DATA, "DIR", 0, "The store's folder, created if missing. Required.", 0},
     {"listen", LISTEN, "HOST:PORT", 0, "Where to serve gRPC (" DEFAULT_LISTEN ").", 0},
     {"http", HTTP, "HOST:PORT|off", 0, "Where to serve HTTP (" DEFAULT_HTTP ").", 0},
+    {"hang-after", HANG_AFTER, "SECONDS", 0,
+     "When a stall becomes an incident (by default it depends on the job, and is at most 120).", 0},
     {0},
 };
 
 static const char help[] =
     "Stores and analyses what agents send, and answers queries about it.\v"
-    "Port 0 picks a free port. Each flag has a variable: COMMWATCH_DATA, COMMWATCH_LISTEN and "
-    "COMMWATCH_HTTP. The flag wins.\n\n"
+    "Port 0 picks a free port. Each flag has a variable: COMMWATCH_DATA, COMMWATCH_LISTEN, "
+    "COMMWATCH_HTTP and COMMWATCH_HANG_AFTER. The flag wins.\n\n"
     "Example:\n  commwatch-aggregator --data /var/lib/commwatch --listen 0.0.0.0:7460";
+
+static void read_hang_after(const char *value, struct argp_state *state)
+{
+    cw_error *error =
+        cw_read_hang_after(value, &((cw_server_options *)state->input)->hang_after_ns);
+    if (error)
+        argp_error(state, "%s", error->message);
+    cw_error_free(error);
+}
 
 static error_t parse_flag(int key, char *value, struct argp_state *state)
 {
@@ -41,10 +54,14 @@ static error_t parse_flag(int key, char *value, struct argp_state *state)
         options->listen = value;
     else if (key == HTTP)
         options->http = value;
+    else if (key == HANG_AFTER)
+        read_hang_after(value, state);
     else if (key == ARGP_KEY_ARG)
         argp_error(state, "unexpected argument '%s'", value);
     else if (key == ARGP_KEY_END && (!options->data || !*options->data))
         argp_error(state, "name the store's folder with --data DIR");
+    else if (key == ARGP_KEY_END && !options->hang_after_ns)
+        read_hang_after(NULL, state);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;

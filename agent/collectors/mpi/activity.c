@@ -4,41 +4,41 @@
  *     no call in progress:  the total inside      outside = elapsed - total
  *     otherwise:            the total outside
  *
- * Going from either state to the other replaces the total by elapsed minus itself. */
+ * Going from either state to the other replaces the total by elapsed minus itself. The total has
+ * room for 208 days; past that only overlap suffers.
+ *
+ * The word lies in the ring, where the agent sees whether a rank waits for what it has posted. */
 #include "agent/collectors/mpi/activity.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "agent/collectors/commwatch.h"
-
-enum {
-    DEPTH_BITS = 10, /* Leaves 208 days for the total. Past either limit only overlap suffers. */
-    DEPTH_MASK = (1 << DEPTH_BITS) - 1,
-};
+#include "agent/collectors/process.h"
 
 static int64_t started_ns;
-static _Alignas(64) _Atomic uint64_t state;
+static _Atomic uint64_t unshared;
+static _Atomic uint64_t *state = &unshared;
 
-void cw_activity_start(void)
+void cw_activity_start(commwatch_rank *rank)
 {
     started_ns = commwatch_now();
+    state = &rank->writer->ring.file->activity;
 }
 
 static inline cw_moment move(bool entering)
 {
-    uint64_t before = atomic_load_explicit(&state, memory_order_acquire), after;
+    uint64_t before = atomic_load_explicit(state, memory_order_acquire), after;
     cw_moment moment;
     do {
         /* The clock is read after the word, so that changes are made in the order of their times.
          */
         moment.now_ns = commwatch_now();
-        uint64_t depth = before & DEPTH_MASK, total = before >> DEPTH_BITS;
+        uint64_t depth = before & CW_ACTIVITY_DEPTH_MASK, total = before >> CW_ACTIVITY_DEPTH_BITS;
         uint64_t other = (uint64_t)(moment.now_ns - started_ns) - total;
-        uint64_t new_depth = (entering ? depth + 1 : depth - 1) & DEPTH_MASK;
+        uint64_t new_depth = (entering ? depth + 1 : depth - 1) & CW_ACTIVITY_DEPTH_MASK;
         moment.outside_ns = (int64_t)(depth ? total : other);
-        after = (depth && new_depth ? total : other) << DEPTH_BITS | new_depth;
-    } while (!atomic_compare_exchange_weak(&state, &before, after));
+        after = (depth && new_depth ? total : other) << CW_ACTIVITY_DEPTH_BITS | new_depth;
+    } while (!atomic_compare_exchange_weak(state, &before, after));
     return moment;
 }
 

@@ -4,12 +4,14 @@
 
 #include <stdint.h>
 
+#include "agent/collectors/commwatch.h"
+
 typedef struct {
     int64_t now_ns;
     int64_t outside_ns; /* In all, since cw_activity_start(). */
 } cw_moment;
 
-void cw_activity_start(void);
+void cw_activity_start(commwatch_rank *rank);
 
 /* Every watched call lies between these two. Calls may nest. */
 cw_moment cw_activity_enter(void);

@@ -36,7 +36,7 @@ static void start_watching(void)
     cw_mpi.rank = commwatch_init(&options);
     if (!cw_mpi.rank)
         return;
-    cw_activity_start();
+    cw_activity_start(cw_mpi.rank);
     cw_comm_add_predefined();
     cw_mpi_reroute(true);
 }

@@ -36,6 +36,9 @@ struct cw_ring_reader {
     int64_t anchor_ns;       /* From the ring's times to ours. */
     int64_t clock_offset_ns; /* From this process's monotonic clock to the ring's. */
     bool dead;
+    int64_t looked_ns; /* When the process's state was last read. */
+    uint64_t activity; /* As last seen, */
+    int64_t active_ns; /* and when it was last seen to change. */
     uint64_t tail;
     uint64_t head; /* The furthest seen, and never more than a ring's length past the tail. */
     cw_ring_notes notes;
@@ -54,6 +57,12 @@ struct cw_ring_reader {
  * that records before the head can use. */
 void cw_reader_begin(cw_ring_reader *reader);
 void cw_reader_end(cw_ring_reader *reader);
+
+/* `holder` is the process's id in this PID namespace, or 0 or less if it has none. */
+bool cw_ring_is_locked(int fd, pid_t *holder);
+
+/* On the ring's clock. */
+int64_t cw_reader_now(const cw_ring_reader *reader);
 
 /* Brings `head` up to date. */
 void cw_reader_take_head(cw_ring_reader *reader);

@@ -1,4 +1,4 @@
-/* Finding out whether a file is a ring, and whether its process lives. */
+/* Finding out whether a file is a ring. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -31,14 +31,6 @@ bool cw_is_ring_name(const char *name)
     return has_suffix(name, CW_RING_SUFFIX) || has_suffix(name, CW_RING_DRAFT_SUFFIX);
 }
 
-/* Asking as an open file rather than as a process also sees a lock of this very process. In doubt
- * the answer is yes, since a dead process's ring gets removed. */
-static bool is_locked(int fd)
-{
-    struct flock lock = {.l_type = F_WRLCK};
-    return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
-}
-
 static cw_error *open_file(cw_ring_reader *reader, int folder_fd, const char *name,
                            struct stat *status, cw_ring_refusal *refusal)
 {
@@ -58,7 +50,8 @@ static cw_error *open_file(cw_ring_reader *reader, int folder_fd, const char *na
 
 static cw_error *refuse_draft(int fd, const struct stat *status, cw_ring_refusal *refusal)
 {
-    if (is_locked(fd) || cw_wall_ns() / CW_SECOND - DRAFT_SECONDS < status->st_mtime) {
+    if (cw_ring_is_locked(fd, &(pid_t){0}) ||
+        cw_wall_ns() / CW_SECOND - DRAFT_SECONDS < status->st_mtime) {
         *refusal = CW_RING_NOT_READY;
         return cw_error_new(CW_UNAVAILABLE, "still being made");
     }
@@ -125,7 +118,8 @@ static cw_error *resume(cw_ring_reader *reader, cw_ring_refusal *refusal)
     }
     cw_ring_notes *notes = &reader->notes;
     if (notes->judged_to > reader->tail + capacity || notes->invalid > notes->judged_to ||
-        notes->unfinished > notes->judged_to || !is_time(notes->latest_ns))
+        notes->unfinished > notes->judged_to || !is_time(notes->latest_ns) ||
+        !is_time(notes->gone_ns) || !is_time(notes->stopped_ns) || !is_time(notes->moved_ns))
         *notes = (cw_ring_notes){0};
     notes->latest_ns = cw_max(notes->latest_ns, reader->identity.started_ns);
     return NULL;
@@ -198,16 +192,4 @@ void cw_ring_reader_close(cw_ring_reader *reader)
 const cw_ring_source *cw_ring_reader_source(const cw_ring_reader *reader)
 {
     return &reader->source;
-}
-
-bool cw_ring_reader_alive(cw_ring_reader *reader)
-{
-    if (!reader->dead && !is_locked(reader->fd)) {
-        /* This head is the last, so a damaged one cannot keep the agent reading for ever. */
-        cw_mapping_enter(&reader->mapping);
-        cw_reader_take_head(reader);
-        cw_mapping_leave();
-        reader->dead = true;
-    }
-    return !reader->dead;
 }

@@ -66,7 +66,8 @@ void cw_ring_reader_close(cw_ring_reader *reader);
 /* Fixed when the ring is opened. */
 const cw_ring_source *cw_ring_reader_source(const cw_ring_reader *reader);
 
-/* Whether the process still holds its lock. Once false, always false. */
+/* Whether the process still holds its lock. Once false, always false. The time of a death is
+ * known as closely as this is called. */
 bool cw_ring_reader_alive(cw_ring_reader *reader);
 
 /* Process and member records that are new or changed since the last call. They have no position. */
@@ -88,7 +89,7 @@ void cw_ring_reader_advance(cw_ring_reader *reader, uint64_t position);
 /* The share of the ring that lies between tail and head, from 0 to 1. At 1 the collector drops. */
 double cw_ring_reader_fullness(cw_ring_reader *reader);
 
-/* The live state, without positions: a heartbeat for each rank, progress for each open group,
+/* The live state, without positions: a heartbeat for each rank, the collectives of each open group,
  * pending operations, and the running totals of losses. */
 void cw_ring_reader_snapshot(cw_ring_reader *reader, cw_records *records);
 

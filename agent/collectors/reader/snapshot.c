@@ -2,6 +2,8 @@
 #include "agent/collectors/reader/internal.h"
 #include "common/clock.h"
 
+#define STOPPED_AFTER_NS (500 * CW_MILLISECOND) /* Tracers and profilers stop it for moments. */
+
 static const char *const drop_reasons[CW_DROP_REASONS] = {
     [CW_DROP_RING_FULL] = "ring full",
     [CW_DROP_NO_GROUP] = "group not recorded",
@@ -25,15 +27,67 @@ static void add_pending(cw_ring_reader *reader, cw_records *records)
     }
 }
 
-static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t now_ns, cw_records *records)
+static uint64_t count_of(const cw_ring_progress *progress)
+{
+    return atomic_load(&progress->started) + atomic_load(&progress->completed);
+}
+
+/* A change is dated when it is seen, so a pause is never made longer than it was. */
+static void note_movement(cw_ring_reader *reader, int64_t ring_ns)
+{
+    uint64_t moves = 0;
+    for (size_t i = 0; i < CW_RING_GROUPS; i++) {
+        const cw_ring_group *group = &reader->file->groups[i];
+        if (reader->groups[i].id.text)
+            moves += count_of(&group->collectives) + count_of(&group->messages);
+    }
+    if (moves != reader->notes.moves || !reader->notes.moved_ns)
+        reader->notes.moved_ns = ring_ns;
+    reader->notes.moves = moves;
+    uint64_t activity = atomic_load(&reader->file->activity);
+    if (activity != reader->activity)
+        reader->active_ns = ring_ns;
+    reader->activity = activity;
+}
+
+/* A process that polls is inside too, however rarely it is caught there. */
+static int64_t whereabouts(const cw_ring_reader *reader, int64_t ring_ns)
+{
+    if (!reader->activity)
+        return CW_NULL;
+    if (reader->activity & CW_ACTIVITY_DEPTH_MASK)
+        return CW_INSIDE_LIBRARY;
+    int64_t outside_ns = cw_minus(ring_ns, reader->active_ns);
+    bool has_stayed = outside_ns > cw_minus(ring_ns, reader->notes.moved_ns) / 2;
+    return has_stayed && outside_ns > 0 ? CW_OUTSIDE_LIBRARY : CW_NULL;
+}
+
+static int64_t time_of(const cw_ring_reader *reader, int64_t ring_ns)
+{
+    return cw_min(cw_reader_time(reader, ring_ns), CW_MAX_TIME_NS - 1);
+}
+
+static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t ring_ns,
+                          cw_records *records)
 {
     cw_ring_rank *shared = &reader->file->ranks[index];
-    bool exited = atomic_load(&shared->exited_ns) != 0;
+    const cw_ring_notes *notes = &reader->notes;
     cw_progress *heartbeat = cw_records_add(records, CW_PROGRESS);
     heartbeat->rank = reader->ranks[index].definition.rank;
-    heartbeat->start_ns = now_ns;
+    heartbeat->start_ns = time_of(reader, ring_ns);
+    heartbeat->moved_ns = time_of(reader, cw_min(notes->moved_ns, ring_ns));
     heartbeat->step = atomic_load(&shared->step);
-    heartbeat->liveness = exited ? CW_EXITED : reader->dead ? CW_DIED : CW_ALIVE;
+    heartbeat->flags = whereabouts(reader, ring_ns);
+    heartbeat->liveness = CW_ALIVE;
+    if (atomic_load(&shared->exited_ns)) {
+        heartbeat->liveness = CW_EXITED;
+    } else if (notes->gone_ns) {
+        heartbeat->liveness = CW_DIED;
+        heartbeat->gone_ns = time_of(reader, notes->gone_ns);
+    } else if (notes->stopped_ns && cw_minus(ring_ns, notes->stopped_ns) >= STOPPED_AFTER_NS) {
+        heartbeat->liveness = CW_STOPPED;
+        heartbeat->gone_ns = time_of(reader, notes->stopped_ns);
+    }
     cw_reader_keep_if_valid(records, CW_PROGRESS);
 }
 
@@ -42,10 +96,8 @@ static void add_progress(cw_ring_reader *reader, size_t index, int64_t now_ns, c
     cw_ring_group *shared = &reader->file->groups[index];
     cw_known_group *known = &reader->groups[index];
     /* Completed first, so that it is never ahead. */
-    uint64_t completed =
-        atomic_load(&shared->collectives.completed) + atomic_load(&shared->messages.completed);
-    uint64_t started =
-        atomic_load(&shared->collectives.started) + atomic_load(&shared->messages.started);
+    uint64_t completed = atomic_load(&shared->collectives.completed);
+    uint64_t started = atomic_load(&shared->collectives.started);
     if ((atomic_load(&shared->closed) && completed == started) ||
         atomic_load(&shared->version) != known->version)
         return;
@@ -85,10 +137,11 @@ static void add_losses(cw_ring_reader *reader, int64_t now_ns, cw_records *recor
 /* Everything but the pending operations, as of `ring_ns`. */
 static void add_state(cw_ring_reader *reader, int64_t ring_ns, cw_records *records)
 {
-    int64_t now_ns = cw_min(cw_reader_time(reader, ring_ns), CW_MAX_TIME_NS - 1);
+    int64_t now_ns = time_of(reader, ring_ns);
+    note_movement(reader, ring_ns);
     for (size_t i = 0; i < CW_RING_RANKS; i++) {
         if (reader->ranks[i].version)
-            add_heartbeat(reader, i, now_ns, records);
+            add_heartbeat(reader, i, ring_ns, records);
     }
     for (size_t i = 0; i < CW_RING_GROUPS; i++) {
         if (reader->groups[i].id.text)
@@ -101,7 +154,7 @@ void cw_ring_reader_snapshot(cw_ring_reader *reader, cw_records *records)
 {
     cw_reader_begin(reader);
     add_pending(reader, records);
-    int64_t now_ns = cw_sum(cw_monotonic_ns(), reader->clock_offset_ns);
+    int64_t now_ns = reader->notes.gone_ns ? reader->notes.latest_ns : cw_reader_now(reader);
     reader->notes.latest_ns = cw_max(reader->notes.latest_ns, now_ns);
     add_state(reader, now_ns, records);
     cw_reader_end(reader);

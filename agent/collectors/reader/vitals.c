@@ -1,0 +1,100 @@
+/* Whether the ring's process lives, and what the kernel says of it. All of this is read from
+ * outside, so the job pays nothing. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "agent/collectors/reader/internal.h"
+#include "common/clock.h"
+
+#define LOOK_EVERY_NS (20 * CW_MILLISECOND)
+
+enum {
+    FLAGS_FIELD = 9, /* Of /proc/PID/stat, as proc(5) counts. */
+    PENDING_SIGNALS_FIELD = 31,
+    KILLED_BY_SIGNAL = 0x400, /* The kernel's PF_SIGNALED. */
+};
+
+typedef struct {
+    bool is_stopped;
+    bool is_dying; /* Giving back its memory or dumping core can take a large process seconds. */
+} process_state;
+
+/* Asking as an open file rather than as a process also sees a lock of this very process. In doubt
+ * the answer is yes, since a dead process's ring gets removed. */
+bool cw_ring_is_locked(int fd, pid_t *holder)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    bool failed = fcntl(fd, F_OFD_GETLK, &lock) != 0;
+    *holder = failed ? 0 : lock.l_pid;
+    return failed || lock.l_type != F_UNLCK;
+}
+
+/* A process that cannot be seen from this PID namespace is taken to be running. */
+static process_state state_of(pid_t pid)
+{
+    process_state state = {0};
+    char path[32], text[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    int fd = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return state;
+    ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *at = strrchr(text, ')'); /* The second field is a name, which may hold anything. */
+    for (int field = 3; at && (at = strchr(at, ' ')); field++) {
+        unsigned long long value = strtoull(++at, NULL, 10);
+        state.is_stopped |= field == 3 && (*at == 'T' || *at == 't');
+        state.is_dying |= field == FLAGS_FIELD && value & KILLED_BY_SIGNAL;
+        state.is_dying |= field == PENDING_SIGNALS_FIELD && value >> (SIGKILL - 1) & 1;
+    }
+    return state;
+}
+
+int64_t cw_reader_now(const cw_ring_reader *reader)
+{
+    return cw_sum(cw_monotonic_ns(), reader->clock_offset_ns);
+}
+
+static void note_gone(cw_ring_reader *reader)
+{
+    if (!reader->notes.gone_ns)
+        reader->notes.gone_ns = cw_reader_now(reader);
+}
+
+/* `now_ns` is from before the lock was seen, so the process was alive then. */
+static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
+{
+    reader->looked_ns = now_ns;
+    process_state state = state_of(pid);
+    if (state.is_dying) {
+        note_gone(reader);
+    } else {
+        reader->notes.gone_ns = 0;
+        reader->notes.latest_ns = cw_max(reader->notes.latest_ns, now_ns);
+    }
+    if (!state.is_stopped || !reader->notes.stopped_ns)
+        reader->notes.stopped_ns = state.is_stopped ? now_ns : 0;
+}
+
+bool cw_ring_reader_alive(cw_ring_reader *reader)
+{
+    if (reader->dead)
+        return false;
+    int64_t now_ns = cw_reader_now(reader);
+    pid_t holder;
+    if (cw_ring_is_locked(reader->fd, &holder)) {
+        if (cw_minus(now_ns, reader->looked_ns) >= LOOK_EVERY_NS)
+            look_at(reader, holder, now_ns);
+        return true;
+    }
+    note_gone(reader);
+    /* This head is the last, so a damaged one cannot keep the agent reading for ever. */
+    cw_mapping_enter(&reader->mapping);
+    cw_reader_take_head(reader);
+    cw_mapping_leave();
+    reader->dead = true;
+    return false;
+}

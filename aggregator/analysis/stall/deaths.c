@@ -1,0 +1,201 @@
+/* The first failure. A launcher kills the other ranks moments after it, and a cancellation kills
+ * all at once, so deaths are taken in *waves*: a new one starts when a rank was seen alive after
+ * all of the wave before were seen gone. */
+#include "aggregator/analysis/stall/causes.h"
+
+/* A signal to all ranks reaches those of one host within this, and those of all hosts within that.
+ */
+#define SIGNAL_SPREAD_NS (100 * CW_MILLISECOND)
+#define HOSTS_SPREAD_NS (500 * CW_MILLISECOND)
+/* Pods that are deleted together may end this far apart. */
+#define EVICTION_SPREAD_NS (30 * CW_SECOND)
+
+typedef struct {
+    cw_party *party;
+    int64_t alive_ns, gone_ns; /* On its own clock. */
+} death;
+
+typedef struct {
+    const death *first, *end;
+    const death *last_gone;
+} wave;
+
+typedef struct {
+    cw_symbol host;
+    size_t ranks, dead;
+} host_count;
+
+static death death_of(cw_party *party)
+{
+    const cw_last_seen *seen = party->seen;
+    if (party->presence == CW_CEASED)
+        return (death){party, seen->heard_ns, cw_sum(seen->heard_ns, cw_beat_interval(party))};
+    int64_t alive_ns = cw_max(seen->beat.start_ns, seen->moved_ns);
+    return (death){party, alive_ns, cw_max(alive_ns, seen->beat.gone_ns)};
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    const death *a = left, *b = right;
+    int order = cw_compare(cw_sum(a->alive_ns, a->party->offset_ns),
+                           cw_sum(b->alive_ns, b->party->offset_ns));
+    return order ? order : cw_compare(a->party->rank, b->party->rank);
+}
+
+static int64_t outlived_by(const death *dead, const cw_party *party, int64_t alive_ns)
+{
+    return cw_time_between(dead->party, dead->gone_ns, party, alive_ns);
+}
+
+static wave wave_from(const death *first, const death *end)
+{
+    wave found = {first, first + 1, first};
+    for (; found.end < end; found.end++) {
+        const death *next = found.end;
+        if (outlived_by(found.last_gone, next->party, next->alive_ns) > SIGNAL_SPREAD_NS)
+            break;
+        if (cw_sum(next->gone_ns, next->party->offset_ns) >
+            cw_sum(found.last_gone->gone_ns, found.last_gone->party->offset_ns))
+            found.last_gone = next;
+    }
+    return found;
+}
+
+static void mark(wave dead, cw_fault fault)
+{
+    for (const death *each = dead.first; each < dead.end; each++)
+        each->party->fault = fault;
+}
+
+/* A rank that ends without a goodbye, in no operation and awaited by none, had finished. */
+static bool was_needed(wave dead)
+{
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (each->party->firm_waits)
+            return true;
+        for (const cw_seat *seat = each->party->seats; seat; seat = seat->next) {
+            if (seat->state == CW_SEAT_ABSENT && seat->meeting->waiting)
+                return true;
+        }
+    }
+    return false;
+}
+
+static int64_t time_outlived(const cw_scene *scene, wave dead)
+{
+    int64_t longest_ns = CW_NULL;
+    CW_EACH (cw_party, party, &scene->parties.items) {
+        if (!party->seen || party->fault || party->presence == CW_LEFT)
+            continue;
+        int64_t alive_ns =
+            party->presence == CW_DEAD ? death_of(party).alive_ns : party->seen->heard_ns;
+        longest_ns = cw_max(longest_ns, outlived_by(dead.last_gone, party, alive_ns));
+    }
+    return longest_ns;
+}
+
+/* Whether they had all been waiting, in a job that stood still, when they died. */
+static bool died_of_the_stall(const cw_scene *scene, wave dead)
+{
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (!each->party->waits)
+            return false;
+    }
+    const death *first = dead.first;
+    CW_EACH (const cw_party, party, &scene->parties.items) {
+        if (party->seen && party->seen->moved_ns != CW_NULL &&
+            party->clock == first->party->clock &&
+            cw_time_between(party, party->seen->moved_ns, first->party, first->alive_ns) <
+                CW_STALL_AFTER_NS)
+            return false;
+    }
+    return first->party->quiet_ns >= CW_STALL_AFTER_NS;
+}
+
+/* The most ranks on a host that lost all of its own, if no host lost only some; else 0. */
+static size_t size_of_lost_hosts(const cw_scene *scene)
+{
+    cw_map hosts = CW_MAP(host_count, 1);
+    CW_EACH (const cw_party, party, &scene->parties.items) {
+        cw_symbol host = cw_catalog_process(scene->tail->catalog, party->rank).host;
+        host_count *count = cw_map_insert(&hosts, &host, NULL);
+        count->ranks++;
+        count->dead += party->fault != CW_NO_FAULT;
+    }
+    size_t largest = 0;
+    bool all_whole = true;
+    CW_EACH (const host_count, count, &hosts.items) {
+        all_whole &= !count->dead || (count->dead == count->ranks && count->host != CW_NULL);
+        largest = count->dead > largest ? count->dead : largest;
+    }
+    cw_map_free(&hosts);
+    return all_whole ? largest : 0;
+}
+
+/* Processes that vanish together from a host that lives on were signalled. That is news only if
+ * the rest of the job is left waiting. */
+static bool weigh(const cw_scene *scene, wave dead, cw_verdict *verdict)
+{
+    size_t count = (size_t)(dead.end - dead.first);
+    bool is_reported = dead.first->party->presence == CW_DEAD;
+    size_t host_size = is_reported ? size_of_lost_hosts(scene) : 0;
+    bool was_signalled = is_reported && (host_size > 1 || 2 * count > scene->parties.items.count);
+    int64_t spread_ns = was_signalled ? EVICTION_SPREAD_NS
+                        : host_size   ? HOSTS_SPREAD_NS
+                                      : SIGNAL_SPREAD_NS;
+    int64_t outlived_ns = time_outlived(scene, dead);
+    if (outlived_ns <= spread_ns)
+        return false;
+    bool may_be_eviction =
+        host_size && outlived_ns < EVICTION_SPREAD_NS && cw_scene_has_ended(scene);
+    verdict->cause = CW_CAUSE_DEATH;
+    verdict->accuses = !was_signalled;
+    verdict->outlived_ns = outlived_ns;
+    verdict->confidence = was_signalled || may_be_eviction ? CW_LOW_CONFIDENCE
+                          : !is_reported || count > 1      ? CW_MEDIUM_CONFIDENCE
+                                                           : CW_HIGH_CONFIDENCE;
+    return true;
+}
+
+/* The telemetry of a rank that waits may have stopped for reasons of its own. */
+static bool is_doubtful(wave dead)
+{
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (each->party->presence == CW_DEAD || !each->party->waits)
+            return false;
+    }
+    return true;
+}
+
+static bool judge_wave(cw_scene *scene, wave dead, bool doubtful_too, cw_verdict *verdict)
+{
+    mark(dead, CW_DIED_FIRST);
+    bool applies = false;
+    if (died_of_the_stall(scene, dead))
+        verdict->gave_up = time_outlived(scene, dead) > SIGNAL_SPREAD_NS;
+    else if (doubtful_too || !is_doubtful(dead))
+        applies = weigh(scene, dead, verdict);
+    if (!applies)
+        mark(dead, CW_NO_FAULT);
+    return applies;
+}
+
+bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict)
+{
+    cw_array deaths = {0};
+    bool stands_still = scene->stalled_ns >= CW_STALL_AFTER_NS;
+    CW_EACH (cw_party, party, &scene->parties.items) {
+        if (party->presence == CW_DEAD || (party->presence == CW_CEASED && stands_still))
+            *CW_PUSH(&deaths, death) = death_of(party);
+    }
+    if (!deaths.count)
+        return false;
+    cw_array_sort(&deaths, sizeof(death), earliest_first);
+    const death *end = CW_AT(&deaths, death, deaths.count);
+    wave dead = wave_from(deaths.items, end);
+    while (dead.end < end && !was_needed(dead))
+        dead = wave_from(dead.end, end);
+    bool applies = was_needed(dead) && judge_wave(scene, dead, doubtful_too, verdict);
+    cw_array_free(&deaths);
+    return applies;
+}

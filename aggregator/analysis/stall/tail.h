@@ -1,0 +1,62 @@
+/* The last that is known of each rank: its pending operations, how far it has got with each group
+ * and peer, and its heartbeats. Records are folded in, in any order. */
+#pragma once
+
+#include "aggregator/analysis/catalog.h"
+#include "aggregator/analysis/clocks.h"
+
+enum {
+    CW_RECENT_OPS = 4
+};
+
+/* Times are on the rank's own clock, and what is not known is CW_NULL. */
+typedef struct {
+    int64_t rank;
+    int64_t moved_ns;          /* When it last began or ended an operation. */
+    int64_t heard_ns;          /* Its last sign of life. */
+    int64_t finished_start_ns; /* The latest start among the operations that it has finished. */
+    cw_progress beat;          /* The one that says it is gone, else the latest. */
+    int64_t earlier_beat_ns;
+    cw_step mark;          /* Its latest. */
+    bool has_state;        /* Its state comes from counters, which lost records do not touch. */
+    cw_array unnamed_ends; /* The `completed` counts (int64_t) of groups that have no name. */
+} cw_last_seen;
+
+/* One rank's operations that are numbered in one sequence. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group;
+    cw_symbol type; /* CW_NULL where all of the group's collectives count together. */
+    int64_t peer;   /* CW_NULL for collectives, and for a receive from anybody. */
+} cw_track_key;
+
+typedef struct {
+    cw_track_key key;
+    int64_t entered;             /* The highest position seen, pending or finished. */
+    int64_t enqueued, completed; /* As the rank's counters have them. */
+    cw_array recent;             /* cw_op: the few finished ones with the highest positions. */
+} cw_track;
+
+typedef struct {
+    const cw_catalog *catalog; /* Borrowed. */
+    cw_map ranks;              /* cw_last_seen */
+    cw_map tracks;             /* cw_track */
+    cw_array pending;          /* cw_op; some may have finished since. Peers are global. */
+    cw_clock_samples samples;
+    cw_map global_ranks; /* By group and local rank; filled when first needed. */
+    cw_symbols symbols;  /* Whoever adds records adds their text. */
+} cw_tail;
+
+void cw_tail_init(cw_tail *tail, const cw_catalog *catalog);
+void cw_tail_free(cw_tail *tail);
+
+/* Takes operations, step marks and progress, and passes over other kinds. */
+void cw_tail_add(cw_tail *tail, cw_kind kind, const void *record);
+
+cw_track_key cw_track_key_of(const cw_op *op);
+
+/* An operation's place in its track, which is the same on every member. */
+int64_t cw_position_of(const cw_op *op);
+
+/* The finished operation at `position`, if the track still has it. `track` may be NULL. */
+const cw_op *cw_track_find(const cw_track *track, int64_t position);

@@ -1,0 +1,176 @@
+#include "aggregator/ingest/stalls.h"
+
+#include "aggregator/analysis/stall/stall.h"
+#include "aggregator/data/incidents.h"
+#include "aggregator/data/tails.h"
+
+/* A stall's length is measured on several clocks, and from snapshots that are a second apart. */
+#define LENGTH_SLACK_NS (1500 * CW_MILLISECOND)
+#define CLOCK_SPREAD_NS (60 * CW_SECOND)
+/* An examination that is quicker than this is not worth putting off. */
+#define CHEAP_NS (20 * CW_MILLISECOND)
+
+/* While a large job stays as it is, it gets this small a share of the worker's time. */
+enum {
+    REST_FACTOR = 10
+};
+
+typedef struct {
+    cw_filing *filing;
+    const cw_attempt *attempt;
+    cw_write *write;
+    cw_stall stall;
+    cw_incident *found;   /* NULL if the stall is no incident. */
+    cw_incident *current; /* The stored one that is open, or NULL. */
+    int64_t closed;       /* How many stored ones are not. */
+} examination;
+
+/* An attempt's stalls are numbered, so the id stays as a verdict sharpens or changes its kind. */
+static void put_found(const examination *e)
+{
+    e->found->facts.id =
+        cw_incident_id(e->attempt->job, e->attempt->id, CW_HANG, &e->closed, sizeof e->closed);
+    cw_incident_put(e->attempt->id, e->found, e->write);
+}
+
+static void close_current(examination *e)
+{
+    cw_incident_facts *facts = &e->current->facts;
+    facts->closed_ns = facts->seen_ns;
+    facts->closed_step = facts->seen_step;
+    cw_incident_put(e->attempt->id, e->current, e->write);
+    e->current = NULL;
+    e->closed++;
+}
+
+static bool has_moved_on(const examination *e)
+{
+    const cw_incident_facts *facts = &e->current->facts;
+    const cw_scene *scene = &e->stall.scene;
+    if (facts->kind == CW_DEAD_RANK)
+        return !e->found && !cw_scene_has_ended(scene) && scene->still_ns < LENGTH_SLACK_NS;
+    if (e->found && cw_minus(e->found->facts.onset_ns, facts->seen_ns) > CLOCK_SPREAD_NS)
+        return true;
+    return scene->still_ns != CW_NULL &&
+           scene->still_ns < cw_max(cw_minus(facts->affected_ns, LENGTH_SLACK_NS), CW_SECOND);
+}
+
+/* What was seen stays true when an agent falls silent, or the job is killed. */
+static bool knows_less(const cw_incident *found, const cw_incident *current)
+{
+    return current->facts.kind != CW_DEAD_RANK && current->culprits.count && !found->culprits.count;
+}
+
+static void update_live(examination *e)
+{
+    if (e->current && has_moved_on(e))
+        close_current(e);
+    if (e->found && e->current && knows_less(e->found, e->current)) {
+        cw_incident_facts *facts = &e->current->facts;
+        facts->affected_ns = cw_max(facts->affected_ns, e->found->facts.affected_ns);
+        facts->recoverable_ns = facts->affected_ns;
+        facts->seen_ns = cw_max(facts->seen_ns, cw_sum(facts->onset_ns, facts->affected_ns));
+        cw_incident_put(e->attempt->id, e->current, e->write);
+    } else if (e->found) {
+        put_found(e);
+    } else if (e->current && e->current->facts.kind == CW_DEAD_RANK) {
+        /* Later news has shown that it was not the first. */
+        cw_incident_delete(e->attempt->id, e->current->facts.id, e->write);
+    }
+}
+
+/* Files come in any order, so an import has only the verdict on all that it has so far. */
+static void update_imported(const examination *e)
+{
+    if (e->found)
+        put_found(e);
+    else if (e->current)
+        cw_incident_delete(e->attempt->id, e->current->facts.id, e->write);
+}
+
+static bool has_lost_a_rank(const cw_catalog *catalog)
+{
+    CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
+        if (rank->liveness == CW_DIED)
+            return true;
+    }
+    return false;
+}
+
+static cw_error *update_incidents(examination *e, int64_t shortest_ns)
+{
+    cw_array stored = {0};
+    cw_error *error = cw_incidents_load(e->filing->data.reader, e->attempt->id, &stored);
+    if (!error) {
+        CW_EACH (cw_incident, incident, &stored) {
+            if (!cw_incident_kind_stops(incident->facts.kind))
+                continue;
+            e->closed += incident->facts.closed_ns != CW_NULL;
+            e->current = incident->facts.closed_ns == CW_NULL ? incident : e->current;
+        }
+        if (e->attempt->is_live)
+            update_live(e);
+        else
+            update_imported(e);
+        int64_t stalled_ns = e->stall.scene.stalled_ns;
+        bool is_stalled = stalled_ns >= shortest_ns;
+        bool keep_watching = !e->attempt->is_live || is_stalled || e->found || e->current ||
+                             has_lost_a_rank(&e->filing->data.catalog);
+        cw_stall_watch_clear(&e->filing->stalls, keep_watching, is_stalled ? stalled_ns : CW_NULL,
+                             e->write);
+    }
+    cw_incidents_free(&stored);
+    return error;
+}
+
+static cw_error *judge(examination *e, const cw_tail *tail, int64_t hang_after_ns)
+{
+    cw_patience patience = {hang_after_ns, CW_NULL};
+    int64_t shortest_ns = cw_shortest_stall(hang_after_ns);
+    cw_stall_find(&e->stall, tail, shortest_ns);
+    int64_t witness = cw_stall_witness(&e->stall);
+    cw_error *error = witness == CW_NULL
+                          ? NULL
+                          : cw_tails_read_pause(&e->filing->data, witness, &patience.pause_ns);
+    cw_incident incident = {0};
+    if (!error) {
+        e->found = cw_stall_incident(&e->stall, patience, &incident) ? &incident : NULL;
+        error = update_incidents(e, shortest_ns);
+        e->found = NULL;
+    }
+    cw_incident_free(&incident);
+    cw_stall_free(&e->stall);
+    return error;
+}
+
+static bool is_time_for(const cw_filing *filing, const cw_attempt *attempt,
+                        const cw_settle_goal *goal, bool is_settled)
+{
+    const cw_stall_watch *watch = &filing->stalls;
+    bool for_query = goal->windows_by_ns != CW_NULL;
+    if (!watch->is_due || (for_query && !is_settled))
+        return false;
+    if (!attempt->is_live)
+        return for_query || !filing->dirty.nodes.items.count;
+    bool has_rested = cw_monotonic_ns() - watch->examined_ns >= REST_FACTOR * watch->cost_ns;
+    return has_rested || (for_query && (watch->cost_ns < CHEAP_NS || watch->has_new_records ||
+                                        goal->imported_rollups));
+}
+
+cw_error *cw_stalls_examine(cw_filing *filing, const cw_attempt *attempt,
+                            const cw_settle_goal *goal, bool is_settled, int64_t hang_after_ns,
+                            cw_write *write)
+{
+    if (!is_time_for(filing, attempt, goal, is_settled))
+        return NULL;
+    int64_t start_ns = cw_monotonic_ns();
+    cw_tail tail;
+    cw_tail_init(&tail, &filing->data.catalog);
+    cw_error *error = cw_tails_read(&filing->data, attempt->is_live, &tail);
+    if (!error)
+        error = judge(&(examination){filing, attempt, write}, &tail, hang_after_ns);
+    cw_tail_free(&tail);
+    filing->stalls.examined_ns = cw_monotonic_ns();
+    filing->stalls.cost_ns = filing->stalls.examined_ns - start_ns;
+    return error ? error : cw_write_commit(write, false);
+}
