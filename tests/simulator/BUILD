@@ -57,15 +57,24 @@ filegroup(
 )
 
 cc_library(
-    name = "testing",
+    name = "collected",
+    testonly = True,
+    srcs = ["collected.c"],
+    hdrs = ["collected.h"],
+    deps = [
+        ":simulator",
+        "//tests:support",
+    ],
+)
+
+cc_library(
+    name = "store",
     testonly = True,
     srcs = [
-        "collected.c",
         "replay.c",
         "store.c",
     ],
     hdrs = [
-        "collected.h",
         "replay.h",
         "store.h",
     ],
@@ -79,7 +88,7 @@ cc_library(
 
 [unit_test(
     name = name,
-    deps = [":testing"],
+    deps = [":collected"],
 ) for name in [
     "faults_test",
     "simulator_test",
@@ -88,7 +97,10 @@ cc_library(
 [unit_test(
     name = name,
     size = "medium",
-    deps = [":testing"],
+    deps = [
+        ":collected",
+        ":store",
+    ],
 ) for name in [
     "incident_order_test",
     "order_test",
