@@ -83,7 +83,9 @@ static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view 
         job = CW_NULL; /* It reads two jobs, and their names may have steps attached. */
     if (!patient && view->is_glance)
         job = cw_symbol_of(""); /* No job's, so the log is filed and no summary is redone. */
-    CW_TRY(cw_worker_catch_up(engine->worker, job, patient, &request->reader, behind));
+    CW_TRY(cw_worker_catch_up(engine->worker, job, patient,
+                              view && (patient || view->awaits_detectors), &request->reader,
+                              behind));
     request->now_ns = cw_wall_ns();
     return NULL;
 }

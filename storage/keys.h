@@ -30,8 +30,9 @@ typedef enum {
     CW_KEY_CARRY = 13,  /* (attempt, band, slice): what was still open when the slice ended. */
     /* Found by the detectors. */
     CW_KEY_INCIDENT = 15,    /* (attempt, id) */
-    CW_KEY_CHECKPOINT = 16,  /* (attempt, steps judged): the state of the search for slowness. */
+    CW_KEY_CHECKPOINT = 16,  /* (attempt, steps): the state of the search for slowness. */
     CW_KEY_UNDIAGNOSED = 17, /* (attempt): it has records that the detectors have not seen. */
+    CW_KEY_JUDGED = 22,      /* (attempt): how many steps they have judged. */
     CW_KEY_STALL = 18,       /* (attempt): it may be stalled, and for how long it is. */
     CW_KEY_STALL_DUE = 19,   /* (attempt): that has not been looked into since its last records. */
 } cw_key_table;

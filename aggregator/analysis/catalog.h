@@ -15,6 +15,7 @@ typedef struct {
     int64_t op_origin;     /* The best source of any of its operations. */
     int64_t figure_origin; /* Likewise of a vendor's figures. */
     int64_t extent_origins; /* A bit for the origin of each of its extents; CW_NULL for none. */
+    int64_t numbers_ops;    /* 1 once an operation of it states its step, else CW_NULL. */
 } cw_rank;
 
 typedef struct {

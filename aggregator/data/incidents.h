@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/incident.h"
-#include "storage/store.h"
+#include "aggregator/data/dataset.h"
 
 /* Appends the attempt's incidents (cw_incident) in the order of their ids. The caller frees them
  * with cw_incidents_free(), even if this fails. */
@@ -10,3 +10,7 @@ CW_MUST_USE cw_error *cw_incidents_load(cw_reader *reader, int64_t attempt, cw_a
 
 void cw_incident_put(int64_t attempt, const cw_incident *incident, cw_write *write);
 void cw_incident_delete(int64_t attempt, int64_t id, cw_write *write);
+
+/* How many of the attempt's steps the detectors have judged. */
+CW_MUST_USE cw_error *cw_steps_judged(const cw_dataset *dataset, int64_t *steps);
+void cw_steps_judged_put(int64_t attempt, int64_t steps, cw_write *write);

@@ -102,7 +102,8 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_go
             CW_AT(attempts, cw_open_attempt, analyser->next_attempt++ % attempts->count);
         if (job != CW_NULL && job != open->job)
             continue;
-        CW_TRY(cw_settle(open->filing, goal, analyser->write, analyser->counters, finished));
+        CW_TRY(cw_settle(open->filing, open->job, goal, analyser->write, analyser->counters,
+                         finished));
         CW_TRY(cw_stalls_examine(open->filing, cw_roster_attempt(&analyser->roster, open->attempt),
                                  goal, *finished, analyser->hang_after_ns, analyser->write));
     }

@@ -18,6 +18,8 @@ enum {
 typedef struct {
     int64_t band, slice;
     cw_records *records;
+    uint32_t timed_ranks;            /* Those with a record that the detectors read, */
+    int64_t first_ns[CW_BAND_RANKS]; /* and the earliest start of one. */
 } staged_window;
 
 typedef struct {
@@ -39,6 +41,7 @@ cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
                           .outdated = CW_MAP(outdated_band, 1)};
     CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
     CW_TRY(cw_stall_watch_load(&filing->stalls, reader, attempt));
+    CW_TRY(cw_diagnosis_open(&filing->diagnosis, &filing->data));
     return cw_dirty_load(&filing->dirty, reader, attempt);
 }
 
@@ -54,6 +57,7 @@ static void forget_gathered(cw_filing *filing)
     cw_map_free(&filing->outdated);
     cw_records_free(&filing->incoming);
     filing->round = NULL;
+    filing->has_records = false;
 }
 
 void cw_filing_close(cw_filing *filing)
@@ -61,6 +65,7 @@ void cw_filing_close(cw_filing *filing)
     forget_gathered(filing);
     cw_map_free(&filing->snapshots);
     cw_stall_watch_free(&filing->stalls);
+    cw_diagnosis_close(&filing->diagnosis);
     cw_dirty_free(&filing->dirty);
     cw_dataset_close(&filing->data);
 }
@@ -84,6 +89,8 @@ static void outdate(cw_filing *filing, int64_t rank, int64_t first_slice)
     outdated_band *band = cw_map_insert(&filing->outdated, &(int64_t){cw_band_of(rank)}, &added);
     if (added || first_slice < band->first_slice)
         band->first_slice = first_slice;
+    if (first_slice == INT64_MIN)
+        cw_diagnosis_note(&filing->diagnosis, rank, CW_NULL);
 }
 
 /* A source of higher precedence displaces what a lower one has said of the rank. */
@@ -183,6 +190,16 @@ static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, in
     return match_op(filing, op, last_slice);
 }
 
+static void note_start(staged_window *window, cw_kind kind, const cw_record *record)
+{
+    int64_t place = record->rank % CW_BAND_RANKS;
+    if (kind != CW_OP && kind != CW_STEP && kind != CW_TASK && kind != CW_COMPUTE)
+        return;
+    if (!(window->timed_ranks >> place & 1) || record->start_ns < window->first_ns[place])
+        window->first_ns[place] = record->start_ns;
+    window->timed_ranks |= UINT32_C(1) << place;
+}
+
 static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
 {
     cw_catalog *catalog = &filing->data.catalog;
@@ -199,8 +216,13 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     if (window->records->of[kind].count == CHUNK_RECORDS)
         put_chunk(filing, window);
 
+    note_start(window, kind, record);
     note_extent(filing, rank, kind, record);
     if (kind == CW_OP) {
+        if (rank->numbers_ops == CW_NULL && ((const cw_op *)record)->step != CW_NULL) {
+            rank->numbers_ops = 1;
+            cw_catalog_touch(catalog, rank);
+        }
         raise_rank_origin(filing, rank, &rank->op_origin, record);
         return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
     }
@@ -280,6 +302,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_roun
     if (batch->snapshot)
         return file_snapshot(filing, batch);
     cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
+    filing->has_records = true;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
         size_t size = cw_row_size(cw_kind_schema(kind));
         const char *rows = filing->incoming.of[kind].items;
@@ -316,11 +339,26 @@ static cw_error *stage_outdated(cw_filing *filing)
     return NULL;
 }
 
+static cw_error *tell_diagnosis(cw_filing *filing)
+{
+    CW_EACH (const staged_window, window, &filing->staged.items) {
+        for (int64_t place = 0; place < CW_BAND_RANKS; place++) {
+            if (window->timed_ranks >> place & 1)
+                cw_diagnosis_note(&filing->diagnosis, window->band * CW_BAND_RANKS + place,
+                                  window->first_ns[place]);
+        }
+    }
+    return cw_diagnosis_put(&filing->diagnosis, &filing->data, filing->round->now_ns,
+                            filing->round->write);
+}
+
 cw_error *cw_filing_put(cw_filing *filing)
 {
     const cw_round *round = filing->round;
     if (!round)
         return NULL;
+    if (filing->has_records)
+        CW_TRY(tell_diagnosis(filing));
     CW_TRY(stage_outdated(filing));
     if (filing->data.catalog.extents.items.count)
         cw_void_replaced_losses(&filing->data.catalog);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/data/dataset.h"
+#include "aggregator/ingest/diagnosis.h"
 #include "aggregator/ingest/dirty.h"
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/stall_watch.h"
@@ -20,6 +21,7 @@ typedef struct {
     cw_dataset data;
     cw_dirty dirty;
     cw_stall_watch stalls;
+    cw_diagnosis diagnosis;
     cw_map snapshots;    /* The number of each source's latest. */
     int64_t used_ns;     /* When it last had a batch, and */
     int64_t imported_ns; /* one from a file; on the monotonic clock. */
@@ -28,6 +30,7 @@ typedef struct {
     cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
     int64_t source;      /* Of the batch at hand. */
+    bool has_records;    /* Not just snapshots. */
     cw_map staged;       /* Records by window. */
     cw_map regrouped;    /* Groups whose size or reporting members changed. */
     cw_map outdated;     /* Bands to redo from some slice on. */

@@ -56,6 +56,8 @@ cw_error *cw_roster_load(cw_roster *roster, cw_reader *reader)
     CW_EACH (const cw_attempt, attempt, &roster->attempts.list)
         roster->next_id = cw_max(roster->next_id, attempt->id + 1);
     CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_STALL_DUE, 0), 0), open_unfinished, roster));
+    CW_TRY(
+        cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_UNDIAGNOSED, 0), 0), open_unfinished, roster));
     return cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_DIRTY, 0), 0), open_unfinished, roster);
 }
 
@@ -195,7 +197,7 @@ void cw_roster_close_idle(cw_roster *roster, int64_t unused_since_ns)
     size_t kept = 0;
     CW_EACH (cw_open_attempt, open, &roster->open.items) {
         if (open->filing->used_ns >= unused_since_ns || open->filing->dirty.nodes.items.count ||
-            open->filing->stalls.is_due) {
+            open->filing->stalls.is_due || !cw_diagnosis_is_idle(&open->filing->diagnosis)) {
             *CW_AT(&roster->open.items, cw_open_attempt, kept++) = *open;
         } else {
             cw_filing_close(open->filing);

@@ -15,6 +15,8 @@
 #define ROLLUP_QUIET_NS (10 * CW_SECOND)
 /* Files come in any order, so what was analysed in mid-import would mostly be redone. */
 #define IMPORT_QUIET_NS (3 * CW_SECOND)
+/* The detectors get this much of each turn, however far behind the summaries are. */
+#define DETECTORS_TURN_NS (50 * CW_MILLISECOND)
 
 typedef struct {
     cw_filing *filing;
@@ -128,13 +130,11 @@ static cw_error *redo_node(cw_filing *filing, cw_dirty_node *dirty, int64_t now_
 /* Passes over the nodes until a whole one finds nothing to do. Windows come first and in order of
  * time, so that what one changes is mostly still ahead. A pass lasts over calls, because sorting a
  * large set again for each would leave no time to work. */
-cw_error *cw_settle(cw_filing *filing, const cw_settle_goal *goal, cw_write *write,
-                    cw_counters *counters, bool *finished)
+static cw_error *redo_nodes(cw_filing *filing, const cw_settle_goal *goal, cw_write *write,
+                            cw_counters *counters, bool *finished)
 {
     cw_dirty *dirty = &filing->dirty;
     int64_t now_ns = cw_monotonic_ns();
-    if (goal->windows_by_ns == CW_NULL && filing->imported_ns > now_ns - IMPORT_QUIET_NS)
-        return NULL;
     for (bool found_nothing = false; !found_nothing;) {
         if (dirty->next == 0 || dirty->next >= dirty->nodes.items.count) {
             cw_dirty_sweep(dirty);
@@ -157,4 +157,17 @@ cw_error *cw_settle(cw_filing *filing, const cw_settle_goal *goal, cw_write *wri
         }
     }
     return NULL;
+}
+
+cw_error *cw_settle(cw_filing *filing, cw_symbol job, const cw_settle_goal *goal, cw_write *write,
+                    cw_counters *counters, bool *finished)
+{
+    if (goal->windows_by_ns == CW_NULL && filing->imported_ns > cw_monotonic_ns() - IMPORT_QUIET_NS)
+        return NULL;
+    CW_TRY(redo_nodes(filing, goal, write, counters, finished));
+    if (!goal->incidents)
+        return NULL;
+    cw_diagnosis_goal incidents = {
+        job, goal->windows_by_ns, cw_max(goal->deadline_ns, cw_monotonic_ns() + DETECTORS_TURN_NS)};
+    return cw_diagnose(&filing->diagnosis, &filing->data, &incidents, write, finished);
 }

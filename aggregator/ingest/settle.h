@@ -1,5 +1,6 @@
 /* Redoes dirty summaries: windows from their raw events, rollups from their children. Each result
- * replaces the old one in the same commit that marks it clean. */
+ * replaces the old one in the same commit that marks it clean. It also gives the detectors of
+ * slowness their turn. */
 #pragma once
 
 #include "aggregator/ingest/filing.h"
@@ -11,10 +12,11 @@ typedef struct {
      * has waited too long. */
     int64_t windows_by_ns;
     bool imported_rollups; /* Also all rollups of an import, which make its first answers fast. */
+    bool incidents;        /* Also the incidents of slowness. */
     int64_t deadline_ns;
 } cw_settle_goal;
 
 /* Sets `*finished` to false if it ran into the deadline. `write` must be empty. After an error,
  * `filing` is fit only to be closed. */
-CW_MUST_USE cw_error *cw_settle(cw_filing *filing, const cw_settle_goal *goal, cw_write *write,
-                                cw_counters *counters, bool *finished);
+CW_MUST_USE cw_error *cw_settle(cw_filing *filing, cw_symbol job, const cw_settle_goal *goal,
+                                cw_write *write, cw_counters *counters, bool *finished);

@@ -26,7 +26,7 @@ typedef struct waiter {
     uint64_t ticket;
     int64_t log_end;
     cw_symbol job;
-    bool patient;
+    bool patient, incidents;
     int64_t repacked_ns; /* When its part of the log was; CW_NULL until then. */
     cw_reader *snapshot; /* One of these two is the answer. */
     cw_error *error;
@@ -54,7 +54,7 @@ static cw_error *work_for(cw_analyser *analyser, waiter *query, bool *finished)
         return cw_analyser_repack(analyser, query->log_end);
     int64_t now_ns = cw_monotonic_ns();
     query->repacked_ns = cw_or(query->repacked_ns, now_ns);
-    cw_settle_goal goal = {query->repacked_ns, query->patient, now_ns + TURN_NS};
+    cw_settle_goal goal = {query->repacked_ns, query->patient, query->incidents, now_ns + TURN_NS};
     return cw_analyser_settle(analyser, query->job, &goal, finished);
 }
 
@@ -93,7 +93,7 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
     pthread_mutex_unlock(&worker->mutex);
     bool finished = false;
     cw_error *error = cw_analyser_repack(analyser, log_end);
-    cw_settle_goal goal = {CW_NULL, false, cw_monotonic_ns() + TURN_NS};
+    cw_settle_goal goal = {CW_NULL, false, true, cw_monotonic_ns() + TURN_NS};
     if (!error)
         error = cw_analyser_settle(analyser, CW_NULL, &goal, &finished);
     *due_ns = cw_monotonic_ns() + (finished && analyser->cursor.entry == log_end ? ROUND_NS : 0);
@@ -169,8 +169,8 @@ void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes)
     pthread_mutex_unlock(&worker->mutex);
 }
 
-cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, cw_reader **snapshot,
-                             bool *behind)
+cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, bool incidents,
+                             cw_reader **snapshot, bool *behind)
 {
     int64_t deadline_ns = patient ? INT64_MAX : cw_monotonic_ns() + QUERY_PATIENCE_NS;
     pthread_mutex_lock(&worker->mutex);
@@ -178,6 +178,7 @@ cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, cw_
                     .log_end = worker->log_end,
                     .job = job,
                     .patient = patient,
+                    .incidents = incidents,
                     .repacked_ns = CW_NULL};
     TAILQ_INSERT_TAIL(&worker->waiters, &query, link);
     pthread_cond_signal(&worker->wake);

@@ -18,10 +18,11 @@ void cw_worker_stop(cw_worker *worker);
 void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes);
 
 /* Gives a snapshot, which the caller frees, in which everything logged so far is analysed for `job`
- * (for all jobs if CW_NULL). Unless `patient`, it gives up after some seconds or when analysis
- * fails, and sets `*behind` to say that the snapshot is just the store as it is. */
+ * (for all jobs if CW_NULL), with `incidents` by the detectors too. Unless `patient`, it gives up
+ * after some seconds or when analysis fails, and sets `*behind` to say that the snapshot is just
+ * the store as it is. */
 CW_MUST_USE cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient,
-                                         cw_reader **snapshot, bool *behind);
+                                         bool incidents, cw_reader **snapshot, bool *behind);
 
 /* Makes waiting and future calls of cw_worker_catch_up() fail with CW_UNAVAILABLE. */
 void cw_worker_interrupt(cw_worker *worker);

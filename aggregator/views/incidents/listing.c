@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "aggregator/data/incidents.h"
-#include "aggregator/data/select.h"
 #include "aggregator/data/status.h"
 
 typedef struct {
@@ -120,13 +119,4 @@ int64_t cw_attempt_number(const cw_attempts *attempts, const cw_attempt *attempt
     while (first != attempts->list.items && first[-1].job == attempt->job)
         first--;
     return attempt - first + 1;
-}
-
-cw_error *cw_steps_judged(cw_dataset *data, int64_t *steps)
-{
-    cw_bounds bounds;
-    int64_t op_count;
-    CW_TRY(cw_select_extent(data, &bounds, &op_count));
-    *steps = cw_or(cw_minus(bounds.last_step, bounds.first_step), -1) + 1;
-    return NULL;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/analysis/incident.h"
+#include "aggregator/data/incidents.h"
 #include "aggregator/views/request.h"
 
 typedef enum {
@@ -34,9 +35,6 @@ int64_t cw_attempt_number(const cw_attempts *attempts, const cw_attempt *attempt
 enum {
     CW_STEPS_FOR_A_VERDICT = 10
 };
-
-/* In how many steps of the attempt the detectors have looked for slowness. */
-CW_MUST_USE cw_error *cw_steps_judged(cw_dataset *data, int64_t *steps);
 
 /* NULL where there is none. */
 static inline const char *cw_listed_text(const cw_listed_incident *listed, cw_symbol symbol)

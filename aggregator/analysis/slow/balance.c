@@ -1,0 +1,159 @@
+#include "aggregator/analysis/slow/balance.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "aggregator/analysis/median.h"
+#include "aggregator/analysis/slow/scores.h"
+#include "common/memory.h"
+
+enum {
+    LEAST_USUAL_STEPS = 4,
+    NEW_NORMAL_STEPS = 2000, /* A job that stays slower for so long has changed. */
+};
+
+typedef struct {
+    int64_t stage;
+    double work_ns;
+    double inner_ns; /* From its first message received to its last one sent. */
+    int64_t ranks;
+} stage_work;
+
+/* Later stages idle while the pipeline fills and drains, and may do so in no recorded call. */
+static stage_work work_of(const cw_runner *runner)
+{
+    stage_work work = {runner->state->stage, .ranks = 1};
+    size_t first = runner->count, last = 0;
+    for (size_t i = 0; i < runner->count; i++) {
+        if (runner->nodes[i].call->is_message) {
+            first = first < i ? first : i;
+            last = i;
+        }
+    }
+    bool has_upstream = work.stage > 0 && first < runner->count;
+    for (size_t i = 0; i < runner->count; i++) {
+        work.work_ns += runner->nodes[i].work_ns;
+        work.inner_ns += !has_upstream || (i > first && i <= last) ? runner->nodes[i].work_ns : 0;
+    }
+    return work;
+}
+
+static int by_stage_and_work(const void *left, const void *right)
+{
+    const stage_work *a = left, *b = right;
+    if (a->stage != b->stage)
+        return cw_compare(a->stage, b->stage);
+    return a->work_ns != b->work_ns ? (a->work_ns > b->work_ns ? 1 : -1)
+                                    : (a->inner_ns > b->inner_ns) - (a->inner_ns < b->inner_ns);
+}
+
+/* Each stage's median rank. */
+static void list_stages(const cw_graph *graph, cw_array *stages)
+{
+    cw_array ranks = {0};
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        *CW_PUSH(&ranks, stage_work) = work_of(runner);
+    cw_array_sort(&ranks, sizeof(stage_work), by_stage_and_work);
+    const stage_work *all = ranks.items;
+    for (size_t first = 0, end = 0; first < ranks.count; first = end) {
+        while (end < ranks.count && all[end].stage == all[first].stage)
+            end++;
+        stage_work *stage = CW_PUSH(stages, stage_work);
+        *stage = all[first + (end - first - 1) / 2];
+        stage->ranks = (int64_t)(end - first);
+    }
+    cw_array_free(&ranks);
+}
+
+static double usual_work(const cw_array *stages, bool inner, cw_array *values)
+{
+    values->count = 0;
+    CW_EACH (const stage_work, stage, stages)
+        *CW_PUSH(values, double) = inner ? stage->inner_ns : stage->work_ns;
+    return cw_lower_median(values);
+}
+
+void cw_signal_stages(cw_graph *graph, cw_array *signals)
+{
+    bool has_stages = false;
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        has_stages |= runner->state->stage > 0;
+    if (!has_stages)
+        return;
+    cw_array stages = {0};
+    list_stages(graph, &stages);
+    double work_ns = usual_work(&stages, false, &graph->values);
+    double inner_ns = usual_work(&stages, true, &graph->values);
+    CW_EACH (const stage_work, stage, &stages) {
+        if (stages.count > 1 && work_ns > 0 && inner_ns > 0)
+            *CW_PUSH(signals, cw_signal) =
+                (cw_signal){{CW_STAGE_IMBALANCE, stage->stage},
+                            log(fmin(stage->work_ns / work_ns, stage->inner_ns / inner_ns)),
+                            stage->work_ns,
+                            (int64_t)stages.count - 1,
+                            CW_NULL,
+                            CW_NULL,
+                            NAN};
+    }
+    cw_array_free(&stages);
+}
+
+/* How far the lead moves from one step to the next, or what sizes explain of the busiest rank's
+ * time. A pause, such as for garbage collection, is not data. */
+void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
+{
+    cw_array *moves = &graph->values;
+    double loaded = 0, work_ns = 0;
+    moves->count = 0;
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        double load = runner->excused_ns > 0 && runner->excused_ns < runner->usual_ns
+                          ? -log1p(-runner->excused_ns / runner->usual_ns)
+                          : 0;
+        double score = runner->score + load;
+        if (score > CW_RANK_FLOOR && cw_excess_is_concentrated(runner))
+            score = NAN;
+        if (!isnan(score - runner->state->score))
+            *CW_PUSH(moves, double) = fabs(score - runner->state->score);
+        runner->state->score = score;
+        loaded = isnan(score) ? loaded : fmax(loaded, load);
+        work_ns = fmax(work_ns, runner->work_ns);
+    }
+    if (!moves->count)
+        return;
+    cw_lower_median(moves);
+    job->scatter[job->judged % CW_COUNT(job->scatter)] =
+        fmax(loaded, *CW_AT(moves, double, moves->count * 4 / 5));
+    double mean = 0;
+    for (size_t i = 0; i < CW_COUNT(job->scatter); i++)
+        mean += job->scatter[i] / (double)(size_t)CW_COUNT(job->scatter);
+    *CW_PUSH(signals, cw_signal) = (cw_signal){
+        {CW_DATA_IMBALANCE}, mean, work_ns, (int64_t)moves->count - 1, CW_NULL, CW_NULL, NAN};
+}
+
+static double median_past(const double *past, int64_t count, cw_array *values)
+{
+    size_t kept = (size_t)cw_min(count, CW_USUAL_STEPS);
+    values->count = 0;
+    memcpy(cw_array_grow(values, sizeof(double), kept), past, kept * sizeof(double));
+    return count >= LEAST_USUAL_STEPS ? cw_lower_median(values) : NAN;
+}
+
+double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
+{
+    cw_array *values = &graph->values;
+    values->count = 0;
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        *CW_PUSH(values, double) = runner->work_ns;
+    double work_ns = cw_lower_median(values);
+    double work_rise = log(work_ns / median_past(job->usual_work_ns, job->usual_count, values));
+    double score = log(graph->length_ns / median_past(job->usual_ns, job->usual_count, values));
+    *CW_PUSH(signals, cw_signal) =
+        (cw_signal){{CW_JOB_SLOWDOWN}, score, graph->length_ns, 0, CW_NULL, CW_NULL, NAN};
+    job->slower_steps = score >= CW_JOB_FLOOR ? job->slower_steps + 1 : 0;
+    if (!job->slower_steps || job->slower_steps > NEW_NORMAL_STEPS) {
+        size_t place = (size_t)(job->usual_count++ % CW_USUAL_STEPS);
+        job->usual_ns[place] = graph->length_ns;
+        job->usual_work_ns[place] = work_ns;
+    }
+    return work_rise;
+}

@@ -1,0 +1,288 @@
+#include "aggregator/analysis/slow/cases.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "aggregator/analysis/slow/words.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+/* Of the step. Smaller gains are within what a replay gets wrong. */
+#define LEAST_GAIN 0.035
+/* A busy host's scheduler can hold one process back for some tens of milliseconds. */
+#define LEAST_SPAN_NS (100 * CW_MILLISECOND)
+
+enum {
+    SAME_ONSET = 4 /* Steps. */
+};
+
+static const cw_step_note *note_at(const cw_slow_state *state, int64_t count)
+{
+    return &state->job.steps[count % CW_TRACK_STEPS];
+}
+
+static int64_t oldest_kept(const cw_slow_state *state, const cw_track *track)
+{
+    return cw_max(track->onset, state->job.judged - CW_TRACK_STEPS + 1);
+}
+
+/* The share of a step that its repair saves. The best step is left out, as it may be a pause. */
+static double gain_of(const cw_slow_state *state, const cw_track *track)
+{
+    double sum = 0, best = 0, tried = 0;
+    for (int64_t count = oldest_kept(state, track); count <= state->job.judged; count++) {
+        double share = track->gains_ns[count % CW_TRACK_STEPS] / note_at(state, count)->length_ns;
+        if (!isnan(share)) {
+            sum += share;
+            best = fmax(best, share);
+            tried++;
+        }
+    }
+    return tried > 1 ? (sum - best) / (tried - 1) : 0;
+}
+
+static bool is_suspected(const cw_slow_state *state, const cw_track *track)
+{
+    return track && track->onset != CW_NULL && state->job.judged - track->last_high <= 2;
+}
+
+/* A slow card also slows the transfers that it takes part in, and any cause slows the job. */
+static bool is_explained_by(const cw_court *court, const cw_track *track, const cw_track *other)
+{
+    const cw_subject *subject = &track->latest.subject, *cause = &other->latest.subject;
+    if (other == track || !is_suspected(court->state, other) ||
+        llabs(other->onset - track->onset) > SAME_ONSET)
+        return false;
+    if (subject->kind == CW_JOB_SLOWDOWN)
+        return gain_of(court->state, other) >= gain_of(court->state, track) / 3;
+    if (cause->kind != CW_SLOW_RANK || gain_of(court->state, other) < gain_of(court->state, track))
+        return false;
+    if (subject->kind == CW_SLOW_LINK)
+        return cause->a == subject->a || cause->a == subject->b;
+    return subject->kind == CW_SLOW_TRANSFER &&
+           cw_catalog_find_membership(court->catalog, subject->a, cause->a);
+}
+
+static bool is_convicted(const cw_court *court, const cw_track *track)
+{
+    const cw_slow_state *state = court->state;
+    if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
+        cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns) < LEAST_SPAN_NS ||
+        gain_of(state, track) < LEAST_GAIN)
+        return false;
+    CW_EACH (const cw_track, other, &state->tracks.items) {
+        if (is_explained_by(court, track, other))
+            return false;
+    }
+    return true;
+}
+
+static cw_track *rank_track(const cw_slow_state *state, int64_t rank)
+{
+    return cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank});
+}
+
+/* Whether the host has several ranks, and all are suspects. */
+static bool is_slow_host(const cw_slow_state *state, cw_symbol host)
+{
+    size_t ranks = 0;
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
+        if (rank->host != host)
+            continue;
+        if (!is_suspected(state, rank_track(state, rank->rank)))
+            return false;
+        ranks++;
+    }
+    return host != CW_NULL && ranks > 1;
+}
+
+static cw_incident *incident_of(const cw_slow_state *state, const cw_open_case *open)
+{
+    return CW_AT(&state->open, cw_incident, open - (const cw_open_case *)state->cases.items.items);
+}
+
+static void add_step(cw_open_case *open, cw_incident *incident, const cw_step_note *step,
+                     const cw_track *track, int64_t count)
+{
+    double gain_ns = track->gains_ns[count % CW_TRACK_STEPS];
+    open->steps++;
+    open->steps_lacking += step->lacks_records;
+    open->score += track->scores[count % CW_TRACK_STEPS];
+    incident->facts.affected_ns = cw_sum(incident->facts.affected_ns, (int64_t)step->length_ns);
+    incident->facts.seen_step = step->number;
+    incident->facts.seen_ns = step->end_ns;
+    if (isnan(gain_ns))
+        return;
+    open->tried_ns += step->length_ns;
+    open->gain_ns += fmin(gain_ns, step->length_ns);
+    open->misfit_ns += isnan(step->replayed_ns) ? 0 : fabs(step->replayed_ns - step->length_ns);
+}
+
+static bool was_high(const cw_track *track, int64_t count)
+{
+    return track->scores[count % CW_TRACK_STEPS] >= track->level / 2;
+}
+
+static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_subject subject)
+{
+    cw_slow_state *state = court->state;
+    cw_offences *offences = cw_map_insert(&state->offences, &subject, NULL);
+    offences->count++;
+    int64_t id = cw_case_id(court->job, court->attempt, offences);
+    cw_open_case *open = cw_map_insert(&state->cases, &id, NULL);
+    cw_incident *incident = CW_PUSH(&state->open, cw_incident);
+    cw_incident_init(incident, subject.kind);
+    const cw_step_note *step = note_at(state, state->job.judged);
+    cw_incident_facts *facts = &incident->facts;
+    facts->id = id;
+    facts->onset_step = track->onset_step;
+    facts->onset_ns = track->onset_ns;
+    facts->opened_step = step->number;
+    facts->opened_ns = step->end_ns;
+    facts->job_ranks = (int64_t)state->ranks.items.count;
+    facts->group = track->latest.group;
+    cw_symbols_copy(&incident->symbols, &court->catalog->symbols, facts->group);
+    open->subject = subject;
+    open->opened = state->job.judged;
+    for (int64_t count = oldest_kept(state, track); count < state->job.judged; count++) {
+        if (was_high(track, count))
+            add_step(open, incident, note_at(state, count), track, count);
+    }
+    return incident;
+}
+
+static bool share_an_end(const cw_court *court, const cw_blamed_link *link, const cw_subject *other)
+{
+    cw_symbol src = cw_catalog_process(court->catalog, other->a).host;
+    cw_symbol dst = cw_catalog_process(court->catalog, other->b).host;
+    if (src != dst && link->src_host != link->dst_host)
+        return src == link->src_host || src == link->dst_host || dst == link->src_host ||
+               dst == link->dst_host;
+    return other->a == link->src || other->a == link->dst || other->b == link->src ||
+           other->b == link->dst;
+}
+
+/* Links that fail together at one card or one host's network are one incident. */
+static cw_incident *find_link_case(const cw_court *court, const cw_track *track)
+{
+    CW_EACH (const cw_open_case, open, &court->state->cases.items) {
+        cw_incident *incident = incident_of(court->state, open);
+        if (court->state->job.judged - open->opened > SAME_ONSET)
+            continue;
+        CW_EACH (const cw_blamed_link, link, &incident->links) {
+            if (share_an_end(court, link, &track->latest.subject))
+                return incident;
+        }
+    }
+    return NULL;
+}
+
+static cw_incident *open_for_host(const cw_court *court, const cw_track *track, cw_symbol host)
+{
+    cw_incident *incident = start_case(court, track, (cw_subject){CW_SLOW_HOST, host});
+    CW_EACH (const cw_rank_state, rank, &court->state->ranks.items) {
+        if (rank->host != host)
+            continue;
+        rank_track(court->state, rank->rank)->incident = incident->facts.id;
+        cw_incident_blame_rank(incident, court->catalog, rank->rank);
+    }
+    return incident;
+}
+
+static void convict(const cw_court *court, cw_track *track)
+{
+    cw_subject subject = track->latest.subject;
+    const cw_rank_state *rank =
+        subject.kind == CW_SLOW_RANK ? cw_map_find(&court->state->ranks, &subject.a) : NULL;
+    cw_incident *incident = subject.kind == CW_SLOW_LINK ? find_link_case(court, track) : NULL;
+    bool is_new = !incident;
+    if (rank && is_slow_host(court->state, rank->host))
+        incident = open_for_host(court, track, rank->host);
+    else if (is_new)
+        incident = start_case(court, track, subject);
+    track->incident = incident->facts.id;
+    if (incident->facts.kind == CW_SLOW_RANK)
+        cw_incident_blame_rank(incident, court->catalog, subject.a);
+    else if (subject.kind == CW_SLOW_LINK)
+        cw_incident_blame_link(incident, court->catalog, subject.a, subject.b,
+                               cw_symbols_text(court->links, track->latest.link));
+    else if (subject.kind == CW_STAGE_IMBALANCE)
+        incident->facts.stage = subject.a;
+    if (is_new && subject.kind != CW_JOB_SLOWDOWN)
+        cw_trace_suspects(court->trial, court->catalog, incident);
+}
+
+/* Of an incident's tracks, the one that costs most stands for it in each step. */
+typedef struct {
+    const cw_track *leading;
+    bool is_held; /* One has not recovered. */
+} standing;
+
+static void poll_tracks(const cw_slow_state *state, standing *standings)
+{
+    int64_t now = state->job.judged;
+    CW_EACH (const cw_track, track, &state->tracks.items) {
+        const cw_open_case *open = cw_map_find(&state->cases, &track->incident);
+        if (!open)
+            continue;
+        standing *each = &standings[open - (const cw_open_case *)state->cases.items.items];
+        each->is_held |= !cw_track_has_recovered(track, now);
+        float gain_ns = track->gains_ns[now % CW_TRACK_STEPS];
+        if (track->last_high == now && was_high(track, now) &&
+            (!each->leading || each->leading->last_tried != now ||
+             gain_ns > each->leading->gains_ns[now % CW_TRACK_STEPS]))
+            each->leading = track;
+    }
+}
+
+static void close_case(const cw_court *court, const cw_open_case *open, cw_incident *incident)
+{
+    const cw_step_note *step = note_at(court->state, court->state->job.judged);
+    incident->facts.closed_step = step->number;
+    incident->facts.closed_ns = step->end_ns;
+    cw_word_case(court->state, open, incident);
+    *CW_PUSH(court->closed, cw_incident) = *incident;
+    CW_EACH (cw_track, track, &court->state->tracks.items) {
+        if (track->incident == open->id)
+            cw_track_start(track, court->state->job.judged);
+    }
+}
+
+static void update_cases(const cw_court *court)
+{
+    cw_slow_state *state = court->state;
+    int64_t now = state->job.judged;
+    size_t count = state->cases.items.count, kept = 0;
+    standing *standings = cw_alloc(count * sizeof *standings);
+    poll_tracks(state, standings);
+    for (size_t i = 0; i < count; i++) {
+        cw_open_case *open = CW_AT(&state->cases.items, cw_open_case, i);
+        cw_incident *incident = CW_AT(&state->open, cw_incident, i);
+        const cw_track *leading = standings[i].leading;
+        if (leading) {
+            add_step(open, incident, note_at(state, now), leading, now);
+            open->latest = leading->latest;
+            open->on_host = leading->sided > 0 ? leading->on_host / leading->sided : NAN;
+            open->has_company |= court->trial->suspects.count > 1 && count > 1;
+        }
+        if (!standings[i].is_held) {
+            close_case(court, open, incident);
+            continue;
+        }
+        *CW_AT(&state->cases.items, cw_open_case, kept) = *open;
+        *CW_AT(&state->open, cw_incident, kept++) = *incident;
+    }
+    free(standings);
+    state->cases.items.count = state->open.count = kept;
+    cw_map_reindex(&state->cases);
+}
+
+void cw_hear_cases(const cw_court *court)
+{
+    CW_EACH (cw_track, track, &court->state->tracks.items) {
+        if (is_convicted(court, track))
+            convict(court, track);
+    }
+    if (court->state->open.count)
+        update_cases(court);
+}

@@ -1,0 +1,155 @@
+#include "aggregator/analysis/slow/gaps.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/median.h"
+
+enum { /* Anchors that are not a slot's start or end. */
+    NO_ANCHOR,
+    STEP_MARK,
+    EARLIER_STEP,
+};
+
+enum {
+    MOST_SAMPLED = 15
+};
+
+#define AT_ONCE 0.05 /* A call that starts this share of its gap after an end was held by it. */
+
+/* A gap that is this much longer than the shortest peer's, and this share of the step, is taken to
+ * hold a wait that was not recorded. */
+#define HIDDEN_WAIT_RATIO 3
+#define HIDDEN_WAIT_SHARE 0.1
+
+typedef struct {
+    int64_t time_ns;
+    uint64_t name;
+} anchor;
+
+/* Calls that share their times are one event, whichever of them is seen last. */
+static anchor later(anchor a, anchor b)
+{
+    if (a.time_ns != b.time_ns)
+        return a.time_ns > b.time_ns ? a : b;
+    return a.name > b.name ? a : b;
+}
+
+static anchor first_anchor(const cw_runner *runner)
+{
+    const cw_rank_state *state = runner->state;
+    int64_t start_ns = runner->nodes[0].start_ns;
+    if (runner->follows && state->resumed_ns <= start_ns)
+        return (anchor){state->resumed_ns, state->resumed_at};
+    if (!runner->follows && runner->part->begin_ns != CW_NULL)
+        return (anchor){runner->part->begin_ns, STEP_MARK};
+    return (anchor){start_ns, NO_ANCHOR};
+}
+
+static void walk(cw_graph *graph, cw_runner *runner)
+{
+    cw_rank_state *state = runner->state;
+    anchor from = first_anchor(runner);
+    int64_t began_ns = runner->follows ? state->resumed_ns : from.time_ns;
+    bool has_length = runner->follows || from.name == STEP_MARK;
+    int64_t ended_ns = CW_NULL, busy_ns = runner->follows ? state->busy_ns : CW_NULL;
+    for (size_t event = 0; event < 2 * runner->count; event++) {
+        cw_node *node = cw_event_node(runner, event);
+        uint64_t name = node->slot->habit->key;
+        if (cw_event_is_end(runner, event)) {
+            ended_ns = node->end_ns;
+            from = node->is_awaited ? later(from, (anchor){ended_ns, ~name}) : from;
+            continue;
+        }
+        if (busy_ns > from.time_ns && busy_ns <= node->start_ns)
+            from = (anchor){busy_ns, EARLIER_STEP};
+        node->anchor = from.name;
+        node->gap_ns = (double)(node->start_ns - from.time_ns);
+        node->after_ns = ended_ns > from.time_ns ? (double)(node->start_ns - ended_ns) : INFINITY;
+        node->is_held = node->after_ns <= AT_ONCE * node->gap_ns;
+        from = (anchor){node->start_ns, name};
+    }
+    runner->length_ns = has_length ? (double)cw_minus(from.time_ns, began_ns) : NAN;
+    state->resumed_ns = from.time_ns;
+    state->resumed_at = from.name;
+    state->busy_ns = ended_ns;
+    state->step = graph->number;
+}
+
+/* The anchor of most of its nodes, if one has a majority. */
+static uint64_t usual_anchor(const cw_slot *slot)
+{
+    uint64_t leader = NO_ANCHOR;
+    for (size_t i = 0, lead = 0; i < slot->count; i++) {
+        leader = lead ? leader : slot->nodes[i]->anchor;
+        lead = slot->nodes[i]->anchor == leader ? lead + 1 : lead - 1;
+    }
+    return leader;
+}
+
+static double sample_median(const cw_slot *slot, bool of_bytes, cw_array *values)
+{
+    size_t taken = slot->count < MOST_SAMPLED ? slot->count : MOST_SAMPLED;
+    values->count = 0;
+    for (size_t i = 0; i < taken; i++) {
+        const cw_node *node = slot->nodes[(2 * i + 1) * slot->count / (2 * taken)];
+        if (of_bytes ? node->call->bytes != CW_NULL : cw_gap_is_comparable(node))
+            *CW_PUSH(values, double) = of_bytes ? (double)node->call->bytes : node->gap_ns;
+    }
+    return cw_lower_median(values);
+}
+
+static bool hides_wait(const cw_graph *graph, const cw_slot *slot, double gap_ns)
+{
+    return gap_ns > HIDDEN_WAIT_RATIO * slot->least_gap_ns &&
+           gap_ns > HIDDEN_WAIT_SHARE * graph->length_ns;
+}
+
+static void find_usual(cw_graph *graph, cw_slot *slot)
+{
+    size_t plain = 0;
+    bool is_uneven = false;
+    slot->anchor = usual_anchor(slot);
+    slot->least_gap_ns = slot->least_ns = INFINITY;
+    for (size_t i = 0; i < slot->count; i++) {
+        const cw_node *node = slot->nodes[i];
+        is_uneven |= node->call->bytes != slot->nodes[0]->call->bytes;
+        slot->least_ns = fmin(slot->least_ns, cw_node_length(node));
+        if (node->is_held || node->anchor != slot->anchor)
+            continue;
+        plain++;
+        slot->least_gap_ns = fmin(slot->least_gap_ns, node->gap_ns);
+    }
+    slot->is_visible = plain > 1 && 2 * plain > slot->count && slot->anchor != NO_ANCHOR;
+    slot->gap_ns = slot->is_visible ? sample_median(slot, false, &graph->values) : NAN;
+    slot->bytes = is_uneven ? sample_median(slot, true, &graph->values) : NAN;
+    slot->is_visible = !isnan(slot->gap_ns) && !hides_wait(graph, slot, slot->gap_ns);
+}
+
+/* A replay must not keep waits as work, or they would hide what a repair gains. */
+static double work_in(const cw_graph *graph, const cw_node *node)
+{
+    const cw_slot *slot = node->slot;
+    const cw_runner *runner = node->runner;
+    bool is_odd = node->anchor != slot->anchor || slot->count < 2;
+    bool may_span_loss = is_odd && !(runner->is_intact && runner->state->was_intact);
+    if (node->is_held || (may_span_loss && runner->follows))
+        return slot->is_visible ? fmin(node->gap_ns, slot->gap_ns) : 0;
+    return !is_odd && hides_wait(graph, slot, node->gap_ns) ? slot->least_gap_ns : node->gap_ns;
+}
+
+void cw_measure_gaps(cw_graph *graph)
+{
+    graph->values.count = 0;
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        walk(graph, runner);
+        if (runner->length_ns > 0)
+            *CW_PUSH(&graph->values, double) = runner->length_ns;
+    }
+    graph->length_ns = cw_lower_median(&graph->values);
+    CW_EACH (cw_slot, slot, &graph->slots)
+        find_usual(graph, slot);
+    CW_EACH (cw_node, node, &graph->nodes)
+        node->work_ns = work_in(graph, node);
+    CW_EACH (cw_runner, runner, &graph->runners)
+        runner->state->was_intact = runner->is_intact;
+}

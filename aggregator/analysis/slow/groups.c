@@ -1,0 +1,142 @@
+#include "aggregator/analysis/slow/groups.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/digest.h"
+#include "aggregator/analysis/median.h"
+#include "aggregator/analysis/slow/links.h"
+
+enum {
+    LEAST_PAST_STEPS = 3
+};
+
+typedef struct {
+    uint64_t kind;
+    const cw_channel *channel;
+    double time_ns, size, count;
+    double rise; /* The score against its past; NaN without one. */
+    bool has_hosts;
+} group_total;
+
+/* With uneven sizes, the shortest duration is not the transfer. */
+static void add_up(const cw_graph *graph, group_total *total)
+{
+    const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, total->channel->first_meeting);
+    for (const cw_meeting *each = first; each < first + total->channel->meetings; each++) {
+        if (!each->first || !each->first->call->synchronises || each->is_uneven)
+            continue;
+        total->time_ns += each->transfer_ns;
+        total->size += (double)cw_max(1, each->first->call->bytes);
+        total->count++;
+        if (each->first->call->bytes == CW_NULL && !total->kind)
+            total->kind = each->first->runner->crew->signature;
+    }
+}
+
+/* Groups are alike if they span as many hosts or, where those are unknown, as many ranks. False if
+ * a member is missing: it may be the one that the others wait for. */
+static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
+{
+    const cw_channel *channel = total->channel;
+    int64_t lowest = CW_NULL, highest = CW_NULL, spread = 0;
+    hosts->count = 0;
+    total->has_hosts = true;
+    CW_EACH (const int64_t, rank, &channel->known->members) {
+        const cw_runner *runner = cw_graph_runner(graph, *rank);
+        if (!runner)
+            return false;
+        *CW_PUSH(hosts, cw_symbol) = runner->state->host;
+        total->has_hosts &= runner->state->host != CW_NULL;
+        lowest = cw_min(lowest, *rank);
+        highest = cw_max(highest, *rank);
+    }
+    cw_array_sort(hosts, sizeof(cw_symbol), cw_by_integer);
+    for (size_t i = 1; i < hosts->count; i++)
+        spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
+    const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
+                             total->has_hosts ? spread : lowest - highest,
+                             cw_size_class(total->size / total->count)};
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        total->kind = cw_digest(total->kind, facts[i]);
+    return channel->known->reporting == channel->known->size;
+}
+
+static double rate_of(const group_total *total)
+{
+    return total->time_ns / total->size;
+}
+
+/* Only healthy steps enter the past, and other sizes start a new one. */
+static double rise_of(const group_total *total, cw_slow_state *state)
+{
+    cw_channel_state *past = cw_map_find(&state->channels, total->channel);
+    double bytes = total->size / total->count;
+    if (fabs(bytes - past->usual_bytes) > 0.25 * bytes)
+        past->usual_steps = 0;
+    double rise =
+        past->usual_steps >= LEAST_PAST_STEPS ? log(rate_of(total) / past->usual_rate) : NAN;
+    if (rise >= CW_TRANSFER_FLOOR)
+        return rise;
+    past->usual_steps = fmin(past->usual_steps + 1, CW_USUAL_STEPS);
+    /* Warming up is slow, so a fall counts at once. */
+    double weight = rise < -CW_TRANSFER_FLOOR ? 0.5 : 1 / past->usual_steps;
+    past->usual_rate += weight * (rate_of(total) - past->usual_rate);
+    past->usual_bytes += (bytes - past->usual_bytes) / past->usual_steps;
+    return rise;
+}
+
+static int by_kind_and_rate(const void *left, const void *right)
+{
+    const group_total *a = left, *b = right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    if (rate_of(a) != rate_of(b))
+        return rate_of(a) < rate_of(b) ? -1 : 1;
+    return (a->channel > b->channel) - (a->channel < b->channel);
+}
+
+static void signal_kind(const group_total *totals, size_t count, double common_rise,
+                        cw_array *signals)
+{
+    for (const group_total *total = totals; total < totals + count; total++) {
+        const cw_channel *channel = total->channel;
+        double score = count > 1 ? log(rate_of(total) / rate_of(&totals[(count - 1) / 2]))
+                                 : total->rise - common_rise;
+        *CW_PUSH(signals, cw_signal) =
+            (cw_signal){{CW_SLOW_TRANSFER, channel->group, channel->space},
+                        channel->has_slow_link ? 0 : score,
+                        total->time_ns,
+                        (int64_t)count - 1,
+                        channel->group,
+                        CW_NULL,
+                        NAN,
+                        .is_doubtful = count > 1 && !total->has_hosts};
+    }
+}
+
+void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, cw_array *signals)
+{
+    cw_array totals = {0}, hosts = {0}, *rises = &graph->values;
+    rises->count = 0;
+    CW_EACH (const cw_channel, channel, &graph->channels.items) {
+        group_total total = {0, channel};
+        if (!channel->is_message && channel->is_matched && channel->known->size > 1)
+            add_up(graph, &total);
+        if (total.time_ns <= 0 || !describe(graph, &total, &hosts))
+            continue;
+        total.rise = rise_of(&total, state);
+        if (!isnan(total.rise))
+            *CW_PUSH(rises, double) = total.rise;
+        *CW_PUSH(&totals, group_total) = total;
+    }
+    double common_rise = fmax(fmax(0, work_rise), rises->count > 1 ? cw_lower_median(rises) : 0);
+    cw_array_sort(&totals, sizeof(group_total), by_kind_and_rate);
+    const group_total *all = totals.items;
+    for (size_t first = 0, end = 0; first < totals.count; first = end) {
+        while (end < totals.count && all[end].kind == all[first].kind)
+            end++;
+        signal_kind(all + first, end - first, common_rise, signals);
+    }
+    cw_array_free(&totals);
+    cw_array_free(&hosts);
+}

@@ -1,0 +1,8 @@
+/* Each group's transfer time against that of like groups or, if it has none, its own past. */
+#pragma once
+
+#include "aggregator/analysis/slow/graph.h"
+
+/* Appends signals. `work_rise` is the score of all ranks' own time against its past: as far as a
+ * group has slowed with that, it is not the group. */
+void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, cw_array *signals);

@@ -1,0 +1,181 @@
+#include "aggregator/analysis/slow/habits.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/memory.h"
+
+#define MEMORY 0.8     /* What a vote still counts a step later. */
+#define MAJORITY 0.4   /* The margin that makes a call one that is not awaited. */
+#define AT_ONCE 0.05   /* A gap below this share of what it is compared with is none. */
+#define SAME_TIME 1000 /* Nanoseconds that sources may round away. */
+
+/* One rank's step, laid beside that of a peer. */
+typedef struct {
+    const cw_graph *graph;
+    const cw_runner *mine, *theirs;
+    const cw_node **twins; /* The peer's node for each slot, or NULL. */
+    const cw_node **leads; /* For each of the peer's nodes, the call that it queued behind. */
+    double ratio;          /* Of the last gap on the two. */
+} comparison;
+
+/* A moment on both ranks. */
+typedef struct {
+    int64_t mine, theirs;
+} moment;
+
+static bool is_awaited(const cw_habit *habit)
+{
+    return habit->against <= MAJORITY * habit->weight;
+}
+
+static const cw_node *twin_of(const comparison *c, const cw_node *node)
+{
+    return c->twins[node->slot - (cw_slot *)c->graph->slots.items];
+}
+
+/* The call of the same group at whose end the one of this start event began, or NULL. */
+static const cw_node *queued_behind(const cw_runner *runner, size_t start)
+{
+    if (start == 0 || !cw_event_is_end(runner, start - 1))
+        return NULL;
+    const cw_node *node = cw_event_node(runner, start), *ended = cw_event_node(runner, start - 1);
+    return node->call->group == ended->call->group && !node->call->is_message &&
+                   (double)(node->start_ns - ended->end_ns) <= AT_ONCE * cw_node_length(ended)
+               ? ended
+               : NULL;
+}
+
+/* Which of two origins better explains when the next call starts: `end`, or the one `before`. */
+static void vote(const comparison *c, cw_habit *habit, moment before, moment end, moment start)
+{
+    double short_mine = (double)(start.mine - end.mine);
+    double short_theirs = (double)(start.theirs - end.theirs);
+    double long_mine = (double)(start.mine - before.mine);
+    double long_theirs = (double)(start.theirs - before.theirs);
+    if (long_theirs < 0 || end.mine == before.mine)
+        return;
+    double if_awaited =
+        fmin(fabs(short_mine - c->ratio * short_theirs), fabs(short_mine - short_theirs));
+    double if_not = long_mine - c->ratio * long_theirs;
+    if (short_theirs < -SAME_TIME)
+        if_not = 0;
+    else if (short_theirs < AT_ONCE * short_mine)
+        if_not = fmax(0, if_not); /* The peer may have been ready sooner. */
+    if_not = fabs(if_not);
+    habit->against += if_awaited - if_not;
+    habit->weight += fmax(fabs(if_awaited - if_not), fmin(if_awaited, if_not) / 4);
+}
+
+/* The latest end that is awaited among the events from `first` up to `end`, or else `start`. */
+static moment origin_among(const comparison *c, size_t first, size_t end, moment start)
+{
+    while (end-- > first) {
+        const cw_node *node = cw_event_node(c->mine, end), *twin = twin_of(c, node);
+        if (twin && is_awaited(node->slot->habit))
+            return (moment){node->end_ns, twin->end_ns};
+    }
+    return start;
+}
+
+/* The events from `first` up to `start` are the ends in the gap before that start. */
+static void judge_gap(comparison *c, size_t first, size_t start, moment previous)
+{
+    enum {
+        MOST_ENDS = 4
+    };
+    const cw_node *next = cw_event_node(c->mine, start), *twin = twin_of(c, next);
+    const cw_node *lead = c->leads[twin - c->theirs->nodes];
+    moment begins = {next->start_ns, twin->start_ns};
+    first = start - first > MOST_ENDS ? start - MOST_ENDS : first;
+    for (size_t at = start; at-- > first && !queued_behind(c->mine, start);) {
+        const cw_node *ended = cw_event_node(c->mine, at), *ended_twin = twin_of(c, ended);
+        if (!ended_twin || (lead && lead != ended_twin))
+            break;
+        vote(c, ended->slot->habit, origin_among(c, first, at, previous),
+             (moment){ended->end_ns, ended_twin->end_ns}, begins);
+        if (is_awaited(ended->slot->habit))
+            break;
+    }
+    moment origin = origin_among(c, first, start, previous);
+    if (!lead && begins.mine > origin.mine && begins.theirs > origin.theirs)
+        c->ratio = (double)(begins.mine - origin.mine) / (double)(begins.theirs - origin.theirs);
+}
+
+static void compare(comparison *c)
+{
+    const cw_runner *mine = c->mine, *theirs = c->theirs;
+    moment previous = {mine->state->resumed_ns, theirs->state->resumed_ns};
+    bool has_previous = mine->follows && theirs->follows;
+    c->ratio = 1;
+    for (size_t event = 0, first = 0; event < 2 * mine->count; event++) {
+        if (cw_event_is_end(mine, event))
+            continue;
+        const cw_node *node = cw_event_node(mine, event), *twin = twin_of(c, node);
+        if (twin && has_previous)
+            judge_gap(c, first, event, previous);
+        has_previous = twin;
+        previous = (moment){node->start_ns, twin ? twin->start_ns : 0};
+        first = event + 1;
+    }
+}
+
+static void compare_with(comparison *c, const cw_runner *theirs, cw_runner *const *others,
+                         size_t count)
+{
+    c->theirs = theirs;
+    c->leads = cw_resize(c->leads, theirs->count, sizeof(cw_node *));
+    const cw_slot *slots = c->graph->slots.items;
+    for (size_t event = 0; event < 2 * theirs->count; event++) {
+        const cw_node *node = cw_event_node(theirs, event);
+        if (!cw_event_is_end(theirs, event)) {
+            c->twins[node->slot - slots] = node;
+            c->leads[node - theirs->nodes] = queued_behind(theirs, event);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        c->mine = others[i];
+        if (c->mine != theirs)
+            compare(c);
+    }
+    for (size_t i = 0; i < theirs->count; i++)
+        c->twins[theirs->nodes[i].slot - slots] = NULL;
+}
+
+/* The rank that waited least and the one that waited most say the most. Two others check them. */
+static void poll_crew(comparison *c, const cw_crew *crew, int64_t step)
+{
+    cw_runner *least = NULL, *most = NULL;
+    for (size_t i = 0; i < crew->count; i++) {
+        cw_runner *runner = crew->runners[i];
+        for (size_t n = 0; n < runner->count; n++)
+            runner->busy_ns += cw_node_length(&runner->nodes[n]);
+        least = !least || runner->busy_ns < least->busy_ns ? runner : least;
+        most = !most || runner->busy_ns >= most->busy_ns ? runner : most;
+    }
+    size_t turn = (size_t)step % crew->count;
+    cw_runner *some[] = {least, crew->runners[turn],
+                         crew->runners[(turn + crew->count / 2) % crew->count]};
+    compare_with(c, most, some, crew->count > 2 ? 2 : 1);
+    if (crew->count > 2)
+        compare_with(c, some[2], some, 2);
+    else
+        compare_with(c, least, &most, 1);
+}
+
+void cw_learn_habits(cw_graph *graph)
+{
+    CW_EACH (cw_slot, slot, &graph->slots) {
+        slot->habit->against *= MEMORY;
+        slot->habit->weight *= MEMORY;
+    }
+    comparison c = {graph, .twins = cw_alloc((graph->slots.count + 1) * sizeof(cw_node *))};
+    CW_EACH (const cw_crew, crew, &graph->crews) {
+        if (crew->count > 1)
+            poll_crew(&c, crew, graph->number);
+    }
+    free(c.twins);
+    free(c.leads);
+    CW_EACH (cw_node, node, &graph->nodes)
+        node->is_awaited = is_awaited(node->slot->habit);
+}

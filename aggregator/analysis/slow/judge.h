@@ -1,0 +1,37 @@
+/* The search for slowness: a fold over a job's steps, whose result depends on its records alone.
+ * docs/incidents.md explains the method. */
+#pragma once
+
+#include "aggregator/analysis/slow/cases.h"
+
+typedef struct {
+    cw_symbol job;
+    int64_t attempt;
+    const cw_catalog *catalog; /* Borrowed. It may grow between calls. */
+    cw_queues queues;          /* The caller sets `load` and `source`. */
+    cw_slow_state state;
+    cw_array closed; /* cw_incident: closed since the caller last emptied it. */
+    cw_cut cut;
+    cw_graph graph;
+    cw_map uses;
+    cw_array signals;
+} cw_judge;
+
+/* Starts before the job's first step. */
+void cw_judge_init(cw_judge *judge, cw_symbol job, int64_t attempt, const cw_catalog *catalog);
+void cw_judge_free(cw_judge *judge);
+
+/* Before any step: takes over `earlier` and goes on from there, if it fits the catalog and the
+ * job's rhythm. Otherwise it leaves it to the caller and returns false. */
+bool cw_judge_resume(cw_judge *judge, cw_slow_state *earlier);
+
+/* Finds the next step; false if there is none. Look at queues.error afterwards. The state is fit
+ * for a checkpoint until cw_judge_step() takes that step in. */
+bool cw_judge_find_step(cw_judge *judge);
+void cw_judge_step(cw_judge *judge);
+
+/* The open incidents (cw_incident) as they stand. They belong to the judge. */
+const cw_array *cw_judge_open_incidents(cw_judge *judge);
+
+/* Adds to `ids`, a map of int64_t, those of all incidents since the job's first step. */
+void cw_judge_list_ids(const cw_judge *judge, cw_map *ids);

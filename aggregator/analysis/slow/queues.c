@@ -1,0 +1,150 @@
+#include "aggregator/analysis/slow/queues.h"
+
+#include <string.h>
+
+#include "aggregator/analysis/split.h"
+
+static const size_t item_sizes[CW_FED_KINDS] = {sizeof(cw_call), sizeof(cw_interval),
+                                                sizeof(cw_interval), sizeof(cw_transfer)};
+
+void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
+{
+    *queues = (cw_queues){.of_rank = CW_MAP(cw_queue, 1)};
+    CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
+        if (rank->op_origin != CW_NULL)
+            *(cw_queue *)cw_map_insert(&queues->of_rank, &rank->rank, NULL) =
+                (cw_queue){rank->rank, CW_NULL, CW_NULL};
+    }
+    cw_map_sort(&queues->of_rank);
+}
+
+void cw_queues_free(cw_queues *queues)
+{
+    CW_EACH (cw_queue, queue, &queues->of_rank.items) {
+        for (int kind = 0; kind < CW_FED_KINDS; kind++)
+            cw_array_free(&queue->items[kind]);
+    }
+    cw_map_free(&queues->of_rank);
+    cw_symbols_free(&queues->links);
+    cw_error_free(queues->error);
+    queues->error = NULL;
+}
+
+static bool has_global_peer(int64_t peer, int64_t flags)
+{
+    return peer >= 0 && peer < CW_MAX_RANKS && !cw_has_flag(flags, CW_PEER_IS_LOCAL);
+}
+
+static void add_call(cw_queue *queue, const cw_op *op)
+{
+    if (op->end_ns == CW_NULL || cw_has_flag(op->flags, CW_END_UNOBSERVED) || !cw_op_is_placed(op))
+        return;
+    cw_match_key key;
+    cw_op_type type = cw_op_type_of(op->type);
+    *CW_PUSH(&queue->items[CW_FED_CALLS], cw_call) = (cw_call){
+        .start_ns = op->start_ns,
+        .end_ns = op->end_ns,
+        .step = op->step,
+        .group = op->group,
+        .type = op->type,
+        .space = cw_match_key_of(op, &key) ? key.space : CW_NULL,
+        .seq = op->seq,
+        .bytes = op->bytes,
+        .enqueue_ns = op->enqueue_ns,
+        .blocked_ns = op->blocked_ns,
+        .outside_ns = op->outside_ns,
+        .peer = has_global_peer(op->peer, op->flags) ? (int32_t)op->peer : -1,
+        .known_type = (uint8_t)type,
+        .is_message = cw_op_is_paired(op),
+        .synchronises =
+            cw_op_type_synchronises(type) && !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING),
+    };
+}
+
+static void add_transfer(cw_queues *queues, cw_queue *queue, const cw_task *task,
+                         const cw_symbols *symbols)
+{
+    if (!cw_task_is_transfer(task) || task->end_ns <= task->start_ns ||
+        !has_global_peer(task->peer, task->flags) || task->peer == task->rank ||
+        cw_has_flag(task->flags, CW_SUMMED))
+        return;
+    cw_symbols_copy(&queues->links, symbols, task->link);
+    *CW_PUSH(&queue->items[CW_FED_TRANSFERS], cw_transfer) = (cw_transfer){
+        task->start_ns, task->end_ns, task->peer, task->group, task->link, task->seq, task->bytes};
+}
+
+void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void *record,
+                   const cw_symbols *symbols)
+{
+    const cw_step *mark = record;
+    const cw_compute *compute = record;
+    if ((kind == CW_TASK || kind == CW_COMPUTE) && compute->start_ns <= queue->skipped_ns)
+        return;
+    if (kind == CW_OP)
+        add_call(queue, record);
+    else if (kind == CW_TASK)
+        add_transfer(queues, queue, record, symbols);
+    else if (kind == CW_STEP && mark->end_ns > mark->start_ns)
+        *CW_PUSH(&queue->items[CW_FED_MARKS], cw_interval) =
+            (cw_interval){mark->start_ns, mark->end_ns, mark->step};
+    else if (kind == CW_COMPUTE && compute->form <= CW_COMPUTE_KERNEL &&
+             compute->end_ns > compute->start_ns)
+        *CW_PUSH(&queue->items[CW_FED_COMPUTE], cw_interval) =
+            (cw_interval){compute->start_ns, compute->end_ns, CW_NULL};
+}
+
+const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, size_t index)
+{
+    return (const char *)queue->items[kind].items +
+           (queue->dropped[kind] + index) * item_sizes[kind];
+}
+
+size_t cw_queue_length(const cw_queue *queue, cw_fed_kind kind)
+{
+    return queue->items[kind].count - queue->dropped[kind];
+}
+
+static int64_t start_at(const cw_queue *queue, cw_fed_kind kind, size_t index)
+{
+    return *(const int64_t *)cw_queue_at(queue, kind, index);
+}
+
+const void *cw_queues_peek(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, size_t index,
+                           int64_t until_ns)
+{
+    while (index >= cw_queue_length(queue, kind) && queue->loaded_ns < until_ns && !queues->error)
+        queues->error = queues->load(queues, queue);
+    return index < cw_queue_length(queue, kind) && start_at(queue, kind, index) <= until_ns
+               ? cw_queue_at(queue, kind, index)
+               : NULL;
+}
+
+size_t cw_queues_count(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
+{
+    size_t count = 0;
+    while (cw_queues_peek(queues, queue, kind, count, until_ns))
+        count++;
+    return count;
+}
+
+static void drop(cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
+{
+    while (cw_queue_length(queue, kind) && start_at(queue, kind, 0) <= until_ns)
+        queue->dropped[kind]++;
+    size_t left = cw_queue_length(queue, kind);
+    if (queue->dropped[kind] <= left)
+        return;
+    memmove(queue->items[kind].items, cw_queue_at(queue, kind, 0), left * item_sizes[kind]);
+    queue->items[kind].count = left;
+    queue->dropped[kind] = 0;
+}
+
+void cw_queue_skip(cw_queue *queue, int64_t taken_ns, int64_t extras_ns)
+{
+    queue->loaded_ns = cw_max(queue->loaded_ns, taken_ns);
+    queue->skipped_ns = cw_max(queue->skipped_ns, extras_ns);
+    drop(queue, CW_FED_CALLS, taken_ns);
+    drop(queue, CW_FED_MARKS, taken_ns);
+    drop(queue, CW_FED_COMPUTE, extras_ns);
+    drop(queue, CW_FED_TRANSFERS, extras_ns);
+}

@@ -1,0 +1,243 @@
+#include "aggregator/analysis/slow/rhythm.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "aggregator/analysis/median.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+enum {
+    MOST_SAMPLED = 1 << 14,
+    LEAST_SAMPLED = 512, /* With this many, SAMPLE_NS is enough too. */
+    MOST_BEATS = 4096,
+    LEAST_REPEATS = 6,
+    /* Pauses alone might be checkpoints, so they must recur more often to count as a period. */
+    LEAST_TIMED_REPEATS = 12,
+};
+
+#define SAMPLE_NS (600 * CW_SECOND)
+/* In anything shorter the scheduler's noise is all that there is to see. */
+#define SHORTEST_STEP_NS (5 * CW_MILLISECOND)
+
+/* The calls of one sequence space in the sample. */
+typedef struct {
+    cw_symbol group;
+    int64_t space;
+    size_t count, first, last;
+    int64_t reach; /* How many ranks it joins. */
+    bool is_kept;
+} voice;
+
+/* One call of the leading voice. Beats lie by number, so that a lost one leaves a hole. */
+typedef struct {
+    const cw_call *call;
+    double others;      /* Calls of other voices since the beat before, */
+    double interval_ns; /* and the time; NaN if that beat is missing. */
+} beat;
+
+static size_t take_sample(cw_queues *queues, cw_queue *queue, int64_t *until_ns)
+{
+    const cw_call *call;
+    int64_t first_ns = CW_NULL;
+    size_t count = 0;
+    *until_ns = CW_FOREVER;
+    while ((call = cw_queues_peek(queues, queue, CW_FED_CALLS, count, CW_FOREVER))) {
+        first_ns = cw_or(first_ns, call->start_ns);
+        if (++count == MOST_SAMPLED ||
+            (count >= LEAST_SAMPLED && cw_minus(call->start_ns, first_ns) >= SAMPLE_NS)) {
+            *until_ns = call->start_ns;
+            break;
+        }
+    }
+    return count;
+}
+
+static voice *voice_of(const cw_map *voices, const cw_call *call)
+{
+    return cw_map_find(voices, (int64_t[]){call->group, call->space});
+}
+
+static void list_voices(const cw_call *calls, size_t count, const cw_catalog *catalog,
+                        int64_t ranks, cw_map *voices)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (calls[i].space == CW_NULL)
+            continue;
+        voice *each = cw_map_insert(voices, (int64_t[]){calls[i].group, calls[i].space}, NULL);
+        if (!each->count++) {
+            const cw_group *group = cw_map_find(&catalog->groups, &each->group);
+            /* Messages in a group of all ranks join neighbours only. */
+            each->reach = calls[i].is_message && group->size >= ranks ? 2 : group->size;
+            each->first = i;
+        }
+        each->last = i;
+    }
+}
+
+static int by_frequency(const void *left, const void *right)
+{
+    const voice *a = left, *b = right;
+    return a->count != b->count ? cw_compare((int64_t)b->count, (int64_t)a->count)
+                                : cw_compare((int64_t)a->last, (int64_t)b->last);
+}
+
+/* A step must join all ranks, and needs no more. So voices are kept, the most frequent first, until
+ * they do; what is rarer is logging or a checkpoint. Returns the last one kept. */
+static const voice *choose_voices(cw_map *voices, size_t sampled, int64_t ranks)
+{
+    cw_array_sort(&voices->items, sizeof(voice), by_frequency);
+    cw_map_reindex(voices);
+    cw_map groups = CW_MAP(cw_symbol, 1);
+    const voice *leading = NULL;
+    int64_t reach = 1;
+    CW_EACH (voice, each, &voices->items) {
+        bool is_new = !cw_map_find(&groups, &each->group);
+        if (each->count < LEAST_REPEATS || each->last - each->first < sampled / 2 ||
+            (leading && is_new && reach >= ranks && each->count < leading->count * 3 / 4))
+            continue;
+        each->is_kept = true;
+        leading = each;
+        cw_map_insert(&groups, &each->group, NULL);
+        reach = is_new ? cw_min(reach * each->reach, ranks) : reach;
+    }
+    cw_map_free(&groups);
+    return leading;
+}
+
+static size_t list_beats(const cw_call *calls, const cw_map *voices, const voice *leading,
+                         beat *beats)
+{
+    size_t count = 0;
+    double others = 0;
+    for (size_t i = leading->first; i <= leading->last; i++) {
+        const voice *each = voice_of(voices, &calls[i]);
+        if (each != leading) {
+            others += each && each->is_kept;
+            continue;
+        }
+        int64_t at = calls[i].seq - calls[leading->first].seq;
+        if (at < 0 || at >= MOST_BEATS)
+            continue;
+        const cw_call *before = at ? beats[at - 1].call : NULL;
+        beats[at] = (beat){&calls[i], before ? others : NAN,
+                           before ? (double)(calls[i].start_ns - before->start_ns) : NAN};
+        others = 0;
+        count = (size_t)cw_max((int64_t)count, at + 1);
+    }
+    return count;
+}
+
+typedef bool beats_differ(const beat *a, const beat *b);
+
+static bool differ_in_order(const beat *a, const beat *b)
+{
+    return a->call->type != b->call->type ||
+           fabs(a->others - b->others) > fmax(0.5, 0.25 * fmax(a->others, b->others));
+}
+
+static bool differ_in_size(const beat *a, const beat *b)
+{
+    return a->call->bytes != b->call->bytes;
+}
+
+static bool differ_in_time(const beat *a, const beat *b)
+{
+    return a->interval_ns > 2 * b->interval_ns || b->interval_ns > 2 * a->interval_ns;
+}
+
+static double share_differing(const beat *beats, size_t count, size_t lag, beats_differ *differ)
+{
+    size_t pairs = 0, differing = 0;
+    for (size_t i = 0; i + lag < count; i++) {
+        if (beats[i].call && beats[i + lag].call) {
+            pairs++;
+            differing += differ(&beats[i], &beats[i + lag]);
+        }
+    }
+    return pairs ? (double)differing / (double)pairs : 1;
+}
+
+/* The shortest multiple of `period` that no longer one explains clearly better: by half, and by at
+ * least one more beat in each of its periods. */
+static size_t lengthen(const beat *beats, size_t count, size_t period, size_t repeats,
+                       beats_differ *differ)
+{
+    size_t best = period;
+    double least = share_differing(beats, count, period, differ);
+    for (size_t lag = 2 * period; lag * repeats <= count && least > 0; lag += period) {
+        double share = share_differing(beats, count, lag, differ);
+        if (share <= least / 2 && least - share >= 1.2 / (double)lag) {
+            best = lag;
+            least = share;
+        }
+    }
+    return best;
+}
+
+/* A step ends before the longest pause of the period. Also gives the period's length. */
+static size_t find_last_beat(const beat *beats, size_t count, size_t period, double *length_ns)
+{
+    cw_array pauses = {0};
+    size_t last = period - 1;
+    double longest_ns = 0;
+    *length_ns = 0;
+    for (size_t phase = 0; phase < period; phase++) {
+        pauses.count = 0;
+        for (size_t i = phase + 1; i < count; i += period) {
+            if (beats[i].call && !isnan(beats[i].interval_ns))
+                *CW_PUSH(&pauses, double) = beats[i].interval_ns;
+        }
+        double pause_ns = pauses.count ? cw_lower_median(&pauses) : 0;
+        *length_ns += pause_ns;
+        if (pause_ns > 1.25 * longest_ns) {
+            longest_ns = pause_ns;
+            last = phase;
+        }
+    }
+    cw_array_free(&pauses);
+    return last;
+}
+
+static void describe(const beat *beats, size_t count, cw_rhythm *rhythm)
+{
+    size_t period = lengthen(beats, count, 1, LEAST_REPEATS, differ_in_order);
+    period = lengthen(beats, count, period, LEAST_REPEATS, differ_in_size);
+    period = lengthen(beats, count, period, LEAST_TIMED_REPEATS, differ_in_time);
+    double length_ns;
+    size_t last = find_last_beat(beats, count, period, &length_ns);
+    const cw_call *first = beats[0].call;
+    *rhythm = (cw_rhythm){first->group, first->space, (int64_t)period, first->seq + (int64_t)last,
+                          CW_NULL,      CW_NULL};
+    for (size_t i = last + period; i < count && rhythm->type == CW_NULL; i += period) {
+        const cw_call *call = beats[i].call;
+        if (!call)
+            continue;
+        rhythm->type = call->type;
+        if (share_differing(beats, count, period, differ_in_size) < 0.1)
+            rhythm->bytes = call->bytes;
+    }
+    for (; length_ns < SHORTEST_STEP_NS && rhythm->stride < MOST_BEATS; length_ns *= 2)
+        rhythm->stride *= 2;
+}
+
+int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *catalog,
+                       cw_rhythm *rhythm)
+{
+    *rhythm = (cw_rhythm){.group = CW_NULL};
+    int64_t until_ns, ranks = (int64_t)queues->of_rank.items.count;
+    size_t sampled = take_sample(queues, queue, &until_ns);
+    if (!sampled)
+        return until_ns;
+    const cw_call *calls = cw_queue_at(queue, CW_FED_CALLS, 0);
+    cw_map voices = CW_MAP(voice, 2);
+    list_voices(calls, sampled, catalog, ranks, &voices);
+    const voice *leading = choose_voices(&voices, sampled, ranks);
+    if (leading) {
+        beat *beats = cw_alloc(MOST_BEATS * sizeof *beats);
+        describe(beats, list_beats(calls, &voices, leading, beats), rhythm);
+        free(beats);
+    }
+    cw_map_free(&voices);
+    return until_ns;
+}

@@ -1,0 +1,203 @@
+#include "aggregator/analysis/slow/scores.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "aggregator/analysis/median.h"
+#include "aggregator/analysis/slow/gaps.h"
+
+#define LEAST_COMPARED 0.05 /* Of a rank's gaps, by time. */
+#define SMALL_GAP 0.02      /* Of the longest; the ratio of such gaps is mostly noise. */
+
+/* Between dispatch and combine, a rank works on whatever the router sent it. */
+static bool is_expert_gap(const cw_node *node)
+{
+    return node->ordinal % 2 &&
+           (node->call->known_type == CW_ALLTOALL || node->call->known_type == CW_ALLTOALLV);
+}
+
+static bool is_compared(const cw_node *node)
+{
+    return cw_gap_is_comparable(node) && !is_expert_gap(node);
+}
+
+/* How much more data than is usual the call moves. */
+static double load_of(const cw_node *node)
+{
+    return node->slot->bytes > 0 ? fmax(1, (double)node->call->bytes / node->slot->bytes) : 1;
+}
+
+static double computing_ns(const cw_runner *runner)
+{
+    double total_ns = 0;
+    int64_t covered_ns = CW_NULL;
+    for (size_t i = 0; i < cw_queue_length(runner->queue, CW_FED_COMPUTE); i++) {
+        const cw_interval *work = cw_queue_at(runner->queue, CW_FED_COMPUTE, i);
+        if (work->start_ns > runner->part->extras_ns)
+            break;
+        total_ns += (double)cw_max(0, work->end_ns - cw_max(work->start_ns, covered_ns));
+        covered_ns = cw_max(covered_ns, work->end_ns);
+    }
+    return total_ns;
+}
+
+/* How much slower the rank is at work that cannot be compared. Compute records tell; otherwise it
+ * is the median over the rest, so that a stall in one place is not spread over all. */
+static double slowness_of(const cw_runner *runner, cw_array *values)
+{
+    double longest_ns = 0;
+    bool has_experts = false;
+    for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
+        longest_ns = is_compared(node) ? fmax(longest_ns, node->usual_ns) : longest_ns;
+        has_experts |= is_expert_gap(node);
+    }
+    if (!has_experts && runner->computing_ns > 0 && runner->crew->computing_ns > 0)
+        return runner->computing_ns / runner->crew->computing_ns;
+    values->count = 0;
+    for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
+        if (is_compared(node) && node->usual_ns > SMALL_GAP * longest_ns)
+            *CW_PUSH(values, double) = node->gap_ns / node->usual_ns;
+    }
+    return values->count ? fmax(cw_lower_median(values), 0.1) : 1;
+}
+
+static void score_runner(cw_runner *runner, cw_array *values)
+{
+    double compared_ns = 0, other_ns = 0;
+    cw_node *nodes = runner->nodes, *end = nodes + runner->count;
+    for (cw_node *node = nodes; node < end; node++) {
+        node->usual_ns = node->work_ns;
+        if (!is_compared(node)) {
+            other_ns += node->is_held ? 0 : node->work_ns;
+            continue;
+        }
+        double load = fmax(load_of(node), node > nodes ? load_of(node - 1) : 1);
+        node->usual_ns = fmax(node->slot->gap_ns, fmin(node->gap_ns, load * node->slot->gap_ns));
+        runner->excused_ns += node->usual_ns - node->slot->gap_ns;
+        runner->usual_ns += node->usual_ns;
+        compared_ns += node->gap_ns;
+    }
+    runner->work_ns = compared_ns + other_ns;
+    if (runner->usual_ns <= 0 || compared_ns <= LEAST_COMPARED * runner->work_ns)
+        return;
+    double slowness = other_ns > 0 ? slowness_of(runner, values) : 1;
+    for (cw_node *node = nodes; node < end && other_ns > 0; node++) {
+        if (is_compared(node) || node->is_held)
+            continue;
+        node->usual_ns /= slowness;
+        if (is_expert_gap(node) && cw_gap_is_comparable(node))
+            runner->excused_ns += node->usual_ns - node->slot->gap_ns;
+    }
+    runner->usual_ns += other_ns / slowness;
+    runner->score = log(runner->work_ns / runner->usual_ns);
+}
+
+typedef struct {
+    cw_symbol host;
+    double score;
+} hosted_score;
+
+static int by_host(const void *left, const void *right)
+{
+    const hosted_score *a = left, *b = right;
+    return a->host != b->host ? cw_compare(a->host, b->host)
+                              : (a->score > b->score) - (a->score < b->score);
+}
+
+/* The score that counts as normal. A slow host may hold most of a small crew, so each host that has
+ * a fair part of it also gets one vote. NaN unless two ranks have a score. */
+static double centre_of(const cw_crew *crew, cw_array *values)
+{
+    cw_array hosted = {0};
+    values->count = 0;
+    for (size_t i = 0; i < crew->count; i++) {
+        const cw_runner *runner = crew->runners[i];
+        if (isnan(runner->score))
+            continue;
+        *CW_PUSH(values, double) = runner->score;
+        *CW_PUSH(&hosted, hosted_score) = (hosted_score){runner->state->host, runner->score};
+    }
+    double centre = values->count > 1 ? cw_lower_median(values) : NAN;
+    cw_array_sort(&hosted, sizeof(hosted_score), by_host);
+    const hosted_score *scores = hosted.items;
+    values->count = 0;
+    for (size_t first = 0, end = 0; first < hosted.count; first = end) {
+        while (end < hosted.count && scores[end].host == scores[first].host)
+            end++;
+        if (4 * (end - first) >= hosted.count && end - first > 1)
+            *CW_PUSH(values, double) = scores[first + (end - first - 1) / 2].score;
+    }
+    cw_array_free(&hosted);
+    return values->count > 1 ? fmin(centre, cw_lower_median(values)) : centre;
+}
+
+static void score_crew(cw_crew *crew, cw_array *values)
+{
+    values->count = 0;
+    for (size_t i = 0; i < crew->count; i++) {
+        cw_runner *runner = crew->runners[i];
+        runner->computing_ns = computing_ns(runner);
+        if (runner->computing_ns > 0)
+            *CW_PUSH(values, double) = runner->computing_ns;
+    }
+    crew->computing_ns = values->count > 1 ? cw_lower_median(values) : 0;
+    for (size_t i = 0; i < crew->count; i++)
+        score_runner(crew->runners[i], values);
+    double centre = centre_of(crew, values);
+    for (size_t i = 0; i < crew->count; i++) {
+        cw_runner *runner = crew->runners[i];
+        runner->score -= centre;
+        runner->usual_ns = isnan(runner->score) ? runner->work_ns : runner->usual_ns * exp(centre);
+    }
+}
+
+void cw_score_ranks(cw_graph *graph)
+{
+    CW_EACH (cw_crew, crew, &graph->crews)
+        score_crew(crew, &graph->values);
+}
+
+static double excess_of(const cw_node *node)
+{
+    return is_compared(node) ? node->gap_ns - node->usual_ns : 0;
+}
+
+bool cw_excess_is_concentrated(const cw_runner *runner)
+{
+    const cw_node *worst = runner->nodes;
+    for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++)
+        worst = excess_of(node) > excess_of(worst) ? node : worst;
+    return worst->gap_ns > 3 * worst->usual_ns &&
+           excess_of(worst) > 0.7 * (runner->work_ns - runner->usual_ns);
+}
+
+/* A device that begins a call as soon as it is enqueued was waiting for its host. Failing enqueue
+ * times, excess that is not compute is the host's. */
+static double share_on_host(const cw_runner *runner)
+{
+    double known_ns = 0, host_ns = 0;
+    for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
+        double excess_ns = excess_of(node);
+        if (excess_ns <= 0 || node->call->enqueue_ns == CW_NULL)
+            continue;
+        known_ns += excess_ns;
+        if ((double)cw_minus(node->call->start_ns, node->call->enqueue_ns) < node->usual_ns)
+            host_ns += excess_ns;
+    }
+    double excess_ns = runner->work_ns - runner->usual_ns;
+    if (runner->computing_ns > 0 && runner->crew->computing_ns > 0 && excess_ns > 0)
+        return 1 - fmin(1, fmax(0, runner->computing_ns - runner->crew->computing_ns) / excess_ns);
+    return known_ns > 0 ? host_ns / known_ns : NAN;
+}
+
+cw_signal cw_rank_signal(const cw_runner *runner)
+{
+    return (cw_signal){{CW_SLOW_RANK, runner->state->rank},
+                       runner->score,
+                       runner->work_ns,
+                       (int64_t)runner->crew->count - 1,
+                       CW_NULL,
+                       CW_NULL,
+                       share_on_host(runner),
+                       cw_excess_is_concentrated(runner)};
+}

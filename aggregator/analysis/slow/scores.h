@@ -1,0 +1,14 @@
+/* Each rank's own time against that of its crew. */
+#pragma once
+
+#include "aggregator/analysis/slow/graph.h"
+
+/* Sets the runners' work and scores, and what each node's gap should have been. */
+void cw_score_ranks(cw_graph *graph);
+
+/* For a runner that has a score. */
+cw_signal cw_rank_signal(const cw_runner *runner);
+
+/* Whether nearly all of its excess is in one gap that is several times the usual. That is how a
+ * pause looks, and also a wait that was not recorded. */
+bool cw_excess_is_concentrated(const cw_runner *runner);

@@ -1,0 +1,127 @@
+/* All that the search for slowness carries from one step to the next. Its size depends on the
+ * ranks, the groups and the calls of one step, and not on the job's age. */
+#pragma once
+
+#include "aggregator/analysis/slow/rhythm.h"
+#include "aggregator/analysis/slow/track.h"
+
+typedef enum {
+    CW_STEPS_BY_OTHERS, /* Its calls go with those that they meet. */
+    CW_STEPS_BY_MARKS,
+    CW_STEPS_BY_FIELDS,
+} cw_step_source;
+
+typedef struct {
+    int64_t rank;
+    /* From the catalog. */
+    cw_symbol host;
+    int64_t step_source;
+    int64_t declared_stage; /* Or -1. */
+    /* How far its records are used. All are starts on its own clock, or CW_NULL. */
+    int64_t taken_ns;  /* Calls and marks. */
+    int64_t extras_ns; /* Compute and transfers. */
+    int64_t seen_ns;   /* A record that comes later and starts by then might have changed things. */
+    bool is_drained;   /* Nothing was left of them. */
+    /* Its last step. */
+    bool was_intact;
+    int64_t step;
+    int64_t resumed_ns;  /* When it last went back to work, */
+    uint64_t resumed_at; /* and after what. */
+    int64_t busy_ns;     /* When its last call ended. */
+    uint64_t signature;
+    int64_t stage, ports;
+    double score;  /* Before sizes excuse anything; NaN for none. */
+    double level;  /* The running mean of its scores, */
+    double scored; /* over this many. */
+} cw_rank_state;
+
+/* What the catalog said of a group when it was first used. */
+typedef struct {
+    cw_symbol group;
+    int64_t size, members, reporting;
+} cw_group_state;
+
+/* The calls of one sequence space. */
+typedef struct {
+    cw_symbol group;
+    int64_t space;
+    int64_t used; /* The count of the last step that had any. */
+    int64_t largest_bytes;
+    bool sizes_vary;
+    double usual_rate, usual_bytes, usual_steps; /* Means over healthy steps. */
+} cw_channel_state;
+
+/* Whether ranks of one kind wait for the call at one place of their step. See habits.h. */
+typedef struct {
+    uint64_t key;
+    int64_t used;
+    double against, weight;
+} cw_habit;
+
+typedef struct {
+    int64_t number;
+    int64_t start_ns, end_ns;
+    double length_ns, replayed_ns;
+    bool lacks_records;
+} cw_step_note;
+
+/* An open incident, with what is summed for its words. */
+typedef struct {
+    int64_t id;
+    cw_subject subject;
+    int64_t opened; /* The count of the step. */
+    cw_signal latest;
+    double on_host;
+    bool has_company; /* Others were open beside it. */
+    double steps, steps_lacking, score;
+    double tried_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */
+} cw_open_case;
+
+/* How many incidents a subject has had, which goes into their ids. */
+typedef struct {
+    cw_subject subject;
+    int64_t count;
+} cw_offences;
+
+enum {
+    CW_USUAL_STEPS = 16
+};
+
+typedef struct {
+    uint64_t setup; /* A digest of what was taken from the catalog. */
+    int64_t cut;    /* Steps so far, */
+    int64_t judged; /* and those of them that had a length. */
+    cw_rhythm rhythm;
+    int64_t sampled_ns; /* From cw_rhythm_find(). */
+    int64_t next_beat;
+    cw_step_note steps[CW_TRACK_STEPS];
+    cw_pool pools[CW_INCIDENT_KINDS];
+    double usual_ns[CW_USUAL_STEPS];      /* The lengths of the last healthy steps, */
+    double usual_work_ns[CW_USUAL_STEPS]; /* and a rank's own time in them. */
+    int64_t usual_count, slower_steps;
+    double scatter[4]; /* The last steps'. */
+} cw_job_state;
+
+typedef struct {
+    cw_job_state job;
+    cw_map ranks; /* cw_rank_state, in the order of the queues */
+    cw_map groups, channels, habits, tracks, cases, offences;
+    cw_array open; /* cw_incident, in the order of `cases` */
+} cw_slow_state;
+
+/* The state before the first step. */
+void cw_slow_state_init(cw_slow_state *state, const cw_queues *queues, const cw_catalog *catalog);
+void cw_slow_state_free(cw_slow_state *state);
+
+/* The catalog's group, which the state now depends on. */
+const cw_group *cw_slow_state_use_group(cw_slow_state *state, const cw_catalog *catalog,
+                                        cw_symbol group);
+
+/* Whether the catalog, from which `fresh` was just made, still says what `state` relied on. */
+bool cw_slow_state_fits(const cw_slow_state *state, const cw_slow_state *fresh,
+                        const cw_catalog *catalog);
+
+void cw_slow_state_encode(const cw_slow_state *state, cw_array *bytes);
+
+/* False if another version wrote it; it is then worked out again. Free the state either way. */
+bool cw_slow_state_decode(const void *data, size_t size, cw_slow_state *state);

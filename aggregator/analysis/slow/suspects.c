@@ -1,0 +1,138 @@
+#include "aggregator/analysis/slow/suspects.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/median.h"
+
+/* The surprise that convicts one subject. Hardware gets a chance of about one in a million for each
+ * step, shared among all that is tested. */
+#define SURPRISE_TO_BLAME 14
+#define SURPRISE_OTHERWISE 9
+#define WORTH_A_TRIAL 0.35 /* Of the evidence that convicts. */
+
+/* Cards differ a little by nature. A rank must be this many times as far out as the median one. */
+#define NATURAL_SPREADS 5
+
+enum {
+    LEAST_FOR_SPREAD = 8, /* Ranks. */
+    FORGOTTEN_AFTER = 8,  /* Steps without being high. */
+};
+
+static double rank_floor(cw_graph *graph)
+{
+    graph->values.count = 0;
+    CW_EACH (const cw_runner, runner, &graph->runners) {
+        cw_rank_state *rank = runner->state;
+        if (!isfinite(runner->score))
+            continue;
+        rank->scored = fmin(rank->scored + 1, CW_TRACK_STEPS);
+        /* A pause says nothing of how cards differ. */
+        rank->level += (fmax(-0.1, fmin(runner->score, 0.1)) - rank->level) / rank->scored;
+        *CW_PUSH(&graph->values, double) = fabs(rank->level);
+    }
+    if (graph->values.count < LEAST_FOR_SPREAD)
+        return CW_RANK_FLOOR;
+    return fmax(CW_RANK_FLOOR, NATURAL_SPREADS * cw_lower_median(&graph->values));
+}
+
+static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals, cw_bar *bars)
+{
+    double tested[CW_INCIDENT_KINDS] = {0};
+    CW_EACH (const cw_signal, signal, signals)
+        tested[signal->subject.kind]++;
+    static const cw_incident_kind blaming[] = {CW_SLOW_RANK, CW_SLOW_LINK, CW_SLOW_TRANSFER};
+    for (size_t i = 0; i < sizeof blaming / sizeof *blaming; i++)
+        bars[blaming[i]] = (cw_bar){CW_TRANSFER_FLOOR, &job->pools[blaming[i]],
+                                    SURPRISE_TO_BLAME + log(fmax(1, tested[blaming[i]]))};
+    bars[CW_SLOW_RANK].floor = rank_floor(graph);
+    bars[CW_STAGE_IMBALANCE] = bars[CW_DATA_IMBALANCE] = (cw_bar){CW_BALANCE_FLOOR};
+    bars[CW_JOB_SLOWDOWN] =
+        (cw_bar){CW_JOB_FLOOR, &job->pools[CW_JOB_SLOWDOWN], SURPRISE_OTHERWISE};
+}
+
+/* A score counts as chance only if the one before was low. For chance that makes no difference, and
+ * a culprit then enters the pool once. */
+static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar *bar)
+{
+    int64_t now = state->job.judged;
+    cw_track *track = cw_map_find(&state->tracks, &signal->subject);
+    double previous = track ? cw_track_previous(track, now) : 0;
+    if (now > 0 && previous < (track ? fmin(bar->floor, track->floor) : bar->floor))
+        cw_pool_add(&state->job.pools[signal->subject.kind], signal->score);
+    if (!track && signal->score < bar->floor)
+        return;
+    if (!track)
+        cw_track_start(track = cw_map_insert(&state->tracks, &signal->subject, NULL), now);
+    track->scores[now % CW_TRACK_STEPS] = (float)signal->score;
+    track->floor = bar->floor;
+    if (signal->score < bar->floor)
+        return;
+    track->latest = *signal;
+    track->last_high = now;
+    if (!isnan(signal->on_host)) {
+        track->on_host += signal->on_host;
+        track->sided++;
+    }
+}
+
+/* Its onset may move until the evidence is enough. */
+static void weigh(cw_slow_state *state, cw_track *track, const cw_bar *bar)
+{
+    int64_t now = state->job.judged;
+    bool was_steady = track->is_steady || track->incident != CW_NULL;
+    cw_track_weigh(track, now, bar);
+    if (was_steady)
+        return;
+    track->onset = track->evidence >= WORTH_A_TRIAL ? cw_track_find_onset(track, now) : CW_NULL;
+    if (track->onset != CW_NULL) {
+        track->onset_step = state->job.steps[track->onset % CW_TRACK_STEPS].number;
+        track->onset_ns = state->job.steps[track->onset % CW_TRACK_STEPS].start_ns;
+    }
+}
+
+static void advance_tracks(cw_slow_state *state)
+{
+    size_t kept = 0;
+    CW_EACH (cw_track, track, &state->tracks.items) {
+        cw_track_advance(track, state->job.judged);
+        if (track->incident != CW_NULL || state->job.judged - track->last_high <= FORGOTTEN_AFTER)
+            *CW_AT(&state->tracks.items, cw_track, kept++) = *track;
+    }
+    if (kept == state->tracks.items.count)
+        return;
+    state->tracks.items.count = kept;
+    cw_map_reindex(&state->tracks);
+}
+
+void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *signals,
+                      cw_array *suspects)
+{
+    int64_t now = state->job.judged;
+    cw_bar bars[CW_INCIDENT_KINDS];
+    bool is_settled[CW_INCIDENT_KINDS] = {false};
+    set_bars(&state->job, graph, signals, bars);
+    advance_tracks(state);
+    CW_EACH (const cw_signal, signal, signals) {
+        if (isfinite(signal->score))
+            observe(state, signal, &bars[signal->subject.kind]);
+    }
+    CW_EACH (cw_track, track, &state->tracks.items) {
+        int64_t kind = track->latest.subject.kind;
+        if (track->last_high != now)
+            continue;
+        if (!is_settled[kind])
+            cw_pool_settle(&state->job.pools[kind]);
+        is_settled[kind] = true;
+        weigh(state, track, &bars[kind]);
+        if (track->onset == CW_NULL)
+            continue;
+        if (kind != CW_JOB_SLOWDOWN) {
+            *CW_PUSH(suspects, cw_track *) = track;
+            continue;
+        }
+        /* What the job has lost needs no replay. */
+        track->gains_ns[now % CW_TRACK_STEPS] =
+            (float)(graph->length_ns * -expm1(-fmin(track->latest.score, 2 * track->level)));
+        track->last_tried = now;
+    }
+}

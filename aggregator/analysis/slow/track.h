@@ -1,0 +1,84 @@
+/* The recent scores of something that may be slow, and whether they are more than chance.
+ *
+ * A score is the logarithm of a time over what it should have been. */
+#pragma once
+
+#include "aggregator/analysis/incident.h"
+
+enum {
+    CW_TRACK_STEPS = 32,
+    CW_POOL_BINS = 96,
+};
+
+/* From here on a score is high. */
+#define CW_RANK_FLOOR 0.04
+#define CW_TRANSFER_FLOOR 0.14
+#define CW_BALANCE_FLOOR 0.095
+#define CW_JOB_FLOOR 0.095
+
+/* For a rank or a stage `a` is its number, for a link `a` and `b` are its ends, and for a group
+ * they are its id and sequence space. */
+typedef struct {
+    int64_t kind; /* cw_incident_kind */
+    int64_t a, b;
+} cw_subject;
+
+/* What one step says of one subject. */
+typedef struct {
+    cw_subject subject;
+    double score;
+    double took_ns; /* The time that was scored. */
+    int64_t peers;  /* How many others it was compared with; 0 for its own past. */
+    cw_symbol group, link;
+    double on_host;       /* The share of its excess that the host explains; NaN if unknown. */
+    bool is_concentrated; /* Nearly all of its excess is in one place. */
+    bool is_doubtful;     /* Its peers may differ for good reasons. */
+} cw_signal;
+
+/* How high scores get by chance, over all subjects of one kind. */
+typedef struct {
+    double count;
+    double bins[CW_POOL_BINS];
+    double surprise[CW_POOL_BINS]; /* -log of the chance to reach each; by cw_pool_settle(). */
+} cw_pool;
+
+void cw_pool_add(cw_pool *pool, double score);
+void cw_pool_settle(cw_pool *pool);
+
+/* Steps are counted as they are judged, and lie in the rings at that count modulo their size. */
+typedef struct {
+    cw_signal latest;               /* From the last step in which it was high. */
+    float scores[CW_TRACK_STEPS];   /* NaN without one. */
+    float gains_ns[CW_TRACK_STEPS]; /* What its repair saved in a replay; NaN if not tried. */
+    int64_t last_high, last_tried;  /* Counts of steps. */
+    double floor;
+    double evidence; /* As a share of what convicts; may pass 1 before `is_steady`. */
+    double level;    /* Its usual score while high. */
+    bool is_steady;  /* It has been high for long enough, beyond chance. */
+    int64_t onset, onset_step, onset_ns;
+    double on_host, sided; /* Sums: of the signals' shares, and of the steps that had one. */
+    int64_t incident;      /* The open one that it is part of, or CW_NULL. */
+} cw_track;
+
+void cw_track_start(cw_track *track, int64_t now);
+
+/* Empties the place of the step `now`. */
+void cw_track_advance(cw_track *track, int64_t now);
+
+/* The latest score before `now`, or NaN. */
+double cw_track_previous(const cw_track *track, int64_t now);
+
+typedef struct {
+    double floor;        /* A score is high from here on. */
+    const cw_pool *pool; /* NULL if being high is enough. */
+    double needed;       /* The surprise that convicts. */
+} cw_bar;
+
+/* Sets evidence, level and is_steady from the scores up to `now`. */
+void cw_track_weigh(cw_track *track, int64_t now, const cw_bar *bar);
+
+/* The count of the step from which its scores are best explained as being at its level. */
+int64_t cw_track_find_onset(const cw_track *track, int64_t now);
+
+/* Whether it has stayed well below its level for long. Steps without a score do not count. */
+bool cw_track_has_recovered(const cw_track *track, int64_t now);

@@ -1,0 +1,216 @@
+#include "aggregator/analysis/slow/trial.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "aggregator/analysis/slow/gaps.h"
+#include "aggregator/analysis/slow/replay.h"
+#include "common/memory.h"
+
+enum {
+    MOST_TRIED = 12
+};
+
+typedef enum {
+    AS_IT_IS,
+    REPAIRED,
+} treatment;
+
+/* Takes out the share of its time that its level stands for, from where it exceeds its crew. What
+ * this step's data adds or saves is left in. */
+static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
+{
+    cw_runner *runner = cw_graph_runner(trial->graph, track->latest.subject.a);
+    cw_node *end = runner->nodes + runner->count;
+    double excess_ns = 0, total_ns = 0;
+    for (cw_node *node = runner->nodes; node < end; node++) {
+        node->trial_ns = cw_gap_is_comparable(node) ? node->gap_ns : node->work_ns;
+        excess_ns += fmax(0, node->trial_ns - node->usual_ns);
+        total_ns += node->trial_ns;
+    }
+    double saved_ns = repairs ? runner->work_ns * -expm1(-track->level) : 0;
+    double share = saved_ns < excess_ns ? saved_ns / excess_ns : 1;
+    double scale = saved_ns > excess_ns && total_ns > saved_ns
+                       ? (total_ns - saved_ns) / (total_ns - excess_ns)
+                       : 1;
+    for (cw_node *node = runner->nodes; node < end && repairs; node++)
+        node->trial_ns =
+            scale * (node->trial_ns - share * fmax(0, node->trial_ns - node->usual_ns));
+}
+
+static void scale_runner(const cw_runner *runner, double scale)
+{
+    for (size_t i = 0; i < runner->count; i++)
+        runner->nodes[i].trial_ns *= scale;
+}
+
+static double trial_work(const cw_runner *runner)
+{
+    double work_ns = 0;
+    for (size_t i = 0; i < runner->count; i++)
+        work_ns += runner->nodes[i].trial_ns;
+    return work_ns;
+}
+
+static void share_data_evenly(const cw_graph *graph)
+{
+    CW_EACH (const cw_crew, crew, &graph->crews) {
+        double mean_ns = 0;
+        for (size_t i = 0; i < crew->count; i++)
+            mean_ns += trial_work(crew->runners[i]) / (double)crew->count;
+        for (size_t i = 0; i < crew->count; i++) {
+            double work_ns = trial_work(crew->runners[i]);
+            scale_runner(crew->runners[i], work_ns > mean_ns ? mean_ns / work_ns : 1);
+        }
+    }
+}
+
+static void repair_other(const cw_trial *trial, const cw_track *track)
+{
+    const cw_subject *subject = &track->latest.subject;
+    double scale = exp(-track->level);
+    if (subject->kind == CW_SLOW_TRANSFER) {
+        const cw_channel *channel = cw_map_find(&trial->graph->channels, &subject->a);
+        for (size_t i = 0; i < channel->meetings; i++)
+            CW_AT(&trial->graph->meetings, cw_meeting, channel->first_meeting + i)->trial_ns *=
+                scale;
+    } else if (subject->kind == CW_STAGE_IMBALANCE) {
+        CW_EACH (const cw_runner, runner, &trial->graph->runners)
+            scale_runner(runner, runner->state->stage == subject->a ? scale : 1);
+    } else if (subject->kind == CW_DATA_IMBALANCE) {
+        share_data_evenly(trial->graph);
+    }
+}
+
+typedef struct {
+    int64_t src, dst;
+    double scale;
+} link_repair;
+
+static void repair_links(const cw_trial *trial, const cw_map *repairs)
+{
+    CW_EACH (cw_link_use, use, &trial->uses->items) {
+        const link_repair *repair = cw_map_find(repairs, &use->src);
+        use->trial_ns = use->time_ns * (repair ? repair->scale : 1);
+    }
+    cw_apply_link_trials(trial->graph, trial->uses);
+}
+
+/* `treatments` has one for each suspect. Ranks come first, for the other repairs build on them. */
+static double replay_with(const cw_trial *trial, const treatment *treatments, double *lengths_ns)
+{
+    cw_track *const *suspects = trial->suspects.items;
+    cw_map links = CW_MAP(link_repair, 2);
+    cw_replay_reset(trial->graph);
+    for (size_t i = 0; i < trial->suspects.count; i++) {
+        const cw_subject *subject = &suspects[i]->latest.subject;
+        if (subject->kind == CW_SLOW_RANK)
+            set_rank(trial, suspects[i], treatments[i] == REPAIRED);
+        else if (subject->kind == CW_SLOW_LINK && treatments[i] == REPAIRED)
+            ((link_repair *)cw_map_insert(&links, &subject->a, NULL))->scale =
+                exp(-suspects[i]->level);
+    }
+    if (links.items.count)
+        repair_links(trial, &links);
+    cw_map_free(&links);
+    for (size_t i = 0; i < trial->suspects.count; i++) {
+        if (treatments[i] == REPAIRED)
+            repair_other(trial, suspects[i]);
+    }
+    return cw_replay(trial->graph, lengths_ns);
+}
+
+/* Which others are repaired for a suspect's trial. */
+typedef enum {
+    /* Its excess may be an unrecorded wait for a slow rank, and would look costly without that. */
+    AMONG_CONCENTRATED,
+    AMONG_HARDWARE,
+    AMONG_ALL,
+    BENCHES,
+} bench;
+
+static bench bench_of(const cw_track *track)
+{
+    if (!cw_incident_kind_blames(track->latest.subject.kind))
+        return AMONG_ALL;
+    return track->latest.is_concentrated ? AMONG_CONCENTRATED : AMONG_HARDWARE;
+}
+
+static void prepare(const cw_trial *trial, bench among, treatment *treatments)
+{
+    for (size_t i = 0; i < trial->suspects.count; i++)
+        treatments[i] =
+            bench_of(*CW_AT(&trial->suspects, cw_track *, i)) <= among ? REPAIRED : AS_IT_IS;
+}
+
+static int by_urgency(const void *left, const void *right)
+{
+    const cw_track *a = *(cw_track *const *)left, *b = *(cw_track *const *)right;
+    if (a->last_tried != b->last_tried)
+        return cw_compare(a->last_tried, b->last_tried);
+    return a->evidence != b->evidence ? (a->evidence > b->evidence ? -1 : 1) : (a > b) - (a < b);
+}
+
+void cw_try_suspects(cw_trial *trial, int64_t now)
+{
+    trial->as_is_ns = NAN;
+    if (!trial->suspects.count)
+        return;
+    cw_array_sort(&trial->suspects, sizeof(cw_track *), by_urgency);
+    treatment *treatments = cw_alloc(trial->suspects.count * sizeof *treatments);
+    trial->as_is_ns = replay_with(trial, treatments, NULL);
+    double repaired_ns[BENCHES] = {NAN, NAN, NAN};
+    for (size_t i = 0; i < trial->suspects.count && i < MOST_TRIED; i++) {
+        cw_track *track = *CW_AT(&trial->suspects, cw_track *, i);
+        bench among = bench_of(track);
+        prepare(trial, among, treatments);
+        if (isnan(repaired_ns[among]))
+            repaired_ns[among] = replay_with(trial, treatments, NULL);
+        treatments[i] = AS_IT_IS;
+        double slow_ns =
+            trial->suspects.count > 1 ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
+        track->gains_ns[now % CW_TRACK_STEPS] = (float)fmax(0, slow_ns - repaired_ns[among]);
+        track->last_tried = now;
+    }
+    free(treatments);
+}
+
+/* The ranks at which its delay begins. */
+static void list_sources(const cw_graph *graph, const cw_subject *subject, cw_array *sources)
+{
+    if (subject->kind == CW_SLOW_RANK || subject->kind == CW_SLOW_LINK)
+        *CW_PUSH(sources, int64_t) = subject->a;
+    if (subject->kind == CW_SLOW_TRANSFER) {
+        const cw_channel *channel = cw_map_find(&graph->channels, &subject->a);
+        CW_EACH (const int64_t, rank, &channel->known->members)
+            *CW_PUSH(sources, int64_t) = *rank;
+    }
+    for (size_t i = 0; i < graph->runners.count && subject->kind == CW_STAGE_IMBALANCE; i++) {
+        const cw_rank_state *rank = CW_AT(&graph->runners, cw_runner, i)->state;
+        if (rank->stage == subject->a)
+            *CW_PUSH(sources, int64_t) = rank->rank;
+    }
+}
+
+void cw_trace_suspects(cw_trial *trial, const cw_catalog *catalog, cw_incident *incident)
+{
+    size_t count = trial->suspects.count, nodes = trial->graph->nodes.count;
+    cw_track *const *suspects = trial->suspects.items;
+    treatment *treatments = cw_alloc((count + 1) * sizeof *treatments);
+    double *lengths_ns = cw_alloc(2 * nodes * sizeof *lengths_ns);
+    prepare(trial, cw_incident_kind_blames(incident->facts.kind) ? AMONG_HARDWARE : AMONG_ALL,
+            treatments);
+    replay_with(trial, treatments, lengths_ns + nodes);
+    cw_array sources = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (suspects[i]->incident == incident->facts.id) {
+            treatments[i] = AS_IT_IS;
+            list_sources(trial->graph, &suspects[i]->latest.subject, &sources);
+        }
+    }
+    replay_with(trial, treatments, lengths_ns);
+    cw_replay_trace(trial->graph, lengths_ns, lengths_ns + nodes, &sources, catalog, incident);
+    cw_array_free(&sources);
+    free(lengths_ns);
+    free(treatments);
+}

@@ -1,0 +1,61 @@
+#include "aggregator/data/checkpoints.h"
+
+typedef struct {
+    int64_t count;
+    bool is_read;
+    cw_slow_state *state;
+} loading;
+
+static cw_error *decode(void *context, const cw_key *key, const void *value, size_t size)
+{
+    loading *l = context;
+    l->count = key->part[1];
+    l->is_read = cw_slow_state_decode(value, size, l->state);
+    return NULL;
+}
+
+cw_error *cw_checkpoint_load(const cw_dataset *dataset, int64_t before, int64_t *count,
+                             bool *is_read, cw_slow_state *state)
+{
+    *state = (cw_slow_state){0};
+    loading l = {CW_NULL, false, state};
+    cw_key row = CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt);
+    cw_error *error =
+        cw_read_last(dataset->reader, cw_keys_between(row, 1, INT64_MIN, before - 1), decode, &l);
+    *count = l.count;
+    *is_read = l.is_read;
+    return error;
+}
+
+static cw_error *add_count(void *counts, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    *CW_PUSH(counts, int64_t) = key->part[1];
+    return NULL;
+}
+
+cw_error *cw_checkpoint_put(const cw_dataset *dataset, const cw_slow_state *state, cw_write *write)
+{
+    cw_key key = CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt, state->job.cut);
+    cw_array counts = {0}, value = {0};
+    cw_error *error = cw_scan(dataset->reader, cw_keys_under(key, 1), add_count, &counts);
+    /* One goes if the hole that it leaves is no longer than that hole is old. */
+    const int64_t *older = counts.items;
+    int64_t kept = 0;
+    for (size_t i = 0; i + 1 < counts.count; i++) {
+        if (older[i + 1] - kept <= state->job.cut - older[i + 1])
+            cw_checkpoint_delete(dataset, older[i], write);
+        else
+            kept = older[i];
+    }
+    cw_slow_state_encode(state, &value);
+    cw_write_put(write, key, &value);
+    cw_array_free(&value);
+    cw_array_free(&counts);
+    return error;
+}
+
+void cw_checkpoint_delete(const cw_dataset *dataset, int64_t count, cw_write *write)
+{
+    cw_write_delete(write, CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt, count));
+}

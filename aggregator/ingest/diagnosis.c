@@ -1,0 +1,276 @@
+#include "aggregator/ingest/diagnosis.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "aggregator/analysis/slow/judge.h"
+#include "aggregator/data/checkpoints.h"
+#include "aggregator/data/incidents.h"
+#include "aggregator/data/refill.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+/* Each run reads again the window that the last one ended in, so runs are not too frequent. */
+#define LEAST_REST_NS (4 * CW_SECOND)
+#define MOST_REST_NS (60 * CW_SECOND)
+/* Of the job's time. A rank whose records have ended for so long is no longer waited for. */
+#define PATIENCE_NS (10 * CW_SECOND)
+
+enum {
+    REST_FOR_WASTE = 20, /* Times the work that the next run will do again. */
+    /* A checkpoint is due after this many steps and calls. */
+    CHECKPOINT_STEPS = 64,
+    CHECKPOINT_CALLS = 1 << 18,
+};
+
+typedef struct {
+    int64_t rank;
+    int64_t time_ns;
+} rank_time;
+
+struct cw_diagnosis_run {
+    cw_judge judge;
+    int64_t due_ns;
+    cw_map changes; /* Since it began: it may have read their windows already. */
+    bool any_ran_out;
+    struct { /* Since its last checkpoint. */
+        int64_t steps, calls, work_ns;
+        double job_ns;
+    } unsaved;
+};
+
+static cw_error *note_due(void *due_ns, const cw_key *key, const void *value, size_t size)
+{
+    (void)key, (void)value, (void)size;
+    *(int64_t *)due_ns = 0;
+    return NULL;
+}
+
+cw_error *cw_diagnosis_open(cw_diagnosis *diagnosis, const cw_dataset *data)
+{
+    *diagnosis = (cw_diagnosis){CW_NULL, CW_NULL, CW_MAP(rank_time, 1), CW_MAP(rank_time, 1)};
+    return cw_read(data->reader, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt), note_due,
+                   &diagnosis->due_ns);
+}
+
+static void end_run(cw_diagnosis *diagnosis)
+{
+    if (!diagnosis->run)
+        return;
+    cw_judge_free(&diagnosis->run->judge);
+    cw_map_free(&diagnosis->run->changes);
+    free(diagnosis->run);
+    diagnosis->run = NULL;
+}
+
+void cw_diagnosis_close(cw_diagnosis *diagnosis)
+{
+    end_run(diagnosis);
+    cw_map_free(&diagnosis->changes);
+    cw_map_free(&diagnosis->seen);
+}
+
+static void keep_earliest(cw_map *changes, int64_t rank, int64_t start_ns)
+{
+    bool added;
+    rank_time *change = cw_map_insert(changes, &rank, &added);
+    change->time_ns = added || start_ns < change->time_ns ? start_ns : change->time_ns;
+}
+
+void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns)
+{
+    keep_earliest(&diagnosis->changes, rank, start_ns);
+}
+
+static void list_seen(const cw_slow_state *state, cw_map *seen)
+{
+    cw_map_clear(seen);
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items)
+        ((rank_time *)cw_map_insert(seen, &rank->rank, NULL))->time_ns = rank->seen_ns;
+}
+
+/* A rank that it does not know at all shows when a run tries to start from it. */
+static bool is_outdated(const cw_map *seen, const cw_map *changes)
+{
+    CW_EACH (const rank_time, change, &changes->items) {
+        const rank_time *rank = cw_map_find(seen, &change->rank);
+        if (rank && change->time_ns <= rank->time_ns)
+            return true;
+    }
+    return false;
+}
+
+static cw_error *learn_checkpoint(cw_diagnosis *diagnosis, const cw_dataset *data, int64_t before)
+{
+    cw_slow_state state;
+    bool is_read;
+    cw_error *error = cw_checkpoint_load(data, before, &diagnosis->checkpoint, &is_read, &state);
+    list_seen(&state, &diagnosis->seen);
+    cw_slow_state_free(&state);
+    diagnosis->knows_checkpoint = true;
+    return error;
+}
+
+cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data, int64_t now_ns,
+                           cw_write *write)
+{
+    if (cw_diagnosis_is_idle(diagnosis))
+        cw_write_put(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt), NULL);
+    diagnosis->due_ns = cw_or(diagnosis->due_ns, now_ns);
+    if (!diagnosis->knows_checkpoint)
+        CW_TRY(learn_checkpoint(diagnosis, data, INT64_MAX));
+    while (is_outdated(&diagnosis->seen, &diagnosis->changes)) {
+        cw_checkpoint_delete(data, diagnosis->checkpoint, write);
+        CW_TRY(learn_checkpoint(diagnosis, data, diagnosis->checkpoint));
+    }
+    for (size_t i = 0; diagnosis->run && i < diagnosis->changes.items.count; i++) {
+        const rank_time *change = CW_AT(&diagnosis->changes.items, rank_time, i);
+        keep_earliest(&diagnosis->run->changes, change->rank, change->time_ns);
+    }
+    cw_map_clear(&diagnosis->changes);
+    return NULL;
+}
+
+bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis)
+{
+    return diagnosis->due_ns == CW_NULL && !diagnosis->run;
+}
+
+static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_symbol job,
+                           cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run = cw_alloc(sizeof *run);
+    run->due_ns = diagnosis->due_ns;
+    run->changes = CW_MAP(rank_time, 1);
+    diagnosis->due_ns = CW_NULL;
+    cw_judge_init(&run->judge, job, data->attempt, &data->catalog);
+    cw_queues_refill_from(&run->judge.queues, data);
+    for (int64_t count = INT64_MAX; count != CW_NULL;) {
+        cw_slow_state state;
+        bool is_read;
+        cw_error *error = cw_checkpoint_load(data, count, &count, &is_read, &state);
+        if (!error && is_read && cw_judge_resume(&run->judge, &state))
+            break;
+        cw_slow_state_free(&state);
+        CW_TRY(error);
+        if (count != CW_NULL) {
+            cw_checkpoint_delete(data, count, write);
+            diagnosis->knows_checkpoint = false;
+        }
+    }
+    return cw_write_commit(write, false);
+}
+
+/* Until the run has finished, what is stored may be from later steps and is left as it is. */
+static cw_error *put_incidents(cw_judge *judge, const cw_dataset *data, bool is_final,
+                               cw_write *write)
+{
+    cw_array stored = {0};
+    cw_map found = CW_MAP(int64_t, 1), known = CW_MAP(int64_t, 1);
+    cw_error *error = cw_incidents_load(data->reader, data->attempt, &stored);
+    cw_judge_list_ids(judge, &found);
+    CW_EACH (const cw_incident, incident, &stored) {
+        cw_map_insert(&known, &incident->facts.id, NULL);
+        if (is_final && !cw_incident_kind_stops(incident->facts.kind) &&
+            !cw_map_find(&found, &incident->facts.id))
+            cw_incident_delete(data->attempt, incident->facts.id, write);
+    }
+    CW_EACH (const cw_incident, incident, &judge->closed)
+        cw_incident_put(data->attempt, incident, write);
+    const cw_array *open = cw_judge_open_incidents(judge);
+    CW_EACH (const cw_incident, incident, open) {
+        if (is_final || !cw_map_find(&known, &incident->facts.id))
+            cw_incident_put(data->attempt, incident, write);
+    }
+    cw_incidents_free(&judge->closed);
+    cw_incidents_free(&stored);
+    cw_map_free(&found);
+    cw_map_free(&known);
+    return error;
+}
+
+/* The steps after some rank's records run out are mostly judged again, so the best checkpoint is
+ * the one just before. */
+static bool wants_checkpoint(const cw_diagnosis_run *run, bool runs_out)
+{
+    if (run->unsaved.steps >= CHECKPOINT_STEPS && run->unsaved.calls >= CHECKPOINT_CALLS)
+        return true;
+    return run->unsaved.steps && runs_out &&
+           (!run->any_ran_out || run->unsaved.job_ns >= PATIENCE_NS);
+}
+
+static cw_error *save(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    list_seen(&run->judge.state, &diagnosis->seen);
+    diagnosis->checkpoint = run->judge.state.job.cut;
+    diagnosis->knows_checkpoint = !is_outdated(&diagnosis->seen, &run->changes);
+    if (diagnosis->knows_checkpoint) {
+        CW_TRY(cw_checkpoint_put(data, &run->judge.state, write));
+        run->unsaved.work_ns = 0;
+    }
+    run->unsaved.steps = run->unsaved.calls = 0;
+    run->unsaved.job_ns = 0;
+    return put_incidents(&run->judge, data, false, write);
+}
+
+static cw_error *finish_run(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    CW_TRY(put_incidents(&run->judge, data, true, write));
+    cw_steps_judged_put(data->attempt, run->judge.state.job.judged, write);
+    if (diagnosis->due_ns == CW_NULL)
+        cw_write_delete(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt));
+    int64_t rest_ns = cw_max(LEAST_REST_NS, REST_FOR_WASTE * run->unsaved.work_ns);
+    diagnosis->resting_ns = cw_monotonic_ns() + cw_min(rest_ns, MOST_REST_NS);
+    end_run(diagnosis);
+    return NULL;
+}
+
+static cw_error *take_step(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    cw_judge *judge = &run->judge;
+    int64_t began_ns = cw_monotonic_ns();
+    bool is_found = cw_judge_find_step(judge), runs_out = !is_found || judge->cut.ran_out;
+    cw_error *error = judge->queues.error;
+    judge->queues.error = NULL;
+    CW_TRY(error);
+    bool saves = wants_checkpoint(run, runs_out);
+    if (saves)
+        CW_TRY(save(diagnosis, data, write));
+    run->any_ran_out |= runs_out;
+    if (is_found) {
+        cw_judge_step(judge);
+        run->unsaved.steps++;
+        run->unsaved.calls += (int64_t)judge->graph.nodes.count;
+        run->unsaved.job_ns += fmax(0, judge->graph.length_ns);
+    }
+    run->unsaved.work_ns += cw_monotonic_ns() - began_ns;
+    if (!is_found)
+        CW_TRY(finish_run(diagnosis, data, write));
+    return saves || !is_found ? cw_write_commit(write, false) : NULL;
+}
+
+static bool has_work(const cw_diagnosis *diagnosis, const cw_diagnosis_goal *goal)
+{
+    if (goal->filed_by_ns == CW_NULL)
+        return diagnosis->run ||
+               (diagnosis->due_ns != CW_NULL && cw_monotonic_ns() >= diagnosis->resting_ns);
+    int64_t due_ns = diagnosis->run ? diagnosis->run->due_ns : diagnosis->due_ns;
+    return due_ns != CW_NULL && due_ns <= goal->filed_by_ns;
+}
+
+cw_error *cw_diagnose(cw_diagnosis *diagnosis, cw_dataset *data, const cw_diagnosis_goal *goal,
+                      cw_write *write, bool *finished)
+{
+    while (has_work(diagnosis, goal)) {
+        CW_TRY(diagnosis->run ? take_step(diagnosis, data, write)
+                              : start_run(diagnosis, data, goal->job, write));
+        if (cw_monotonic_ns() >= goal->deadline_ns) {
+            *finished &= !has_work(diagnosis, goal);
+            break;
+        }
+    }
+    return NULL;
+}

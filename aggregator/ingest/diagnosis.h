@@ -1,0 +1,44 @@
+/* Keeps one attempt's incidents of slowness up to date with its records.
+ *
+ * A run starts from the latest checkpoint and judges steps until the records end. A record that
+ * arrives for a time that a checkpoint has seen removes that checkpoint, in the commit that files
+ * the record. So the incidents are always those that one run over all the records would give. */
+#pragma once
+
+#include "aggregator/data/dataset.h"
+
+typedef struct cw_diagnosis_run cw_diagnosis_run;
+
+typedef struct {
+    int64_t due_ns;     /* Since when it has records that no run has begun with; or CW_NULL. */
+    int64_t resting_ns; /* Until when no run starts unasked. Both are on the monotonic clock. */
+    cw_map changes;     /* Each rank's earliest new record, since the last put. */
+    cw_map seen;        /* How far the latest checkpoint has seen each rank, */
+    int64_t checkpoint; /* and its count; CW_NULL if there is none. */
+    bool knows_checkpoint;
+    cw_diagnosis_run *run; /* The one under way, or NULL. */
+} cw_diagnosis;
+
+/* Close it even if this fails. */
+CW_MUST_USE cw_error *cw_diagnosis_open(cw_diagnosis *diagnosis, const cw_dataset *data);
+void cw_diagnosis_close(cw_diagnosis *diagnosis);
+
+/* The rank has a new record that starts at `start_ns`; with CW_NULL, any of them may differ. */
+void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns);
+
+/* For each commit that files records of the attempt, noted or not. */
+CW_MUST_USE cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data,
+                                       int64_t now_ns, cw_write *write);
+
+bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis);
+
+typedef struct {
+    cw_symbol job;
+    int64_t
+        filed_by_ns; /* It must cover what was filed by then; CW_NULL if it may take its time. */
+    int64_t deadline_ns;
+} cw_diagnosis_goal;
+
+/* Sets `*finished` to false if it ran into the deadline. `write` must be empty. */
+CW_MUST_USE cw_error *cw_diagnose(cw_diagnosis *diagnosis, cw_dataset *data,
+                                  const cw_diagnosis_goal *goal, cw_write *write, bool *finished);
