@@ -14,7 +14,7 @@ LINKS = {"slow_link", "slow_transfer"}
 HARDWARE = {"slow_rank", "slow_host", *LINKS, *STOPS}
 
 # Where no detector could tell the cause from another. Such a fault need not be named, and the
-# job must still blame nobody who is known to be innocent.
+# job must still blame nobody who is known to be innocent. A stop must still be reported.
 WHOLE_STAGES = "the slow ranks are whole stages, which look the same as heavy ones"
 NO_COMPARISON = "a group is slow from the first step, without transfer records or a like group"
 NO_MINORITY = "a mismatch between two ranks has no minority"
@@ -125,6 +125,8 @@ def check_fault(score: Score, fault: Row, found: list[Row], faults: list[Row], c
         score.check("small", exact)
     elif excuse := excuse_for(score.case, fault):
         score.excuses.append(excuse)
+        if stops and not found:
+            score.check("culprits", False, f"{describe(fault)}: the stop is not reported")
     else:
         blames = fault["kind"] in HARDWARE
         passed = exact and (clean or not blames)

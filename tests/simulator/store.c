@@ -1,5 +1,6 @@
 #include "tests/simulator/store.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -134,7 +135,8 @@ static void show_difference(const char *label, const char *text, size_t at)
 {
     while (at && text[at - 1] != '\n')
         at--;
-    print_error("%s: %.*s\n", label, (int)strcspn(text + at, "\n"), text + at);
+    /* Not print_error(), which cuts long rows short. */
+    fprintf(stderr, "%s: %.*s\n", label, (int)strcspn(text + at, "\n"), text + at);
 }
 
 bool cw_sim_stores_agree(cw_sim_store *clean, cw_sim_store *messy, const cw_view *view,
