@@ -42,26 +42,29 @@ static cw_error *add_window(void *summary, const cw_rollup *window)
     return cw_summary_add_block(summary, window->block, window->block_size, &cw_everything);
 }
 
-static cw_error *add_seconds(cw_dataset *dataset, int64_t band, int64_t last_ns, cw_pace *pace)
+static cw_error *add_seconds(cw_dataset *dataset, int64_t band, int64_t last_ns, bool exact,
+                             cw_pace *pace)
 {
     cw_filter filter = cw_everything;
     filter.since_ns = cw_minus(last_ns, RECENT_NS);
     cw_summary summary;
     cw_summary_init(&summary, CW_WANT_RANKS);
     cw_error *error =
-        cw_rollups_walk(dataset, band, &filter, CW_WALK_WINDOWS, add_window, &summary);
+        exact ? cw_select_band(dataset, band, &filter, &summary)
+              : cw_rollups_walk(dataset, band, &filter, CW_WALK_WINDOWS, add_window, &summary);
     CW_EACH (const cw_activity, activity, &summary.ranks.items)
         cw_pace_add_whole(pace, activity, &dataset->catalog);
     cw_summary_free(&summary);
     return error;
 }
 
-static cw_error *add_band(cw_dataset *dataset, int64_t band, cw_pace *pace, int64_t *step)
+static cw_error *add_band(cw_dataset *dataset, int64_t band, bool exact, cw_pace *pace,
+                          int64_t *step)
 {
     cw_bounds bounds = cw_no_bounds;
     CW_TRY(cw_rollups_walk(dataset, band, &cw_everything, CW_WALK_COARSEST, add_bounds, &bounds));
     *step = cw_max(*step, bounds.last_step);
-    return bounds.last_step == CW_NULL ? add_seconds(dataset, band, bounds.last_ns, pace)
+    return bounds.last_step == CW_NULL ? add_seconds(dataset, band, bounds.last_ns, exact, pace)
                                        : add_steps(dataset, band, bounds.last_step, pace);
 }
 
@@ -80,7 +83,7 @@ static double waiting_share(const cw_pace *pace)
     return count ? sum / count : NAN;
 }
 
-cw_error *cw_recent_read(cw_dataset *dataset, cw_recent *recent)
+cw_error *cw_recent_read(cw_dataset *dataset, bool exact, cw_recent *recent)
 {
     cw_array bands = {0};
     cw_dataset_list_bands(dataset, CW_NULL, &bands);
@@ -90,8 +93,9 @@ cw_error *cw_recent_read(cw_dataset *dataset, cw_recent *recent)
     cw_error *error = NULL;
     recent->step = CW_NULL;
     for (size_t i = 0; i < sampled && !error; i++)
-        error = add_band(dataset, *CW_AT(&bands, int64_t, i * bands.count / sampled), &pace,
+        error = add_band(dataset, *CW_AT(&bands, int64_t, i * bands.count / sampled), exact, &pace,
                          &recent->step);
+    cw_map_sort(&pace.ranks); /* A sum of reals depends on its order. */
     recent->step_ns = cw_pace_spread(&pace).median_ns;
     recent->waiting_share = waiting_share(&pace);
     cw_pace_free(&pace);

@@ -9,8 +9,10 @@ typedef struct {
     double waiting_share; /* Of the ranks' time, from 0 to 1; NaN if the sources cannot say. */
 } cw_recent;
 
-/* Past 256 ranks, this reads a sample that is spread evenly over them. */
-CW_MUST_USE cw_error *cw_recent_read(cw_dataset *dataset, cw_recent *recent);
+/* Past 256 ranks, this reads a sample that is spread evenly over them. Without step marks it takes
+ * the last minute, which is rounded out to whole windows unless `exact`: its edge takes raw events.
+ */
+CW_MUST_USE cw_error *cw_recent_read(cw_dataset *dataset, bool exact, cw_recent *recent);
 
 /* When the attempt was last heard of, going by a few of its processes and without opening it.
  * CW_NULL if it has none. */

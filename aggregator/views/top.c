@@ -160,7 +160,7 @@ static cw_error *read_line(cw_request *request, job_line *line)
     if (!error)
         error = cw_status_of_attempt(&data, line->attempt, request->now_ns, &line->status);
     if (!error)
-        error = cw_recent_read(&data, &line->recent);
+        error = cw_recent_read(&data, request->query->wait_for_analysis, &line->recent);
     line->ranks = (int64_t)data.catalog.ranks.items.count;
     line->dropped = cw_catalog_dropped(&data.catalog, CW_NULL);
     cw_dataset_close(&data);
