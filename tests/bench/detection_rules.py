@@ -62,12 +62,20 @@ def members(fault: Row) -> set[int]:
     return {rank for group in fault["groups"] for rank in group["ranks"]}
 
 
+def names_link(links: list[list[int]], fault: Row) -> bool:
+    """A send times its own link, so a slow one may be named without transfer records. Its group
+    would do then, so both directions of the link do too."""
+    [link] = fault["links"]
+    both_ways = fault["kind"] == "slow_transfer" and sorted(links) == sorted([link, link[::-1]])
+    return links == [link] or both_ways
+
+
 def points_at(case: Case, incident: Row, fault: Row) -> bool:
     """Whether all that the incident blames is a part of the fault."""
     kind = fault["kind"]
     if kind in LINKS:
         if incident["kind"] == "slow_link":
-            return bool(incident["links"] == fault["links"])
+            return names_link(incident["links"], fault)
         groups = [group["group"] for group in fault["groups"]]
         return incident["kind"] == "slow_transfer" and incident["group"] in groups
     if kind not in HARDWARE:
@@ -80,8 +88,7 @@ def points_at(case: Case, incident: Row, fault: Row) -> bool:
 
 
 def is_exact(fault: Row, found: list[Row]) -> bool:
-    """A deadlock's culprits are the rank that is out of order, or its whole cycle. A send times its
-    own link, so a slow one may be named although there are no transfer records."""
+    """A deadlock's culprits are the rank that is out of order, or its whole cycle."""
     kinds, ranks = {row["kind"] for row in found}, {rank for row in found for rank in row["ranks"]}
     if fault["kind"] == "slow_transfer":
         return bool(found)

@@ -25,7 +25,7 @@ def test_a_simulated_job_gets_its_true_verdict(address, kind):
         if kind_of(number) != kind or outline("tuning", number).layout.ranks > MOST_RANKS:
             continue
         score = score_case(draw("tuning", number), address)
-        assert not score.misses, f"case {number}"
+        assert not score.misses, "\n".join([f"case {number}", *score.misses])
         if {"culprits", "kind", "quiet"} & dict(score.checks).keys():
             break
 
