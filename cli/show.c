@@ -7,6 +7,10 @@
 #include "cli/messages.h"
 #include "cli/output_file.h"
 
+enum {
+    DOCUMENT_WIDTH = 100 /* Of prose in a file, which others will read. */
+};
+
 typedef struct {
     const cw_query *query;
     cw_output_options options;
@@ -78,6 +82,8 @@ static cw_error *show_view(view_command *self, cw_connection *connection, FILE *
     cw_output_options options = cw_output_options_of(invocation, view->layout);
     options.query = &query;
     options.terminal = cw_terminal_of(out, (cw_color_choice)cw_choice(invocation, "color"));
+    if (out != stdout && view->layout == CW_LAYOUT_REPORT)
+        options.terminal.width = DOCUMENT_WIDTH;
     CW_TRY(cw_connection_init(connection, invocation));
     cw_error *missing = cw_connection_require_store(connection);
     if (!missing)

@@ -77,9 +77,10 @@ static bool is_in_state(const job_line *line, const char *state)
 static int urgency_of(const job_line *line)
 {
     bool runs = is_in_state(line, "running");
-    if (line->status.stalled_ns != CW_NULL || (runs && line->incidents.count))
+    if (is_in_state(line, "stalled") || (runs && line->incidents.count))
         return 3;
-    if (line->incidents.count || is_in_state(line, "failed") || is_in_state(line, "silent"))
+    if (line->incidents.count || line->status.stalled_ns != CW_NULL ||
+        is_in_state(line, "failed") || is_in_state(line, "silent"))
         return 2;
     return runs;
 }

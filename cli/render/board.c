@@ -57,6 +57,8 @@ static char *cell_text(const cw_value *row, column which)
     else
         cw_cell_add(&text, cw_field_value(row, columns[which].key), "", 0);
     double stalled_s = which == STATE ? cw_field_number(row, "stalled_s") : NAN;
+    if (!isnan(stalled_s) && !cw_field_is(row, "state", "stalled"))
+        cw_text_add(&text, ", stalled");
     if (stalled_s >= 100) {
         cw_text_add(&text, " ");
         cw_add_duration(&text, stalled_s);
