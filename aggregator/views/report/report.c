@@ -234,10 +234,9 @@ static cw_error *gather(cw_report *report)
     cw_request *request = report->prose.request;
     cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
     all_ranks.rank = CW_NULL;
-    int64_t op_count;
     CW_TRY(cw_select(&request->data, &all_ranks, &report->selected));
     CW_TRY(cw_select(&request->data, &period, &report->period));
-    CW_TRY(cw_select_extent(&request->data, &report->steps, &op_count));
+    CW_TRY(cw_steps_judged(&request->data, &report->steps_judged));
     return cw_report_load_incidents(report);
 }
 
@@ -257,7 +256,7 @@ static cw_error *write_report(cw_request *request)
 
 const cw_view cw_report_view = {
     .name = "report",
-    .summary = "one screen that starts with the verdict",
+    .summary = "one screen that starts with the job's incidents",
     .example = "commwatch report llama --since 10m",
     .layout = CW_LAYOUT_REPORT,
     .needs_job = true,
