@@ -49,7 +49,7 @@ def fleet(tmp_path_factory):
     client = cluster.aggregator().client
     for job, lines in JOBS:
         add(client, cluster.folder, job, lines)
-    add(client, cluster.folder, "restarted", training(cards("g", "f")), "--attempt", "again")
+    add(client, cluster.folder, "restarted", training(cards("g", "f")), "--attempt-token", "2")
     yield client
     cluster.close()
 
@@ -136,7 +136,7 @@ def test_history_follows_a_card_from_host_to_host(fleet):
     assert by(rows, "device_uuid", "incidents", "jobs")["GPU-a-1"] == (0, 4)
 
     hosts = by(fleet.view("nodes"), "host", "incidents", "worst_device")
-    assert (hosts["a"], hosts["b"], hosts["f"]) == ((1, None), (2, BAD), (0, None))
+    assert [hosts[host] for host in "abfh"] == [(1, None), (2, BAD), (0, None), (1, None)]
 
 
 def test_nodes_are_ranked_as_asked(fleet):

@@ -41,10 +41,10 @@ static void weigh_history(cw_evidence *evidence)
     const cw_case *found = &evidence->found;
     const cw_asset *asset = found->asset;
     size_t hosts = count_blamed_hosts(found);
-    if (!found->is_of_host && asset->kinds == INT64_C(1) << CW_SLOW_HOST)
+    if (!found->is_of_host && asset->incidents && asset->host_side == asset->incidents)
         cw_prose_line(&evidence->prose, CW_NO_VALUE,
-                      "Each time the other devices of its host were slow as well, which points to "
-                      "the host and not to this device.");
+                      "Each time the whole host was slow, or the trouble lay in the process that "
+                      "feeds the device. That points to the host and not to this device.");
     else if (hosts > 1)
         cw_prose_line(&evidence->prose, CW_NO_VALUE,
                       "It was blamed in %zu different hosts, so the trouble moved with it.", hosts);
@@ -75,12 +75,13 @@ static void summarise_asset(cw_evidence *evidence)
                       is_host ? "host" : "device", name.text, (long)asset->jobs,
                       cw_plural(asset->jobs));
     else
-        cw_prose_line(&evidence->prose, data,
-                      "%s %s is blamed in %ld incident%s, in %ld of the %ld job%s that it ran. Its "
-                      "share of the cost is %s.",
+        cw_prose_line(&evidence->prose, data, "%s %s is blamed in %ld incident%s, in %s.%s",
                       is_host ? "Host" : "Device", name.text, (long)asset->incidents,
-                      cw_plural(asset->incidents), (long)asset->jobs_blamed, (long)asset->jobs,
-                      cw_plural(asset->jobs), cw_hours_phrase(asset->hours).text);
+                      cw_plural(asset->incidents), cw_blamed_jobs_phrase(asset).text,
+                      isnan(asset->hours) ? ""
+                                          : cw_phrase_of(" Its share of the cost is %s.",
+                                                         cw_hours_phrase(asset->hours).text)
+                                                .text);
     weigh_history(evidence);
 }
 

@@ -30,10 +30,12 @@ static void write_place(cw_evidence *evidence, const cw_culprit *place, const ch
         or_unknown(place->device == CW_NULL ? NULL : index.text), or_unknown(pci), remark);
 }
 
-static cw_phrase record_phrase(const cw_asset *asset)
+cw_phrase cw_blamed_jobs_phrase(const cw_asset *asset)
 {
-    return cw_phrase_of("blamed in %ld of the %ld job%s that it ran", (long)asset->jobs_blamed,
-                        (long)asset->jobs, cw_plural(asset->jobs));
+    if (asset->jobs == 1)
+        return cw_phrase_of(asset->jobs_blamed ? "the one job that it ran" : "no job");
+    return cw_phrase_of("%ld of the %ld jobs that it ran", (long)asset->jobs_blamed,
+                        (long)asset->jobs);
 }
 
 /* An index is no sign of a move where there is an address: a container numbers its own devices. */
@@ -54,7 +56,7 @@ static void write_stays(cw_evidence *evidence)
         cw_phrase from = cw_moment_phrase(runs[first].attempt->started_ns);
         cw_phrase to = cw_moment_phrase(runs[end - 1].attempt->started_ns);
         cw_phrase remark = end - first == 1
-                               ? cw_phrase_of("Seen there in 1 attempt, of %s.", from.text)
+                               ? cw_phrase_of("Seen there in 1 attempt, at %s.", from.text)
                                : cw_phrase_of("Seen there in %zu attempts, from %s to %s.",
                                               end - first, from.text, to.text);
         write_place(evidence, &runs[end - 1].place, remark.text);
@@ -81,7 +83,7 @@ static void write_devices_of_host(cw_evidence *evidence)
                   cw_evidence_text(evidence, host), devices.count, cw_plural(devices.count));
     CW_EACH (const cw_asset, device, &devices)
         write_place(evidence, &device->place,
-                    cw_phrase_of("It was %s.", record_phrase(device).text).text);
+                    cw_phrase_of("It was blamed in %s.", cw_blamed_jobs_phrase(device).text).text);
     cw_array_free(&devices);
 }
 
@@ -95,10 +97,14 @@ static void write_blamed_places(cw_evidence *evidence)
                                      ? cw_map_find(&found->fleet.devices, &key)
                                      : NULL;
         cw_phrase remark = device && cw_asset_is_device(device)
-                               ? cw_phrase_of("It held rank %ld, and was %s.", (long)place->rank,
-                                              record_phrase(device).text)
+                               ? cw_phrase_of("It held rank %ld, and was blamed in %s.",
+                                              (long)place->rank, cw_blamed_jobs_phrase(device).text)
                                : cw_phrase_of("It held rank %ld.", (long)place->rank);
-        write_place(evidence, place, remark.text);
+        if (device)
+            write_place(evidence, place, remark.text);
+        else
+            cw_prose_line(&evidence->prose, CW_NO_VALUE,
+                          "No host or UUID was reported for rank %ld.", (long)place->rank);
     }
     if (found->places.count > MOST_PLACES)
         cw_prose_line(&evidence->prose, CW_NO_VALUE, "And %zu more.",

@@ -46,6 +46,7 @@ static void count_against(cw_asset *asset, const cw_listed_incident *listed)
     const cw_incident_facts *facts = &listed->incident.facts;
     asset->incidents++;
     asset->open += listed->closure == CW_STILL_OPEN;
+    asset->host_side += facts->kind == CW_SLOW_HOST || facts->side == CW_SIDE_HOST;
     asset->kinds |= INT64_C(1) << facts->kind;
     asset->jobs_blamed += asset->counted_blamed_job != listed->attempt->job;
     asset->counted_blamed_job = listed->attempt->job;
@@ -55,17 +56,22 @@ static void count_against(cw_asset *asset, const cw_listed_incident *listed)
     }
 }
 
+static double add_known(double sum, int64_t count, double more)
+{
+    return !count || isnan(sum) ? more : isnan(more) ? sum : sum + more;
+}
+
 static void charge(cw_asset *asset, const cw_listed_incident *listed, int64_t serial, double hours)
 {
     bool is_first = asset->counted_incident != serial;
     asset->counted_incident = serial;
     cw_blame blame = cw_blame_of(listed->incident.facts.kind);
     if (blame == CW_BLAMES_HARDWARE) {
-        asset->hours += hours;
+        asset->hours = add_known(asset->hours, asset->incidents, hours);
         if (is_first)
             count_against(asset, listed);
     } else if (blame == CW_BLAMES_LINK) {
-        asset->link_hours += hours;
+        asset->link_hours = add_known(asset->link_hours, asset->link_incidents, hours);
         asset->link_incidents += is_first;
     } else {
         asset->program_faults += is_first;
@@ -84,7 +90,7 @@ static void count_incident(cw_fleet *fleet, const cw_catalog *catalog,
         cw_asset *assets[2];
         size_t count = note_use(fleet, listed->attempt, place, assets);
         for (size_t i = 0; i < count; i++)
-            charge(assets[i], listed, serial, isnan(hours) ? 0 : hours / (double)places.count);
+            charge(assets[i], listed, serial, hours / (double)places.count);
         is_placed &= count > 0;
     }
     fleet->unplaced += !is_placed;
@@ -137,8 +143,8 @@ int cw_asset_compare(const cw_asset *a, const cw_asset *b)
 {
     if (a->jobs_blamed != b->jobs_blamed)
         return cw_compare(b->jobs_blamed, a->jobs_blamed);
-    if (a->hours != b->hours)
-        return a->hours > b->hours ? -1 : 1;
+    if (cw_known_hours(a) != cw_known_hours(b))
+        return cw_known_hours(a) > cw_known_hours(b) ? -1 : 1;
     if (a->incidents != b->incidents)
         return cw_compare(b->incidents, a->incidents);
     return cw_compare(b->link_incidents, a->link_incidents);

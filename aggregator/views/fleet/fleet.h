@@ -10,10 +10,11 @@ typedef struct {
     cw_culprit place;     /* Where it was last used, */
     int64_t last_used_ns; /* by the start of that attempt. CW_NULL if it has run nothing. */
     int64_t jobs, jobs_blamed;
-    int64_t incidents, open; /* Those that blame hardware, */
-    int64_t kinds;           /* with a bit for each of their kinds, */
+    int64_t incidents, open; /* Those that blame hardware. The next four are of these. */
+    int64_t host_side;       /* A whole host, or the work that a host does for its device. */
+    int64_t kinds;           /* A bit for each. */
     int64_t last_incident, last_incident_ns;
-    double hours; /* and its share of their cost. */
+    double hours; /* Its share of the costs that are known; NaN if none of them is. */
     int64_t link_incidents;
     double link_hours;
     int64_t program_faults;
@@ -40,6 +41,12 @@ cw_asset *cw_fleet_asset(cw_map *assets, const cw_asset_key *key);
 
 /* False for the entry that stands for a host's ranks with no known device. */
 bool cw_asset_is_device(const cw_asset *asset);
+
+/* Hours to rank it by. */
+static inline double cw_known_hours(const cw_asset *asset)
+{
+    return isnan(asset->hours) ? 0 : asset->hours;
+}
 
 /* Negative if `a` has the worse history: blamed in more jobs, then for more hours, then more often.
  */

@@ -28,6 +28,7 @@ static const cw_parameter until_parameter = {"until", "TIME", "count those that 
     {"jobs", CW_VALUE_INT, "", "all the jobs that it ran"},                                        \
     {"device_hours_lost", CW_VALUE_REAL, "", "its share of what they cost"},                       \
     {"kinds", CW_VALUE_LIST, "", "their kinds"},                                                   \
+    {"host_side", CW_VALUE_INT, "", "how many point to the host, and not to a device", true},      \
     {"last_incident", CW_VALUE_TEXT, "", "the id of the latest", true},                            \
     {"last_incident_at", CW_VALUE_INT, "time", "when that opened", true},                          \
     {"link_incidents", CW_VALUE_INT, "", "slow links that end at it"},                             \
@@ -38,9 +39,10 @@ static const cw_parameter until_parameter = {"until", "TIME", "count those that 
 #define HISTORY_CELLS(asset, kinds, id)                                                            \
     cw_int((asset)->incidents), cw_int((asset)->open), cw_int((asset)->jobs_blamed),               \
         cw_int((asset)->jobs), cw_real((asset)->hours), list_kinds(asset, kinds),                  \
-        cw_text((asset)->incidents ? (id).text : NULL), cw_int((asset)->last_incident_ns),         \
-        cw_int((asset)->link_incidents), cw_real((asset)->link_hours),                             \
-        cw_int((asset)->program_faults), cw_int((asset)->last_used_ns)
+        cw_int((asset)->host_side), cw_text((asset)->incidents ? (id).text : NULL),                \
+        cw_int((asset)->last_incident_ns), cw_int((asset)->link_incidents),                        \
+        cw_real((asset)->link_hours), cw_int((asset)->program_faults),                             \
+        cw_int((asset)->last_used_ns)
 
 static const cw_column host_columns[] = {
     {"host", CW_VALUE_TEXT, "", "its name"},
@@ -130,8 +132,9 @@ static int by_history(const void *left, const void *right, void *order)
 {
     const node_row *a = left, *b = right;
     const cw_asset *x = a->asset, *y = b->asset;
+    double more_hours = cw_known_hours(y) - cw_known_hours(x);
     const int orders[] = {
-        *(sort_order *)order == BY_HOURS ? (y->hours > x->hours) - (y->hours < x->hours) : 0,
+        *(sort_order *)order == BY_HOURS ? (more_hours > 0) - (more_hours < 0) : 0,
         *(sort_order *)order == BY_INCIDENTS ? cw_compare(y->incidents, x->incidents) : 0,
         cw_asset_compare(x, y),
         (a->worst_device == NULL) - (b->worst_device == NULL),
@@ -203,8 +206,7 @@ static void add_devices_to_hosts(node_table *table)
         if (!row || !cw_asset_is_device(device))
             continue;
         row->devices++;
-        /* A slow host's incidents are shared by all its devices, and single out none. */
-        if (device->kinds & ~(INT64_C(1) << CW_SLOW_HOST) &&
+        if (device->incidents > device->host_side &&
             (!row->worst_device || cw_asset_compare(device, row->worst_device) < 0))
             row->worst_device = device;
     }

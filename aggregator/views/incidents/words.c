@@ -32,7 +32,7 @@ cw_phrase cw_moment_phrase(int64_t time_ns)
     time_t seconds = time_ns / CW_SECOND;
     struct tm utc;
     cw_phrase phrase;
-    if (time_ns == CW_NULL)
+    if (time_ns == CW_NULL || time_ns == 0)
         return cw_phrase_of("an unknown time");
     if (time_ns < YEAR_2001_NS || !gmtime_r(&seconds, &utc))
         return cw_phrase_of("%.3f s on the capture's own clock", (double)time_ns / CW_SECOND);
@@ -84,8 +84,10 @@ static char *describe_course(const cw_listed_incident *listed)
     bool is_open = listed->closure == CW_STILL_OPEN;
     char *text = NULL;
     add_moment(&text, "It began", facts->onset_ns, facts->onset_step);
-    add_moment(&text, ", was detected", facts->opened_ns, facts->opened_step);
-    if (is_open && facts->seen_ns == CW_NULL)
+    /* A dump gives one moment for all three. */
+    if (facts->opened_ns != facts->onset_ns)
+        add_moment(&text, ", was detected", facts->opened_ns, facts->opened_step);
+    if (is_open && facts->seen_ns <= facts->opened_ns)
         add(&text, ", and is open");
     else
         add_moment(&text, endings[listed->closure], is_open ? facts->seen_ns : facts->closed_ns,
