@@ -16,7 +16,7 @@ def cards(*hosts, each=4):
 def describe(slots):
     ranks = [
         {"type": "rank", "rank": rank, "host": host, "device": index, "device_uuid": uuid}
-        | {"device_pci": f"0000:{index + 1:02}:00.0", "versions": {"nccl": "2.27.3"}}
+        | {"device_pci": f"0000:{(index or 0) + 1:02}:00.0", "versions": {"nccl": "2.27.3"}}
         for rank, (host, index, uuid) in enumerate(slots)
     ]
     return [*ranks, group(list(range(len(slots))), role="dp")]

@@ -38,6 +38,11 @@ def pick(rows, *columns):
     return cells if len(columns) > 1 else [cell for (cell,) in cells]
 
 
+def first_named(report):
+    """The first rank that a report speaks of, or None."""
+    return next((row["rank"] for row in report if row["rank"] is not None), None)
+
+
 class Job:
     def __init__(self, client, name, folder):
         self.client, self.name, self.folder = client, name, folder

@@ -13,6 +13,7 @@ from fleet_jobs import EXCHANGE, STALL, STEPS, WORK, by, cards, hours, stopped, 
 from harness import Cluster, write_events
 from planted import pick
 from pytest import approx
+from simulated import simulate
 
 BAD = "GPU-6b3f0c1e-52a7-4d19-8e40-7c2d91a5b3f8"
 PROMISED = "id job kind state opened_at ranks hosts victims group links onset_step opened_step"
@@ -128,6 +129,20 @@ def test_a_restart_closes_an_incident_and_does_not_hide_it(fleet):
     assert fleet.view("incidents", "restarted", "--id", row["id"]) == [row]
 
 
+def test_the_end_of_a_live_job_closes_its_incident_without_clearing_the_card(cluster):
+    aggregator = cluster.aggregator()
+    simulate(
+        cluster.folder, "--dp", 4, "--steps", 20, "--slow-rank", 5, "--server", aggregator.address
+    )
+    (row,) = aggregator.client.view("incidents")
+    assert pick([row], "ranks", "state", "closed_by", "closed_step") == [
+        ([5], "closed", "job_end", 19)
+    ]
+    assert row["closed_at"] >= row["last_seen_at"]
+    assert pick(aggregator.client.view("nodes"), "incidents", "open") == [(1, 0), (0, 0)]
+    assert aggregator.client.view("report", row["job"])[0]["text"].startswith("Until the job ended")
+
+
 def test_history_follows_a_card_from_host_to_host(fleet):
     rows = fleet.view("nodes", "--by", "device")
     columns = "device_uuid", "host", "device", "incidents", "open", "jobs_blamed", "jobs"
@@ -165,7 +180,9 @@ def test_without_a_uuid_the_slot_stands_for_the_card(local, tmp_path):
         add(local, tmp_path, job, training([(h, i, None) for h, i, _ in cards("a", "b")], slow=[5]))
     add(local, tmp_path, "nowhere", training([(None, None, None)] * 8, slow=[5]))
     done = local.run("nodes", "--by", "device", "--format", "json")
-    worst = pick(json.loads(done.stdout), "device_uuid", "host", "device", "tracked_by", "incidents")
+    worst = pick(
+        json.loads(done.stdout), "device_uuid", "host", "device", "tracked_by", "incidents"
+    )
     assert worst[0] == (None, "b", 1, "slot", 2) and len(worst) == 8
     assert "without a UUID" in done.stderr and "left out: 1 incident" in done.stderr
     assert "No UUID was reported" in sections(local.view("evidence", "b:1"))["Limits"]

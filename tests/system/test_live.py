@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from harness import BIN, MPIRUN, TEST, wait_for
+from planted import first_named
 
 SLOW = 2
 BLOCKS = 4  # In the training program: a step has 2 in tp and 1 in dp for each, and 1 in world.
@@ -34,7 +35,7 @@ def test_the_planted_rank_leads_while_the_job_runs_and_counts_are_exact_after(cl
     wait_for(lambda: ((client.job("team/train") or {}).get("last_step") or 0) >= 20, "20 steps")
     card = client.view("slow-cards", "team/train")[0]
     assert (card["rank"], card["host"]) == (SLOW, "node-b")
-    assert client.view("report", "team/train")[0]["rank"] == SLOW
+    assert first_named(client.view("report", "team/train")) == SLOW
     assert client.job("team/train")["state"] == "running"
     assert job.popen.poll() is None
 

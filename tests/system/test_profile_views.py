@@ -249,13 +249,13 @@ def test_slow_cards_says_why_it_does_not_apply(load):
     assert "group alone: it needs" in said
 
 
-def test_one_step_or_a_part_of_a_group_convicts_no_card(load):
+def test_a_few_steps_or_a_part_of_a_group_convict_no_card(load):
     def verdict(members, steps):
         late = [collective(seq, 100 * seq + 100, [90, 10], step=seq % steps) for seq in range(40)]
         return load([group(members)], *late)("report")[0]["text"]
 
-    assert "Rank 1 is the slow card" in verdict([0, 1], 2)
-    assert "may be" in verdict([0, 1], 1) and "One step" in verdict([0, 1], 1)
+    for steps in 1, 2:
+        assert "Rank 1 may be" in verdict([0, 1], steps) and "a hint" in verdict([0, 1], steps)
     assert "Not all of that group" in verdict([0, 1, 2], 2)
 
 

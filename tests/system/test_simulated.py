@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 from collections import Counter, defaultdict
 
 import pytest
@@ -31,6 +32,12 @@ def answers(client):
     found = {question: ask(client, question[0], "job", *question[1:]) for question in QUESTIONS}
     for row in found["jobs",]:
         del row["started_at"]  # For a file, the time of its import.
+    # An incident's id and times belong to one store and clock, and only a live job's end closes it.
+    found["report",] = [
+        (row["rank"], re.sub("^(Open|Until the job ended): ", "", row["text"]))
+        for row in found["report",]
+        if not row["text"].startswith("It began")
+    ]
     return found
 
 

@@ -1,4 +1,5 @@
-"""The verdict on seeded simulated jobs of many layouts, with and without a planted slow rank."""
+"""The verdict on seeded simulated jobs of many layouts, with and without a planted slow rank.
+A third of them are too short for an incident, and get a hint."""
 
 import random
 
@@ -9,7 +10,18 @@ def layouts(count):
     chance = random.Random(1)
     for seed in range(count):
         tp, pp, dp = chance.choice([1, 2, 4]), chance.choice([1, 2]), chance.choice([2, 3, 4])
-        flags = ["--tp", tp, "--pp", pp, "--dp", dp, "--seed", seed, "--steps", 30]
+        flags = [
+            "--tp",
+            tp,
+            "--pp",
+            pp,
+            "--dp",
+            dp,
+            "--seed",
+            seed,
+            "--steps",
+            30 if seed % 3 else 6,
+        ]
         flags += ["--microbatches", chance.choice([1, 2, 4]), "--skew-ms", 60_000]
         flags += ["--noise-percent", chance.choice([1, 3, 10])]
         omitted = ["--no-overlap", "--no-compute", "--no-groups", "--no-step-marks"]

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 from harness import write_events
-from planted import EPOCH, MS, collective, group, op, pick, record, transfer
+from planted import EPOCH, MS, collective, first_named, group, op, pick, record, transfer
 from pytest import approx
 from simulated import counter
 
@@ -236,7 +236,7 @@ def test_missing_records_make_no_card_slow(load):
     calls = [call for seq in range(50) for call in collective(seq, 100 * seq + 100, [10, 10, 10])]
     job = load([call for call in calls if call["rank"] != 1 or call["seq"] % 5 == 0])
     assert job("slow-cards") == []
-    assert job("report")[0]["text"].startswith("No slow card")
+    assert first_named(job("report")) is None
     # On skewed clocks a range of time takes many more of one rank's operations than of another's.
     assert load(calls)("slow-cards", "--since", EPOCH + 4000 * MS) == []
 
@@ -269,24 +269,24 @@ def verdict(job):
 
 @pytest.mark.parametrize(
     "aside",
-    [[], [op(2, 0, -10_000, -9_999, group="own")], [record("step", 2, 4000, 9000, step=0)]],
+    [[], [op(2, 0, -800, -799, group="own")], [record("step", 2, 320, 720, step=0)]],
     ids=["plain", "victim-starts-early", "victim-ends-late"],
 )
-def test_the_cause_comes_before_its_victim(load, aside):
+def test_in_a_short_capture_the_cause_comes_before_its_victim(load, aside):
     # Rank 3 computes 20 ms longer. Its partner 2 waits for it, and then is later still in dp-0.
     steps = [
         collective(n, t + 11, {0: 1, 1: 1}, group="tp-0")
         + collective(n, t + 31, {2: 21, 3: 1}, group="tp-1")
         + collective(n, t + 34, {0: 23, 2: 2}, group="dp-0")
         + collective(n, t + 33, {1: 21, 3: 2}, group="dp-1")
-        for n, t in enumerate(range(0, 4000, 40))
+        for n, t in enumerate(range(0, 320, 40))
     ]
     job = load([{"type": "rank", "rank": 3, "host": "n7", "device": 1}], aside, *steps)
     cards = pick(job("slow-cards"), "rank", "difference_ms")
-    assert sorted(cards[:2]) == [(3, 1900), (3, 2000)] and cards[2:] == [(2, 2100)]
+    assert sorted(cards[:2]) == [(3, 152), (3, 160)] and cards[2:] == [(2, 168)]
     report = job("report")
     assert pick(report, "section", "rank")[:2] == [("Verdict", 3), ("Late arrivals", 2)]
-    assert "Rank 3 (n7, device 1) is the slow card" in report[0]["text"]
+    assert "Rank 3 (n7, device 1) may be a slow card" in report[0]["text"]
 
 
 def overlapped_step(style, rank, n):
@@ -307,8 +307,11 @@ def overlapped_step(style, rank, n):
 
 @pytest.mark.parametrize("style", ["wait", "poll", "compute"])
 def test_overlap_does_not_hide_a_slow_card(load, style):
-    job = load(*(overlapped_step(style, rank, n) for rank in range(4) for n in range(30)))
-    assert pick(verdict(job), "rank") == [2]
+    def job(steps):
+        return load(*(overlapped_step(style, rank, n) for rank in range(4) for n in range(steps)))
+
+    assert pick(verdict(job(8)), "rank") == [2]
+    assert first_named(job(30)("report")) == 2
 
 
 def test_one_late_start_makes_no_card_slow(load):
@@ -316,13 +319,11 @@ def test_one_late_start_makes_no_card_slow(load):
     job = load(start, *(collective(n, 301 + 20 * n, [2, 2, 2]) for n in range(1, 101)))
     assert pick(job("slow-cards"), "rank") == [2]
     first, second = job("report")[:2]
-    assert first["text"].startswith("No slow card") and "only in a few" in second["text"]
+    assert first["text"].startswith("No incident") and "only in a few" in second["text"]
 
 
 def test_ranks_without_peers_get_no_verdict(load):
-    job = load(
-        [group([0, 1], "p", role="pp")], *(collective(n, 50 * n, [40, 1]) for n in range(40))
-    )
+    job = load([group([0, 1], "p", role="pp")], *(collective(n, 50 * n, [40, 1]) for n in range(4)))
     assert verdict(job)[0]["text"].startswith("No verdict")
 
 

@@ -31,7 +31,7 @@ void cw_listing_free(cw_array *listing);
 /* The attempt's number within its job, from 1. */
 int64_t cw_attempt_number(const cw_attempts *attempts, const cw_attempt *attempt);
 
-/* Too few to tell a slow rank from chance: see cw_steps_judged(). */
+/* With fewer steps judged, the detectors cannot tell a slow rank from chance. */
 enum {
     CW_STEPS_FOR_A_VERDICT = 10
 };

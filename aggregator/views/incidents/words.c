@@ -1,5 +1,6 @@
 #include "aggregator/views/incidents/words.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -42,8 +43,9 @@ cw_phrase cw_moment_phrase(int64_t time_ns)
 
 cw_phrase cw_hours_phrase(double device_hours)
 {
-    if (device_hours < 0.01)
-        return cw_phrase_of("under 0.01 device-hours");
+    if (device_hours < 0.1)
+        return cw_phrase_of("%.*f device-seconds", device_hours < 0.001 ? 2 : 0,
+                            device_hours * 3600);
     return cw_phrase_of("%.*f device-hours", device_hours < 10 ? 2 : 0, device_hours);
 }
 
@@ -216,7 +218,8 @@ char *cw_describe_summary(const cw_listed_incident *listed)
     const char *text = cw_listed_text(listed, listed->incident.facts.summary);
     if (!text || !*text)
         text = cw_incident_kind_name(listed->incident.facts.kind);
-    return cw_format("%s%s", text, text[strlen(text) - 1] == '.' ? "" : ".");
+    return cw_format("%c%s%s", toupper((unsigned char)*text), text + 1,
+                     text[strlen(text) - 1] == '.' ? "" : ".");
 }
 
 void cw_prose_incident(cw_prose *prose, const cw_listed_incident *listed)

@@ -147,6 +147,19 @@ static void name_slow_cards(cw_report *report, const cw_array *slow)
                       slow->count - MOST_NAMED);
 }
 
+/* Waits that the detectors have seen and let pass are stated, with no card called slow. */
+static void name_busy_cards(cw_report *report, const cw_array *busy)
+{
+    for (size_t i = 0; i < busy->count && i < MOST_NAMED; i++) {
+        const cw_slow_card *card = CW_AT(busy, cw_slow_card, i);
+        cw_prose_line(&report->prose, cw_int(card->rank),
+                      "Rank %s arrives late in group %s, and is busy %s longer than its peers in "
+                      "all. Step by step that made no incident: it may have more work to do.",
+                      cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
+                      cw_time_phrase((double)card->own_excess_ns).text);
+    }
+}
+
 static void name_others(cw_report *report, const cw_array *late, const cw_array *slow)
 {
     size_t named = 0;
@@ -203,6 +216,8 @@ void cw_report_card_hints(cw_report *report)
     if (!slow.count && !blames_uncaptured)
         say_none_found(report, &found, late.count);
     report->prose.section = "Late arrivals";
+    if (cw_report_is_judged(report))
+        name_busy_cards(report, &slow);
     name_others(report, &late, &slow);
     cw_array_free(&slow);
     cw_array_free(&late);
