@@ -156,8 +156,9 @@ class Rank:
 class Run:
     """A rank runs its calls one after another, and its host issues up to `lead` more."""
 
-    def __init__(self, groups, programs, seed, backend="nccl", lead=6):
-        self.groups, self.backend = groups, backend
+    def __init__(self, groups, programs, seed, backend="nccl", lead=6, **form):
+        """`form` holds defaults for `dump`."""
+        self.groups, self.backend, self.form = groups, backend, form
         self.lead = 0 if backend == "gloo" else lead
         self.ranks = [Rank(list(calls)) for calls in programs]
         self.random = random.Random(seed)
@@ -237,7 +238,10 @@ class Run:
             names.append(call.name)
         return [f"{self.backend}:{name}" for name in names]
 
-    def dump(self, number, ring=2000, pending_only=False, timing=False):
+    def dump(self, number, **form):
+        return self.dump_as(number, **(self.form | form))
+
+    def dump_as(self, number, ring=2000, pending_only=False, timing=False):
         rank = self.ranks[number]
         own = {group: ranks for group, ranks in self.groups.items() if number in ranks}
         entries, status, counts = [], {}, {group: [0, 0, 0] for group in own}

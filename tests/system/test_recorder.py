@@ -104,6 +104,26 @@ def test_an_earlier_dump_adds_nothing_to_a_later_one(imported, tmp_path, timing)
     assert alone("incidents") == []
 
 
+@pytest.mark.parametrize(
+    ("later", "status", "finished"),
+    [
+        ([], counters(6, 6), [True, True]),
+        ([], counters(4, 4), [False, False]),  # It is the earlier one after all.
+        ([entry(1, 6, **PENDING)], counters(6, 5), [True, False]),
+        ([entry(2, 7, **PENDING)], counters(7, 4), [False, False, False]),  # The ring is too short.
+    ],
+)
+def test_what_a_later_dump_no_longer_lists_has_finished(
+    imported, tmp_path, later, status, finished
+):
+    early = [entry(0, 5, **PENDING), entry(1, 6, **PENDING)]
+    dumps = {
+        "a_3": dump(later, GROUPS, {0: status}),
+        "b_3": dump(early, GROUPS, {0: counters(6, 4)}),
+    }
+    assert [ended for *_, ended in outcomes(imported(write_dumps(tmp_path, dumps)))] == finished
+
+
 def test_a_call_that_has_since_started_is_no_longer_queued(imported, tmp_path):
     for state in "scheduled", "started":
         write_dumps(tmp_path / state, {0: dump([entry(0, 1, state=state)])})

@@ -26,8 +26,15 @@ typedef struct {
     int64_t duration_ns;
     cw_entry_state state;
     bool is_retired;
+    bool is_past; /* It is pending here, and another dump shows that it has since finished. */
     cw_symbol caller;
 } cw_dump_entry;
+
+static inline bool cw_entry_is_finished(const cw_dump_entry *entry)
+{
+    /* A device's operation that is retired without completing has timed out or been aborted. */
+    return entry->state == CW_ENTRY_COMPLETED || (entry->is_retired && !entry->call.reports_end);
+}
 
 typedef struct {
     cw_symbol id; /* The key. */
@@ -50,6 +57,7 @@ typedef struct {
     cw_symbols symbols;
     int64_t unusable;        /* Entries that are left out, */
     const char *first_fault; /* and static text on the first of them. */
+    bool is_outdated;        /* Some entry is past. */
 } cw_dump;
 
 /* Whether `head` seems to begin a dump. `hint` is as in cw_importer. */

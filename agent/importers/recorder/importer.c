@@ -8,6 +8,8 @@
 #include "agent/importers/format.h"
 #include "agent/importers/recorder/members.h"
 #include "agent/importers/recorder/operations.h"
+#include "agent/importers/recorder/series.h"
+#include "common/memory.h"
 
 typedef struct {
     const cw_import_options *options;
@@ -15,6 +17,13 @@ typedef struct {
     cw_dump_members members;
     size_t blank_count; /* Dumps in which nothing at all was recorded. */
 } dump_import;
+
+typedef struct {
+    const cw_kept_file *file;
+    int64_t rank;
+    cw_dump dump; /* Only while its rank is being read. */
+    bool is_usable;
+} dump_file;
 
 /* The digits that end the name, or the last part of it before its extensions. */
 static int64_t rank_in_name(const char *path)
@@ -75,15 +84,6 @@ static void add_loss(cw_dump *dump, int64_t rank, const char *reason, int64_t co
 
 static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump *dump, int64_t rank)
 {
-    const cw_dump_group *group = cw_dump_group_without(dump, rank);
-    if (group) {
-        self->totals->unranked++;
-        cw_import_warn(self->options,
-                       "%s: skipped: it is not of rank %" PRId64 ", which is no member of its "
-                       "group %s; end its name with its rank, or import it alone with --rank",
-                       file->name, rank, cw_symbols_text(&dump->symbols, group->id));
-        return NULL;
-    }
     cw_records records = {0};
     cw_dump_members_separate(&self->members, dump);
     cw_dump_members_add(&self->members, dump, rank, &records);
@@ -109,27 +109,80 @@ static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
     return error;
 }
 
+static bool check_rank(const dump_import *self, const dump_file *each)
+{
+    static const char advice[] = "end its name with its rank, or import it alone with --rank";
+    const cw_dump_group *group = cw_dump_group_without(&each->dump, each->rank);
+    if (each->rank == CW_NULL)
+        cw_import_warn(self->options,
+                       "%s: skipped: a Flight Recorder dump does not say whose it is; %s",
+                       each->file->name, advice);
+    else if (group)
+        cw_import_warn(
+            self->options,
+            "%s: skipped: it is not of rank %" PRId64 ", which is no member of its group %s; %s",
+            each->file->name, each->rank, cw_symbols_text(&each->dump.symbols, group->id), advice);
+    else
+        return true;
+    self->totals->unranked++;
+    return false;
+}
+
 /* A damaged dump leaves no record, not even of a loss. Its rank is then as unknown as one without
  * a dump, and a whole dump of it that comes later is not held in doubt. */
-static cw_error *import_file(dump_import *self, const cw_kept_file *file)
+static void load(const dump_import *self, dump_file *each)
 {
-    int64_t rank = self->options->has_rank ? self->options->rank : named_rank(file);
-    cw_dump dump;
-    cw_error *damage = read_dump(file, &dump), *error = NULL;
+    cw_error *damage = read_dump(each->file, &each->dump);
     if (damage) {
         self->totals->damaged += damage->code != CW_NOT_FOUND;
-        cw_import_warn(self->options, "%s: skipped: %s", file->name, damage->message);
-    } else if (rank == CW_NULL) {
-        self->totals->unranked++;
-        cw_import_warn(self->options,
-                       "%s: skipped: a Flight Recorder dump does not say whose it is; end its name "
-                       "with its rank, or import it alone with --rank",
-                       file->name);
-    } else {
-        error = send_dump(self, file, &dump, rank);
+        cw_import_warn(self->options, "%s: skipped: %s", each->file->name, damage->message);
     }
+    each->is_usable = !damage && check_rank(self, each);
+    if (!each->is_usable)
+        cw_dump_free(&each->dump);
     cw_error_free(damage);
-    cw_dump_free(&dump);
+}
+
+static cw_error *import_rank(dump_import *self, dump_file *first, dump_file *end)
+{
+    for (dump_file *each = first; each < end; each++)
+        load(self, each);
+    for (dump_file *each = first; each < end; each++) {
+        for (const dump_file *other = first; each->is_usable && other < end; other++) {
+            if (other != each && other->is_usable)
+                cw_dump_learn_from(&each->dump, &other->dump);
+        }
+    }
+    cw_error *error = NULL;
+    for (dump_file *each = first; each < end; each++) {
+        if (each->is_usable && !error)
+            error = send_dump(self, each->file, &each->dump, each->rank);
+        cw_dump_free(&each->dump);
+    }
+    return error;
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    const dump_file *a = left, *b = right;
+    return a->rank != b->rank ? cw_compare(a->rank, b->rank) : cw_compare(a->file - b->file, 0);
+}
+
+static cw_error *import_files(dump_import *self, const cw_kept_file *files, size_t count)
+{
+    const cw_import_options *options = self->options;
+    dump_file *list = cw_resize(NULL, count, sizeof *list);
+    for (size_t i = 0; i < count; i++)
+        list[i] = (dump_file){.file = &files[i],
+                              .rank = options->has_rank ? options->rank : named_rank(&files[i])};
+    qsort(list, count, sizeof *list, by_rank);
+    cw_error *error = NULL;
+    for (dump_file *first = list, *end; first < list + count && !error; first = end) {
+        for (end = first; end < list + count && end->rank == first->rank; end++)
+            continue;
+        error = import_rank(self, first, end);
+    }
+    free(list);
     return error;
 }
 
@@ -154,9 +207,7 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
         CW_TRY(check_one_rank(files, count));
     dump_import self = {.options = options, .totals = totals};
     cw_dump_members_init(&self.members);
-    cw_error *error = NULL;
-    for (size_t i = 0; i < count && !error; i++)
-        error = import_file(&self, &files[i]);
+    cw_error *error = import_files(&self, files, count);
     if (!error) {
         cw_records records = {0};
         cw_dump_members_complete(&self.members, &records);

@@ -61,12 +61,6 @@ static batch batch_at(const group_log *group, size_t first)
     return (batch){entries + first, end - first};
 }
 
-static bool is_finished(const cw_dump_entry *entry)
-{
-    /* A device's operation that is retired without completing has timed out or been aborted. */
-    return entry->state == CW_ENTRY_COMPLETED || (entry->is_retired && !entry->call.reports_end);
-}
-
 static int64_t last_completed(const group_log *group)
 {
     return group->status ? group->status->completed : CW_NULL;
@@ -76,7 +70,8 @@ static void note_message(group_log *group, const cw_dump_entry *before, const cw
 {
     group->has_messages = true;
     /* Were it a message of its own, it would not be listed as pending once it has completed. */
-    bool outlives_its_work = !is_finished(entry) && entry->p2p_seq == last_completed(group) &&
+    bool outlives_its_work = !cw_entry_is_finished(entry) &&
+                             entry->p2p_seq == last_completed(group) &&
                              entry->p2p_seq != entry->collective_seq;
     group->batches_messages |= outlives_its_work || entry->call.closes_batch;
     if (!before)
@@ -139,7 +134,7 @@ static cw_op *add_op(const converter *self, const cw_dump_entry *entry,
     op->bytes = entry->size.bytes;
     op->count = entry->size.count;
     op->dtype = entry->size.dtype;
-    if (outcome && !is_finished(outcome)) {
+    if (outcome && !cw_entry_is_finished(outcome) && !outcome->is_past) {
         op->flags = CW_UNPLACED | (outcome->state == CW_ENTRY_SCHEDULED ? CW_NOT_STARTED : 0);
         op->caller = entry->caller;
     } else if (outcome && outcome->duration_ns != CW_NULL) {
@@ -212,6 +207,8 @@ static cw_progress *add_heartbeat(const converter *self)
 
 static void add_counters(const converter *self, const cw_dump_status *status, cw_symbol group)
 {
+    if (self->dump->is_outdated)
+        return;
     cw_progress *progress = add_heartbeat(self);
     progress->group = group;
     progress->enqueued = status->enqueued;
@@ -254,7 +251,7 @@ void cw_dump_operations(cw_dump *dump, int64_t rank, cw_records *records)
     int64_t enqueue_ns = -1, latest_ns = 0;
     CW_EACH (const cw_dump_entry, entry, &dump->entries) {
         add_to_log(dump, &logs, entry);
-        self.is_pending_only &= entry->call.reports_end && !is_finished(entry);
+        self.is_pending_only &= entry->call.reports_end && !cw_entry_is_finished(entry);
         /* They must tell the order of issue, even if the wall clock stood still or was set back. */
         enqueue_ns = *CW_PUSH(&self.enqueue_times, int64_t) =
             cw_max(enqueue_ns + 1, entry->created_ns);
