@@ -101,14 +101,6 @@ cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *
     return NULL;
 }
 
-static cw_error *read_stall(void *stalled_ns, const cw_key *key, const void *value, size_t size)
-{
-    (void)key;
-    cw_cursor cursor = cw_cursor_over(value, size);
-    *(int64_t *)stalled_ns = cw_get_signed(&cursor);
-    return NULL;
-}
-
 static void sum_up(const cw_map *ranks, size_t reported, bool is_live, cw_attempt_status *status)
 {
     static const char *const words[] = {[CW_STATE_EXITED] = "finished",
@@ -135,20 +127,39 @@ static void sum_up(const cw_map *ranks, size_t reported, bool is_live, cw_attemp
 cw_error *cw_status_of_attempt(const cw_dataset *dataset, const cw_attempt *attempt, int64_t now_ns,
                                cw_attempt_status *status)
 {
-    *status = (cw_attempt_status){.stalled_ns = CW_NULL};
-    CW_TRY(cw_read(dataset->reader, CW_KEY(CW_KEY_STALL, dataset->attempt), read_stall,
-                   &status->stalled_ns));
+    cw_stall_note note;
+    cw_error *error = cw_status_read_stall(dataset->reader, dataset->attempt, &note);
+    *status = (cw_attempt_status){.stalled_ns = note.stalled_ns};
+    CW_TRY(error);
     cw_map ranks;
-    cw_error *error = cw_status_of_ranks(dataset, now_ns, &ranks);
+    error = cw_status_of_ranks(dataset, now_ns, &ranks);
     sum_up(&ranks, dataset->catalog.ranks.items.count, attempt->is_live, status);
     cw_map_free(&ranks);
     return error;
 }
 
-void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, cw_write *write)
+void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, int64_t witness, cw_write *write)
 {
     cw_array value = {0};
     cw_put_signed(&value, stalled_ns);
+    cw_put_signed(&value, witness);
     cw_write_put(write, CW_KEY(CW_KEY_STALL, attempt), &value);
     cw_array_free(&value);
+}
+
+static cw_error *decode_stall(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    cw_stall_note *note = context;
+    cw_cursor cursor = cw_cursor_over(value, size);
+    note->exists = true;
+    note->stalled_ns = cw_get_signed(&cursor);
+    note->witness = cw_get_signed(&cursor);
+    return NULL;
+}
+
+cw_error *cw_status_read_stall(cw_reader *reader, int64_t attempt, cw_stall_note *note)
+{
+    *note = (cw_stall_note){false, CW_NULL, CW_NULL};
+    return cw_read(reader, CW_KEY(CW_KEY_STALL, attempt), decode_stall, note);
 }

@@ -49,5 +49,12 @@ typedef struct {
 CW_MUST_USE cw_error *cw_status_of_attempt(const cw_dataset *dataset, const cw_attempt *attempt,
                                            int64_t now_ns, cw_attempt_status *status);
 
-/* Marks the attempt as one that may be stalled. `stalled_ns` is CW_NULL if it is not. */
-void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, cw_write *write);
+/* What is stored of an attempt that may be stalled. */
+typedef struct {
+    bool exists;
+    int64_t stalled_ns; /* CW_NULL if it is not. */
+    int64_t witness;    /* See cw_stall_witness(). */
+} cw_stall_note;
+
+void cw_status_put_stall(int64_t attempt, int64_t stalled_ns, int64_t witness, cw_write *write);
+CW_MUST_USE cw_error *cw_status_read_stall(cw_reader *reader, int64_t attempt, cw_stall_note *note);

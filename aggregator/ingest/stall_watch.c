@@ -24,7 +24,10 @@ static cw_error *note_key(void *exists, const cw_key *key, const void *value, si
 cw_error *cw_stall_watch_load(cw_stall_watch *watch, cw_reader *reader, int64_t attempt)
 {
     *watch = (cw_stall_watch){.attempt = attempt, .sources = CW_MAP(source_state, 1)};
-    CW_TRY(cw_read(reader, CW_KEY(CW_KEY_STALL, attempt), note_key, &watch->is_watched));
+    cw_stall_note note;
+    CW_TRY(cw_status_read_stall(reader, attempt, &note));
+    watch->is_watched = note.exists;
+    watch->witness = note.witness;
     return cw_read(reader, CW_KEY(CW_KEY_STALL_DUE, attempt), note_key, &watch->is_due);
 }
 
@@ -59,6 +62,7 @@ void cw_stall_watch_note_snapshot(cw_stall_watch *watch, int64_t source,
     }
     CW_EACH (const cw_op, op, &snapshot->records.of[CW_OP])
         moved_ns = cw_max(moved_ns, op->start_ns);
+    watch->heard_ns = cw_max(watch->heard_ns, heard_ns);
     *(source_state *)cw_map_insert(&watch->sources, &source, NULL) =
         (source_state){source, snapshot->arrived_ns, heard_ns, cw_minus(heard_ns, moved_ns),
                        snapshot->records.of[CW_OP].count > 0};
@@ -66,17 +70,16 @@ void cw_stall_watch_note_snapshot(cw_stall_watch *watch, int64_t source,
 
 static bool may_stand_still(const cw_stall_watch *watch, int64_t shortest_ns)
 {
-    int64_t arrived_ns = CW_NULL, heard_ns = CW_NULL;
+    int64_t arrived_ns = CW_NULL;
     bool waits = false;
     CW_EACH (const source_state, state, &watch->sources.items) {
         arrived_ns = cw_max(arrived_ns, state->arrived_ns);
-        heard_ns = cw_max(heard_ns, state->heard_ns);
         waits |= state->has_pending && state->quiet_ns >= shortest_ns;
     }
     CW_EACH (const source_state, state, &watch->sources.items) {
         bool moves = state->quiet_ns != CW_NULL && state->quiet_ns < shortest_ns;
         if (moves && cw_minus(arrived_ns, state->arrived_ns) < ARRIVAL_SPREAD_NS &&
-            cw_minus(heard_ns, state->heard_ns) < CLOCK_SPREAD_NS)
+            cw_minus(watch->heard_ns, state->heard_ns) < CLOCK_SPREAD_NS)
             return false;
     }
     return waits;
@@ -87,7 +90,7 @@ void cw_stall_watch_put(cw_stall_watch *watch, int64_t hang_after_ns, cw_write *
     if (!watch->is_watched &&
         (watch->saw_trouble || may_stand_still(watch, cw_shortest_stall(hang_after_ns)))) {
         watch->is_watched = true;
-        cw_status_put_stall(watch->attempt, CW_NULL, write);
+        cw_status_put_stall(watch->attempt, CW_NULL, CW_NULL, write);
     }
     if (watch->is_watched && !watch->is_due) {
         watch->is_due = true;
@@ -99,11 +102,12 @@ void cw_stall_watch_put(cw_stall_watch *watch, int64_t hang_after_ns, cw_write *
 void cw_stall_watch_clear(cw_stall_watch *watch, bool keep_watching, int64_t stalled_ns,
                           cw_write *write)
 {
+    watch->examined_heard_ns = watch->heard_ns;
     watch->is_watched = keep_watching;
     watch->is_due = watch->has_new_records = false;
     cw_write_delete(write, CW_KEY(CW_KEY_STALL_DUE, watch->attempt));
     if (keep_watching)
-        cw_status_put_stall(watch->attempt, stalled_ns, write);
+        cw_status_put_stall(watch->attempt, stalled_ns, watch->witness, write);
     else
         cw_write_delete(write, CW_KEY(CW_KEY_STALL, watch->attempt));
 }

@@ -10,11 +10,13 @@
 typedef struct {
     int64_t attempt;
     bool is_watched, is_due;
+    int64_t witness;      /* The rank on whose clock its open incident's times are. */
     bool has_new_records; /* Since it was last examined, and not only snapshots. */
     int64_t examined_ns;  /* On the monotonic clock. */
     int64_t cost_ns;      /* Of that examination. */
-    bool saw_trouble;     /* Since the last cw_stall_watch_put(). */
-    cw_map sources;       /* What the latest snapshot of each showed. */
+    int64_t heard_ns, examined_heard_ns; /* The latest snapshot's own time: now, and then. */
+    bool saw_trouble;                    /* Since the last cw_stall_watch_put(). */
+    cw_map sources;                      /* What the latest snapshot of each showed. */
 } cw_stall_watch;
 
 /* Free it even if this fails. */

@@ -4,9 +4,6 @@
 #include "aggregator/data/incidents.h"
 #include "aggregator/data/tails.h"
 
-/* A stall's length is measured on several clocks, and from snapshots that are a second apart. */
-#define LENGTH_SLACK_NS (1500 * CW_MILLISECOND)
-#define CLOCK_SPREAD_NS (60 * CW_SECOND)
 /* An examination that is quicker than this is not worth putting off. */
 #define CHEAP_NS (20 * CW_MILLISECOND)
 
@@ -23,14 +20,32 @@ typedef struct {
     cw_incident *found;   /* NULL if the stall is no incident. */
     cw_incident *current; /* The stored one that is open, or NULL. */
     int64_t closed;       /* How many stored ones are not. */
+    int64_t attempt_number;
 } examination;
 
-/* An attempt's stalls are numbered, so the id stays as a verdict sharpens or changes its kind. */
+/* Unlike its id, this does not depend on whose batch came first. */
+static cw_error *read_attempt_number(examination *e)
+{
+    cw_attempts attempts = {0};
+    cw_error *error = cw_attempts_load(e->filing->data.reader, e->attempt->job, &attempts);
+    for (size_t i = 0; i < attempts.list.count; i++) {
+        if (CW_AT(&attempts.list, cw_attempt, i)->id == e->attempt->id)
+            e->attempt_number = (int64_t)i + 1;
+    }
+    cw_attempts_free(&attempts);
+    return error;
+}
+
+/* The id stays as a verdict sharpens or changes its kind. The token keeps two attempts apart that
+ * have had one number, because the earlier was heard of late. */
 static void put_found(const examination *e)
 {
-    e->found->facts.id =
-        cw_incident_id(e->attempt->job, e->attempt->id, CW_HANG, &e->closed, sizeof e->closed);
+    const int64_t subject[] = {e->attempt->token, e->closed};
+    e->found->facts.id = e->current ? e->current->facts.id
+                                    : cw_incident_id(e->attempt->job, e->attempt_number, CW_HANG,
+                                                     subject, sizeof subject);
     cw_incident_put(e->attempt->id, e->found, e->write);
+    e->filing->stalls.witness = cw_stall_witness(&e->stall);
 }
 
 static void close_current(examination *e)
@@ -43,16 +58,19 @@ static void close_current(examination *e)
     e->closed++;
 }
 
+/* Late news can make a stall look shorter than it did, so only a later movement ends it. A job may
+ * move for a while after a death, and ends that incident by getting on without the rank. */
 static bool has_moved_on(const examination *e)
 {
     const cw_incident_facts *facts = &e->current->facts;
-    const cw_scene *scene = &e->stall.scene;
-    if (facts->kind == CW_DEAD_RANK)
-        return !e->found && !cw_scene_has_ended(scene) && scene->still_ns < LENGTH_SLACK_NS;
-    if (e->found && cw_minus(e->found->facts.onset_ns, facts->seen_ns) > CLOCK_SPREAD_NS)
-        return true;
-    return scene->still_ns != CW_NULL &&
-           scene->still_ns < cw_max(cw_minus(facts->affected_ns, LENGTH_SLACK_NS), CW_SECOND);
+    if (e->found &&
+        (facts->kind == CW_DEAD_RANK ||
+         (e->found->facts.group == facts->group && e->found->facts.operation == facts->operation)))
+        return false;
+    if (facts->kind == CW_DEAD_RANK && cw_scene_has_ended(&e->stall.scene))
+        return false;
+    int64_t after_ns = facts->kind == CW_DEAD_RANK ? facts->seen_ns : facts->opened_ns;
+    return cw_stall_moved_after(&e->stall, e->filing->stalls.witness, after_ns);
 }
 
 /* What was seen stays true when an agent falls silent, or the job is killed. */
@@ -99,6 +117,7 @@ static bool has_lost_a_rank(const cw_catalog *catalog)
 
 static cw_error *update_incidents(examination *e, int64_t shortest_ns)
 {
+    CW_TRY(read_attempt_number(e));
     cw_array stored = {0};
     cw_error *error = cw_incidents_load(e->filing->data.reader, e->attempt->id, &stored);
     if (!error) {
@@ -152,9 +171,14 @@ static bool is_time_for(const cw_filing *filing, const cw_attempt *attempt,
         return false;
     if (!attempt->is_live)
         return for_query || !filing->dirty.nodes.items.count;
-    bool has_rested = cw_monotonic_ns() - watch->examined_ns >= REST_FACTOR * watch->cost_ns;
-    return has_rested || (for_query && (watch->cost_ns < CHEAP_NS || watch->has_new_records ||
-                                        goal->imported_rollups));
+    int64_t rest_ns = REST_FACTOR * watch->cost_ns;
+    if (cw_monotonic_ns() - watch->examined_ns >= rest_ns)
+        return true;
+    /* Snapshots that come in a burst, after an outage, can tell of more than the time that passed.
+     */
+    bool has_news =
+        watch->has_new_records || cw_minus(watch->heard_ns, watch->examined_heard_ns) >= rest_ns;
+    return for_query && (has_news || watch->cost_ns < CHEAP_NS || goal->imported_rollups);
 }
 
 cw_error *cw_stalls_examine(cw_filing *filing, const cw_attempt *attempt,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/server/server.h"
+#include "common/clock.h"
 #include "common/daemon.h"
 #include "common/hang_after.h"
 #include "common/log.h"
@@ -11,6 +12,8 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:7460"
 #define DEFAULT_HTTP "127.0.0.1:7461"
+#define STORE_PATIENCE_NS CW_SECOND
+#define STORE_RETRY_NS (50 * CW_MILLISECOND)
 
 const char *argp_program_version = "commwatch-aggregator " CW_VERSION;
 
@@ -94,12 +97,23 @@ static void announce(const char *service, const char *address, const char *right
         cw_log(CW_LOG_INFO, "%s on %s", service, address);
 }
 
+/* The CLI opens a store that has no owner for as long as one answer takes. */
+static cw_error *start(const cw_server_options *options, cw_server **server)
+{
+    for (int64_t until_ns = cw_monotonic_ns() + STORE_PATIENCE_NS;; cw_sleep_ns(STORE_RETRY_NS)) {
+        cw_error *error = cw_server_start(options, server);
+        if (!error || error->code != CW_UNAVAILABLE || cw_monotonic_ns() >= until_ns)
+            return error;
+        cw_error_free(error);
+    }
+}
+
 int main(int argc, char **argv)
 {
     cw_daemon_prepare();
     cw_server_options options = parse_options(argc, argv);
     cw_server *server;
-    cw_error *error = cw_server_start(&options, &server);
+    cw_error *error = start(&options, &server);
     if (error)
         return cw_log_error(error);
     announce("listening", cw_server_grpc_address(server), "read and add to");

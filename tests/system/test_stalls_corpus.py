@@ -37,6 +37,7 @@ def test_gloo_jobs_that_ran_to_their_end_have_no_stall(corpus, imported, case, f
 def test_nccl_faults_name_both_injected_ranks_and_no_other(corpus, imported, case):
     (found,) = imported(corpus / case)("incidents")
     assert (found["kind"], found["ranks"], found["side"]) == ("hang", *NCCL[case])
+    assert found["side"] == "host" or "finished on" in found["evidence"]
     assert found["victims"] == [rank for rank in range(16) if rank not in found["ranks"]]
 
 

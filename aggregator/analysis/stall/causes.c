@@ -19,17 +19,10 @@ static bool is_awaited(const cw_party *party, bool firmly, bool even_if_pending)
  * broken transfer can also leave most members behind, and then they are not to blame. */
 static bool others_have_finished(const cw_seat *seat)
 {
-    const cw_meeting *meeting = seat->meeting;
-    const size_t *count = meeting->in_state;
-    if (!cw_op_proves_arrival(seat->op) || count[CW_SEAT_ABSENT] ||
-        count[CW_SEAT_FINISHED] < count[CW_SEAT_PENDING] + 2 * count[CW_SEAT_UNKNOWN])
-        return false;
-    for (size_t i = 0; i < meeting->seat_count; i++) {
-        const cw_seat *other = &meeting->seats[i];
-        if (other->state == CW_SEAT_FINISHED)
-            return !other->op || cw_op_proves_arrival(other->op);
-    }
-    return false;
+    const size_t *count = seat->meeting->in_state;
+    return cw_op_proves_arrival(seat->op) && !seat->meeting->may_have_failed &&
+           !count[CW_SEAT_ABSENT] &&
+           count[CW_SEAT_FINISHED] >= count[CW_SEAT_PENDING] + 2 * count[CW_SEAT_UNKNOWN];
 }
 
 /* Nothing of the library's is ahead of it, so the device is stuck in other work. */
@@ -39,13 +32,16 @@ static bool never_started(const cw_seat *seat)
            seat->meeting->started;
 }
 
-static bool is_device_stuck(const cw_party *party)
+/* The earliest that shows its device to be stuck, or NULL. */
+static const cw_seat *stuck_seat(const cw_party *party)
 {
+    const cw_seat *first = NULL;
     for (const cw_seat *seat = party->seats; seat; seat = seat->next) {
-        if (seat->waits && (others_have_finished(seat) || never_started(seat)))
-            return true;
+        if (seat->waits && (others_have_finished(seat) || never_started(seat)) &&
+            (!first || seat->op->start_ns < first->op->start_ns))
+            first = seat;
     }
-    return false;
+    return first;
 }
 
 static cw_fault fault_of(const cw_party *party, bool firmly)
@@ -54,12 +50,12 @@ static cw_fault fault_of(const cw_party *party, bool firmly)
         return CW_NO_FAULT;
     if (party->presence == CW_HELD && (!firmly || cw_party_was_stopped_early(party)))
         return is_awaited(party, false, true) ? CW_IS_STOPPED : CW_NO_FAULT;
-    /* One that died early in the stall is for the rule of deaths to name, or for none. */
+    /* One that went early in the stall is for the rule of deaths to name, or for none. */
     if ((party->presence == CW_DEAD || party->presence == CW_CEASED) &&
         party->silent_ns > party->quiet_ns)
         return CW_NO_FAULT;
     if (party->waits)
-        return is_device_stuck(party) ? CW_DEVICE_STUCK : CW_NO_FAULT;
+        return stuck_seat(party) ? CW_DEVICE_STUCK : CW_NO_FAULT;
     if (cw_has_flag(party->seen->beat.flags, CW_INSIDE_LIBRARY))
         return !firmly && is_awaited(party, false, false) ? CW_IN_OTHER_CALL : CW_NO_FAULT;
     if (is_awaited(party, firmly, false))
@@ -78,6 +74,8 @@ static bool find_hold_up(cw_scene *scene, bool firmly, cw_verdict *verdict)
             verdict->cause = CW_CAUSE_HOLD_UP;
             verdict->accuses = true;
         }
+        if (party->fault == CW_DEVICE_STUCK && !verdict->blocked)
+            verdict->blocked = stuck_seat(party)->meeting;
     }
     if (verdict->cause && !firmly)
         verdict->confidence = CW_MEDIUM_CONFIDENCE;
@@ -114,13 +112,11 @@ static bool is_left_alone(const cw_party *party)
 {
     for (const cw_seat *seat = party->seats; seat; seat = seat->next) {
         const size_t *count = seat->meeting->in_state;
-        if (seat->waits &&
-            (count[CW_SEAT_PENDING] > 1 || !count[CW_SEAT_FINISHED] || count[CW_SEAT_ABSENT] ||
-             count[CW_SEAT_UNKNOWN]) &&
-            seat->op == party->oldest)
-            return false;
+        if (seat->waits && seat->op == party->oldest)
+            return seat->op->outside_ns == CW_NULL && count[CW_SEAT_PENDING] == 1 &&
+                   count[CW_SEAT_FINISHED] && !count[CW_SEAT_ABSENT] && !count[CW_SEAT_UNKNOWN];
     }
-    return party->firm_waits && party->oldest->outside_ns == CW_NULL;
+    return false;
 }
 
 static bool find_left_alone(cw_scene *scene, cw_verdict *verdict)
@@ -128,8 +124,9 @@ static bool find_left_alone(cw_scene *scene, cw_verdict *verdict)
     CW_EACH (cw_party, party, &scene->parties.items) {
         if (is_left_alone(party) && is_awaited(party, true, true)) {
             party->fault = CW_DEVICE_STUCK;
-            *verdict =
-                (cw_verdict){CW_CAUSE_HOLD_UP, true, CW_LOW_CONFIDENCE, NULL, verdict->gave_up};
+            verdict->cause = CW_CAUSE_HOLD_UP;
+            verdict->accuses = true;
+            verdict->confidence = CW_LOW_CONFIDENCE;
         }
     }
     return verdict->cause != CW_NO_CAUSE;
@@ -142,7 +139,7 @@ typedef struct {
     int64_t wait_ns;       /* CW_NULL if it does not stand for it at all. */
 } standing;
 
-static standing standing_of(const cw_meeting *meeting, bool needs_fault)
+static standing standing_of(const cw_open_meeting *meeting, bool needs_fault)
 {
     standing found = {meeting->firmly_waiting > 0, true, CW_NULL};
     bool has_fault = false;
@@ -168,11 +165,11 @@ static bool stands_better(standing a, standing b)
 }
 
 /* Of those that wait for a rank with a fault, or else for nobody. */
-static const cw_meeting *first_blocked(const cw_scene *scene, bool needs_fault)
+static const cw_open_meeting *first_blocked(const cw_scene *scene, bool needs_fault)
 {
-    const cw_meeting *first = NULL;
+    const cw_open_meeting *first = NULL;
     standing best = {.wait_ns = CW_NULL};
-    CW_EACH (const cw_meeting, meeting, &scene->meetings.items) {
+    CW_EACH (const cw_open_meeting, meeting, &scene->meetings.items) {
         standing each = standing_of(meeting, needs_fault);
         if (stands_better(each, best)) {
             first = meeting;

@@ -18,9 +18,11 @@ typedef struct {
     cw_cause cause;
     bool accuses; /* Otherwise the ranks with a fault are named and not blamed. */
     cw_confidence confidence;
-    const cw_meeting *blocked; /* A rule may leave it NULL; so may a death that nobody waits for. */
-    bool gave_up;              /* Ranks died of the stall, as at a timeout. */
-    int64_t outlived_ns;       /* For how long others were seen alive after the first death. */
+    const cw_open_meeting
+        *blocked;        /* A rule may leave it NULL; so may a death that nobody waits for. */
+    bool cannot_end;     /* However long one waits. */
+    bool gave_up;        /* Ranks died of the stall, as at a timeout. */
+    int64_t outlived_ns; /* For how long others were seen alive after the first death. */
 } cw_verdict;
 
 /* Tries the rules in the order of their strength. Only deaths and mismatches are looked for in a
@@ -32,7 +34,7 @@ cw_verdict cw_find_cause(cw_scene *scene, int64_t shortest_ns);
 /* Unless `doubtful_too`, it passes over ties, and sizes that a type may allow to differ. */
 bool cw_find_mismatch(cw_scene *scene, bool doubtful_too, cw_verdict *verdict);
 
-/* Unless `doubtful_too`, it passes over ranks whose heartbeats ceased while they were waiting. */
+/* Unless `doubtful_too`, it passes over ranks of which only the heartbeats have ceased. */
 bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict);
 
 bool cw_find_cycle(cw_scene *scene, cw_verdict *verdict);
@@ -48,7 +50,7 @@ typedef struct {
 } cw_call_side;
 
 /* Appends the sides (cw_call_side), the largest first. */
-void cw_list_sides(const cw_meeting *meeting, cw_array *sides);
+void cw_list_sides(const cw_open_meeting *meeting, cw_array *sides);
 void cw_sides_free(cw_array *sides);
 
 /* Appends the shortest chain of waits (const cw_seat *) from the victim that is farthest from a
@@ -57,4 +59,4 @@ void cw_sides_free(cw_array *sides);
 void cw_trace_chain(const cw_scene *scene, cw_array *hops);
 
 /* The same for once round the cycle that `meeting` is a part of. */
-void cw_trace_cycle(const cw_meeting *meeting, cw_array *hops);
+void cw_trace_cycle(const cw_open_meeting *meeting, cw_array *hops);

@@ -31,8 +31,9 @@ static void reach(search *s, const cw_party *party, const cw_seat *waiting, cons
 
 static void reach_waiters(search *s, const cw_seat *holding)
 {
-    const cw_meeting *meeting = holding->meeting;
-    bool *is_visited = &s->is_visited[meeting - (const cw_meeting *)s->scene->meetings.items.items];
+    const cw_open_meeting *meeting = holding->meeting;
+    bool *is_visited =
+        &s->is_visited[meeting - (const cw_open_meeting *)s->scene->meetings.items.items];
     for (size_t i = meeting->seat_count; i-- > 0 && !*is_visited;) {
         if (meeting->seats[i].waits)
             reach(s, meeting->seats[i].party, &meeting->seats[i], holding);
@@ -74,7 +75,7 @@ void cw_trace_chain(const cw_scene *scene, cw_array *hops)
     free(s.is_visited);
 }
 
-void cw_trace_cycle(const cw_meeting *meeting, cw_array *hops)
+void cw_trace_cycle(const cw_open_meeting *meeting, cw_array *hops)
 {
     const cw_party *party = NULL;
     for (size_t i = 0; i < meeting->seat_count && !party; i++) {

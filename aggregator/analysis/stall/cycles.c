@@ -51,7 +51,7 @@ static void add_edge(graph *g, size_t from, size_t to)
 static void add_edges(graph *g)
 {
     size_t at = g->party_count;
-    CW_EACH (const cw_meeting, meeting, &g->scene->meetings.items) {
+    CW_EACH (const cw_open_meeting, meeting, &g->scene->meetings.items) {
         for (size_t i = 0; i < meeting->seat_count; i++) {
             const cw_seat *seat = &meeting->seats[i];
             size_t party = (size_t)(seat->party - (cw_party *)g->scene->parties.items.items);
@@ -157,8 +157,8 @@ static size_t next_inside(const graph *g, size_t from)
 
 static const cw_seat *seat_at(const graph *g, size_t party, size_t meeting)
 {
-    const cw_meeting *wanted =
-        CW_AT(&g->scene->meetings.items, cw_meeting, meeting - g->party_count);
+    const cw_open_meeting *wanted =
+        CW_AT(&g->scene->meetings.items, cw_open_meeting, meeting - g->party_count);
     const cw_seat *seat = party_at(g, party)->seats;
     while (seat->meeting != wanted)
         seat = seat->next;
@@ -200,8 +200,8 @@ static void judge_cycle(graph *g, const cw_array *members, cw_verdict *verdict)
     }
     if (!has_majority || g->in_order)
         verdict->confidence = CW_MEDIUM_CONFIDENCE;
-    const cw_meeting *busiest =
-        CW_AT(&g->scene->meetings.items, cw_meeting, counted.busiest - g->party_count);
+    const cw_open_meeting *busiest =
+        CW_AT(&g->scene->meetings.items, cw_open_meeting, counted.busiest - g->party_count);
     if (!verdict->blocked || busiest < verdict->blocked)
         verdict->blocked = busiest;
     verdict->cause = CW_CAUSE_CYCLE;

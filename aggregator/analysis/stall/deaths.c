@@ -157,23 +157,13 @@ static bool weigh(const cw_scene *scene, wave dead, cw_verdict *verdict)
     return true;
 }
 
-/* The telemetry of a rank that waits may have stopped for reasons of its own. */
-static bool is_doubtful(wave dead)
-{
-    for (const death *each = dead.first; each < dead.end; each++) {
-        if (each->party->presence == CW_DEAD || !each->party->waits)
-            return false;
-    }
-    return true;
-}
-
-static bool judge_wave(cw_scene *scene, wave dead, bool doubtful_too, cw_verdict *verdict)
+static bool judge_wave(cw_scene *scene, wave dead, cw_verdict *verdict)
 {
     mark(dead, CW_DIED_FIRST);
     bool applies = false;
     if (died_of_the_stall(scene, dead))
         verdict->gave_up = time_outlived(scene, dead) > SIGNAL_SPREAD_NS;
-    else if (doubtful_too || !is_doubtful(dead))
+    else
         applies = weigh(scene, dead, verdict);
     if (!applies)
         mark(dead, CW_NO_FAULT);
@@ -183,9 +173,8 @@ static bool judge_wave(cw_scene *scene, wave dead, bool doubtful_too, cw_verdict
 bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict)
 {
     cw_array deaths = {0};
-    bool stands_still = scene->stalled_ns >= CW_STALL_AFTER_NS;
     CW_EACH (cw_party, party, &scene->parties.items) {
-        if (party->presence == CW_DEAD || (party->presence == CW_CEASED && stands_still))
+        if (party->presence == CW_DEAD || (party->presence == CW_CEASED && doubtful_too))
             *CW_PUSH(&deaths, death) = death_of(party);
     }
     if (!deaths.count)
@@ -195,7 +184,7 @@ bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict)
     wave dead = wave_from(deaths.items, end);
     while (dead.end < end && !was_needed(dead))
         dead = wave_from(dead.end, end);
-    bool applies = was_needed(dead) && judge_wave(scene, dead, doubtful_too, verdict);
+    bool applies = was_needed(dead) && judge_wave(scene, dead, verdict);
     cw_array_free(&deaths);
     return applies;
 }

@@ -23,8 +23,9 @@ static bool has_shares(cw_op_type type)
     return type == CW_ALL_GATHER || type == CW_REDUCE_SCATTER;
 }
 
-/* Data that is only moved may be typed differently at each end, as long as the bytes agree. */
-static cw_call_side side_of(const cw_op *op)
+/* Data that is only moved may be typed differently at each end, as long as the bytes agree. The
+ * frameworks that write dumps do not allow even that. */
+static cw_call_side side_of(const cw_op *op, bool is_dumped)
 {
     cw_op_type type = cw_op_type_of(op->type);
     cw_call_side side = {op->type, CW_NULL, CW_NULL, CW_NULL, CW_NULL, op};
@@ -36,13 +37,15 @@ static cw_call_side side_of(const cw_op *op)
         side.count = op->count;
         side.dtype = op->dtype;
     }
+    if (is_dumped && side.bytes != CW_NULL)
+        side.dtype = op->dtype;
     if (has_root(type))
         side.root = op->peer;
     return side;
 }
 
 /* A member whose source leaves something out does not differ from those whose sources give it. */
-static cw_call_side fields_known_to_all(const cw_meeting *meeting, cw_symbol type)
+static cw_call_side fields_known_to_all(const cw_open_meeting *meeting, cw_symbol type)
 {
     cw_call_side known = {0};
     for (size_t i = 0; i < meeting->seat_count; i++) {
@@ -59,16 +62,16 @@ static cw_call_side fields_known_to_all(const cw_meeting *meeting, cw_symbol typ
     return known;
 }
 
-static cw_call_side comparable_side(const cw_meeting *meeting, const cw_op *op,
-                                    cw_map *known_by_type)
+static cw_call_side comparable_side(const cw_seat *seat, cw_map *known_by_type)
 {
+    const cw_op *op = seat->op;
     bool added;
     cw_call_side *known = cw_map_insert(known_by_type, &op->type, &added);
     if (added) {
-        *known = fields_known_to_all(meeting, op->type);
+        *known = fields_known_to_all(seat->meeting, op->type);
         known->type = op->type;
     }
-    cw_call_side side = side_of(op);
+    cw_call_side side = side_of(op, cw_has_flag(seat->party->seen->beat.flags, CW_DUMPED));
     side.bytes = known->bytes == CW_NULL ? CW_NULL : side.bytes;
     side.count = known->count == CW_NULL ? CW_NULL : side.count;
     side.dtype = known->dtype == CW_NULL ? CW_NULL : side.dtype;
@@ -84,14 +87,14 @@ static int largest_first(const void *left, const void *right)
     return cw_compare(a->op->rank, b->op->rank);
 }
 
-void cw_list_sides(const cw_meeting *meeting, cw_array *sides)
+void cw_list_sides(const cw_open_meeting *meeting, cw_array *sides)
 {
     cw_map found = CW_MAP(cw_call_side, SIDE_KEY_WORDS), known_by_type = CW_MAP(cw_call_side, 1);
     for (size_t i = 0; i < meeting->seat_count; i++) {
         const cw_op *op = meeting->seats[i].op;
         if (!op)
             continue;
-        cw_call_side wanted = comparable_side(meeting, op, &known_by_type);
+        cw_call_side wanted = comparable_side(&meeting->seats[i], &known_by_type);
         cw_call_side *side = cw_map_insert(&found, &wanted, NULL);
         side->op = side->op ? side->op : op;
         *CW_PUSH(&side->ranks, int64_t) = op->rank;
@@ -110,25 +113,25 @@ void cw_sides_free(cw_array *sides)
     cw_array_free(sides);
 }
 
-static bool differ_in_shares_alone(const cw_array *sides)
+static bool differ_in_size_alone(const cw_array *sides)
 {
     const cw_call_side *first = sides->items;
     CW_EACH (const cw_call_side, side, sides) {
-        if (side->type != first->type || side->dtype != first->dtype)
+        if (side->type != first->type || side->dtype != first->dtype || side->root != first->root)
             return false;
     }
-    return has_shares(cw_op_type_of(first->type));
+    return true;
 }
 
 /* Whether members' sizes also differed in a call of this type that finished. */
 static bool was_uneven_before(const cw_scene *scene, const cw_array *sides)
 {
     const cw_call_side *first = sides->items;
-    cw_track_key keys[] = {cw_track_key_of(first[0].op), cw_track_key_of(first[1].op)};
-    const cw_track *track = cw_map_find(&scene->tail->tracks, &keys[0]);
-    const cw_track *other = cw_map_find(&scene->tail->tracks, &keys[1]);
-    CW_EACH (const cw_op, op, &track->recent) {
-        const cw_op *twin = cw_track_find(other, cw_position_of(op));
+    cw_sequence_key keys[] = {cw_sequence_key_of(first[0].op), cw_sequence_key_of(first[1].op)};
+    const cw_sequence *sequence = cw_map_find(&scene->tail->sequences, &keys[0]);
+    const cw_sequence *other = cw_map_find(&scene->tail->sequences, &keys[1]);
+    CW_EACH (const cw_op, op, &sequence->recent) {
+        const cw_op *twin = cw_sequence_find(other, cw_position_of(op));
         if (twin && op->type == first->type && twin->bytes != op->bytes)
             return true;
     }
@@ -139,19 +142,20 @@ static void mark_sides(cw_scene *scene, const cw_array *sides, size_t first)
 {
     for (size_t i = first; i < sides->count; i++) {
         CW_EACH (const int64_t, rank, &CW_AT(sides, cw_call_side, i)->ranks)
-            ((cw_party *)cw_map_find(&scene->parties, rank))->fault = CW_DIFFERS;
+            cw_party_of(scene, *rank)->fault = CW_DIFFERS;
     }
 }
 
-static bool judge_sides(cw_scene *scene, const cw_meeting *meeting, const cw_array *sides,
+static bool judge_sides(cw_scene *scene, const cw_open_meeting *meeting, const cw_array *sides,
                         bool doubtful_too, cw_verdict *verdict)
 {
     const cw_call_side *side = sides->items;
     size_t lead = side[0].ranks.count - side[1].ranks.count;
     size_t missing = meeting->in_state[CW_SEAT_ABSENT] + meeting->in_state[CW_SEAT_UNKNOWN];
-    bool by_shares = differ_in_shares_alone(sides);
-    if (by_shares && (missing || was_uneven_before(scene, sides) ||
-                      2 * side[0].ranks.count < meeting->seat_count))
+    bool by_size = differ_in_size_alone(sides);
+    bool by_shares = by_size && !scene->is_dump && has_shares(cw_op_type_of(side[0].type));
+    if ((by_size && was_uneven_before(scene, sides)) ||
+        (by_shares && (missing || 2 * side[0].ranks.count < meeting->seat_count)))
         return false;
     if ((by_shares || !lead) && (!doubtful_too || !meeting->waiting))
         return false;
@@ -161,6 +165,9 @@ static bool judge_sides(cw_scene *scene, const cw_meeting *meeting, const cw_arr
     if (!verdict->blocked) {
         verdict->blocked = meeting;
         verdict->accuses = lead > 0;
+        verdict->cannot_end = side[0].type != side[1].type &&
+                              !meeting->in_state[CW_SEAT_FINISHED] &&
+                              !cw_origin_is_profile(meeting->op->origin);
         verdict->confidence = !lead                          ? CW_LOW_CONFIDENCE
                               : by_shares || missing >= lead ? CW_MEDIUM_CONFIDENCE
                                                              : CW_HIGH_CONFIDENCE;
@@ -172,7 +179,7 @@ static bool judge_sides(cw_scene *scene, const cw_meeting *meeting, const cw_arr
 bool cw_find_mismatch(cw_scene *scene, bool doubtful_too, cw_verdict *verdict)
 {
     cw_symbol spoiled = CW_NULL; /* After its first mismatch a group's order means nothing. */
-    CW_EACH (const cw_meeting, meeting, &scene->meetings.items) {
+    CW_EACH (const cw_open_meeting, meeting, &scene->meetings.items) {
         if (cw_op_is_paired(meeting->op) || meeting->group == spoiled ||
             cw_has_flag(meeting->op->flags, CW_UNNUMBERED))
             continue;

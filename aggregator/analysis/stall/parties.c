@@ -15,6 +15,8 @@
 enum {
     MISSED_BEATS = 3,
     DOUBT_RESIDUALS = 3,
+    /* A count does not say of what, and a root may finish a few broadcasts before others enter. */
+    ROOT_LEAD = 3,
 };
 
 typedef struct {
@@ -59,6 +61,9 @@ static void set_clocks(cw_scene *scene)
     CW_EACH (cw_party, party, &scene->parties.items) {
         cw_clock clock = cw_clock_of(&clocks, party->rank);
         party->clock = clock.reference;
+        party->host = party->seen && party->seen->beat.moved_ns != CW_NULL
+                          ? cw_catalog_process(scene->tail->catalog, party->rank).host
+                          : CW_NULL;
         if (!party->seen)
             continue;
         const cw_last_seen *seen = party->seen;
@@ -102,23 +107,29 @@ static void measure_silence(cw_scene *scene)
         int64_t by_far_clock_ns =
             cw_min(heard_between(party, last), cw_minus(longest_quiet_ns, party->quiet_ns));
         party->silent_ns = cw_max(0, cw_max(heard_between(party, voice->party), by_far_clock_ns));
+        party->silent_ns -= party->silent_ns % CW_SECOND; /* Finer would be the noise of the fit. */
     }
     cw_map_free(&voices);
 }
 
+static void advance(cw_scene *scene, const cw_sequence *sequence, int64_t position)
+{
+    bool added;
+    frontier *front = cw_map_insert(&scene->frontiers, &sequence->key.group, &added);
+    front->position = added ? position : cw_max(front->position, position);
+}
+
 static void find_frontiers(cw_scene *scene)
 {
-    CW_EACH (const cw_track, track, &scene->tail->tracks.items) {
-        CW_EACH (const cw_op, op, &track->recent) {
-            if (!cw_op_type_synchronises(cw_op_type_of(op->type)) ||
-                cw_has_flag(op->flags, CW_UNNUMBERED))
-                continue;
+    CW_EACH (const cw_sequence, sequence, &scene->tail->sequences.items) {
+        CW_EACH (const cw_op, op, &sequence->recent) {
             /* One that may have ended in failure proves only that its rank got that far. */
-            int64_t position = cw_position_of(op) - !cw_op_proves_arrival(op);
-            bool added;
-            frontier *front = cw_map_insert(&scene->frontiers, &track->key.group, &added);
-            front->position = added ? position : cw_max(front->position, position);
+            if (cw_op_type_synchronises(cw_op_type_of(op->type)) &&
+                !cw_has_flag(op->flags, CW_UNNUMBERED))
+                advance(scene, sequence, cw_position_of(op) - !cw_op_proves_arrival(op));
         }
+        if (scene->is_dump && sequence->completed > ROOT_LEAD)
+            advance(scene, sequence, sequence->completed - ROOT_LEAD);
     }
 }
 
@@ -146,17 +157,19 @@ static cw_presence presence_of(const cw_scene *scene, const cw_party *party)
     return liveness == CW_STOPPED ? CW_HELD : CW_PRESENT;
 }
 
-/* A live rank's operations may still be on their way, but its state is current. One missing record
- * in a file whose heartbeats go on is a lost line, and does not date all the others. */
+/* A live rank's operations may still be on their way, but its state is current. One operation that
+ * is missing from a file is a lost line, or was never flushed, and does not date the others. */
 static void find_outdated(cw_scene *scene)
 {
-    CW_EACH (const cw_track, track, &scene->tail->tracks.items) {
-        cw_party *party = cw_map_find(&scene->parties, &track->key.rank);
+    CW_EACH (const cw_sequence, sequence, &scene->tail->sequences.items) {
+        cw_party *party = cw_party_of(scene, sequence->key.rank);
         if (!party || cw_party_is_unknown(party) || party->presence == CW_DEAD ||
             (party->seen->has_state && !scene->is_dump))
             continue;
-        int64_t lag = cw_minus(cw_scene_frontier(scene, track->key), track->entered);
-        if (lag > (party->presence == CW_PRESENT && !scene->is_dump))
+        int64_t entered =
+            scene->is_dump ? cw_max(sequence->entered, sequence->enqueued) : sequence->entered;
+        int64_t lag = cw_minus(cw_scene_frontier(scene, sequence->key), entered);
+        if (lag > !scene->is_dump)
             party->presence = CW_OUTDATED;
     }
 }
@@ -201,6 +214,8 @@ bool cw_scene_has_ended(const cw_scene *scene)
 int64_t cw_time_between(const cw_party *earlier, int64_t earlier_ns, const cw_party *later,
                         int64_t later_ns)
 {
+    if (earlier->clock != later->clock && earlier->host != CW_NULL && earlier->host == later->host)
+        return cw_minus(later_ns, earlier_ns);
     int64_t doubt_ns = earlier == later                 ? 0
                        : earlier->clock == later->clock ? earlier->doubt_ns + later->doubt_ns
                                                         : CLOCK_SPREAD_NS;
@@ -220,7 +235,7 @@ bool cw_op_proves_arrival(const cw_op *op)
            !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING);
 }
 
-int64_t cw_scene_frontier(const cw_scene *scene, cw_track_key key)
+int64_t cw_scene_frontier(const cw_scene *scene, cw_sequence_key key)
 {
     const frontier *front = cw_map_find(&scene->frontiers, &key.group);
     return front ? front->position : CW_NULL;

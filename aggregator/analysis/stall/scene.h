@@ -43,7 +43,7 @@ typedef enum {
 } cw_fault;
 
 typedef struct cw_party cw_party;
-typedef struct cw_meeting cw_meeting;
+typedef struct cw_open_meeting cw_open_meeting;
 
 typedef enum {
     CW_SEAT_ABSENT,
@@ -55,18 +55,18 @@ typedef enum {
 
 typedef struct cw_seat {
     cw_party *party;
-    cw_meeting *meeting;
+    cw_open_meeting *meeting;
     cw_seat_state state;
-    const cw_op *op; /* NULL if it has not come, or finished a while ago. */
+    const cw_op *op; /* NULL if it has not come, or only its counters say where it is. */
     bool waits;      /* It is pending, and may well be what keeps the rank. */
     /* The rank has since finished an operation that it began later, so it may not be waiting. */
     bool is_overtaken;
     struct cw_seat *next; /* Of the same party. */
 } cw_seat;
 
-struct cw_meeting {
+struct cw_open_meeting {
     cw_symbol group;
-    cw_symbol type; /* As in cw_track_key for a collective; of the sending end for a message. */
+    cw_symbol type; /* As in cw_sequence_key for a collective; of the sending end for a message. */
     int64_t sender, receiver;
     int64_t position;
     const cw_op *op; /* One member's. */
@@ -74,7 +74,8 @@ struct cw_meeting {
     size_t seat_count;
     size_t in_state[CW_SEAT_STATES]; /* Members that the catalog lacks count as unknown. */
     size_t waiting, firmly_waiting;  /* Seats that wait, and those of them not overtaken. */
-    size_t started;                  /* Pending members that are known to be past their queues. */
+    bool may_have_failed; /* Or for another reason, a member's end says nothing of the others. */
+    size_t started;       /* Pending members that are known to be past their queues. */
 };
 
 struct cw_party {
@@ -85,6 +86,7 @@ struct cw_party {
     int64_t clock;            /* Ranks with the same one can be compared closely, */
     int64_t offset_ns;        /* when this is added to their times, */
     int64_t doubt_ns;         /* give or take this. */
+    cw_symbol host;           /* Of the agent whose clock gave its times; CW_NULL if none did. */
     int64_t quiet_ns;         /* For how long it was seen not to move. */
     int64_t silent_ns;        /* For how long at least others were heard after it. */
     size_t waits, firm_waits; /* Its operations that it may be waiting in; those not overtaken. */
@@ -97,14 +99,13 @@ struct cw_party {
 typedef struct {
     const cw_tail *tail;
     cw_map parties;  /* cw_party, by rank */
-    cw_map meetings; /* cw_meeting, by group and position */
+    cw_map meetings; /* cw_open_meeting, by group and position */
     cw_seat *seats;
-    cw_map posted;      /* The pending operations that count. */
+    cw_map posted;      /* cw_posted_op */
     cw_map frontiers;   /* How far each group has got. */
     int64_t step_ns;    /* A typical step; CW_NULL without marks. */
     bool is_dump;       /* So nothing says how long anything has lasted. */
-    int64_t still_ns;   /* Since any rank moved, */
-    int64_t stalled_ns; /* and how much of that some were seen waiting. CW_NULL if none waits. */
+    int64_t stalled_ns; /* For how long no rank has moved and some were seen waiting; or CW_NULL. */
 } cw_scene;
 
 /* These two build it, in this order. `tail` must outlive it and not change. */
@@ -115,6 +116,11 @@ void cw_scene_free(cw_scene *scene);
 
 /* Whether no rank is known to be alive. */
 bool cw_scene_has_ended(const cw_scene *scene);
+
+static inline cw_party *cw_party_of(const cw_scene *scene, int64_t rank)
+{
+    return cw_map_find(&scene->parties, &rank);
+}
 
 static inline bool cw_party_is_unknown(const cw_party *party)
 {
@@ -156,5 +162,5 @@ int64_t cw_beat_interval(const cw_party *party);
 /* Whether no member could have finished `op` before all had entered it. */
 bool cw_op_proves_arrival(const cw_op *op);
 
-/* The highest position in the track that every member must have entered, or CW_NULL. */
-int64_t cw_scene_frontier(const cw_scene *scene, cw_track_key key);
+/* The highest position in the sequence that every member must have entered, or CW_NULL. */
+int64_t cw_scene_frontier(const cw_scene *scene, cw_sequence_key key);

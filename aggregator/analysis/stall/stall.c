@@ -28,7 +28,7 @@ void cw_stall_free(cw_stall *stall)
 /* The victim that has waited longest in the blocked operation, or else any of its members. */
 static const cw_seat *witness_seat(const cw_stall *stall)
 {
-    const cw_meeting *meeting = stall->verdict.blocked;
+    const cw_open_meeting *meeting = stall->verdict.blocked;
     const cw_seat *best = NULL;
     for (size_t i = 0; meeting && i < meeting->seat_count; i++) {
         const cw_seat *seat = &meeting->seats[i];
@@ -47,6 +47,17 @@ int64_t cw_stall_witness(const cw_stall *stall)
 {
     const cw_seat *seat = witness_seat(stall);
     return seat ? seat->party->rank : CW_NULL;
+}
+
+bool cw_stall_moved_after(const cw_stall *stall, int64_t rank, int64_t time_ns)
+{
+    const cw_party *owner = cw_party_of(&stall->scene, rank);
+    CW_EACH (const cw_party, party, &stall->scene.parties.items) {
+        if (owner && party->seen && party->seen->moved_ns != CW_NULL &&
+            cw_time_between(owner, time_ns, party, party->seen->moved_ns) > 0)
+            return true;
+    }
+    return false;
 }
 
 static bool has_fault(const cw_scene *scene, cw_fault fault)
@@ -83,7 +94,7 @@ static int64_t times(int64_t factor, int64_t ns)
 int64_t cw_stall_threshold(const cw_stall *stall, cw_patience patience)
 {
     cw_cause cause = stall->verdict.cause;
-    if (stall->scene.is_dump || cause == CW_CAUSE_DEATH ||
+    if (stall->scene.is_dump || cause == CW_CAUSE_DEATH || stall->verdict.cannot_end ||
         (cause == CW_CAUSE_MISMATCH && has_fallen_over(&stall->scene)))
         return 0;
     if (patience.hang_after_ns)

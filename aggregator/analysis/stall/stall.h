@@ -29,8 +29,12 @@ static inline int64_t cw_shortest_stall(int64_t hang_after_ns)
 void cw_stall_find(cw_stall *stall, const cw_tail *tail, int64_t shortest_ns);
 void cw_stall_free(cw_stall *stall);
 
-/* A rank whose history shows the job's pauses, or CW_NULL if there is nothing to explain. */
+/* A rank that waits, whose history shows the job's pauses and on whose clock the incident's times
+ * are. CW_NULL if there is nothing to explain. */
 int64_t cw_stall_witness(const cw_stall *stall);
+
+/* Whether any rank has certainly moved after `time_ns` on the clock of `rank`. */
+bool cw_stall_moved_after(const cw_stall *stall, int64_t rank, int64_t time_ns);
 
 /* How long this stall must last to be an incident. */
 int64_t cw_stall_threshold(const cw_stall *stall, cw_patience patience);

@@ -12,7 +12,7 @@ void cw_tail_init(cw_tail *tail, const cw_catalog *catalog)
 {
     *tail = (cw_tail){.catalog = catalog,
                       .ranks = CW_MAP(cw_last_seen, 1),
-                      .tracks = CW_MAP(cw_track, 4),
+                      .sequences = CW_MAP(cw_sequence, 4),
                       .global_ranks = CW_MAP(global_rank, 2)};
     cw_clock_samples_init(&tail->samples);
 }
@@ -21,10 +21,10 @@ void cw_tail_free(cw_tail *tail)
 {
     CW_EACH (cw_last_seen, seen, &tail->ranks.items)
         cw_array_free(&seen->unnamed_ends);
-    CW_EACH (cw_track, track, &tail->tracks.items)
-        cw_array_free(&track->recent);
+    CW_EACH (cw_sequence, sequence, &tail->sequences.items)
+        cw_array_free(&sequence->recent);
     cw_map_free(&tail->ranks);
-    cw_map_free(&tail->tracks);
+    cw_map_free(&tail->sequences);
     cw_array_free(&tail->pending);
     cw_clock_samples_free(&tail->samples);
     cw_map_free(&tail->global_ranks);
@@ -43,13 +43,13 @@ static cw_last_seen *last_seen(cw_tail *tail, int64_t rank)
     return seen;
 }
 
-static cw_track *track_at(cw_tail *tail, cw_track_key key)
+static cw_sequence *sequence_at(cw_tail *tail, cw_sequence_key key)
 {
     bool added;
-    cw_track *track = cw_map_insert(&tail->tracks, &key, &added);
+    cw_sequence *sequence = cw_map_insert(&tail->sequences, &key, &added);
     if (added)
-        track->entered = track->enqueued = track->completed = CW_NULL;
-    return track;
+        sequence->entered = sequence->enqueued = sequence->completed = CW_NULL;
+    return sequence;
 }
 
 static void make_peer_global(cw_tail *tail, cw_op *op)
@@ -65,18 +65,18 @@ static void make_peer_global(cw_tail *tail, cw_op *op)
     op->flags &= ~(int64_t)CW_PEER_IS_LOCAL;
 }
 
-static void remember(cw_track *track, const cw_op *op)
+static void remember(cw_sequence *sequence, const cw_op *op)
 {
     int64_t position = cw_position_of(op);
-    cw_op *lowest = track->recent.items;
-    CW_EACH (cw_op, kept, &track->recent) {
+    cw_op *lowest = sequence->recent.items;
+    CW_EACH (cw_op, kept, &sequence->recent) {
         if (cw_position_of(kept) == position)
             return;
         if (cw_position_of(kept) < cw_position_of(lowest))
             lowest = kept;
     }
-    if (track->recent.count < CW_RECENT_OPS)
-        *CW_PUSH(&track->recent, cw_op) = *op;
+    if (sequence->recent.count < CW_RECENT_OPS)
+        *CW_PUSH(&sequence->recent, cw_op) = *op;
     else if (position > cw_position_of(lowest))
         *lowest = *op;
 }
@@ -88,15 +88,15 @@ static void add_op(cw_tail *tail, cw_op op)
     cw_last_seen *seen = last_seen(tail, op.rank);
     seen->moved_ns = cw_max(seen->moved_ns, cw_max(op.start_ns, op.end_ns));
     seen->heard_ns = cw_max(seen->heard_ns, seen->moved_ns);
-    cw_track *track = track_at(tail, cw_track_key_of(&op));
+    cw_sequence *sequence = sequence_at(tail, cw_sequence_key_of(&op));
     if (!cw_has_flag(op.flags, CW_UNNUMBERED))
-        track->entered = cw_max(track->entered, cw_position_of(&op));
+        sequence->entered = cw_max(sequence->entered, cw_position_of(&op));
     if (op.end_ns == CW_NULL) {
         *CW_PUSH(&tail->pending, cw_op) = op;
         return;
     }
     seen->finished_start_ns = cw_max(seen->finished_start_ns, op.start_ns);
-    remember(track, &op);
+    remember(sequence, &op);
     cw_clock_samples_add(&tail->samples, &op);
 }
 
@@ -136,9 +136,10 @@ static void add_progress(cw_tail *tail, const cw_progress *progress)
     }
     seen->has_state = true;
     seen->heard_ns = cw_max(seen->heard_ns, progress->start_ns);
-    cw_track *track = track_at(tail, (cw_track_key){seen->rank, progress->group, CW_NULL, CW_NULL});
-    track->enqueued = cw_max(track->enqueued, progress->enqueued);
-    track->completed = cw_max(track->completed, progress->completed);
+    cw_sequence *sequence =
+        sequence_at(tail, (cw_sequence_key){seen->rank, progress->group, CW_NULL, CW_NULL});
+    sequence->enqueued = cw_max(sequence->enqueued, progress->enqueued);
+    sequence->completed = cw_max(sequence->completed, progress->completed);
 }
 
 static void add_mark(cw_tail *tail, const cw_step *mark)
@@ -163,12 +164,12 @@ static bool counts_by_function(const cw_op *op)
     return op->space == CW_SPACE_FUNCTION;
 }
 
-cw_track_key cw_track_key_of(const cw_op *op)
+cw_sequence_key cw_sequence_key_of(const cw_op *op)
 {
     if (cw_op_is_paired(op))
-        return (cw_track_key){op->rank, op->group, op->type, op->peer};
+        return (cw_sequence_key){op->rank, op->group, op->type, op->peer};
     bool by_type = counts_by_function(op) && op->order == CW_NULL;
-    return (cw_track_key){op->rank, op->group, by_type ? op->type : CW_NULL, CW_NULL};
+    return (cw_sequence_key){op->rank, op->group, by_type ? op->type : CW_NULL, CW_NULL};
 }
 
 int64_t cw_position_of(const cw_op *op)
@@ -176,11 +177,11 @@ int64_t cw_position_of(const cw_op *op)
     return counts_by_function(op) ? cw_or(op->order, op->seq) : op->seq;
 }
 
-const cw_op *cw_track_find(const cw_track *track, int64_t position)
+const cw_op *cw_sequence_find(const cw_sequence *sequence, int64_t position)
 {
-    if (!track)
+    if (!sequence)
         return NULL;
-    CW_EACH (const cw_op, op, &track->recent) {
+    CW_EACH (const cw_op, op, &sequence->recent) {
         if (cw_position_of(op) == position)
             return op;
     }

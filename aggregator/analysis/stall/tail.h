@@ -28,19 +28,19 @@ typedef struct {
     cw_symbol group;
     cw_symbol type; /* CW_NULL where all of the group's collectives count together. */
     int64_t peer;   /* CW_NULL for collectives, and for a receive from anybody. */
-} cw_track_key;
+} cw_sequence_key;
 
 typedef struct {
-    cw_track_key key;
+    cw_sequence_key key;
     int64_t entered;             /* The highest position seen, pending or finished. */
     int64_t enqueued, completed; /* As the rank's counters have them. */
     cw_array recent;             /* cw_op: the few finished ones with the highest positions. */
-} cw_track;
+} cw_sequence;
 
 typedef struct {
     const cw_catalog *catalog; /* Borrowed. */
     cw_map ranks;              /* cw_last_seen */
-    cw_map tracks;             /* cw_track */
+    cw_map sequences;          /* cw_sequence */
     cw_array pending;          /* cw_op; some may have finished since. Peers are global. */
     cw_clock_samples samples;
     cw_map global_ranks; /* By group and local rank; filled when first needed. */
@@ -53,10 +53,10 @@ void cw_tail_free(cw_tail *tail);
 /* Takes operations, step marks and progress, and passes over other kinds. */
 void cw_tail_add(cw_tail *tail, cw_kind kind, const void *record);
 
-cw_track_key cw_track_key_of(const cw_op *op);
+cw_sequence_key cw_sequence_key_of(const cw_op *op);
 
-/* An operation's place in its track, which is the same on every member. */
+/* An operation's place in its sequence, which is the same on every member. */
 int64_t cw_position_of(const cw_op *op);
 
-/* The finished operation at `position`, if the track still has it. `track` may be NULL. */
-const cw_op *cw_track_find(const cw_track *track, int64_t position);
+/* The finished operation at `position`, if the sequence still has it. `sequence` may be NULL. */
+const cw_op *cw_sequence_find(const cw_sequence *sequence, int64_t position);

@@ -9,7 +9,6 @@
 
 enum {
     MOST_SIDES = 4,
-    MOST_HOPS = 4,
 };
 
 typedef struct {
@@ -40,7 +39,7 @@ static const struct {
     [CW_IS_STOPPED] = {"stopped, blocking", "process stopped by a signal or a debugger",
                        "Resume the process with kill -CONT, or detach the debugger, and find out "
                        "who stopped it."},
-    [CW_DEVICE_STUCK] = {"stuck on the device, blocking",
+    [CW_DEVICE_STUCK] = {"stuck on the device in",
                          "still pending in an operation that the other members got further with",
                          "Look for errors of the device in the host's kernel log, and restart the "
                          "job without it until it has passed its diagnostics."},
@@ -104,18 +103,18 @@ static cw_phrase take_ranks(cw_array *ranks)
     return phrase;
 }
 
-/* CW_FAULTS stands for any. */
-static cw_phrase ranks_at_fault(const writing *w, cw_fault fault)
+/* Those with this fault, or with any other. */
+static cw_phrase ranks_at_fault(const writing *w, cw_fault fault, bool this_one)
 {
     cw_array ranks = {0};
     CW_EACH (const cw_party, party, &w->scene->parties.items) {
-        if (party->fault && (fault == CW_FAULTS || party->fault == fault))
+        if (party->fault && (party->fault == fault) == this_one)
             *CW_PUSH(&ranks, int64_t) = party->rank;
     }
     return take_ranks(&ranks);
 }
 
-static cw_phrase ranks_seated(const cw_meeting *meeting, cw_seat_state state)
+static cw_phrase ranks_seated(const cw_open_meeting *meeting, cw_seat_state state)
 {
     cw_array ranks = {0};
     for (size_t i = 0; i < meeting->seat_count; i++) {
@@ -216,7 +215,7 @@ static void say_death(writing *w, const cw_party *first)
 static void say_faults(writing *w)
 {
     for (int fault = CW_NEVER_CAME; fault < CW_FAULTS; fault++) {
-        cw_phrase ranks = ranks_at_fault(w, (cw_fault)fault);
+        cw_phrase ranks = ranks_at_fault(w, (cw_fault)fault, true);
         if (*ranks.text && fault_words[fault].evidence)
             say(w, "%s: %s.", ranks.text, fault_words[fault].evidence);
     }
@@ -226,30 +225,19 @@ static void say_faults(writing *w)
     }
 }
 
-/* The hops that are nearest to the cause. */
-static void say_chain(writing *w)
-{
-    const cw_array *chain = &w->incident->chain;
-    size_t first = chain->count > MOST_HOPS ? chain->count - MOST_HOPS : 0;
-    for (size_t i = first; i < chain->count && chain->count > 1; i++) {
-        const cw_wait_hop *hop = CW_AT(chain, cw_wait_hop, i);
-        say(w, "rank %ld waits for rank %ld at %s#%ld in group %s.", (long)hop->rank,
-            (long)hop->waits_for, text_of(w, hop->type), (long)hop->seq, text_of(w, hop->group));
-    }
-}
-
 static void say_unknown(writing *w)
 {
     static const char *const reasons[] = {
+        [CW_CEASED] = "the heartbeats stopped",
         [CW_SILENT] = "the agent is silent",
         [CW_OUTDATED] = "the records end before the others' do",
         [CW_LOSSY] = "records were lost",
         [CW_UNRECORDED] = "there are no records",
     };
-    for (cw_presence presence = CW_SILENT; presence <= CW_UNRECORDED; presence++) {
+    for (cw_presence presence = CW_CEASED; presence <= CW_UNRECORDED; presence++) {
         cw_array ranks = {0};
         CW_EACH (const cw_party, party, &w->scene->parties.items) {
-            if (party->presence == presence)
+            if (party->presence == presence && party->fault != CW_DIED_FIRST)
                 *CW_PUSH(&ranks, int64_t) = party->rank;
         }
         if (!ranks.count)
@@ -291,9 +279,12 @@ static cw_phrase summary_of(const writing *w, const cw_party *first)
     cw_phrase place = place_phrase(w, w->witness->op);
     if (w->verdict->cause == CW_CAUSE_MISMATCH && !w->verdict->accuses)
         return cw_phrase_of("the members made different calls at %s", place.text);
-    if (first)
-        return cw_phrase_of("%s %s %s", ranks_at_fault(w, CW_FAULTS).text,
-                            fault_words[first->fault].summary, place.text);
+    if (first) {
+        cw_phrase others = ranks_at_fault(w, first->fault, false);
+        return cw_phrase_of("%s %s %s%s%s", ranks_at_fault(w, first->fault, true).text,
+                            fault_words[first->fault].summary, place.text,
+                            *others.text ? "; the job also waits for " : "", others.text);
+    }
     return cw_phrase_of(w->verdict->cause == CW_CAUSE_TRANSFER
                             ? "every member entered %s, and it does not finish"
                             : "%s does not finish, and not all of its members are known",
@@ -322,7 +313,6 @@ void cw_word_stall(const cw_stall *stall, const cw_seat *witness, cw_patience pa
     if (stall->verdict.cause == CW_CAUSE_DEATH && first)
         say_death(&w, first);
     say_blocked(&w);
-    say_chain(&w);
     say_doubts(&w, first, patience);
 
     cw_symbols *symbols = &incident->symbols;

@@ -109,6 +109,12 @@ cc_binary(
     deps = ["@%s//:mpi" % mpi],
 ) for mpi in MPIS]
 
+cc_binary(
+    name = "falter-openmpi",
+    srcs = ["falter.c"],
+    deps = ["@openmpi//:mpi"],
+)
+
 cc_library(
     name = "bench",
     srcs = ["bench.c"],
@@ -137,7 +143,10 @@ cc_binary(
 filegroup(
     name = "programs",
     testonly = True,
-    srcs = ["collector-bench"] + [program + mpi for mpi in MPIS for program in [
+    srcs = [
+        "collector-bench",
+        "falter-openmpi",
+    ] + [program + mpi for mpi in MPIS for program in [
         "collector-bench-",
         "exercise-",
         "train-",

@@ -66,6 +66,7 @@ TEST(every_field_arrives)
         .transit_ns = CW_NULL,
         .wait_ns = CW_NULL,
         .sync_ns = CW_NULL,
+        .caller = CW_NULL,
     };
     assert_memory_equal(op, &expected, sizeof expected);
     assert_string_equal(text_of(&got, op->name), "my_broadcast");

@@ -24,3 +24,15 @@ unit_test(
     name = "picks_test",
     deps = ["//aggregator/analysis"],
 )
+
+[unit_test(
+    name = name,
+    srcs = [
+        "stalled_job.c",
+        "stalled_job.h",
+    ],
+    deps = ["//aggregator/analysis"],
+) for name in [
+    "stall_test",
+    "stall_ends_test",
+]]
