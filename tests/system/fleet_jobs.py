@@ -39,14 +39,14 @@ def training(slots, slow=(), extra=50, during=range(STEPS), steps=STEPS, slow_li
     return lines
 
 
-def stopped(slots, absent=None, odd=None):
+def stopped(slots, absent=None, odd=None, stall=STALL):
     """A job in which the rank `absent` never calls, or the rank `odd` calls something else."""
     lines, now = training(slots), STEPS * (WORK + EXCHANGE) + WORK
     for rank in range(len(slots)):
         if rank != absent:
             kind = "all_gather" if rank == odd else "all_reduce"
             lines.append(op(rank, STEPS, now, None, kind, bytes=10**8))
-        beat_ns = EPOCH + (rank * 7001 + now + STALL) * MS
+        beat_ns = EPOCH + (rank * 7001 + now + stall) * MS
         lines.append({"type": "heartbeat", "rank": rank, "time_ns": beat_ns})
     return lines
 

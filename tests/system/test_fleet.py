@@ -250,3 +250,10 @@ def test_the_report_leads_with_incidents(fleet):
     assert verdict("third").startswith("Over: ")
     assert verdict("third", "--step", ":5").startswith("No incident matches the filters")
     assert verdict("clean").startswith("No incident in ")
+
+
+def test_the_report_tells_of_a_stall_before_it_is_an_incident(fleet, local, tmp_path):
+    add(local, tmp_path, "paused", stopped(cards("a"), absent=1, stall=20_000))
+    assert local.view("incidents", "paused") == []
+    assert "nothing has moved for 20.0 s" in local.view("report", "paused")[0]["text"]
+    assert "stalled" not in sections(fleet.view("report", "odd"))["Verdict"]

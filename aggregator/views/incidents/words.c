@@ -199,7 +199,7 @@ static char *describe_confidence(const cw_incident_facts *facts)
 {
     static const char *const meanings[] = {
         [CW_LOW_CONFIDENCE] = "low, so look before acting",
-        [CW_MEDIUM_CONFIDENCE] = "medium, for data is missing or there was little to compare with",
+        [CW_MEDIUM_CONFIDENCE] = "medium",
         [CW_HIGH_CONFIDENCE] = "high",
     };
     return cw_confidence_word(facts->confidence)

@@ -13,6 +13,7 @@ typedef struct {
     cw_array incidents; /* cw_listed_incident: those that the filter touches, the gravest first. */
     size_t all_incidents; /* Of the attempt. */
     bool explains_deaths; /* One of those names the first rank to die. */
+    bool explains_stall;  /* One of those says why nothing moves. */
 } cw_report;
 
 /* Whether the detectors have seen enough for their silence to mean something. */

@@ -35,8 +35,12 @@ cw_error *cw_report_load_incidents(cw_report *report)
     selection.catalog = &request->data.catalog;
     CW_TRY(cw_list_incidents(request, request->attempt, &report->incidents));
     report->all_incidents = report->incidents.count;
-    CW_EACH (const cw_listed_incident, listed, &report->incidents)
-        report->explains_deaths |= listed->incident.facts.kind == CW_DEAD_RANK;
+    CW_EACH (const cw_listed_incident, listed, &report->incidents) {
+        int64_t kind = listed->incident.facts.kind;
+        report->explains_deaths |= kind == CW_DEAD_RANK;
+        report->explains_stall |=
+            cw_incident_kind_stops(kind) && listed->closure != CW_CLOSED_BY_DETECTOR;
+    }
     cw_listing_narrow(&report->incidents, &selection);
     cw_array_sort(&report->incidents, sizeof(cw_listed_incident), by_weight);
     return NULL;

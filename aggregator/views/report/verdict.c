@@ -28,9 +28,27 @@ static void name_deaths(cw_report *report)
     cw_map_free(&statuses);
 }
 
+/* A stall shows long before it becomes an incident, and "no incident" must not hide it. */
+static void name_stall(cw_report *report)
+{
+    cw_request *request = report->prose.request;
+    cw_attempt_status status;
+    cw_error *error =
+        cw_status_of_attempt(&request->data, request->attempt, request->now_ns, &status);
+    if (!error && status.stalled_ns != CW_NULL)
+        cw_prose_line(
+            &report->prose, CW_NO_VALUE,
+            "The job is stalled: nothing has moved for %s. That is no incident yet, since "
+            "a checkpoint looks the same.",
+            cw_time_phrase((double)status.stalled_ns).text);
+    cw_prose_fail(&report->prose, error);
+}
+
 void cw_report_verdict(cw_report *report)
 {
     report->prose.section = "Verdict";
+    if (!report->explains_stall)
+        name_stall(report);
     if (report->all_incidents)
         cw_report_name_incidents(report);
     if (!report->explains_deaths)
