@@ -1,6 +1,7 @@
 """The view `top`, and the command on a real pseudo-terminal."""
 
 import json
+import os
 import re
 import shlex
 import signal
@@ -8,7 +9,7 @@ import sys
 import urllib.request
 
 import pytest
-from harness import BIN, ROOT, Cluster, commwatch, wait_for
+from harness import BIN, MPIRUN, ROOT, TEST, Cluster, commwatch, wait_for
 from planted import pick
 from terminals import CTRL_C, CTRL_Z, DOWN, END, ENTER, ESCAPE, UP, Terminal
 from troubles import hang, no_hang_after_all, store, training
@@ -171,6 +172,12 @@ def test_a_server_that_is_away_is_not_shown_as_healthy(cluster, top, tmp_path):
     screen.wait_for("0 open incidents")
     assert "OUT OF DATE" not in screen.text()
 
+
+@pytest.mark.heavy
+def test_a_server_that_hangs_is_shown_as_such_and_holds_up_no_key(cluster, top):
+    aggregator = cluster.aggregator()
+    screen = top(aggregator.client)
+    screen.wait_for("0 open incidents")
     aggregator.popen.send_signal(signal.SIGSTOP)
     try:
         screen.wait_for(r"OUT OF DATE: no answer for \d+ s")
@@ -178,6 +185,25 @@ def test_a_server_that_is_away_is_not_shown_as_healthy(cluster, top, tmp_path):
         assert screen.status() == 0 and screen.is_as_found()
     finally:
         aggregator.popen.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.heavy
+def test_a_stall_of_real_ranks_shows_with_its_length(cluster, top):
+    client = cluster.aggregator().client
+    stop = cluster.folder / "stop"
+    command = [*MPIRUN["openmpi"], "-np", 2, TEST / "train-openmpi", "--until-file", stop]
+    job = cluster.start(BIN / "commwatch", "run", *client.where, "--job", "train", "--", *command)
+    screen = top(client, "train")
+    screen.wait_for(r"train +running +2 +\d+ ")
+    pid = client.view("ranks", "train")[1]["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        screen.wait_for(r"1 stalled(.|\n)*train +stalled \d+ s")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    stop.touch()
+    assert job.popen.wait(timeout=60) == 0
+    screen.wait_for("train +finished")
 
 
 def test_an_incident_that_is_withdrawn_while_it_is_shown(local, top, tmp_path):
