@@ -26,13 +26,13 @@ enum {
     BATCHES = 4,
 };
 
-#define FORWARD_MS 2.0
-#define BACKWARD_MS 4.0
+#define FORWARD_SHARE (1.0 / 3 / BLOCKS) /* Of a step's device time. */
+#define BACKWARD_SHARE (2.0 / 3 / BLOCKS)
 #define LEARNING_RATE 0.05F
 
 typedef struct {
     long steps, tp, slow_rank;
-    double seconds, slow_ms;
+    double seconds, step_ms, slow_ms;
     const char *until_file, *slow_file;
     bool blocking, unmarked;
 } settings;
@@ -50,16 +50,17 @@ typedef struct {
     int rank, size, replica, replicas;
     MPI_Comm tp, dp;
     bool blocking;
-    double slowdown; /* This rank's device time over a healthy one's. */
+    double device_ms; /* This rank's, in the current step. */
     block blocks[BLOCKS];
 } model;
 
 static const char usage[] =
-    "usage: train [--steps N] [--seconds S] [--until-file PATH] [--tp N]\n"
+    "usage: train [--steps N] [--seconds S] [--until-file PATH] [--tp N] [--step-ms X]\n"
     "             [--slow-rank R] [--slow-ms X] [--slow-while-file PATH]\n"
     "             [--blocking] [--no-marks]\n"
-    "Stops at the first limit reached; with none, after 20 steps. The slow rank's device takes\n"
-    "X ms longer for each step (default 20), or for those that begin while PATH exists.\n"
+    "Stops at the first limit reached; with none, after 20 steps. A healthy device works for\n"
+    "--step-ms in a step (default 24). The slow rank's takes --slow-ms longer (default 20) in\n"
+    "each step, or in those that begin while the file of --slow-while-file exists.\n"
     "Tensor-parallel groups have N ranks (default 2). --blocking reduces each bucket of\n"
     "gradients at once, and --no-marks leaves the steps unmarked.\n";
 
@@ -69,6 +70,7 @@ static bool parse(int argc, char **argv, settings *chosen)
         {"steps", required_argument, NULL, 'n'},
         {"seconds", required_argument, NULL, 's'},
         {"tp", required_argument, NULL, 't'},
+        {"step-ms", required_argument, NULL, 'd'},
         {"slow-rank", required_argument, NULL, 'r'},
         {"slow-ms", required_argument, NULL, 'm'},
         {"until-file", required_argument, NULL, 'f'},
@@ -85,6 +87,8 @@ static bool parse(int argc, char **argv, settings *chosen)
             chosen->seconds = strtod(optarg, &end);
         else if (letter == 't')
             chosen->tp = strtol(optarg, &end, 10);
+        else if (letter == 'd')
+            chosen->step_ms = strtod(optarg, &end);
         else if (letter == 'r')
             chosen->slow_rank = strtol(optarg, &end, 10);
         else if (letter == 'm')
@@ -100,7 +104,7 @@ static bool parse(int argc, char **argv, settings *chosen)
     }
     if (chosen->steps <= 0 && chosen->seconds <= 0 && !chosen->until_file)
         chosen->steps = 20;
-    return optind == argc && chosen->tp > 0 && chosen->slow_ms >= 0;
+    return optind == argc && chosen->tp > 0 && chosen->step_ms >= 0 && chosen->slow_ms >= 0;
 }
 
 /* From -1 to 1. */
@@ -110,9 +114,9 @@ static float next_random(uint64_t *seed)
     return (float)(*seed >> 40) / (1 << 23) - 1;
 }
 
-static void wait_for_device(const model *net, double healthy_ms)
+static void wait_for_device(const model *net, double share)
 {
-    int64_t ns = (int64_t)(healthy_ms * net->slowdown * 1e6);
+    int64_t ns = (int64_t)(share * net->device_ms * 1e6);
     nanosleep(&(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
 }
 
@@ -170,7 +174,7 @@ static void forward(const model *net, block *layer, float stream[BATCH][WIDTH])
             add_scaled(parts[b], layer->values.down[h], layer->hidden[b][h]);
         }
     }
-    wait_for_device(net, FORWARD_MS);
+    wait_for_device(net, FORWARD_SHARE);
     combine(net, parts, stream);
 }
 
@@ -188,7 +192,7 @@ static void backward(const model *net, block *layer, float stream[BATCH][WIDTH])
             add_scaled(parts[b], layer->values.up[h], slope);
         }
     }
-    wait_for_device(net, BACKWARD_MS);
+    wait_for_device(net, BACKWARD_SHARE);
     combine(net, parts, stream);
 }
 
@@ -248,11 +252,11 @@ static bool should_stop(const settings *chosen, long steps, double seconds)
            (chosen->until_file && access(chosen->until_file, F_OK) == 0);
 }
 
-static double slowdown_of(const model *net, const settings *chosen)
+static double device_ms_of(const model *net, const settings *chosen)
 {
     bool is_slow = net->rank == chosen->slow_rank &&
                    (!chosen->slow_file || access(chosen->slow_file, F_OK) == 0);
-    return is_slow ? 1 + chosen->slow_ms / (BLOCKS * (FORWARD_MS + BACKWARD_MS)) : 1;
+    return chosen->step_ms + (is_slow ? chosen->slow_ms : 0);
 }
 
 static void train(model *net, const settings *chosen)
@@ -261,7 +265,7 @@ static void train(model *net, const settings *chosen)
     double shared[2]; /* The loss, and rank 0's decision to stop. */
     long steps = 0;
     do {
-        net->slowdown = slowdown_of(net, chosen);
+        net->device_ms = device_ms_of(net, chosen);
         if (!chosen->unmarked)
             MPI_Pcontrol(1);
         shared[0] = train_step(net, steps++) / (double)chosen->tp;
@@ -281,7 +285,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &net.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &net.size);
     opterr = net.rank == 0;
-    settings chosen = {.tp = net.size % 2 ? 1 : 2, .slow_rank = -1, .slow_ms = 20};
+    settings chosen = {.tp = net.size % 2 ? 1 : 2, .step_ms = 24, .slow_rank = -1, .slow_ms = 20};
     bool valid = parse(argc, argv, &chosen) && net.size % chosen.tp == 0;
     if (valid) {
         set_up(&net, &chosen);
