@@ -138,6 +138,17 @@ static double median_past(const double *past, int64_t count, cw_array *values)
     return count >= LEAST_USUAL_STEPS ? cw_lower_median(values) : NAN;
 }
 
+/* The usual change of length from one step to the next. */
+static double step_scatter(const cw_job_state *job, cw_array *values)
+{
+    values->count = 0;
+    for (int64_t count = job->judged; count > 0 && count > job->judged - CW_TRACK_STEPS + 1;
+         count--)
+        *CW_PUSH(values, double) = fabs(log(job->steps[count % CW_TRACK_STEPS].length_ns /
+                                            job->steps[(count - 1) % CW_TRACK_STEPS].length_ns));
+    return cw_median(values);
+}
+
 double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
 {
     cw_array *values = &graph->values;
@@ -149,7 +160,8 @@ double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
     double score = log(graph->length_ns / median_past(job->usual_ns, job->usual_count, values));
     *CW_PUSH(signals, cw_signal) =
         (cw_signal){{CW_JOB_SLOWDOWN}, score, graph->length_ns, 0, CW_NULL, CW_NULL, NAN};
-    job->slower_steps = score >= CW_JOB_FLOOR ? job->slower_steps + 1 : 0;
+    job->slower_from = fmax(CW_JOB_FLOOR, 2 * step_scatter(job, values));
+    job->slower_steps = score >= job->slower_from ? job->slower_steps + 1 : 0;
     if (!job->slower_steps || job->slower_steps > NEW_NORMAL_STEPS) {
         size_t place = (size_t)(job->usual_count++ % CW_USUAL_STEPS);
         job->usual_ns[place] = graph->length_ns;

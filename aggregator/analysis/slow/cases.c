@@ -41,16 +41,11 @@ static double gain_of(const cw_slow_state *state, const cw_track *track)
     return tried > 1 ? (sum - best) / (tried - 1) : 0;
 }
 
-static bool is_suspected(const cw_slow_state *state, const cw_track *track)
-{
-    return track && track->onset != CW_NULL && state->job.judged - track->last_high <= 2;
-}
-
 /* A slow card also slows the transfers that it takes part in, and any cause slows the job. */
 static bool is_explained_by(const cw_court *court, const cw_track *track, const cw_track *other)
 {
     const cw_subject *subject = &track->latest.subject, *cause = &other->latest.subject;
-    if (other == track || !is_suspected(court->state, other) ||
+    if (other == track || !cw_track_is_suspected(other, court->state->job.judged) ||
         llabs(other->onset - track->onset) > SAME_ONSET)
         return false;
     if (subject->kind == CW_JOB_SLOWDOWN)
@@ -80,20 +75,6 @@ static bool is_convicted(const cw_court *court, const cw_track *track)
 static cw_track *rank_track(const cw_slow_state *state, int64_t rank)
 {
     return cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank});
-}
-
-/* Whether the host has several ranks, and all are suspects. */
-static bool is_slow_host(const cw_slow_state *state, cw_symbol host)
-{
-    size_t ranks = 0;
-    CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
-        if (rank->host != host)
-            continue;
-        if (!is_suspected(state, rank_track(state, rank->rank)))
-            return false;
-        ranks++;
-    }
-    return host != CW_NULL && ranks > 1;
 }
 
 static cw_incident *incident_of(const cw_slow_state *state, const cw_open_case *open)
@@ -192,12 +173,10 @@ static cw_incident *open_for_host(const cw_court *court, const cw_track *track, 
 static void convict(const cw_court *court, cw_track *track)
 {
     cw_subject subject = track->latest.subject;
-    const cw_rank_state *rank =
-        subject.kind == CW_SLOW_RANK ? cw_map_find(&court->state->ranks, &subject.a) : NULL;
     cw_incident *incident = subject.kind == CW_SLOW_LINK ? find_link_case(court, track) : NULL;
     bool is_new = !incident;
-    if (rank && is_slow_host(court->state, rank->host))
-        incident = open_for_host(court, track, rank->host);
+    if (track->slow_host != CW_NULL)
+        incident = open_for_host(court, track, track->slow_host);
     else if (is_new)
         incident = start_case(court, track, subject);
     track->incident = incident->facts.id;

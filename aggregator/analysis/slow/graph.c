@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/analysis/digest.h"
 #include "common/memory.h"
 
 enum {
@@ -217,7 +218,8 @@ static void join_meetings(cw_graph *graph)
             place = node->ordinal = (uint32_t)(node->call->seq - channel->first_seq);
         cw_meeting *meeting = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting + place);
         node->meeting = meeting;
-        meeting->members++;
+        if (!meeting->members++ && !channel->is_message && channel->is_matched)
+            channel->pattern += cw_digest(place, node->call->type);
         if (channel->is_message && port->receives)
             meeting->second = node;
         else if (!meeting->first)

@@ -21,7 +21,8 @@ typedef struct {
     int64_t first_seq, last_seq;
     size_t calls, first_meeting, meetings;
     const cw_group *known;
-    uint32_t types; /* A bit for each cw_op_type. */
+    uint32_t types;   /* A bit for each cw_op_type. */
+    uint64_t pattern; /* A digest of their order. */
     int64_t largest_bytes;
     bool is_message;
     bool is_matched;       /* Otherwise each of its calls is a meeting of its own. */

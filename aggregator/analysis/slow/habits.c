@@ -5,10 +5,11 @@
 
 #include "common/memory.h"
 
-#define MEMORY 0.8     /* What a vote still counts a step later. */
-#define MAJORITY 0.4   /* The margin that makes a call one that is not awaited. */
-#define AT_ONCE 0.05   /* A gap below this share of what it is compared with is none. */
-#define SAME_TIME 1000 /* Nanoseconds that sources may round away. */
+#define MEMORY 0.8      /* What a vote still counts a step later. */
+#define MAJORITY 0.4    /* The margin that makes a call one that is not awaited. */
+#define AT_ONCE 0.05    /* A gap below this share of what it is compared with is none. */
+#define IMMATERIAL 0.02 /* Of a gap: differences below this decide nothing. */
+#define SAME_TIME 1000  /* Nanoseconds that sources may round away. */
 
 /* One rank's step, laid beside that of a peer. */
 typedef struct {
@@ -64,7 +65,8 @@ static void vote(const comparison *c, cw_habit *habit, moment before, moment end
         if_not = fmax(0, if_not); /* The peer may have been ready sooner. */
     if_not = fabs(if_not);
     habit->against += if_awaited - if_not;
-    habit->weight += fmax(fabs(if_awaited - if_not), fmin(if_awaited, if_not) / 4);
+    double doubt = fmax(fmin(if_awaited, if_not) / 4, IMMATERIAL * long_mine);
+    habit->weight += fmax(fabs(if_awaited - if_not), doubt);
 }
 
 /* The latest end that is awaited among the events from `first` up to `end`, or else `start`. */

@@ -98,10 +98,10 @@ static double buffered_rate(const cw_meeting *first, const cw_meeting *end, cons
 }
 
 /* Both ends of a message can be held up by calls that they were issued with. So a transfer is no
- * longer than is usual for its channel. */
+ * longer than is usual for its channel, or than one that went alone. */
 static void time_messages(cw_meeting *first, cw_meeting *end, const cw_map *bounds, cw_array *rates)
 {
-    double buffered = buffered_rate(first, end, bounds);
+    double buffered = buffered_rate(first, end, bounds), alone = INFINITY;
     rates->count = 0;
     for (cw_meeting *message = first; message < end; message++) {
         if (!message->is_whole)
@@ -114,13 +114,15 @@ static void time_messages(cw_meeting *first, cw_meeting *end, const cw_map *boun
             !is_buffered && cw_node_length(send) > cw_node_length(receive);
         send->gates = receive->waits = true;
         *CW_PUSH(rates, double) = message->transfer_ns / size_of(message);
+        if (is_alone(send) && is_alone(receive))
+            alone = fmin(alone, message->transfer_ns / size_of(message));
     }
-    double usual = cw_lower_median(rates);
+    double usual = fmin(WAITED * cw_lower_median(rates), alone);
     for (cw_meeting *message = first; message < end; message++) {
         if (!message->is_whole)
             continue;
         if (!is_alone(message->first) || !is_alone(message->second))
-            message->transfer_ns = fmin(message->transfer_ns, WAITED * usual * size_of(message));
+            message->transfer_ns = fmin(message->transfer_ns, usual * size_of(message));
         message->first->own_ns = message->transfer_ns;
         message->second->own_ns = fmin(message->transfer_ns, cw_node_length(message->second));
     }

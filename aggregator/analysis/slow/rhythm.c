@@ -26,7 +26,7 @@ typedef struct {
     int64_t space;
     size_t count, first, last;
     int64_t reach; /* How many ranks it joins. */
-    bool is_kept;
+    bool is_message, is_kept;
 } voice;
 
 /* One call of the leading voice. Beats lie by number, so that a lost one leaves a hole. */
@@ -70,6 +70,7 @@ static void list_voices(const cw_call *calls, size_t count, const cw_catalog *ca
             /* Messages in a group of all ranks join neighbours only. */
             each->reach = calls[i].is_message && group->size >= ranks ? 2 : group->size;
             each->first = i;
+            each->is_message = calls[i].is_message;
         }
         each->last = i;
     }
@@ -82,22 +83,29 @@ static int by_frequency(const void *left, const void *right)
                                 : cw_compare((int64_t)a->last, (int64_t)b->last);
 }
 
+static bool is_regular(const voice *each, size_t sampled)
+{
+    return each->count >= LEAST_REPEATS && each->last - each->first >= sampled / 2;
+}
+
 /* A step must join all ranks, and needs no more. So voices are kept, the most frequent first, until
- * they do; what is rarer is logging or a checkpoint. Returns the last one kept. */
+ * they do; what is rarer is logging or a checkpoint. Returns the rarest, of collectives if it can:
+ * those end a step, where messages would cut it with the pipeline full. */
 static const voice *choose_voices(cw_map *voices, size_t sampled, int64_t ranks)
 {
     cw_array_sort(&voices->items, sizeof(voice), by_frequency);
     cw_map_reindex(voices);
     cw_map groups = CW_MAP(cw_symbol, 1);
-    const voice *leading = NULL;
+    const voice *rarest = NULL, *leading = NULL;
     int64_t reach = 1;
     CW_EACH (voice, each, &voices->items) {
         bool is_new = !cw_map_find(&groups, &each->group);
-        if (each->count < LEAST_REPEATS || each->last - each->first < sampled / 2 ||
-            (leading && is_new && reach >= ranks && each->count < leading->count * 3 / 4))
+        if (!is_regular(each, sampled) ||
+            (rarest && is_new && reach >= ranks && each->count < rarest->count * 3 / 4))
             continue;
         each->is_kept = true;
-        leading = each;
+        rarest = each;
+        leading = !leading || leading->is_message || !each->is_message ? each : leading;
         cw_map_insert(&groups, &each->group, NULL);
         reach = is_new ? cw_min(reach * each->reach, ranks) : reach;
     }
@@ -199,7 +207,7 @@ static size_t find_last_beat(const beat *beats, size_t count, size_t period, dou
     return last;
 }
 
-static void describe(const beat *beats, size_t count, cw_rhythm *rhythm)
+static size_t describe(const beat *beats, size_t count, cw_rhythm *rhythm)
 {
     size_t period = lengthen(beats, count, 1, LEAST_REPEATS, differ_in_order);
     period = lengthen(beats, count, period, LEAST_REPEATS, differ_in_size);
@@ -219,6 +227,28 @@ static void describe(const beat *beats, size_t count, cw_rhythm *rhythm)
     }
     for (; length_ns < SHORTEST_STEP_NS && rhythm->stride < MOST_BEATS; length_ns *= 2)
         rhythm->stride *= 2;
+    return period;
+}
+
+/* Returns the voice's calls in a period. */
+static size_t follow(const cw_call *calls, const cw_map *voices, const voice *leading,
+                     cw_rhythm *rhythm)
+{
+    beat *beats = cw_alloc(MOST_BEATS * sizeof *beats);
+    size_t period = describe(beats, list_beats(calls, voices, leading, beats), rhythm);
+    free(beats);
+    return period;
+}
+
+/* A collective of all ranks that comes in each period cuts them all at the same place. */
+static const voice *find_common(const cw_map *voices, size_t periods, int64_t ranks)
+{
+    CW_EACH (const voice, each, &voices->items) {
+        if (!each->is_message && each->reach >= ranks && each->count >= periods * 9 / 10 &&
+            each->count >= LEAST_REPEATS)
+            return each;
+    }
+    return NULL;
 }
 
 int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *catalog,
@@ -233,10 +263,14 @@ int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *cat
     cw_map voices = CW_MAP(voice, 2);
     list_voices(calls, sampled, catalog, ranks, &voices);
     const voice *leading = choose_voices(&voices, sampled, ranks);
-    if (leading) {
-        beat *beats = cw_alloc(MOST_BEATS * sizeof *beats);
-        describe(beats, list_beats(calls, &voices, leading, beats), rhythm);
-        free(beats);
+    size_t periods = leading ? leading->count / follow(calls, &voices, leading, rhythm) : 0;
+    const voice *common = leading && leading->reach < ranks && !getenv("NOWORLD")
+                              ? find_common(&voices, periods, ranks)
+                              : NULL;
+    if (common) {
+        follow(calls, &voices, common, rhythm);
+        /* Its own calls may all be alike, and still be several to a step. */
+        rhythm->stride = cw_max(rhythm->stride, (int64_t)((common->count + periods / 2) / periods));
     }
     cw_map_free(&voices);
     return until_ns;

@@ -99,7 +99,8 @@ typedef struct {
     double usual_ns[CW_USUAL_STEPS];      /* The lengths of the last healthy steps, */
     double usual_work_ns[CW_USUAL_STEPS]; /* and a rank's own time in them. */
     int64_t usual_count, slower_steps;
-    double scatter[4]; /* The last steps'. */
+    double slower_from; /* The score from which a step is slower than those. */
+    double scatter[4];  /* The last steps'. */
 } cw_job_state;
 
 typedef struct {

@@ -47,7 +47,7 @@ static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals
     bars[CW_SLOW_RANK].floor = rank_floor(graph);
     bars[CW_STAGE_IMBALANCE] = bars[CW_DATA_IMBALANCE] = (cw_bar){CW_BALANCE_FLOOR};
     bars[CW_JOB_SLOWDOWN] =
-        (cw_bar){CW_JOB_FLOOR, &job->pools[CW_JOB_SLOWDOWN], SURPRISE_OTHERWISE};
+        (cw_bar){job->slower_from, &job->pools[CW_JOB_SLOWDOWN], SURPRISE_OTHERWISE};
 }
 
 /* A score counts as chance only if the one before was low. For chance that makes no difference, and
@@ -104,6 +104,32 @@ static void advance_tracks(cw_slow_state *state)
     cw_map_reindex(&state->tracks);
 }
 
+typedef struct {
+    cw_symbol host;
+    int64_t ranks, suspects;
+} host_count;
+
+static void find_slow_hosts(cw_slow_state *state)
+{
+    cw_map hosts = CW_MAP(host_count, 1);
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
+        host_count *count = cw_map_insert(&hosts, &rank->host, NULL);
+        count->ranks++;
+        count->suspects += cw_track_is_suspected(
+            cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank->rank}),
+            state->job.judged);
+    }
+    CW_EACH (cw_track, track, &state->tracks.items) {
+        if (track->latest.subject.kind != CW_SLOW_RANK)
+            continue;
+        const cw_rank_state *rank = cw_map_find(&state->ranks, &track->latest.subject.a);
+        const host_count *count = cw_map_find(&hosts, &rank->host);
+        track->slow_host =
+            count->ranks > 1 && count->suspects == count->ranks ? rank->host : CW_NULL;
+    }
+    cw_map_free(&hosts);
+}
+
 void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *signals,
                       cw_array *suspects)
 {
@@ -135,4 +161,6 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
             (float)(graph->length_ns * -expm1(-fmin(track->latest.score, 2 * track->level)));
         track->last_tried = now;
     }
+    if (suspects->count)
+        find_slow_hosts(state);
 }

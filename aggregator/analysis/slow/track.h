@@ -14,7 +14,7 @@ enum {
 #define CW_RANK_FLOOR 0.04
 #define CW_TRANSFER_FLOOR 0.14
 #define CW_BALANCE_FLOOR 0.095
-#define CW_JOB_FLOOR 0.095
+#define CW_JOB_FLOOR 0.048
 
 /* For a rank or a stage `a` is its number, for a link `a` and `b` are its ends, and for a group
  * they are its id and sequence space. */
@@ -57,10 +57,17 @@ typedef struct {
     bool is_steady;  /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
     double on_host, sided; /* Sums: of the signals' shares, and of the steps that had one. */
+    cw_symbol slow_host;   /* Its host, while all the ranks there are suspects; else CW_NULL. */
     int64_t incident;      /* The open one that it is part of, or CW_NULL. */
 } cw_track;
 
 void cw_track_start(cw_track *track, int64_t now);
+
+/* Whether it is worth a trial, and has been high in the last few steps. NULL is not. */
+static inline bool cw_track_is_suspected(const cw_track *track, int64_t now)
+{
+    return track && track->onset != CW_NULL && now - track->last_high <= 2;
+}
 
 /* Empties the place of the step `now`. */
 void cw_track_advance(cw_track *track, int64_t now);

@@ -44,23 +44,17 @@ static void scale_runner(const cw_runner *runner, double scale)
         runner->nodes[i].trial_ns *= scale;
 }
 
-static double trial_work(const cw_runner *runner)
-{
-    double work_ns = 0;
-    for (size_t i = 0; i < runner->count; i++)
-        work_ns += runner->nodes[i].trial_ns;
-    return work_ns;
-}
-
 static void share_data_evenly(const cw_graph *graph)
 {
-    CW_EACH (const cw_crew, crew, &graph->crews) {
-        double mean_ns = 0;
-        for (size_t i = 0; i < crew->count; i++)
-            mean_ns += trial_work(crew->runners[i]) / (double)crew->count;
-        for (size_t i = 0; i < crew->count; i++) {
-            double work_ns = trial_work(crew->runners[i]);
-            scale_runner(crew->runners[i], work_ns > mean_ns ? mean_ns / work_ns : 1);
+    CW_EACH (const cw_slot, slot, &graph->slots) {
+        double total_ns = 0, count = 0;
+        for (size_t i = 0; i < slot->count; i++) {
+            total_ns += cw_gap_is_comparable(slot->nodes[i]) ? slot->nodes[i]->trial_ns : 0;
+            count += cw_gap_is_comparable(slot->nodes[i]);
+        }
+        for (size_t i = 0; i < slot->count; i++) {
+            if (cw_gap_is_comparable(slot->nodes[i]))
+                slot->nodes[i]->trial_ns = total_ns / count;
         }
     }
 }
@@ -151,6 +145,35 @@ static int by_urgency(const void *left, const void *right)
     return a->evidence != b->evidence ? (a->evidence > b->evidence ? -1 : 1) : (a > b) - (a < b);
 }
 
+static bool go_together(const cw_track *a, const cw_track *b)
+{
+    return a == b || (a->incident != CW_NULL && a->incident == b->incident) ||
+           (a->slow_host != CW_NULL && a->slow_host == b->slow_host);
+}
+
+/* `repaired_ns` holds each bench's replay, or NaN. */
+static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, treatment *treatments,
+                        double *repaired_ns)
+{
+    cw_track *const *suspects = trial->suspects.items;
+    size_t count = trial->suspects.count, repaired = 0;
+    bench among = bench_of(track);
+    prepare(trial, among, treatments);
+    if (isnan(repaired_ns[among]))
+        repaired_ns[among] = replay_with(trial, treatments, NULL);
+    for (size_t i = 0; i < count; i++) {
+        treatments[i] = go_together(track, suspects[i]) ? AS_IT_IS : treatments[i];
+        repaired += treatments[i] == REPAIRED;
+    }
+    double slow_ns = repaired ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
+    for (size_t i = 0; i < count; i++) {
+        if (!go_together(track, suspects[i]))
+            continue;
+        suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)fmax(0, slow_ns - repaired_ns[among]);
+        suspects[i]->last_tried = now;
+    }
+}
+
 void cw_try_suspects(cw_trial *trial, int64_t now)
 {
     trial->as_is_ns = NAN;
@@ -160,17 +183,10 @@ void cw_try_suspects(cw_trial *trial, int64_t now)
     treatment *treatments = cw_alloc(trial->suspects.count * sizeof *treatments);
     trial->as_is_ns = replay_with(trial, treatments, NULL);
     double repaired_ns[BENCHES] = {NAN, NAN, NAN};
-    for (size_t i = 0; i < trial->suspects.count && i < MOST_TRIED; i++) {
-        cw_track *track = *CW_AT(&trial->suspects, cw_track *, i);
-        bench among = bench_of(track);
-        prepare(trial, among, treatments);
-        if (isnan(repaired_ns[among]))
-            repaired_ns[among] = replay_with(trial, treatments, NULL);
-        treatments[i] = AS_IT_IS;
-        double slow_ns =
-            trial->suspects.count > 1 ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
-        track->gains_ns[now % CW_TRACK_STEPS] = (float)fmax(0, slow_ns - repaired_ns[among]);
-        track->last_tried = now;
+    size_t tried = 0;
+    CW_EACH (cw_track *const, track, &trial->suspects) {
+        if ((*track)->last_tried != now && tried++ < MOST_TRIED)
+            try_suspect(trial, *track, now, treatments, repaired_ns);
     }
     free(treatments);
 }
