@@ -8,6 +8,8 @@
 #include "common/memory.h"
 
 enum {
+    NOISE_STEPS = 10,
+    IMBALANCE_STEPS = 4,
     LEAST_USUAL_STEPS = 4,
     NEW_NORMAL_STEPS = 2000, /* A job that stays slower for so long has changed. */
 };
@@ -98,36 +100,72 @@ void cw_signal_stages(cw_graph *graph, cw_array *signals)
     cw_array_free(&stages);
 }
 
-/* How far the lead moves from one step to the next, or what sizes explain of the busiest rank's
- * time. A pause, such as for garbage collection, is not data. */
+/* The move that four ranks in five stay within. */
+static double large_move(cw_array *moves)
+{
+    cw_lower_median(moves);
+    return moves->count ? *CW_AT(moves, double, moves->count * 4 / 5) : NAN;
+}
+
+static void push_known(cw_array *values, double value)
+{
+    if (!isnan(value))
+        *CW_PUSH(values, double) = value;
+}
+
+/* What sizes explain of its time, as a score. */
+static double load_of(const cw_runner *runner)
+{
+    return runner->excused_ns > 0 && runner->excused_ns < runner->usual_ns
+               ? -log1p(-runner->excused_ns / runner->usual_ns)
+               : 0;
+}
+
+/* The imbalance of data is how far ranks' work moves from one step to the next, or else the highest
+ * load. A pause, such as for garbage collection, is noise and not data. */
+static void measure_moves(cw_graph *graph, cw_step_note *note)
+{
+    cw_array *noise = &graph->values, data = {0};
+    double highest_load = NAN;
+    noise->count = 0;
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        cw_rank_state *rank = runner->state;
+        bool pauses = runner->score > CW_RANK_FLOOR && cw_excess_is_concentrated(runner);
+        double loaded = pauses ? NAN : runner->score + load_of(runner);
+        push_known(noise, fabs(runner->score - rank->score));
+        push_known(&data, fabs(loaded - rank->loaded_score));
+        rank->score = runner->score;
+        rank->loaded_score = loaded;
+        highest_load = isnan(loaded) ? highest_load : fmax(highest_load, load_of(runner));
+    }
+    note->noise = large_move(noise);
+    note->imbalance = data.count ? fmax(large_move(&data), highest_load) : NAN;
+    cw_array_free(&data);
+}
+
 void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
 {
-    cw_array *moves = &graph->values;
-    double loaded = 0, work_ns = 0;
-    moves->count = 0;
-    CW_EACH (cw_runner, runner, &graph->runners) {
-        double load = runner->excused_ns > 0 && runner->excused_ns < runner->usual_ns
-                          ? -log1p(-runner->excused_ns / runner->usual_ns)
-                          : 0;
-        double score = runner->score + load;
-        if (score > CW_RANK_FLOOR && cw_excess_is_concentrated(runner))
-            score = NAN;
-        if (!isnan(score - runner->state->score))
-            *CW_PUSH(moves, double) = fabs(score - runner->state->score);
-        runner->state->score = score;
-        loaded = isnan(score) ? loaded : fmax(loaded, load);
-        work_ns = fmax(work_ns, runner->work_ns);
+    cw_step_note *note = &job->steps[job->judged % CW_TRACK_STEPS];
+    measure_moves(graph, note);
+    double sum = 0, steps = 0;
+    graph->values.count = 0;
+    for (int64_t age = 0; age < NOISE_STEPS && age <= job->judged; age++) {
+        const cw_step_note *past = &job->steps[(job->judged - age) % CW_TRACK_STEPS];
+        push_known(&graph->values, past->noise);
+        if (age < IMBALANCE_STEPS && !isnan(past->imbalance)) {
+            sum += past->imbalance;
+            steps++;
+        }
     }
-    if (!moves->count)
-        return;
-    cw_lower_median(moves);
-    job->scatter[job->judged % CW_COUNT(job->scatter)] =
-        fmax(loaded, *CW_AT(moves, double, moves->count * 4 / 5));
-    double mean = 0;
-    for (size_t i = 0; i < CW_COUNT(job->scatter); i++)
-        mean += job->scatter[i] / (double)(size_t)CW_COUNT(job->scatter);
-    *CW_PUSH(signals, cw_signal) = (cw_signal){
-        {CW_DATA_IMBALANCE}, mean, work_ns, (int64_t)moves->count - 1, CW_NULL, CW_NULL, NAN};
+    job->noise = graph->values.count ? cw_median(&graph->values) : 0;
+    if (!isnan(note->imbalance))
+        *CW_PUSH(signals, cw_signal) = (cw_signal){{CW_DATA_IMBALANCE},
+                                                   sum / steps,
+                                                   graph->length_ns,
+                                                   (int64_t)graph->runners.count - 1,
+                                                   CW_NULL,
+                                                   CW_NULL,
+                                                   NAN};
 }
 
 static double median_past(const double *past, int64_t count, cw_array *values)
@@ -166,6 +204,7 @@ double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
         size_t place = (size_t)(job->usual_count++ % CW_USUAL_STEPS);
         job->usual_ns[place] = graph->length_ns;
         job->usual_work_ns[place] = work_ns;
+        job->usual_until = job->judged;
     }
     return work_rise;
 }

@@ -9,8 +9,11 @@
 
 /* Of the step. Smaller gains are within what a replay gets wrong. */
 #define LEAST_GAIN 0.035
-/* A busy host's scheduler can hold one process back for some tens of milliseconds. */
+/* A host's scheduler can hold one process back for tens of milliseconds. On a crowded host, which
+ * shows as noise, it can do so for seconds. */
 #define LEAST_SPAN_NS (100 * CW_MILLISECOND)
+#define NOISY_SPAN_NS (5 * CW_SECOND)
+#define CLEAR_ON_CPU 3 /* Times the noise. */
 
 enum {
     SAME_ONSET = 4 /* Steps. */
@@ -41,28 +44,43 @@ static double gain_of(const cw_slow_state *state, const cw_track *track)
     return tried > 1 ? (sum - best) / (tried - 1) : 0;
 }
 
-/* A slow card also slows the transfers that it takes part in, and any cause slows the job. */
+static cw_symbol host_of(const cw_slow_state *state, int64_t rank)
+{
+    return ((const cw_rank_state *)cw_map_find(&state->ranks, &rank))->host;
+}
+
+/* A slow rank also slows the transfers that it takes part in, and on CPUs its neighbours. */
 static bool is_explained_by(const cw_court *court, const cw_track *track, const cw_track *other)
 {
     const cw_subject *subject = &track->latest.subject, *cause = &other->latest.subject;
     if (other == track || !cw_track_is_suspected(other, court->state->job.judged) ||
         llabs(other->onset - track->onset) > SAME_ONSET)
         return false;
-    if (subject->kind == CW_JOB_SLOWDOWN)
-        return gain_of(court->state, other) >= gain_of(court->state, track) / 3;
+
     if (cause->kind != CW_SLOW_RANK || gain_of(court->state, other) < gain_of(court->state, track))
         return false;
+    if (subject->kind == CW_SLOW_RANK)
+        return track->latest.runs_on_cpu && 2 * track->level < other->level &&
+               host_of(court->state, subject->a) == host_of(court->state, cause->a);
     if (subject->kind == CW_SLOW_LINK)
         return cause->a == subject->a || cause->a == subject->b;
     return subject->kind == CW_SLOW_TRANSFER &&
            cw_catalog_find_membership(court->catalog, subject->a, cause->a);
 }
 
+static int64_t least_span(const cw_slow_state *state, const cw_track *track)
+{
+    return track->latest.runs_on_cpu && track->level < CLEAR_ON_CPU * state->job.noise
+               ? NOISY_SPAN_NS
+               : LEAST_SPAN_NS;
+}
+
 static bool is_convicted(const cw_court *court, const cw_track *track)
 {
     const cw_slow_state *state = court->state;
     if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns) < LEAST_SPAN_NS ||
+        cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns) <
+            least_span(state, track) ||
         gain_of(state, track) < LEAST_GAIN)
         return false;
     CW_EACH (const cw_track, other, &state->tracks.items) {

@@ -51,9 +51,19 @@ static cw_runner *upstream_of(const cw_graph *graph, const cw_runner *runner)
     return first ? cw_graph_runner(graph, first->call->peer) : NULL;
 }
 
-static bool keeps_its_past(const cw_runner *runner)
+/* Its first message may be among those that are lost. */
+static bool keeps_its_stage(const cw_graph *graph, const cw_runner *runner)
 {
-    return !runner->is_intact && runner->state->ports;
+    if ((int64_t)runner->ports < runner->state->ports)
+        return true;
+    for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++) {
+        const cw_channel *channel = port->channel;
+        const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting);
+        if (channel->is_message && channel->is_matched &&
+            !(port->receives ? first->second : first->first))
+            return runner->state->ports > 0;
+    }
+    return false;
 }
 
 /* Without a pipeline group, a stage is the number of ranks that a step's first message has passed.
@@ -61,7 +71,7 @@ static bool keeps_its_past(const cw_runner *runner)
 static void find_stages(cw_graph *graph)
 {
     CW_EACH (cw_runner, runner, &graph->runners) {
-        if (!keeps_its_past(runner))
+        if (!keeps_its_stage(graph, runner))
             runner->state->stage = runner->state->declared_stage;
     }
     cw_array path = {0};
@@ -78,19 +88,23 @@ static void find_stages(cw_graph *graph)
     cw_array_free(&path);
 }
 
-/* A rank that has lost records is taken to do what it did before. */
+/* A rank that lacks a port is taken to have lost its records. Calls that meet nobody are part of
+ * its own work. */
 static void sign(const cw_graph *graph, cw_runner *runner)
 {
     cw_rank_state *state = runner->state;
-    bool keeps = keeps_its_past(runner);
+    bool keeps = (int64_t)runner->ports < state->ports;
     /* Twice in a row with fewer ports is a change, not a loss. */
     state->ports = keeps && state->was_intact ? state->ports : (int64_t)runner->ports;
     if (keeps)
         return;
     state->signature = cw_digest(0, state->stage);
-    for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++)
-        state->signature += cw_digest(
-            port->key, port->channel->has_steady_sizes ? port->channel->largest_bytes : 0);
+    for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++) {
+        const cw_channel *channel = port->channel;
+        if (channel->known->size > 1)
+            state->signature +=
+                cw_digest(port->key, channel->has_steady_sizes ? channel->largest_bytes : 0);
+    }
 }
 
 static size_t root_of(size_t *parents, size_t index)

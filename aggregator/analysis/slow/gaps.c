@@ -11,10 +11,13 @@ enum { /* Anchors that are not a slot's start or end. */
 };
 
 enum {
-    MOST_SAMPLED = 15
+    MOST_SAMPLED = 16
 };
 
-#define AT_ONCE 0.05 /* A call that starts this share of its gap after an end was held by it. */
+/* A call that starts within this share of its gap after an end was held by that call: of its own
+ * group, or of another, which may also end there by chance. */
+#define QUEUED_WITHIN 0.05
+#define HELD_WITHIN 0.005
 
 /* A gap that is this much longer than the shortest peer's, and this share of the step, is taken to
  * hold a wait that was not recorded. */
@@ -45,33 +48,55 @@ static anchor first_anchor(const cw_runner *runner)
     return (anchor){start_ns, NO_ANCHOR};
 }
 
-static void walk(cw_graph *graph, cw_runner *runner)
+typedef struct {
+    anchor main;
+    const cw_node *aside, *ended; /* The latest of each. */
+    int64_t busy_ns;              /* When the last call of the step before ended. */
+} position;
+
+static void measure(cw_node *node, position *at)
+{
+    if (at->busy_ns > at->main.time_ns && at->busy_ns <= node->start_ns)
+        at->main = (anchor){at->busy_ns, EARLIER_STEP};
+    anchor from = at->main;
+    node->follows_aside =
+        at->aside && at->aside->port == node->port && at->aside->start_ns > from.time_ns;
+    if (node->follows_aside)
+        from = (anchor){at->aside->start_ns, at->aside->slot->habit->key};
+    node->anchor = from.name;
+    node->gap_ns = (double)(node->start_ns - from.time_ns);
+    if (at->ended && at->ended->end_ns > from.time_ns) {
+        bool is_own = at->ended->call->group == node->call->group && !node->call->is_message;
+        node->after_ns = (double)(node->start_ns - at->ended->end_ns);
+        node->is_held = node->after_ns <= (is_own ? QUEUED_WITHIN : HELD_WITHIN) * node->gap_ns;
+        node->is_queued = node->is_held && is_own;
+    }
+    if (node->is_aside)
+        at->aside = node;
+    else
+        at->main = (anchor){node->start_ns, node->slot->habit->key};
+}
+
+static void walk(const cw_graph *graph, cw_runner *runner)
 {
     cw_rank_state *state = runner->state;
-    anchor from = first_anchor(runner);
-    int64_t began_ns = runner->follows ? state->resumed_ns : from.time_ns;
-    bool has_length = runner->follows || from.name == STEP_MARK;
-    int64_t ended_ns = CW_NULL, busy_ns = runner->follows ? state->busy_ns : CW_NULL;
+    position at = {first_anchor(runner), .busy_ns = runner->follows ? state->busy_ns : CW_NULL};
+    int64_t began_ns = runner->follows ? state->resumed_ns : at.main.time_ns;
+    bool has_length = runner->follows || at.main.name == STEP_MARK;
     for (size_t event = 0; event < 2 * runner->count; event++) {
         cw_node *node = cw_event_node(runner, event);
-        uint64_t name = node->slot->habit->key;
-        if (cw_event_is_end(runner, event)) {
-            ended_ns = node->end_ns;
-            from = node->is_awaited ? later(from, (anchor){ended_ns, ~name}) : from;
+        if (!cw_event_is_end(runner, event)) {
+            measure(node, &at);
             continue;
         }
-        if (busy_ns > from.time_ns && busy_ns <= node->start_ns)
-            from = (anchor){busy_ns, EARLIER_STEP};
-        node->anchor = from.name;
-        node->gap_ns = (double)(node->start_ns - from.time_ns);
-        node->after_ns = ended_ns > from.time_ns ? (double)(node->start_ns - ended_ns) : INFINITY;
-        node->is_held = node->after_ns <= AT_ONCE * node->gap_ns;
-        from = (anchor){node->start_ns, name};
+        at.ended = node;
+        state->busy_ns = node->end_ns;
+        if (node->is_awaited)
+            at.main = later(at.main, (anchor){node->end_ns, ~node->slot->habit->key});
     }
-    runner->length_ns = has_length ? (double)cw_minus(from.time_ns, began_ns) : NAN;
-    state->resumed_ns = from.time_ns;
-    state->resumed_at = from.name;
-    state->busy_ns = ended_ns;
+    runner->length_ns = has_length ? (double)cw_minus(at.main.time_ns, began_ns) : NAN;
+    state->resumed_ns = at.main.time_ns;
+    state->resumed_at = at.main.name;
     state->step = graph->number;
 }
 
@@ -104,6 +129,26 @@ static bool hides_wait(const cw_graph *graph, const cw_slot *slot, double gap_ns
            gap_ns > HIDDEN_WAIT_SHARE * graph->length_ns;
 }
 
+/* A short gap shows that others hide a wait only if it is the same rank's each time. Otherwise it
+ * is a light batch. Experts' shares differ by any amount. */
+static void find_least_gap(cw_slot *slot)
+{
+    const cw_node *least = NULL;
+    bool is_steady = !slot->habit->quickest;
+    for (size_t i = 0; i < slot->count; i++) {
+        const cw_node *node = slot->nodes[i];
+        if (!cw_gap_is_comparable(node))
+            continue;
+        least = !least || node->gap_ns < least->gap_ns ? node : least;
+        is_steady |= node->runner->state->rank + 1 == slot->habit->quickest &&
+                     HIDDEN_WAIT_RATIO * node->gap_ns < slot->gap_ns;
+    }
+    if (!least || cw_gap_is_for_experts(least))
+        return;
+    slot->least_gap_ns = is_steady ? least->gap_ns : slot->gap_ns;
+    slot->habit->quickest = least->runner->state->rank + 1;
+}
+
 static void find_usual(cw_graph *graph, cw_slot *slot)
 {
     size_t plain = 0;
@@ -114,14 +159,13 @@ static void find_usual(cw_graph *graph, cw_slot *slot)
         const cw_node *node = slot->nodes[i];
         is_uneven |= node->call->bytes != slot->nodes[0]->call->bytes;
         slot->least_ns = fmin(slot->least_ns, cw_node_length(node));
-        if (node->is_held || node->anchor != slot->anchor)
-            continue;
-        plain++;
-        slot->least_gap_ns = fmin(slot->least_gap_ns, node->gap_ns);
+        plain += !node->is_held && node->anchor == slot->anchor;
     }
     slot->is_visible = plain > 1 && 2 * plain > slot->count && slot->anchor != NO_ANCHOR;
     slot->gap_ns = slot->is_visible ? sample_median(slot, false, &graph->values) : NAN;
     slot->bytes = is_uneven ? sample_median(slot, true, &graph->values) : NAN;
+    if (!isnan(slot->gap_ns))
+        find_least_gap(slot);
     slot->is_visible = !isnan(slot->gap_ns) && !hides_wait(graph, slot, slot->gap_ns);
 }
 
@@ -132,6 +176,8 @@ static double work_in(const cw_graph *graph, const cw_node *node)
     const cw_runner *runner = node->runner;
     bool is_odd = node->anchor != slot->anchor || slot->count < 2;
     bool may_span_loss = is_odd && !(runner->is_intact && runner->state->was_intact);
+    if (node->is_queued && is_odd)
+        return 0;
     if (node->is_held || (may_span_loss && runner->follows))
         return slot->is_visible ? fmin(node->gap_ns, slot->gap_ns) : 0;
     return !is_odd && hides_wait(graph, slot, node->gap_ns) ? slot->least_gap_ns : node->gap_ns;

@@ -12,3 +12,10 @@ static inline bool cw_gap_is_comparable(const cw_node *node)
 {
     return node->slot->is_visible && !node->is_held && node->anchor == node->slot->anchor;
 }
+
+/* Between dispatch and combine, a rank works on whatever the router sent it. */
+static inline bool cw_gap_is_for_experts(const cw_node *node)
+{
+    return node->ordinal % 2 &&
+           (node->call->known_type == CW_ALLTOALL || node->call->known_type == CW_ALLTOALLV);
+}

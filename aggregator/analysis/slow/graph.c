@@ -88,6 +88,7 @@ static void keep_blocked_parts(cw_runner *runner)
         int64_t work_ns = cw_minus(cw_sum(node->call->outside_ns, left_ns), outside_ns);
         if (work_ns > 0)
             began_ns = cw_min(cw_sum(now_ns, work_ns), node->end_ns);
+        node->is_deferred = left_ns > 0;
         node->start_ns = began_ns;
         now_ns = node->end_ns;
         outside_ns = cw_sum(outside_ns, cw_max(0, work_ns));
@@ -218,6 +219,7 @@ static void join_meetings(cw_graph *graph)
             place = node->ordinal = (uint32_t)(node->call->seq - channel->first_seq);
         cw_meeting *meeting = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting + place);
         node->meeting = meeting;
+        meeting->is_blurred |= node->is_deferred;
         if (!meeting->members++ && !channel->is_message && channel->is_matched)
             channel->pattern += cw_digest(place, node->call->type);
         if (channel->is_message && port->receives)

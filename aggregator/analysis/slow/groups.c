@@ -15,7 +15,7 @@ typedef struct {
     const cw_channel *channel;
     double time_ns, size, count;
     double rise; /* The score against its past; NaN without one. */
-    bool has_hosts;
+    bool has_hosts, is_timed_by_host;
 } group_total;
 
 /* With uneven sizes, the shortest duration is not the transfer. */
@@ -23,9 +23,10 @@ static void add_up(const cw_graph *graph, group_total *total)
 {
     const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, total->channel->first_meeting);
     for (const cw_meeting *each = first; each < first + total->channel->meetings; each++) {
-        if (!each->first || !each->first->call->synchronises || each->is_uneven)
+        if (!each->first || !each->first->call->synchronises || each->is_uneven || each->is_blurred)
             continue;
         total->time_ns += each->transfer_ns;
+        total->is_timed_by_host |= each->first->call->blocked_ns != CW_NULL;
         total->size += (double)cw_max(1, each->first->call->bytes);
         total->count++;
         if (each->first->call->bytes == CW_NULL && !total->kind)
@@ -58,6 +59,9 @@ static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
                              cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         total->kind = cw_digest(total->kind, facts[i]);
+    /* Between processes of one host, such times show the scheduler and no link. */
+    if (total->is_timed_by_host && total->has_hosts && spread == 0)
+        return false;
     return channel->known->reporting == channel->known->size;
 }
 

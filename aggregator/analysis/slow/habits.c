@@ -25,9 +25,9 @@ typedef struct {
     int64_t mine, theirs;
 } moment;
 
-static bool is_awaited(const cw_habit *habit)
+static bool is_awaited(const cw_ballot *ballot)
 {
-    return habit->against <= MAJORITY * habit->weight;
+    return ballot->against <= MAJORITY * ballot->weight;
 }
 
 static const cw_node *twin_of(const comparison *c, const cw_node *node)
@@ -48,7 +48,7 @@ static const cw_node *queued_behind(const cw_runner *runner, size_t start)
 }
 
 /* Which of two origins better explains when the next call starts: `end`, or the one `before`. */
-static void vote(const comparison *c, cw_habit *habit, moment before, moment end, moment start)
+static void vote(const comparison *c, cw_ballot *ballot, moment before, moment end, moment start)
 {
     double short_mine = (double)(start.mine - end.mine);
     double short_theirs = (double)(start.theirs - end.theirs);
@@ -64,44 +64,67 @@ static void vote(const comparison *c, cw_habit *habit, moment before, moment end
     else if (short_theirs < AT_ONCE * short_mine)
         if_not = fmax(0, if_not); /* The peer may have been ready sooner. */
     if_not = fabs(if_not);
-    habit->against += if_awaited - if_not;
+    ballot->against += if_awaited - if_not;
     double doubt = fmax(fmin(if_awaited, if_not) / 4, IMMATERIAL * long_mine);
-    habit->weight += fmax(fabs(if_awaited - if_not), doubt);
+    ballot->weight += fmax(fabs(if_awaited - if_not), doubt);
 }
 
-/* The latest end that is awaited among the events from `first` up to `end`, or else `start`. */
+static cw_ballot *ballot_of(const comparison *c, size_t event)
+{
+    cw_habit *habit = cw_event_node(c->mine, event)->slot->habit;
+    return cw_event_is_end(c->mine, event) ? &habit->end : &habit->start;
+}
+
+static moment moment_of(const comparison *c, size_t event, const cw_node *twin)
+{
+    const cw_node *node = cw_event_node(c->mine, event);
+    return cw_event_is_end(c->mine, event) ? (moment){node->end_ns, twin->end_ns}
+                                           : (moment){node->start_ns, twin->start_ns};
+}
+
+/* The latest that is awaited among the events from `first` up to `end`, or else `start`. */
 static moment origin_among(const comparison *c, size_t first, size_t end, moment start)
 {
     while (end-- > first) {
-        const cw_node *node = cw_event_node(c->mine, end), *twin = twin_of(c, node);
-        if (twin && is_awaited(node->slot->habit))
-            return (moment){node->end_ns, twin->end_ns};
+        const cw_node *twin = twin_of(c, cw_event_node(c->mine, end));
+        if (twin && is_awaited(ballot_of(c, end)))
+            return moment_of(c, end, twin);
     }
     return start;
 }
 
-/* The events from `first` up to `start` are the ends in the gap before that start. */
+/* The events from `first` up to `start` lie in the gap before that start. */
 static void judge_gap(comparison *c, size_t first, size_t start, moment previous)
 {
     enum {
-        MOST_ENDS = 4
+        MOST_EVENTS = 16
     };
-    const cw_node *next = cw_event_node(c->mine, start), *twin = twin_of(c, next);
+    const cw_node *twin = twin_of(c, cw_event_node(c->mine, start));
     const cw_node *lead = c->leads[twin - c->theirs->nodes];
-    moment begins = {next->start_ns, twin->start_ns};
-    first = start - first > MOST_ENDS ? start - MOST_ENDS : first;
+    moment begins = moment_of(c, start, twin);
+    if (start - first > MOST_EVENTS)
+        first = start - MOST_EVENTS;
     for (size_t at = start; at-- > first && !queued_behind(c->mine, start);) {
-        const cw_node *ended = cw_event_node(c->mine, at), *ended_twin = twin_of(c, ended);
-        if (!ended_twin || (lead && lead != ended_twin))
+        const cw_node *other = twin_of(c, cw_event_node(c->mine, at));
+        if (!other || (lead && lead != other))
             break;
-        vote(c, ended->slot->habit, origin_among(c, first, at, previous),
-             (moment){ended->end_ns, ended_twin->end_ns}, begins);
-        if (is_awaited(ended->slot->habit))
+        vote(c, ballot_of(c, at), origin_among(c, first, at, previous), moment_of(c, at, other),
+             begins);
+        if (is_awaited(ballot_of(c, at)))
             break;
     }
     moment origin = origin_among(c, first, start, previous);
     if (!lead && begins.mine > origin.mine && begins.theirs > origin.theirs)
         c->ratio = (double)(begins.mine - origin.mine) / (double)(begins.theirs - origin.theirs);
+}
+
+/* A call that queues behind one in the background starts when that ends, wherever the rank is. */
+static bool ends_a_gap(const cw_runner *runner, size_t event)
+{
+    if (cw_event_is_end(runner, event))
+        return false;
+    const cw_node *lead = queued_behind(runner, event);
+    return !lead || is_awaited(&lead->slot->habit->end);
 }
 
 static void compare(comparison *c)
@@ -111,11 +134,13 @@ static void compare(comparison *c)
     bool has_previous = mine->follows && theirs->follows;
     c->ratio = 1;
     for (size_t event = 0, first = 0; event < 2 * mine->count; event++) {
-        if (cw_event_is_end(mine, event))
+        if (!ends_a_gap(mine, event))
             continue;
         const cw_node *node = cw_event_node(mine, event), *twin = twin_of(c, node);
         if (twin && has_previous)
             judge_gap(c, first, event, previous);
+        if (!is_awaited(&node->slot->habit->start))
+            continue;
         has_previous = twin;
         previous = (moment){node->start_ns, twin ? twin->start_ns : 0};
         first = event + 1;
@@ -165,11 +190,18 @@ static void poll_crew(comparison *c, const cw_crew *crew, int64_t step)
         compare_with(c, least, &most, 1);
 }
 
+static void fade(cw_ballot *ballot)
+{
+    /* Not to nothing: without new votes, the old ones still decide. */
+    double kept = ballot->weight > SAME_TIME ? MEMORY : 1;
+    *ballot = (cw_ballot){kept * ballot->against, kept * ballot->weight};
+}
+
 void cw_learn_habits(cw_graph *graph)
 {
     CW_EACH (cw_slot, slot, &graph->slots) {
-        slot->habit->against *= MEMORY;
-        slot->habit->weight *= MEMORY;
+        fade(&slot->habit->start);
+        fade(&slot->habit->end);
     }
     comparison c = {graph, .twins = cw_alloc((graph->slots.count + 1) * sizeof(cw_node *))};
     CW_EACH (const cw_crew, crew, &graph->crews) {
@@ -178,6 +210,8 @@ void cw_learn_habits(cw_graph *graph)
     }
     free(c.twins);
     free(c.leads);
-    CW_EACH (cw_node, node, &graph->nodes)
-        node->is_awaited = is_awaited(node->slot->habit);
+    CW_EACH (cw_node, node, &graph->nodes) {
+        node->is_awaited = is_awaited(&node->slot->habit->end);
+        node->is_aside = !is_awaited(&node->slot->habit->start);
+    }
 }

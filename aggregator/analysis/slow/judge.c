@@ -133,6 +133,7 @@ static void judge_graph(cw_judge *judge)
     cw_trial trial = {&judge->graph, &judge->uses};
     cw_find_suspects(state, &judge->graph, &judge->signals, &trial.suspects);
     cw_try_suspects(&trial, state->job.judged);
+    cw_discount_slowdown(state, &trial.suspects);
     note->replayed_ns = trial.as_is_ns;
     cw_hear_cases(&(cw_court){judge->job, judge->attempt, judge->catalog, &judge->queues.links,
                               state, &trial, &judge->closed});

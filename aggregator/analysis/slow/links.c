@@ -92,11 +92,21 @@ static void add_transfers(survey *s, const cw_runner *runner)
     }
 }
 
+/* Between processes of one host, times taken by the host show its scheduler and no link. */
+static bool times_link(const cw_meeting *message)
+{
+    cw_symbol host = message->first->runner->state->host;
+    return !message->is_blurred &&
+           (message->first->call->blocked_ns == CW_NULL || host == CW_NULL ||
+            host != message->second->runner->state->host);
+}
+
 static void add_messages(survey *s)
 {
     CW_EACH (const cw_meeting, message, &s->graph->meetings) {
         const cw_channel *channel = message->channel;
-        if (!channel->is_message || !message->is_whole || channel->has_transfers)
+        if (!channel->is_message || !message->is_whole || channel->has_transfers ||
+            !times_link(message))
             continue;
         cw_transfer sent = {.peer = message->second->runner->state->rank,
                             .link = CW_NULL,

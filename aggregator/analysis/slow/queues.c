@@ -37,7 +37,9 @@ static bool has_global_peer(int64_t peer, int64_t flags)
 
 static void add_call(cw_queue *queue, const cw_op *op)
 {
-    if (op->end_ns == CW_NULL || cw_has_flag(op->flags, CW_END_UNOBSERVED) || !cw_op_is_placed(op))
+    /* With the time blocked known, it is enough to know when the rank came back for it. */
+    bool is_vague = cw_has_flag(op->flags, CW_END_UNOBSERVED) && op->blocked_ns == CW_NULL;
+    if (op->end_ns == CW_NULL || is_vague || !cw_op_is_placed(op))
         return;
     cw_match_key key;
     cw_op_type type = cw_op_type_of(op->type);

@@ -18,7 +18,7 @@ typedef struct {
     int64_t step;
 } cw_interval;
 
-/* What the detectors need of an operation whose end was observed. */
+/* What the detectors need of an operation that has ended. */
 typedef struct {
     int64_t start_ns, end_ns;
     int64_t step;

@@ -9,16 +9,9 @@
 #define LEAST_COMPARED 0.05 /* Of a rank's gaps, by time. */
 #define SMALL_GAP 0.02      /* Of the longest; the ratio of such gaps is mostly noise. */
 
-/* Between dispatch and combine, a rank works on whatever the router sent it. */
-static bool is_expert_gap(const cw_node *node)
-{
-    return node->ordinal % 2 &&
-           (node->call->known_type == CW_ALLTOALL || node->call->known_type == CW_ALLTOALLV);
-}
-
 static bool is_compared(const cw_node *node)
 {
-    return cw_gap_is_comparable(node) && !is_expert_gap(node);
+    return cw_gap_is_comparable(node) && !cw_gap_is_for_experts(node);
 }
 
 /* How much more data than is usual the call moves. */
@@ -49,7 +42,7 @@ static double slowness_of(const cw_runner *runner, cw_array *values)
     bool has_experts = false;
     for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
         longest_ns = is_compared(node) ? fmax(longest_ns, node->usual_ns) : longest_ns;
-        has_experts |= is_expert_gap(node);
+        has_experts |= cw_gap_is_for_experts(node);
     }
     if (!has_experts && runner->computing_ns > 0 && runner->crew->computing_ns > 0)
         return runner->computing_ns / runner->crew->computing_ns;
@@ -85,7 +78,7 @@ static void score_runner(cw_runner *runner, cw_array *values)
         if (is_compared(node) || node->is_held)
             continue;
         node->usual_ns /= slowness;
-        if (is_expert_gap(node) && cw_gap_is_comparable(node))
+        if (cw_gap_is_for_experts(node) && cw_gap_is_comparable(node))
             runner->excused_ns += node->usual_ns - node->slot->gap_ns;
     }
     runner->usual_ns += other_ns / slowness;
@@ -199,5 +192,6 @@ cw_signal cw_rank_signal(const cw_runner *runner)
                        CW_NULL,
                        CW_NULL,
                        share_on_host(runner),
-                       cw_excess_is_concentrated(runner)};
+                       cw_excess_is_concentrated(runner),
+                       .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL};
 }

@@ -30,9 +30,9 @@ typedef struct {
     int64_t busy_ns;     /* When its last call ended. */
     uint64_t signature;
     int64_t stage, ports;
-    double score;  /* Before sizes excuse anything; NaN for none. */
-    double level;  /* The running mean of its scores, */
-    double scored; /* over this many. */
+    double score, loaded_score; /* The second before sizes excuse anything. NaN for none. */
+    double level;               /* The running mean of its scores, */
+    double scored;              /* over this many. */
 } cw_rank_state;
 
 /* What the catalog said of a group when it was first used. */
@@ -51,17 +51,23 @@ typedef struct {
     double usual_rate, usual_bytes, usual_steps; /* Means over healthy steps. */
 } cw_channel_state;
 
+typedef struct {
+    double against, weight;
+} cw_ballot;
+
 /* Whether ranks of one kind wait for the call at one place of their step. See habits.h. */
 typedef struct {
     uint64_t key;
     int64_t used;
-    double against, weight;
+    cw_ballot start, end;
+    int64_t quickest; /* The rank that had the shortest gap there, plus one. */
 } cw_habit;
 
 typedef struct {
     int64_t number;
     int64_t start_ns, end_ns;
     double length_ns, replayed_ns;
+    double noise, imbalance; /* See balance.c. */
     bool lacks_records;
 } cw_step_note;
 
@@ -99,8 +105,9 @@ typedef struct {
     double usual_ns[CW_USUAL_STEPS];      /* The lengths of the last healthy steps, */
     double usual_work_ns[CW_USUAL_STEPS]; /* and a rank's own time in them. */
     int64_t usual_count, slower_steps;
-    double slower_from; /* The score from which a step is slower than those. */
-    double scatter[4];  /* The last steps'. */
+    int64_t usual_until; /* The count of the last of them. */
+    double slower_from;  /* The score from which a step is slower than those. */
+    double noise;        /* How far scores of ranks have lately moved from step to step. */
 } cw_job_state;
 
 typedef struct {

@@ -8,10 +8,12 @@
  * step, shared among all that is tested. */
 #define SURPRISE_TO_BLAME 14
 #define SURPRISE_OTHERWISE 9
-#define WORTH_A_TRIAL 0.35 /* Of the evidence that convicts. */
+#define EXPLAINED_SHARE 0.33 /* Of a slowdown. Replays tend to fall short. */
+#define WORTH_A_TRIAL 0.35   /* Of the evidence that convicts. */
 
 /* Cards differ a little by nature. A rank must be this many times as far out as the median one. */
 #define NATURAL_SPREADS 5
+#define CLEAR_SCATTERS 1.25
 
 enum {
     LEAST_FOR_SPREAD = 8, /* Ranks. */
@@ -42,12 +44,13 @@ static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals
         tested[signal->subject.kind]++;
     static const cw_incident_kind blaming[] = {CW_SLOW_RANK, CW_SLOW_LINK, CW_SLOW_TRANSFER};
     for (size_t i = 0; i < sizeof blaming / sizeof *blaming; i++)
-        bars[blaming[i]] = (cw_bar){CW_TRANSFER_FLOOR, &job->pools[blaming[i]],
+        bars[blaming[i]] = (cw_bar){CW_TRANSFER_FLOOR, &job->pools[blaming[i]], 0,
                                     SURPRISE_TO_BLAME + log(fmax(1, tested[blaming[i]]))};
     bars[CW_SLOW_RANK].floor = rank_floor(graph);
+    bars[CW_SLOW_RANK].clear = CLEAR_SCATTERS * job->noise;
     bars[CW_STAGE_IMBALANCE] = bars[CW_DATA_IMBALANCE] = (cw_bar){CW_BALANCE_FLOOR};
     bars[CW_JOB_SLOWDOWN] =
-        (cw_bar){job->slower_from, &job->pools[CW_JOB_SLOWDOWN], SURPRISE_OTHERWISE};
+        (cw_bar){job->slower_from, &job->pools[CW_JOB_SLOWDOWN], 0, SURPRISE_OTHERWISE};
 }
 
 /* A score counts as chance only if the one before was low. For chance that makes no difference, and
@@ -57,7 +60,7 @@ static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar 
     int64_t now = state->job.judged;
     cw_track *track = cw_map_find(&state->tracks, &signal->subject);
     double previous = track ? cw_track_previous(track, now) : 0;
-    if (now > 0 && previous < (track ? fmin(bar->floor, track->floor) : bar->floor))
+    if (now > 0 && previous < bar->floor && !(track && track->last_high == now - 1))
         cw_pool_add(&state->job.pools[signal->subject.kind], signal->score);
     if (!track && signal->score < bar->floor)
         return;
@@ -163,4 +166,27 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
     }
     if (suspects->count)
         find_slow_hosts(state);
+}
+
+void cw_discount_slowdown(cw_slow_state *state, const cw_array *suspects)
+{
+    int64_t now = state->job.judged;
+    size_t place = (size_t)now % CW_TRACK_STEPS;
+    cw_track *job = cw_map_find(&state->tracks, &(cw_subject){CW_JOB_SLOWDOWN});
+    double explained_ns = 0;
+    CW_EACH (cw_track *const, suspect, suspects) {
+        double rise_ns = (*suspect)->gains_ns[place] - (*suspect)->usual_gain_ns;
+        explained_ns = fmax(explained_ns, rise_ns);
+        if (state->job.usual_until == now && !isnan(rise_ns))
+            (*suspect)->usual_gain_ns +=
+                rise_ns / (double)cw_min(state->job.usual_count, CW_USUAL_STEPS);
+    }
+    if (!job || job->last_high != now)
+        return;
+    double lost_ns = job->latest.took_ns * -expm1(-job->latest.score);
+    if (explained_ns < EXPLAINED_SHARE * lost_ns)
+        return;
+    job->scores[place] = 0;
+    job->gains_ns[place] = NAN;
+    job->is_steady = false;
 }

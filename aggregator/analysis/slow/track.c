@@ -117,6 +117,7 @@ void cw_track_weigh(cw_track *track, int64_t now, const cw_bar *bar)
              high--) {
             double evidence =
                 high <= high_scores ? evidence_of(bar, sorted[high - 1], high, window, ways) : 0;
+            evidence /= sorted[window / 2] < bar->clear ? 2 : 1;
             track->is_steady |= high >= LEAST_HIGH_STEPS && evidence >= 1;
             if (evidence > track->evidence) {
                 track->evidence = evidence;

@@ -33,6 +33,7 @@ typedef struct {
     double on_host;       /* The share of its excess that the host explains; NaN if unknown. */
     bool is_concentrated; /* Nearly all of its excess is in one place. */
     bool is_doubtful;     /* Its peers may differ for good reasons. */
+    bool runs_on_cpu; /* Its host times its calls, so it shares the processors of its neighbours. */
 } cw_signal;
 
 /* How high scores get by chance, over all subjects of one kind. */
@@ -56,6 +57,7 @@ typedef struct {
     double level;    /* Its usual score while high. */
     bool is_steady;  /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
+    double usual_gain_ns;  /* In the steps that count as the job's usual ones. */
     double on_host, sided; /* Sums: of the signals' shares, and of the steps that had one. */
     cw_symbol slow_host;   /* Its host, while all the ranks there are suspects; else CW_NULL. */
     int64_t incident;      /* The open one that it is part of, or CW_NULL. */
@@ -78,7 +80,9 @@ double cw_track_previous(const cw_track *track, int64_t now);
 typedef struct {
     double floor;        /* A score is high from here on. */
     const cw_pool *pool; /* NULL if being high is enough. */
-    double needed;       /* The surprise that convicts. */
+    double
+        clear; /* Below this a level counts half: noise comes in spells, which the pool ignores. */
+    double needed; /* The surprise that convicts. */
 } cw_bar;
 
 /* Sets evidence, level and is_steady from the scores up to `now`. */

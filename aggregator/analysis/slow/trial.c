@@ -44,7 +44,15 @@ static void scale_runner(const cw_runner *runner, double scale)
         runner->nodes[i].trial_ns *= scale;
 }
 
-static void share_data_evenly(const cw_graph *graph)
+static double compared_work(const cw_runner *runner)
+{
+    double work_ns = 0;
+    for (size_t i = 0; i < runner->count; i++)
+        work_ns += cw_gap_is_comparable(&runner->nodes[i]) ? runner->nodes[i].trial_ns : 0;
+    return work_ns;
+}
+
+static void even_out_slots(const cw_graph *graph)
 {
     CW_EACH (const cw_slot, slot, &graph->slots) {
         double total_ns = 0, count = 0;
@@ -57,6 +65,22 @@ static void share_data_evenly(const cw_graph *graph)
                 slot->nodes[i]->trial_ns = total_ns / count;
         }
     }
+}
+
+/* Gaps that cannot be compared shrink as the rank's others do. */
+static void share_data_evenly(const cw_graph *graph)
+{
+    const cw_runner *runners = graph->runners.items;
+    double *before_ns = cw_alloc(graph->runners.count * sizeof *before_ns);
+    for (size_t i = 0; i < graph->runners.count; i++)
+        before_ns[i] = compared_work(&runners[i]);
+    even_out_slots(graph);
+    for (size_t i = 0; i < graph->runners.count; i++) {
+        double scale = fmin(1, compared_work(&runners[i]) / before_ns[i]);
+        for (cw_node *node = runners[i].nodes; node < runners[i].nodes + runners[i].count; node++)
+            node->trial_ns *= cw_gap_is_comparable(node) ? 1 : scale;
+    }
+    free(before_ns);
 }
 
 static void repair_other(const cw_trial *trial, const cw_track *track)

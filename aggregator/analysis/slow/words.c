@@ -29,9 +29,9 @@ static cw_phrase compared_with(const wording *w, const char *one, const char *ma
     const cw_signal *latest = &w->open->latest;
     cw_phrase took = cw_time_phrase(latest->took_ns);
     cw_phrase usual = cw_time_phrase(latest->took_ns / exp(latest->score));
-    cw_phrase others = latest->peers == 0   ? cw_phrase_of("before")
-                       : latest->peers == 1 ? cw_phrase_of("for the one %s", one)
-                                            : cw_phrase_of("for %ld %s", (long)latest->peers, many);
+    cw_phrase others = latest->peers == 0   ? cw_phrase_of("it did before")
+                       : latest->peers == 1 ? cw_phrase_of("on the only %s", one)
+                                            : cw_phrase_of("on %ld %s", (long)latest->peers, many);
     return cw_phrase_of("%.2f times as long as %s (%s against %s in step %ld)", w->ratio,
                         others.text, took.text, usual.text, (long)w->incident->facts.seen_step);
 }
