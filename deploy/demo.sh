@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Watches a real MPI training job on two pretend nodes of this machine, and names its slow rank.
+# Watches a real MPI training job on two pretend nodes of this machine, and names the rank
+# that slows down while it runs.
 # usage: demo.sh OUT, where OUT is what './run build' filled.
 set -euo pipefail
 
@@ -9,25 +10,30 @@ slow_rank=5
 export PATH=$out/bin:$PATH
 unset "${!COMMWATCH_@}"
 
+job=
 daemons=()
 rings=$(mktemp -d -p "$([[ -w /dev/shm ]] && echo /dev/shm || echo /tmp)" commwatch-demo.XXXXXX)
 
-# Agents first, so that they can still deliver.
-stop_daemons() {
+# The job first and then the agents, so that they can still deliver.
+stop_all() {
     local i
+    if [[ $job ]]; then
+        touch "$demo/stop"
+        wait "$job" || true
+    fi
     for ((i = ${#daemons[@]} - 1; i >= 0; i--)); do
         kill "${daemons[i]}" 2>/dev/null || true
         wait "${daemons[i]}" || true
     done
     rm -rf "$rings"
 }
-trap stop_daemons EXIT
+trap stop_all EXIT
 
 # wait_until WHAT COMMAND...
 wait_until() {
     local what=$1 try
     shift
-    for ((try = 0; try < 300; try++)); do
+    for ((try = 0; try < 600; try++)); do
         "$@" && return
         sleep 0.1
     done
@@ -35,8 +41,15 @@ wait_until() {
     exit 1
 }
 
-job_is_finished() {
-    [[ $(commwatch jobs --server "$server" --format csv) == *demo,finished,8,* ]]
+has_reached_step() {
+    [[ $(commwatch jobs --server "$server" --format json) =~ \"last_step\":([0-9]+) ]] &&
+        ((BASH_REMATCH[1] >= $1))
+}
+
+has_slow_rank() {
+    local status=0
+    commwatch incidents demo --server "$server" --kind slow_rank --exit-code >/dev/null || status=$?
+    ((status == 3))
 }
 
 show() {
@@ -59,29 +72,33 @@ for node in node-a node-b; do
         --spool "$demo/$node-spool" 2>"$demo/$node.log" &
     daemons+=($!)
     echo "Started the agent of $node."
-    launch+=(-np 4 commwatch run --job demo --rings "$rings/$node" --
-        "$out/test/train-openmpi" --steps 60 --tp 2 --slow-rank "$slow_rank" --slow-ms 25 :)
+    launch+=(-np 4 commwatch run --job demo --rings "$rings/$node" -- "$out/test/train-openmpi"
+        --step-ms 100 --slow-rank "$slow_rank" --slow-ms 150 --slow-while-file "$demo/slow"
+        --tp 2 --until-file "$demo/stop" :)
 done
 
-echo "Training on 8 MPI ranks, 2 tensor-parallel by 4 data-parallel, with rank $slow_rank slowed."
+echo "Training on 8 MPI ranks, 2 tensor-parallel by 4 data-parallel."
 mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader \
     --mca btl_vader_single_copy_mechanism none --mca oob_tcp_if_include lo \
-    --mca mpi_yield_when_idle 1 "${launch[@]:0:${#launch[@]}-1}" </dev/null
-wait_until "the job's last events" job_is_finished
-
-show jobs
+    --mca mpi_yield_when_idle 1 "${launch[@]:0:${#launch[@]}-1}" </dev/null >"$demo/job.log" 2>&1 &
+job=$!
+wait_until "the job's first steps" has_reached_step 22
+show top --once
 show matrix demo
-show overlap demo
-show slow-cards demo
-show report demo
+
+printf '\nSlowing rank %s down, in mid-run. Nothing tells commwatch so.\n' "$slow_rank"
+touch "$demo/slow"
+wait_until "an incident" has_slow_rank
+show top --once
 
 cat <<END
 
-The job's data stays in $demo/store. To ask more:
+The job's data stays in $demo/store. To ask more afterwards:
 
   export PATH=$out/bin:\$PATH COMMWATCH_DATA=$demo/store
-  commwatch steps demo --step 10:15
-  commwatch ops demo --step 12 --rank 4
-  commwatch durations demo --format json
+  commwatch report demo
+  commwatch nodes
+  commwatch timeline demo --step 20:21
   commwatch --help
 END
+show incidents demo --kind slow_rank
