@@ -177,7 +177,8 @@ static void add_collective(const converter *self, const group_log *group, batch 
     bool is_unclosed = !last->call.closes_batch && (parts.count > 1 || last->call.is_part);
     bool may_be_of_messages = last->call.type == cw_symbol_of("coalesced") &&
                               index_of(self, last) == 0 && last->p2p_seq && last->record_id;
-    if (group->numbers_drift || is_unclosed || may_be_of_messages)
+    /* The number of a past one would pass for as far as the rank has got in the group. */
+    if (group->numbers_drift || is_unclosed || may_be_of_messages || last->is_past)
         op->flags |= CW_UNNUMBERED;
 }
 

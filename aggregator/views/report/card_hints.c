@@ -179,7 +179,7 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
 static const char *why_incomparable(const cw_slow_cards *found)
 {
     if (!found->compared_groups)
-        return "no synchronising collective has been reported by two or more of its members";
+        return "no synchronising collective has been timed on two or more of its members";
     return found->groups_with_peers
                ? NULL
                : "every rank is a pipeline stage of its own, with no peer to compare it to";
