@@ -38,12 +38,16 @@ static bool is_standing(const cw_scene *scene, const cw_party *party, const cw_o
                                      : went_on_ns / STANDING_STEPS > scene->step_ns;
 }
 
-/* The rank has said that it finished, or went on from something that the others have finished. */
+/* The rank has said that it finished, by a record or by counters that show nothing in flight, or it
+ * went on from something that the others have finished. */
 static bool is_over(const cw_scene *scene, const cw_party *party, const cw_op *op)
 {
     cw_sequence_key key = cw_sequence_key_of(op);
+    const cw_sequence *sequence = cw_map_find(&scene->tail->sequences, &key);
     int64_t position = cw_position_of(op);
-    return cw_sequence_find(cw_map_find(&scene->tail->sequences, &key), position) ||
+    bool is_counted = op->order != CW_NULL && !scene->is_dump && sequence->completed > op->order &&
+                      sequence->completed >= sequence->enqueued;
+    return is_counted || cw_sequence_find(sequence, position) ||
            (cw_is_overtaken(party, op) && position <= cw_scene_frontier(scene, key));
 }
 
