@@ -6,6 +6,7 @@
 
 /* An examination that is quicker than this is not worth putting off. */
 #define CHEAP_NS (20 * CW_MILLISECOND)
+#define OLDEST_ANSWER_NS (4 * CW_SECOND)
 
 /* While a large job stays as it is, it gets this small a share of the worker's time. */
 enum {
@@ -176,8 +177,8 @@ static bool is_time_for(const cw_filing *filing, const cw_attempt *attempt,
         return true;
     /* Snapshots that come in a burst, after an outage, can tell of more than the time that passed.
      */
-    bool has_news =
-        watch->has_new_records || cw_minus(watch->heard_ns, watch->examined_heard_ns) >= rest_ns;
+    bool has_news = watch->has_new_records || cw_minus(watch->heard_ns, watch->examined_heard_ns) >=
+                                                  cw_min(rest_ns, OLDEST_ANSWER_NS);
     return for_query && (has_news || watch->cost_ns < CHEAP_NS || goal->imported_rollups);
 }
 
