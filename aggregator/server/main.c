@@ -29,7 +29,7 @@ static const struct argp_option flags[] = {
     {"listen", LISTEN, "HOST:PORT", 0, "Where to serve gRPC (" DEFAULT_LISTEN ").", 0},
     {"http", HTTP, "HOST:PORT|off", 0, "Where to serve HTTP (" DEFAULT_HTTP ").", 0},
     {"hang-after", HANG_AFTER, "SECONDS", 0,
-     "When a stall becomes an incident (by default it depends on the job, and is at most 120).", 0},
+     "When a stall becomes an incident (by default it depends on the job, and is at most 100).", 0},
     {0},
 };
 

@@ -63,14 +63,14 @@ def test_the_rank_that_never_came(load):
     assert (found["ranks"], found["hosts"], found["victims"]) == ([6], ["node-1"], without(6))
     assert (found["group"], found["operation"], found["side"]) == ("tp-1", "all_reduce#6", "host")
     assert found["onset_step"] == STEPS
-    assert found["opened_at"] - found["onset_at"] == 120_000 * MS
+    assert found["opened_at"] - found["onset_at"] == 100_000 * MS
     # From the last call of any rank, 900 ms into the step.
     assert found["affected_s"] == pytest.approx(129.1) == job.client.job(job.name)["stalled_s"]
 
 
 def test_a_capture_that_ends_before_the_threshold_has_no_incident(load):
     assert stalls(load(history(), waiting_for(6))) == []
-    assert stalls(load(history(), waiting_for(6), beats(RANKS, STOP + 110_000))) == []
+    assert stalls(load(history(), waiting_for(6), beats(RANKS, STOP + 95_000))) == []
 
 
 def test_files_in_any_order_give_one_verdict_and_later_ones_can_withdraw_it(load):
@@ -98,7 +98,7 @@ def test_the_threshold_is_three_times_the_jobs_checkpoints(load, stall_ms, expec
 
 def test_a_slow_start_is_no_checkpoint(load):
     start = collective(0, 0, [0] + [15_000] * 7, kind="barrier", group="starting")
-    assert stalls(load(start, history(), waiting_for(6), beats(RANKS, STOP + 110_000))) == []
+    assert stalls(load(start, history(), waiting_for(6), beats(RANKS, STOP + 95_000))) == []
 
 
 @pytest.mark.parametrize("own_beats", [beats([6], STOP, every=1000), []], ids=["ceased", "none"])

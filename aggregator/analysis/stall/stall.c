@@ -2,7 +2,8 @@
 
 #include "aggregator/analysis/stall/words.h"
 
-#define LONGEST_THRESHOLD_NS (120 * CW_SECOND)
+/* With what is in flight draining and the news travelling, an operator knows within two minutes. */
+#define LONGEST_THRESHOLD_NS (100 * CW_SECOND)
 #define SHORTEST_THRESHOLD_NS (30 * CW_SECOND)
 /* A shorter wait is no checkpoint, and so says nothing of how long one would take. */
 #define CHECKPOINT_NS (10 * CW_SECOND)

@@ -239,12 +239,19 @@ static void release_finished(cw_open_meeting *meeting)
     }
 }
 
+/* Messages that a rank posted and went on from may never be meant to arrive. */
+static bool shows_a_stall(const cw_party *party)
+{
+    return party->waits && (party->firm_waits || !cw_op_is_paired(party->newest) ||
+                            cw_has_flag(party->seen->beat.flags, CW_INSIDE_LIBRARY));
+}
+
 /* Only time in which a rank was *seen* waiting counts, so no outage of ours makes a stall. */
 static void measure_stall(cw_scene *scene)
 {
     int64_t waited_ns = CW_NULL, still_ns = CW_NULL;
     CW_EACH (const cw_party, party, &scene->parties.items) {
-        if (party->waits)
+        if (shows_a_stall(party))
             waited_ns = cw_max(waited_ns, party->quiet_ns);
         if (party->seen && party->quiet_ns != CW_NULL && party->presence != CW_OUTDATED)
             still_ns = cw_min(still_ns, cw_sum(party->quiet_ns, party->silent_ns));

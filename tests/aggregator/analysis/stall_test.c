@@ -90,6 +90,7 @@ TEST(a_lost_end_or_a_standing_receive_is_no_stall)
         job_finished(&job, rank, "world", NEXT + 1, 100);
     }
     job_message(&job, 2, "recv", 0, -60000);
+    job_message(&job, 3, "recv", 0, -500);
     expect_after_long(&job, "none");
     assert_int_equal(job.stalled_ns, CW_NULL);
     job_free(&job);
@@ -123,8 +124,8 @@ TEST(the_threshold_follows_the_jobs_pauses_and_the_setting)
 {
     static const struct {
         int64_t hang_after_s, pause_s, threshold_s;
-    } cases[] = {{0, 0, 120},   {0, 9, 120}, {0, 10, 30},  {0, 25, 75},
-                 {0, 300, 120}, {2, 25, 2},  {600, 0, 600}};
+    } cases[] = {{0, 0, 100},   {0, 9, 100}, {0, 10, 30},  {0, 25, 75},
+                 {0, 300, 100}, {2, 25, 2},  {600, 0, 600}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         stalled_job job;
         job_start(&job, 4);
