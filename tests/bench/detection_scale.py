@@ -8,9 +8,9 @@ from pathlib import Path
 
 from programs import aggregator, cpu_seconds, incidents, peak_rss, print_table, run
 
-JOB = "--tp 8 --pp 4 --layers 1 --step-us 1000000 --no-compute --skew-ms 60000 --interval-ms 4000"
+JOB = "--tp 8 --pp 4 --layers 1 --step-us 200000 --no-compute --skew-ms 60000 --interval-ms 4000"
 REPLICA = 32
-WIDE_STEPS, WIDE_RANKS = 30, (256, 1024, 4096, 16384)
+WIDE_STEPS, WIDE_RANKS = 24, (256, 1024, 4096, 16384)
 LONG_RANKS, LONG_STEPS = 64, (500, 2000, 8000)
 
 
@@ -25,7 +25,7 @@ def measure(ranks: int, steps: int, marks: bool) -> Cost:
     """The fault never ends, so that its incident is as old as the job."""
     slow = ranks * 5 // 7
     flags = [*JOB.split(), "--dp", ranks // REPLICA, "--steps", steps]
-    flags += ["--fault", f"slow-rank,rank={slow},from=10", *([] if marks else ["--no-step-marks"])]
+    flags += ["--fault", f"slow-rank,rank={slow},from=6", *([] if marks else ["--no-step-marks"])]
     with tempfile.TemporaryDirectory() as folder, aggregator(Path(folder)) as (pid, address):
         idle_s = cpu_seconds(pid)
         run("test/commwatch-simulator", *flags, "--server", address)
