@@ -44,8 +44,14 @@ def test_a_command_does_not_speak_for_a_node_that_has_an_agent(cluster):
     aggregator = cluster.aggregator()
     cluster.agent(aggregator.address, node="shared")
     node(aggregator, "shared", agent="ok")
+    commands = []
     for host in "shared", "bare":
-        aggregator.client.run("run", "--job", "j", "--", "true", env={"COMMWATCH_NODE": host})
+        run = ["run", "--server", aggregator.address, "--job", host, "--", "sleep", 600]
+        commands.append(cluster.start(BIN / "commwatch", *run, env={"COMMWATCH_NODE": host}))
+    node(aggregator, "bare", agent="ok")
+    for command in commands:
+        command.stop()
+    node(aggregator, "bare", agent="stopped")
     rows = aggregator.client.view("nodes")
     assert {row["host"]: row["agent"] for row in rows} == {"shared": "ok", "bare": "stopped"}
 
