@@ -1,0 +1,197 @@
+"""The detectors of slowness on small planted jobs. A fault's cost is measured by running the same
+program without it."""
+
+import random
+
+import pytest
+from clockwork import Clockwork, call, join, post, receive, send, unrecorded, work
+from planted import pick
+
+BLAMING = {"slow_rank", "slow_host", "slow_link", "slow_transfer"}
+
+
+def slowing(ranks, factor, first=0, end=999):
+    return lambda rank, step: factor if rank in ranks and first <= step < end else 1
+
+
+HEALTHY = slowing([], 1)
+
+
+def data_parallel(speed, ranks=8, buckets=4, stall=HEALTHY, transfer=3, **options):
+    """Gradient buckets are posted during the backward pass."""
+
+    def program(rank, step):
+        yield work(40 * speed(rank, step) + 100 * (stall(rank, step) - 1))
+        for _ in range(buckets):
+            yield work(60 / buckets * speed(rank, step))
+            yield post("dp", length=transfer)
+        yield join()
+
+    return Clockwork(program, {"dp": list(range(ranks))}, **{"steps": 40} | options)
+
+
+def three_ways(speed, tp=2, pp=3, dp=2, idles=False, group_ms=None, **options):
+    """Tensor, pipeline and data groups, and no collective of all ranks."""
+    grid = {(d * pp + p) * tp + t: (d, p, t) for d in range(dp) for p in range(pp) for t in range(tp)}
+    groups = {"all": list(grid)}
+    for rank, (d, p, t) in grid.items():
+        for name in f"tp{d}.{p}", f"pp{d}.{t}", f"dp{p}.{t}":
+            groups.setdefault(name, []).append(rank)
+
+    def program(rank, step):
+        d, p, t = grid[rank]
+        for way in [1] * 4 + [-1] * 4:
+            if 0 <= p - way < pp:
+                yield receive(rank - way * tp)
+            for _ in range(2):
+                yield work((4 if way > 0 else 8) * speed(rank, step))
+                yield call(f"tp{d}.{p}", length=0.5, bytes=1000)
+            if 0 <= p + way < pp:
+                yield send(rank + way * tp)
+        name = f"dp{p}.{t}"
+        yield call(name, "reduce_scatter", group_ms(name, step) if group_ms else 5, bytes=9000)
+        yield work(5 * speed(rank, step))
+        yield call(name, "all_gather", 3, bytes=9000)
+        if idles:
+            yield unrecorded("all")
+
+    return Clockwork(program, groups, **{"steps": 40} | options)
+
+
+def cost(slow, healthy, first, end):
+    return pytest.approx(100 * (1 - healthy.step_ms(first, end) / slow.step_ms(first, end)), rel=0.2)
+
+
+def only(job):
+    (incident,) = job("incidents")
+    return incident
+
+
+@pytest.mark.parametrize("marks", [True, False])
+@pytest.mark.parametrize("culprit", [0, 3, 10])
+def test_delay_is_followed_across_groups_to_its_origin(load, culprit, marks):
+    slow = three_ways(slowing([culprit], 1.4, 12), marks=marks, hosts=4)
+    found = only(load(slow.lines))
+    assert pick([found], "kind", "ranks", "hosts") == [("slow_rank", [culprit], [f"h{culprit // 4}"])]
+    assert found["onset_step"] == pytest.approx(12, abs=0 if marks else 1)
+    assert found["opened_step"] <= 12 + 9
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY), 13, 40)
+    assert found["victims"] == [rank for rank in range(12) if rank != culprit]
+    hops = found["chain"]
+    assert pick(hops, "waits_for") == [*pick(hops[1:], "rank"), culprit]
+
+
+@pytest.mark.parametrize("factor", [1.08, 1.5])
+@pytest.mark.parametrize("buckets", [2, 12])
+def test_waits_behind_compute_are_not_added_up(load, buckets, factor):
+    slow = data_parallel(slowing([5], factor), buckets=buckets)
+    found = only(load(slow.lines))
+    assert found["ranks"] == [5]
+    assert found["recoverable_percent"] == cost(slow, data_parallel(HEALTHY, buckets=buckets), 1, 40)
+
+
+def test_a_card_that_is_a_little_slower_by_nature_is_not_blamed_for_every_bucket(load):
+    assert load(data_parallel(slowing([5], 1.02), buckets=20, transfer=1).lines)("incidents") == []
+
+
+@pytest.mark.parametrize("ranks", [2, 8])
+def test_a_stall_in_one_place_costs_its_own_length(load, ranks):
+    slow = data_parallel(HEALTHY, ranks, stall=slowing([1], 1.3, 10))
+    found = only(load(slow.lines))
+    assert found["ranks"] == [1]
+    assert found["recoverable_percent"] == pytest.approx(100 * 30 / 133, rel=0.1)
+    assert found["confidence"] == ("medium" if ranks == 2 else "high")
+
+
+def test_an_incident_outlasts_a_short_recovery_and_closes_on_a_long_one(load):
+    def speed(rank, step):
+        return 1.3 if rank == 2 and (10 <= step < 25 or 32 <= step < 40 or step >= 70) else 1
+
+    found = load(data_parallel(speed, 4, steps=85).lines)("incidents")
+    found.sort(key=lambda incident: incident["onset_step"])
+    assert pick(found, "ranks", "state", "onset_step") == [([2], "closed", 10), ([2], "open", 70)]
+    assert 40 < found[0]["closed_step"] <= 60
+    assert found[0]["id"] != found[1]["id"]
+
+
+def test_a_brief_spell_is_no_incident(load):
+    assert load(data_parallel(slowing([2], 3, 10, 16), 4).lines)("incidents") == []
+
+
+def test_culprits_that_mask_each_other_are_both_named(load):
+    found = load(data_parallel(slowing([1, 6], 1.3), hosts=4).lines)("incidents")
+    assert sorted(pick(found, "kind", "ranks")) == [("slow_rank", [1]), ("slow_rank", [6])]
+
+
+@pytest.mark.parametrize("ranks", [6, 8, 16])
+def test_a_host_is_named_in_place_of_its_ranks_even_if_they_are_the_majority(load, ranks):
+    found = only(load(data_parallel(slowing(range(4), 1.3), ranks, hosts=4).lines))
+    assert pick([found], "kind", "hosts", "ranks") == [("slow_host", ["h0"], [0, 1, 2, 3])]
+
+
+def test_a_slow_rank_that_costs_nothing_is_left_alone(load):
+    def speed(rank, _):
+        return 2 if rank // 2 % 3 == 2 else 1.1 if rank == 2 else 1
+
+    found = only(load(three_ways(speed).lines))
+    assert pick([found], "kind", "stage", "ranks") == [("stage_imbalance", 2, [])]
+    assert "last stage" in found["evidence"]
+
+
+@pytest.mark.parametrize("marks", [True, False])
+def test_stages_that_idle_in_no_recorded_call_are_not_heavy(load, marks):
+    assert load(three_ways(HEALTHY, pp=4, idles=True, marks=marks).lines)("incidents") == []
+
+
+def test_a_wait_that_was_not_recorded_neither_hides_the_cost_nor_is_blamed(load):
+    slow = three_ways(slowing([2], 2), dp=3, idles=True)
+    found = only(load(slow.lines))
+    assert found["ranks"] == [2]
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY, dp=3, idles=True), 1, 40)
+
+
+def test_a_slow_group_blames_no_rank(load):
+    slow = three_ways(HEALTHY, group_ms=lambda name, step: 45 if name == "dp0.1" else 5, hosts=2)
+    found = only(load(slow.lines))
+    assert pick([found], "kind", "group", "ranks") == [("slow_transfer", "dp0.1", [])]
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY), 1, 40)
+
+
+def test_a_rank_without_records_makes_its_groups_look_slow_and_nobody_is_blamed(load):
+    lines = three_ways(slowing([3], 1.5, 10), hosts=2).lines
+    silent = min(line["start_ns"] for line in lines if line.get("step") == 10 and line["rank"] == 3)
+    kept = [line for line in lines if line.get("rank") != 3 or line.get("start_ns", 0) < silent]
+    assert not BLAMING & set(pick(load(kept)("incidents"), "kind"))
+
+
+def test_lost_records_lower_the_confidence(load):
+    slow, dice = three_ways(slowing([3], 1.5, 10)), random.Random(2)
+    found = only(load([line for line in slow.lines if "seq" not in line or dice.random() > 0.02]))
+    assert found["ranks"] == [3]
+    assert found["confidence"] != "high"
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY), 11, 40)
+
+
+@pytest.mark.parametrize("long_share", [0.5, 0.15])
+def test_uneven_batches_are_no_slow_card(load, long_share):
+    def speed(rank, step):
+        return 1.6 if random.Random(rank * 1000 + step).random() < long_share else 1
+
+    found = load(data_parallel(speed, 32, buckets=1, steps=100).lines)("incidents")
+    assert set(pick(found, "kind")) == {"data_imbalance"}
+
+
+def test_all_ranks_slowing_together_blames_none(load):
+    found = only(load(three_ways(slowing(range(12), 1.3, 15)).lines))
+    assert pick([found], "kind", "ranks", "onset_step") == [("job_slowdown", [], 15)]
+
+
+@pytest.mark.parametrize(
+    ("trace", "kind", "ranks", "stage"),
+    [("slow-worker", "slow_rank", [0], None), ("stage-imbalance", "stage_imbalance", [], 3)],
+)
+def test_real_traces(imported, corpus, trace, kind, ranks, stage):
+    found = only(imported(corpus / "stragglers" / trace / "events.jsonl.gz"))
+    assert pick([found], "kind", "ranks", "stage") == [(kind, ranks, stage)]
+    if trace == "slow-worker":  # The authors' replay: 46.34 s against an ideal 23.48 s.
+        assert found["recoverable_percent"] == pytest.approx(100 * (1 - 23.48 / 46.34), rel=0.2)
