@@ -72,10 +72,10 @@ bool cw_incident_kind_stops(int64_t kind)
     return kind >= CW_HANG && kind <= CW_DEAD_RANK;
 }
 
-int64_t cw_incident_id(cw_symbol job, int64_t attempt, cw_incident_kind kind, const void *subject,
+int64_t cw_incident_id(int64_t attempt_key, cw_incident_kind kind, const void *subject,
                        size_t subject_size)
 {
-    const int64_t scope[] = {job, attempt, kind};
+    const int64_t scope[] = {attempt_key, kind};
     uint64_t bits = XXH3_64bits_withSeed(subject, subject_size, XXH3_64bits(scope, sizeof scope));
     return (int64_t)(bits >> (64 - ID_BITS));
 }

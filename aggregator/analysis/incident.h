@@ -102,9 +102,10 @@ bool cw_incident_kind_blames(int64_t kind);
 /* Whether the kind is a job that stands still, and not one that is slow. */
 bool cw_incident_kind_stops(int64_t kind);
 
-/* A number of 40 bits, shown as ten hexadecimal digits. `subject` tells the incident from the
- * attempt's others of its kind, and should be something that late data does not change. */
-int64_t cw_incident_id(cw_symbol job, int64_t attempt, cw_incident_kind kind, const void *subject,
+/* A number of 40 bits, shown as ten hexadecimal digits. `attempt_key` is cw_attempt.key. `subject`
+ * tells the incident from the attempt's others of its kind, and should be something that late data
+ * does not change. */
+int64_t cw_incident_id(int64_t attempt_key, cw_incident_kind kind, const void *subject,
                        size_t subject_size);
 
 /* These look up hosts, pods and devices in the catalog. Add culprits in ascending order. */

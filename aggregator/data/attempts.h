@@ -11,6 +11,8 @@ typedef struct {
     int64_t started_ns; /* Of its earliest process by that host's clock, or of the import. */
     int64_t is_live;    /* 1 if processes feed it, 0 if files do. */
     int64_t world_size; /* As its processes state it; 0 if none does. */
+    /* Names it in any store that has the same records, whichever came first; unlike `id`. */
+    int64_t key;
 } cw_attempt;
 
 /* Zeroed, it is empty. */

@@ -11,5 +11,6 @@ cc_library(
         "//common",
         "//proto",
         "//storage",
+        "//third_party:xxhash",
     ],
 )

@@ -102,10 +102,11 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_go
             CW_AT(attempts, cw_open_attempt, analyser->next_attempt++ % attempts->count);
         if (job != CW_NULL && job != open->job)
             continue;
-        CW_TRY(cw_settle(open->filing, open->job, goal, analyser->write, analyser->counters,
+        const cw_attempt *attempt = cw_roster_attempt(&analyser->roster, open->attempt);
+        CW_TRY(cw_settle(open->filing, attempt->key, goal, analyser->write, analyser->counters,
                          finished));
-        CW_TRY(cw_stalls_examine(open->filing, cw_roster_attempt(&analyser->roster, open->attempt),
-                                 goal, *finished, analyser->hang_after_ns, analyser->write));
+        CW_TRY(cw_stalls_examine(open->filing, attempt, goal, *finished, analyser->hang_after_ns,
+                                 analyser->write));
     }
     cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - IDLE_AFTER_NS);
     return NULL;

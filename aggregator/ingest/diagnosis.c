@@ -136,14 +136,14 @@ bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis)
     return diagnosis->due_ns == CW_NULL && !diagnosis->run;
 }
 
-static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_symbol job,
+static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t attempt_key,
                            cw_write *write)
 {
     cw_diagnosis_run *run = diagnosis->run = cw_alloc(sizeof *run);
     run->due_ns = diagnosis->due_ns;
     run->changes = CW_MAP(rank_time, 1);
     diagnosis->due_ns = CW_NULL;
-    cw_judge_init(&run->judge, job, data->attempt, &data->catalog);
+    cw_judge_init(&run->judge, attempt_key, &data->catalog);
     cw_queues_refill_from(&run->judge.queues, data);
     for (int64_t count = INT64_MAX; count != CW_NULL;) {
         cw_slow_state state;
@@ -266,7 +266,7 @@ cw_error *cw_diagnose(cw_diagnosis *diagnosis, cw_dataset *data, const cw_diagno
 {
     while (has_work(diagnosis, goal)) {
         CW_TRY(diagnosis->run ? take_step(diagnosis, data, write)
-                              : start_run(diagnosis, data, goal->job, write));
+                              : start_run(diagnosis, data, goal->attempt_key, write));
         if (cw_monotonic_ns() >= goal->deadline_ns) {
             *finished &= !has_work(diagnosis, goal);
             break;

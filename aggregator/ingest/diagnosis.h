@@ -33,7 +33,7 @@ CW_MUST_USE cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset
 bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis);
 
 typedef struct {
-    cw_symbol job;
+    int64_t attempt_key;
     int64_t
         filed_by_ns; /* It must cover what was filed by then; CW_NULL if it may take its time. */
     int64_t deadline_ns;

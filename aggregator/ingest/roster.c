@@ -1,6 +1,7 @@
 #include "aggregator/ingest/roster.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "common/clock.h"
 #include "common/memory.h"
@@ -138,6 +139,14 @@ static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
     return error;
 }
 
+static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
+{
+    int64_t facts[] = {attempt->job, attempt->token, 0};
+    CW_EACH (const cw_attempt, other, &roster->attempts.list)
+        facts[2] += other->job == attempt->job && other->token == attempt->token;
+    return (int64_t)(XXH3_64bits(facts, sizeof facts) >> 1);
+}
+
 static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
                              int64_t *id)
 {
@@ -150,6 +159,7 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
     *id = wanted.id;
     CW_TRY(choose_attempt(roster, &wanted, batch, id));
     if (*id == wanted.id) {
+        wanted.key = key_for(roster, &wanted);
         *CW_PUSH(&roster->attempts.list, cw_attempt) = wanted;
         roster->next_id++;
     }

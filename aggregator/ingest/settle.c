@@ -159,8 +159,8 @@ static cw_error *redo_nodes(cw_filing *filing, const cw_settle_goal *goal, cw_wr
     return NULL;
 }
 
-cw_error *cw_settle(cw_filing *filing, cw_symbol job, const cw_settle_goal *goal, cw_write *write,
-                    cw_counters *counters, bool *finished)
+cw_error *cw_settle(cw_filing *filing, int64_t attempt_key, const cw_settle_goal *goal,
+                    cw_write *write, cw_counters *counters, bool *finished)
 {
     if (goal->windows_by_ns == CW_NULL && filing->imported_ns > cw_monotonic_ns() - IMPORT_QUIET_NS)
         return NULL;
@@ -168,6 +168,7 @@ cw_error *cw_settle(cw_filing *filing, cw_symbol job, const cw_settle_goal *goal
     if (!goal->incidents)
         return NULL;
     cw_diagnosis_goal incidents = {
-        job, goal->windows_by_ns, cw_max(goal->deadline_ns, cw_monotonic_ns() + DETECTORS_TURN_NS)};
+        attempt_key, goal->windows_by_ns,
+        cw_max(goal->deadline_ns, cw_monotonic_ns() + DETECTORS_TURN_NS)};
     return cw_diagnose(&filing->diagnosis, &filing->data, &incidents, write, finished);
 }

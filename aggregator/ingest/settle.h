@@ -18,5 +18,5 @@ typedef struct {
 
 /* Sets `*finished` to false if it ran into the deadline. `write` must be empty. After an error,
  * `filing` is fit only to be closed. */
-CW_MUST_USE cw_error *cw_settle(cw_filing *filing, cw_symbol job, const cw_settle_goal *goal,
+CW_MUST_USE cw_error *cw_settle(cw_filing *filing, int64_t attempt_key, const cw_settle_goal *goal,
                                 cw_write *write, cw_counters *counters, bool *finished);

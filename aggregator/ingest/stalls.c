@@ -21,30 +21,15 @@ typedef struct {
     cw_incident *found;   /* NULL if the stall is no incident. */
     cw_incident *current; /* The stored one that is open, or NULL. */
     int64_t closed;       /* How many stored ones are not. */
-    int64_t attempt_number;
 } examination;
 
-/* Unlike its id, this does not depend on whose batch came first. */
-static cw_error *read_attempt_number(examination *e)
-{
-    cw_attempts attempts = {0};
-    cw_error *error = cw_attempts_load(e->filing->data.reader, e->attempt->job, &attempts);
-    for (size_t i = 0; i < attempts.list.count; i++) {
-        if (CW_AT(&attempts.list, cw_attempt, i)->id == e->attempt->id)
-            e->attempt_number = (int64_t)i + 1;
-    }
-    cw_attempts_free(&attempts);
-    return error;
-}
-
-/* The id stays as a verdict sharpens or changes its kind. The token keeps two attempts apart that
- * have had one number, because the earlier was heard of late. */
+/* The id stays as a verdict sharpens or changes its kind. */
 static void put_found(const examination *e)
 {
-    const int64_t subject[] = {e->attempt->token, e->closed};
-    e->found->facts.id = e->current ? e->current->facts.id
-                                    : cw_incident_id(e->attempt->job, e->attempt_number, CW_HANG,
-                                                     subject, sizeof subject);
+
+    e->found->facts.id =
+        e->current ? e->current->facts.id
+                   : cw_incident_id(e->attempt->key, CW_HANG, &e->closed, sizeof e->closed);
     cw_incident_put(e->attempt->id, e->found, e->write);
     e->filing->stalls.witness = cw_stall_witness(&e->stall);
 }
@@ -118,7 +103,6 @@ static bool has_lost_a_rank(const cw_catalog *catalog)
 
 static cw_error *update_incidents(examination *e, int64_t shortest_ns)
 {
-    CW_TRY(read_attempt_number(e));
     cw_array stored = {0};
     cw_error *error = cw_incidents_load(e->filing->data.reader, e->attempt->id, &stored);
     if (!error) {

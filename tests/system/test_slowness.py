@@ -195,3 +195,9 @@ def test_real_traces(imported, corpus, trace, kind, ranks, stage):
     assert pick([found], "kind", "ranks", "stage") == [(kind, ranks, stage)]
     if trace == "slow-worker":  # The authors' replay: 46.34 s against an ideal 23.48 s.
         assert found["recoverable_percent"] == pytest.approx(100 * (1 - 23.48 / 46.34), rel=0.2)
+
+
+def test_without_their_tensor_group_its_ranks_are_named_with_low_confidence(load):
+    lines = three_ways(slowing([3], 1.5, 10), hosts=4, dp=3).lines
+    found = load([line for line in lines if not line.get("group", "").startswith("tp")])("incidents")
+    assert sorted(pick(found, "ranks", "confidence")) == [([2], "low"), ([3], "low")]

@@ -34,7 +34,7 @@ static stage_work work_of(const cw_runner *runner)
     }
     bool has_upstream = work.stage > 0 && first < runner->count;
     for (size_t i = 0; i < runner->count; i++) {
-        work.work_ns += runner->nodes[i].work_ns;
+        work.work_ns += i == first ? runner->nodes[i].gap_ns : runner->nodes[i].work_ns;
         work.inner_ns += !has_upstream || (i > first && i <= last) ? runner->nodes[i].work_ns : 0;
     }
     return work;

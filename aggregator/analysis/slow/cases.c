@@ -122,12 +122,43 @@ static bool was_high(const cw_track *track, int64_t count)
     return track->scores[count % CW_TRACK_STEPS] >= track->level / 2;
 }
 
+static bool share_a_small_group(const cw_court *court, int64_t rank, int64_t other)
+{
+    const cw_graph *graph = court->trial->graph;
+    const cw_runner *runner = cw_graph_runner(graph, rank);
+    for (size_t i = 0; i < runner->ports; i++) {
+        const cw_channel *channel = CW_AT(&graph->ports, cw_port, runner->first_port + i)->channel;
+        if (channel->known->size < (int64_t)graph->runners.count &&
+            cw_catalog_find_membership(court->catalog, channel->group, other))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a neighbour became as slow at the same time. If their tensor group is not recorded, one
+ * of them only waits for the other. */
+static bool has_twin(const cw_court *court, const cw_track *track)
+{
+    int64_t rank = track->latest.subject.a;
+    cw_symbol host = host_of(court->state, rank);
+    CW_EACH (cw_track *const, each, &court->trial->suspects) {
+        const cw_track *other = *each;
+        if (other != track && other->latest.subject.kind == CW_SLOW_RANK &&
+            other->onset == track->onset &&
+            fabs(other->level - track->level) < 0.1 * track->level && host != CW_NULL &&
+            host == host_of(court->state, other->latest.subject.a) &&
+            !share_a_small_group(court, rank, other->latest.subject.a))
+            return true;
+    }
+    return false;
+}
+
 static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_subject subject)
 {
     cw_slow_state *state = court->state;
     cw_offences *offences = cw_map_insert(&state->offences, &subject, NULL);
     offences->count++;
-    int64_t id = cw_case_id(court->job, court->attempt, offences);
+    int64_t id = cw_case_id(court->attempt_key, offences);
     cw_open_case *open = cw_map_insert(&state->cases, &id, NULL);
     cw_incident *incident = CW_PUSH(&state->open, cw_incident);
     cw_incident_init(incident, subject.kind);
@@ -143,6 +174,7 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     cw_symbols_copy(&incident->symbols, &court->catalog->symbols, facts->group);
     open->subject = subject;
     open->opened = state->job.judged;
+    open->has_twin = subject.kind == CW_SLOW_RANK && has_twin(court, track);
     for (int64_t count = oldest_kept(state, track); count < state->job.judged; count++) {
         if (was_high(track, count))
             add_step(open, incident, note_at(state, count), track, count);

@@ -4,8 +4,7 @@
 #include "aggregator/analysis/slow/trial.h"
 
 typedef struct {
-    cw_symbol job; /* These two go into the ids. */
-    int64_t attempt;
+    int64_t attempt_key;
     const cw_catalog *catalog;
     const cw_symbols *links;
     cw_slow_state *state;
@@ -17,7 +16,7 @@ typedef struct {
 void cw_hear_cases(const cw_court *court);
 
 /* The id of a subject's latest incident. Late data may move its onset, and leaves this alone. */
-static inline int64_t cw_case_id(cw_symbol job, int64_t attempt, const cw_offences *offences)
+static inline int64_t cw_case_id(int64_t attempt_key, const cw_offences *offences)
 {
-    return cw_incident_id(job, attempt, offences->subject.kind, offences, sizeof *offences);
+    return cw_incident_id(attempt_key, offences->subject.kind, offences, sizeof *offences);
 }

@@ -183,6 +183,18 @@ static double work_in(const cw_graph *graph, const cw_node *node)
     return !is_odd && hides_wait(graph, slot, node->gap_ns) ? slot->least_gap_ns : node->gap_ns;
 }
 
+/* A later stage idles before its first message, all its ranks alike, and perhaps in a call that is
+ * not recorded. Any work there is hidden behind the filling of the pipeline. */
+static void drop_idle_time(const cw_runner *runner)
+{
+    cw_node *node = runner->nodes, *end = node + runner->count;
+    while (node < end && !node->call->is_message)
+        node++;
+    if (runner->state->stage > 0 && node < end && node->call->known_type == CW_RECV)
+        node->work_ns =
+            cw_gap_is_comparable(node) ? fmax(0, node->work_ns - node->slot->gap_ns) : 0;
+}
+
 void cw_measure_gaps(cw_graph *graph)
 {
     graph->values.count = 0;
@@ -196,6 +208,8 @@ void cw_measure_gaps(cw_graph *graph)
         find_usual(graph, slot);
     CW_EACH (cw_node, node, &graph->nodes)
         node->work_ns = work_in(graph, node);
-    CW_EACH (cw_runner, runner, &graph->runners)
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        drop_idle_time(runner);
         runner->state->was_intact = runner->is_intact;
+    }
 }

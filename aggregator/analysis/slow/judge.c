@@ -17,9 +17,9 @@ enum {
     KEPT_STEPS = 64 /* How long what was learnt of calls outlasts them. */
 };
 
-void cw_judge_init(cw_judge *judge, cw_symbol job, int64_t attempt, const cw_catalog *catalog)
+void cw_judge_init(cw_judge *judge, int64_t attempt_key, const cw_catalog *catalog)
 {
-    *judge = (cw_judge){job, attempt, catalog, .uses = CW_MAP(cw_link_use, 3)};
+    *judge = (cw_judge){attempt_key, catalog, .uses = CW_MAP(cw_link_use, 3)};
     cw_queues_init(&judge->queues, catalog);
     cw_slow_state_init(&judge->state, &judge->queues, catalog);
     cw_graph_init(&judge->graph);
@@ -135,8 +135,8 @@ static void judge_graph(cw_judge *judge)
     cw_try_suspects(&trial, state->job.judged);
     cw_discount_slowdown(state, &trial.suspects);
     note->replayed_ns = trial.as_is_ns;
-    cw_hear_cases(&(cw_court){judge->job, judge->attempt, judge->catalog, &judge->queues.links,
-                              state, &trial, &judge->closed});
+    cw_hear_cases(&(cw_court){judge->attempt_key, judge->catalog, &judge->queues.links, state,
+                              &trial, &judge->closed});
     cw_array_free(&trial.suspects);
     state->job.judged++;
 }
@@ -186,6 +186,6 @@ void cw_judge_list_ids(const cw_judge *judge, cw_map *ids)
 {
     CW_EACH (const cw_offences, offences, &judge->state.offences.items) {
         for (cw_offences each = *offences; each.count > 0; each.count--)
-            cw_map_insert(ids, &(int64_t){cw_case_id(judge->job, judge->attempt, &each)}, NULL);
+            cw_map_insert(ids, &(int64_t){cw_case_id(judge->attempt_key, &each)}, NULL);
     }
 }

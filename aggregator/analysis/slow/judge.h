@@ -5,8 +5,7 @@
 #include "aggregator/analysis/slow/cases.h"
 
 typedef struct {
-    cw_symbol job;
-    int64_t attempt;
+    int64_t attempt_key;
     const cw_catalog *catalog; /* Borrowed. It may grow between calls. */
     cw_queues queues;          /* The caller sets `load` and `source`. */
     cw_slow_state state;
@@ -18,7 +17,7 @@ typedef struct {
 } cw_judge;
 
 /* Starts before the job's first step. */
-void cw_judge_init(cw_judge *judge, cw_symbol job, int64_t attempt, const cw_catalog *catalog);
+void cw_judge_init(cw_judge *judge, int64_t attempt_key, const cw_catalog *catalog);
 void cw_judge_free(cw_judge *judge);
 
 /* Before any step: takes over `earlier` and goes on from there, if it fits the catalog and the

@@ -78,6 +78,7 @@ typedef struct {
     int64_t opened; /* The count of the step. */
     cw_signal latest;
     double on_host;
+    bool has_twin;    /* See cases.c. */
     bool has_company; /* Others were open beside it. */
     double steps, steps_lacking, score;
     double tried_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */

@@ -152,20 +152,33 @@ static void word_job(wording *w)
                              "or a change in the workload. 'commwatch compare' shows what grew.");
 }
 
-/* Returns the sentences that give the reasons. */
-static cw_phrase set_confidence(const wording *w)
+/* Appends the sentences that give the reasons. */
+static void set_confidence(const cw_open_case *open, cw_incident_facts *facts, char **evidence)
 {
-    const cw_open_case *open = w->open;
-    bool lacks = open->steps_lacking > MATERIAL_LACK * open->steps;
-    bool is_alone = cw_incident_kind_blames(open->subject.kind) && open->latest.peers < 2;
-    bool misfits = open->misfit_ns > MATERIAL_MISFIT * open->tried_ns;
-    int doubts = lacks + is_alone + misfits + 2 * open->latest.is_doubtful;
-    w->incident->facts.confidence = cw_max(CW_LOW_CONFIDENCE, CW_HIGH_CONFIDENCE - doubts);
-    return cw_phrase_of(
-        "%s%s%s%s", lacks ? " Some records are missing." : "",
-        is_alone ? " There is little to compare it with." : "",
-        misfits ? " The replay does not match the measured steps well, so the cost is rough." : "",
-        open->latest.is_doubtful ? " Hosts are unknown, so it may just take a longer path." : "");
+    const struct {
+        bool holds;
+        int64_t weight;
+        const char *reason;
+    } doubts[] = {
+        {open->steps_lacking > MATERIAL_LACK * open->steps, 1, "Some records are missing."},
+        {cw_incident_kind_blames(facts->kind) && open->latest.peers < 2, 1,
+         "There is little to compare it with."},
+        {open->misfit_ns > MATERIAL_MISFIT * open->tried_ns, 1,
+         "The replay does not match the measured steps well, so the cost is rough."},
+        {open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
+        {open->has_twin, 2,
+         "Another rank of its host is just as slow, so one may be waiting for the other in a group "
+         "that is not recorded."},
+    };
+    facts->confidence = CW_HIGH_CONFIDENCE;
+    for (size_t i = 0; i < CW_COUNT(doubts); i++) {
+        if (!doubts[i].holds)
+            continue;
+        facts->confidence = cw_max(CW_LOW_CONFIDENCE, facts->confidence - doubts[i].weight);
+        char *longer = cw_format("%s %s", *evidence, doubts[i].reason);
+        free(*evidence);
+        *evidence = longer;
+    }
 }
 
 static int64_t side_of(const cw_open_case *open)
@@ -197,9 +210,9 @@ void cw_word_case(const cw_slow_state *state, const cw_open_case *open, cw_incid
             : cw_phrase_of("Replayed without it%s, they are %.0f%% shorter",
                            open->has_company ? ", and with other causes removed first" : "",
                            100 * share);
-    char *evidence =
-        cw_format("%s It was so in %.0f steps from step %ld on. %s.%s", w.finding.text, open->steps,
-                  (long)facts->onset_step, cost.text, set_confidence(&w).text);
+    char *evidence = cw_format("%s It was so in %.0f steps from step %ld on. %s.", w.finding.text,
+                               open->steps, (long)facts->onset_step, cost.text);
+    set_confidence(open, facts, &evidence);
     facts->summary = cw_symbols_add(&incident->symbols, w.summary.text);
     facts->evidence = cw_symbols_add(&incident->symbols, evidence);
     facts->next_step = cw_symbols_add(&incident->symbols, w.advice.text);
