@@ -88,14 +88,13 @@ cw_sim_replay cw_sim_replay_capture(const cw_sim_options *options, bool unfinish
     assert_ok(cw_sim_run(options, &output, 1, NULL));
     output->free(output);
 
+    if (!unfinished)
+        return replay;
     uint64_t seed = (uint64_t)options->seed;
     CW_EACH (captured, source, &replay.sources) {
-        size_t count = source->extras.count;
-        if (unfinished)
-            source->end -= 1 + random_below(&seed, source->end / 4);
-        for (size_t i = 1; i < count; i++)
-            add_pending(source, CW_AT(&source->extras, extra_batch, i),
-                        source->end * i / (count - 1));
+        source->end -= 1 + random_below(&seed, source->end / 4);
+        add_pending(source, CW_AT(&source->extras, extra_batch, source->extras.count - 1),
+                    source->end);
     }
     return replay;
 }
