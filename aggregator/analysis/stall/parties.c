@@ -174,6 +174,23 @@ static void find_outdated(cw_scene *scene)
     }
 }
 
+/* Where a dump has counters and no entry of a group, its count there is one of the unnamed. */
+static void find_outdated_dumps(cw_scene *scene)
+{
+    CW_EACH (const cw_membership, member, &scene->tail->catalog->memberships.items) {
+        cw_party *party = cw_party_of(scene, member->rank);
+        if (party->presence != CW_PRESENT || !party->seen->has_state ||
+            member->op_origin != CW_NULL)
+            continue;
+        int64_t most = 0;
+        CW_EACH (const int64_t, end, &party->seen->unnamed_ends)
+            most = cw_max(most, *end);
+        if (cw_scene_frontier(
+                scene, (cw_sequence_key){member->rank, member->group, CW_NULL, CW_NULL}) > most)
+            party->presence = CW_OUTDATED;
+    }
+}
+
 static int64_t typical_step(const cw_tail *tail)
 {
     cw_array lengths = {0};
@@ -200,6 +217,8 @@ void cw_scene_add_parties(cw_scene *scene, const cw_tail *tail)
         party->presence = presence_of(scene, party);
     find_frontiers(scene);
     find_outdated(scene);
+    if (scene->is_dump)
+        find_outdated_dumps(scene);
 }
 
 bool cw_scene_has_ended(const cw_scene *scene)

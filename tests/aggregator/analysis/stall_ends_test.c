@@ -262,6 +262,20 @@ TEST(counters_show_dumps_of_different_moments_and_entries_that_did_not_fit)
     }
 }
 
+TEST(a_dump_from_before_a_group_was_first_used_is_of_another_moment)
+{
+    stalled_job job;
+    job_start(&job, 2);
+    job_group(&job, "pair", 0, 1);
+    dump_all(&job);
+    job_pending(&job, 0, "world", NEXT, 0);
+    dump_counts(&job, 0, NEXT, NEXT - 1);
+    assert_verdict(&job, "hang: rank 1");
+    job_finished(&job, 1, "pair", 1, 5);
+    assert_verdict(&job, "none");
+    job_free(&job);
+}
+
 TEST(a_dump_shows_by_an_unnamed_count_that_its_rank_has_finished)
 {
     for (int64_t count = 40; count <= 41; count++) {
@@ -299,6 +313,7 @@ int main(void)
         cmocka_unit_test(a_backlog_of_records_does_not_make_a_moving_rank_look_still),
         cmocka_unit_test(dumps_need_no_threshold_and_must_be_of_one_moment),
         cmocka_unit_test(counters_show_dumps_of_different_moments_and_entries_that_did_not_fit),
+        cmocka_unit_test(a_dump_from_before_a_group_was_first_used_is_of_another_moment),
         cmocka_unit_test(a_dump_shows_by_an_unnamed_count_that_its_rank_has_finished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,6 +56,8 @@ cw_op *job_pending(stalled_job *job, int64_t rank, const char *group, int64_t se
     op->seq = seq;
     op->type = symbol(job, "all_reduce");
     op->start_ns = job_time(rank, ms);
+    cw_catalog_membership(&job->catalog, op->group, rank, &job->records.symbols)->op_origin =
+        op->origin;
     return op;
 }
 
