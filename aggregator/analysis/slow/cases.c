@@ -13,10 +13,11 @@
  * shows as noise, it can do so for seconds. */
 #define LEAST_SPAN_NS (100 * CW_MILLISECOND)
 #define NOISY_SPAN_NS (5 * CW_SECOND)
-#define CLEAR_ON_CPU 3 /* Times the noise. */
+#define CLEAR_OF_NOISE 3 /* Times the noise. */
 
 enum {
-    SAME_ONSET = 4 /* Steps. */
+    SAME_ONSET = 4, /* Steps. */
+    MOST_BRIDGED = 2,
 };
 
 static const cw_step_note *note_at(const cw_slow_state *state, int64_t count)
@@ -68,19 +69,19 @@ static bool is_explained_by(const cw_court *court, const cw_track *track, const 
            cw_catalog_find_membership(court->catalog, subject->a, cause->a);
 }
 
-static int64_t least_span(const cw_slow_state *state, const cw_track *track)
+static bool outlasts_noise(const cw_slow_state *state, const cw_track *track)
 {
-    return track->latest.runs_on_cpu && track->level < CLEAR_ON_CPU * state->job.noise
-               ? NOISY_SPAN_NS
-               : LEAST_SPAN_NS;
+    int64_t span_ns = cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns);
+    if (!track->latest.runs_on_cpu || track->level >= CLEAR_OF_NOISE * state->job.noise)
+        return span_ns >= LEAST_SPAN_NS;
+    return span_ns >= NOISY_SPAN_NS && track->level >= CLEAR_OF_NOISE / 2.0 * state->job.noise;
 }
 
 static bool is_convicted(const cw_court *court, const cw_track *track)
 {
     const cw_slow_state *state = court->state;
     if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns) <
-            least_span(state, track) ||
+        !outlasts_noise(state, track) ||
         gain_of(state, track) < LEAST_GAIN)
         return false;
     CW_EACH (const cw_track, other, &state->tracks.items) {
@@ -100,18 +101,33 @@ static cw_incident *incident_of(const cw_slow_state *state, const cw_open_case *
     return CW_AT(&state->open, cw_incident, open - (const cw_open_case *)state->cases.items.items);
 }
 
-static void add_step(cw_open_case *open, cw_incident *incident, const cw_step_note *step,
+static void add_affected(cw_open_case *open, cw_incident *incident, const cw_step_note *step)
+{
+    open->steps_affected++;
+    incident->facts.affected_ns = cw_sum(incident->facts.affected_ns, (int64_t)step->length_ns);
+}
+
+/* A step or two in which it did not show, between others in which it did, were affected too. */
+static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_state *state,
                      const cw_track *track, int64_t count)
 {
+    const cw_step_note *step = note_at(state, count);
+    int64_t first = open->steps > 0 && count - open->last_step <= MOST_BRIDGED + 1
+                        ? open->last_step + 1
+                        : count;
+    for (int64_t each = first; each <= count; each++)
+        add_affected(open, incident, note_at(state, each));
+    open->last_step = count;
     double gain_ns = track->gains_ns[count % CW_TRACK_STEPS];
     open->steps++;
     open->steps_lacking += step->lacks_records;
+open->noise += isnan(step->noise) ? 0 : step->noise;
     open->score += track->scores[count % CW_TRACK_STEPS];
-    incident->facts.affected_ns = cw_sum(incident->facts.affected_ns, (int64_t)step->length_ns);
     incident->facts.seen_step = step->number;
     incident->facts.seen_ns = step->end_ns;
     if (isnan(gain_ns))
         return;
+    open->steps_tried++;
     open->tried_ns += step->length_ns;
     open->gain_ns += fmin(gain_ns, step->length_ns);
     open->misfit_ns += isnan(step->replayed_ns) ? 0 : fabs(step->replayed_ns - step->length_ns);
@@ -177,7 +193,7 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     open->has_twin = subject.kind == CW_SLOW_RANK && has_twin(court, track);
     for (int64_t count = oldest_kept(state, track); count < state->job.judged; count++) {
         if (was_high(track, count))
-            add_step(open, incident, note_at(state, count), track, count);
+            add_step(open, incident, state, track, count);
     }
     return incident;
 }
@@ -289,7 +305,7 @@ static void update_cases(const cw_court *court)
         cw_incident *incident = CW_AT(&state->open, cw_incident, i);
         const cw_track *leading = standings[i].leading;
         if (leading) {
-            add_step(open, incident, note_at(state, now), leading, now);
+            add_step(open, incident, state, leading, now);
             open->latest = leading->latest;
             open->on_host = leading->sided > 0 ? leading->on_host / leading->sided : NAN;
             open->has_company |= court->trial->suspects.count > 1 && count > 1;

@@ -28,7 +28,8 @@ static void name_ports(cw_graph *graph, cw_runner *runner, cw_map *kinds)
     runner->is_intact = (int64_t)runner->ports >= runner->state->ports;
     for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++) {
         const cw_channel *channel = port->channel;
-        uint64_t kind = cw_digest(channel->pattern + channel->types, (int64_t)port->slots);
+        uint64_t kind =
+            cw_digest(cw_digest(channel->pattern, channel->types), (int64_t)port->slots);
         kind = cw_digest(kind, channel->is_message ? -port->receives : channel->known->size);
         port_kind *same = cw_map_insert(kinds, &kind, NULL);
         port->key = cw_digest(kind, same->count++);

@@ -167,6 +167,10 @@ static void find_usual(cw_graph *graph, cw_slot *slot)
     if (!isnan(slot->gap_ns))
         find_least_gap(slot);
     slot->is_visible = !isnan(slot->gap_ns) && !hides_wait(graph, slot, slot->gap_ns);
+    if (slot->is_visible) {
+        slot->habit->anchor = slot->anchor;
+        slot->habit->gap_ns = slot->gap_ns;
+    }
 }
 
 /* A replay must not keep waits as work, or they would hide what a repair gains. */
@@ -176,8 +180,8 @@ static double work_in(const cw_graph *graph, const cw_node *node)
     const cw_runner *runner = node->runner;
     bool is_odd = node->anchor != slot->anchor || slot->count < 2;
     bool may_span_loss = is_odd && !(runner->is_intact && runner->state->was_intact);
-    if (node->is_queued && is_odd)
-        return 0;
+    if (node->is_queued)
+        return node->anchor == slot->habit->anchor ? fmin(node->gap_ns, slot->habit->gap_ns) : 0;
     if (node->is_held || (may_span_loss && runner->follows))
         return slot->is_visible ? fmin(node->gap_ns, slot->gap_ns) : 0;
     return !is_odd && hides_wait(graph, slot, node->gap_ns) ? slot->least_gap_ns : node->gap_ns;

@@ -7,7 +7,8 @@
 #include "aggregator/analysis/slow/links.h"
 
 enum {
-    LEAST_PAST_STEPS = 3
+    LEAST_PAST_STEPS = 3,
+    MANY_CALLS = 8,
 };
 
 typedef struct {
@@ -29,7 +30,9 @@ static void add_up(const cw_graph *graph, group_total *total)
         total->is_timed_by_host |= each->first->call->blocked_ns != CW_NULL;
         total->size += (double)cw_max(1, each->first->call->bytes);
         total->count++;
-        if (each->first->call->bytes == CW_NULL && !total->kind)
+        /* Stages may hold unequal parameters, but pass equal activations in their many calls. */
+        if (each->first->call->bytes == CW_NULL && !total->kind &&
+            total->channel->meetings < MANY_CALLS)
             total->kind = each->first->runner->crew->signature;
     }
 }
@@ -54,8 +57,8 @@ static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
     cw_array_sort(hosts, sizeof(cw_symbol), cw_by_integer);
     for (size_t i = 1; i < hosts->count; i++)
         spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
-    const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
-                             total->has_hosts ? spread : lowest - highest,
+    const int64_t facts[] = {(int64_t)channel->pattern, (int64_t)channel->meetings,
+                             channel->known->size, total->has_hosts ? spread : lowest - highest,
                              cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         total->kind = cw_digest(total->kind, facts[i]);

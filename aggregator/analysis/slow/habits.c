@@ -108,8 +108,11 @@ static void judge_gap(comparison *c, size_t first, size_t start, moment previous
         const cw_node *other = twin_of(c, cw_event_node(c->mine, at));
         if (!other || (lead && lead != other))
             break;
-        vote(c, ballot_of(c, at), origin_among(c, first, at, previous), moment_of(c, at, other),
-             begins);
+        /* A pipeline paces all its copies alike, so timing alone would mislead about messages. */
+        moment ends = moment_of(c, at, other);
+        if (!other->call->is_message || begins.theirs < ends.theirs - SAME_TIME ||
+            !is_awaited(ballot_of(c, at)))
+            vote(c, ballot_of(c, at), origin_among(c, first, at, previous), ends, begins);
         if (is_awaited(ballot_of(c, at)))
             break;
     }
@@ -197,6 +200,20 @@ static void fade(cw_ballot *ballot)
     *ballot = (cw_ballot){kept * ballot->against, kept * ballot->weight};
 }
 
+/* No peer is needed to see that a rank has gone on past a send. */
+static void note_overtaken_sends(const cw_runner *runner)
+{
+    for (const cw_node *node = runner->nodes; node + 1 < runner->nodes + runner->count; node++) {
+        double lead_ns = (double)(node[1].start_ns - node->start_ns);
+        double left_ns = (double)(node->end_ns - node[1].start_ns);
+        if (node->call->known_type != CW_SEND || node[1].call->is_message || lead_ns <= SAME_TIME ||
+            left_ns <= SAME_TIME)
+            continue;
+        node->slot->habit->end.against += left_ns;
+        node->slot->habit->end.weight += left_ns;
+    }
+}
+
 void cw_learn_habits(cw_graph *graph)
 {
     CW_EACH (cw_slot, slot, &graph->slots) {
@@ -205,6 +222,7 @@ void cw_learn_habits(cw_graph *graph)
     }
     comparison c = {graph, .twins = cw_alloc((graph->slots.count + 1) * sizeof(cw_node *))};
     CW_EACH (const cw_crew, crew, &graph->crews) {
+        note_overtaken_sends(crew->runners[0]);
         if (crew->count > 1)
             poll_crew(&c, crew, graph->number);
     }

@@ -60,6 +60,8 @@ typedef struct {
     uint64_t key;
     int64_t used;
     cw_ballot start, end;
+    uint64_t anchor; /* The last usual gap that could be seen there. */
+    double gap_ns;
     int64_t quickest; /* The rank that had the shortest gap there, plus one. */
 } cw_habit;
 
@@ -80,7 +82,9 @@ typedef struct {
     double on_host;
     bool has_twin;    /* See cases.c. */
     bool has_company; /* Others were open beside it. */
-    double steps, steps_lacking, score;
+    double steps, steps_lacking, score, noise;
+    int64_t last_step; /* The count of the last one that was added. */
+    double steps_affected, steps_tried;
     double tried_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */
 } cw_open_case;
 

@@ -16,7 +16,7 @@
 #define CLEAR_SCATTERS 1.25
 
 enum {
-    LEAST_FOR_SPREAD = 8, /* Ranks. */
+    LEAST_FOR_SPREAD = 4, /* Ranks. */
     FORGOTTEN_AFTER = 8,  /* Steps without being high. */
 };
 
@@ -30,7 +30,8 @@ static double rank_floor(cw_graph *graph)
         rank->scored = fmin(rank->scored + 1, CW_TRACK_STEPS);
         /* A pause says nothing of how cards differ. */
         rank->level += (fmax(-0.1, fmin(runner->score, 0.1)) - rank->level) / rank->scored;
-        *CW_PUSH(&graph->values, double) = fabs(rank->level);
+        if (rank->level <= 0) /* The faster ones, so that culprits do not widen it. */
+            *CW_PUSH(&graph->values, double) = -rank->level;
     }
     if (graph->values.count < LEAST_FOR_SPREAD)
         return CW_RANK_FLOOR;
@@ -48,7 +49,8 @@ static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals
                                     SURPRISE_TO_BLAME + log(fmax(1, tested[blaming[i]]))};
     bars[CW_SLOW_RANK].floor = rank_floor(graph);
     bars[CW_SLOW_RANK].clear = CLEAR_SCATTERS * job->noise;
-    bars[CW_STAGE_IMBALANCE] = bars[CW_DATA_IMBALANCE] = (cw_bar){CW_BALANCE_FLOOR};
+    bars[CW_STAGE_IMBALANCE] = (cw_bar){CW_STAGE_FLOOR};
+    bars[CW_DATA_IMBALANCE] = (cw_bar){CW_DATA_FLOOR};
     bars[CW_JOB_SLOWDOWN] =
         (cw_bar){job->slower_from, &job->pools[CW_JOB_SLOWDOWN], 0, SURPRISE_OTHERWISE};
 }
@@ -161,7 +163,8 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         }
         /* What the job has lost needs no replay. */
         track->gains_ns[now % CW_TRACK_STEPS] =
-            (float)(graph->length_ns * -expm1(-fmin(track->latest.score, 2 * track->level)));
+            (float)(graph->length_ns * exp(-track->latest.score) *
+                    expm1(fmin(track->latest.score, 1.5 * track->level)));
         track->last_tried = now;
     }
     if (suspects->count)

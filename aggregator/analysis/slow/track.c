@@ -4,8 +4,7 @@
 
 enum {
     LEAST_HIGH_STEPS = 8,
-    CALM_STEPS = 16,
-    STRAY_STEPS = 2, /* Of those, how many may be high all the same. */
+    CALM_STEPS = 20,
     PLAIN_WINDOW = 10,
 };
 
@@ -149,9 +148,15 @@ int64_t cw_track_find_onset(const cw_track *track, int64_t now)
 bool cw_track_has_recovered(const cw_track *track, int64_t now)
 {
     double scores[CW_TRACK_STEPS];
-    size_t count = list_scores(track, now, scores), high = 0;
-    double calm = fmax(track->level / 2, 0.75 * track->floor);
-    for (size_t i = 0; i < count && i < CALM_STEPS; i++)
-        high += scores[i] >= calm;
-    return count >= CALM_STEPS && high <= STRAY_STEPS && scores[0] < calm;
+    if (list_scores(track, now, scores) < CALM_STEPS)
+        return false;
+    double sum = 0;
+    for (size_t i = 0; i < CALM_STEPS; i++) {
+        sum += fmin(scores[i], track->level);
+        /* Also over the last few, which a relapse would raise. */
+        if ((i + 1) % (CALM_STEPS / 4) == 0 &&
+            sum / (double)(i + 1) >= fmax(track->level / 4, 0.6 * track->floor))
+            return false;
+    }
+    return true;
 }

@@ -13,7 +13,8 @@ enum {
 /* From here on a score is high. */
 #define CW_RANK_FLOOR 0.04
 #define CW_TRANSFER_FLOOR 0.14
-#define CW_BALANCE_FLOOR 0.095
+#define CW_STAGE_FLOOR 0.07
+#define CW_DATA_FLOOR 0.09
 #define CW_JOB_FLOOR 0.048
 
 /* For a rank or a stage `a` is its number, for a link `a` and `b` are its ends, and for a group

@@ -28,7 +28,9 @@ static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
         excess_ns += fmax(0, node->trial_ns - node->usual_ns);
         total_ns += node->trial_ns;
     }
-    double saved_ns = repairs ? runner->work_ns * -expm1(-track->level) : 0;
+    /* A pause in the step, such as a checkpoint, does not shrink with the rest. */
+    double saved_ns =
+        fmin(runner->work_ns * -expm1(-track->level), 1.5 * runner->usual_ns * expm1(track->level));
     double share = saved_ns < excess_ns ? saved_ns / excess_ns : 1;
     double scale = saved_ns > excess_ns && total_ns > saved_ns
                        ? (total_ns - saved_ns) / (total_ns - excess_ns)

@@ -8,6 +8,7 @@
 
 #define MATERIAL_LACK 0.2   /* Of its steps. */
 #define MATERIAL_MISFIT 0.1 /* Of their time. */
+#define CLEAR_OF_NOISE 2
 #define CLEAR_SIDE 0.75     /* Of its excess. */
 
 typedef struct {
@@ -165,7 +166,9 @@ static void set_confidence(const cw_open_case *open, cw_incident_facts *facts, c
          "There is little to compare it with."},
         {open->misfit_ns > MATERIAL_MISFIT * open->tried_ns, 1,
          "The replay does not match the measured steps well, so the cost is rough."},
-        {open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
+        {(facts->kind == CW_SLOW_RANK || facts->kind == CW_SLOW_HOST) && open->score < CLEAR_OF_NOISE * open->noise, 1,
+ "Other ranks' work also varies much from step to step."},
+{open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
         {open->has_twin, 2,
          "Another rank of its host is just as slow, so one may be waiting for the other in a group "
          "that is not recorded."},
@@ -199,8 +202,10 @@ void cw_word_case(const cw_slow_state *state, const cw_open_case *open, cw_incid
         [CW_JOB_SLOWDOWN] = word_job,
     };
     cw_incident_facts *facts = &incident->facts;
-    double share = open->tried_ns > 0 ? open->gain_ns / open->tried_ns : 0;
-    facts->recoverable_ns = (int64_t)(share * (double)cw_or(facts->affected_ns, 0));
+    double affected_ns = (double)cw_max(1, facts->affected_ns);
+    double share =
+        fmin(1, open->gain_ns / fmax(1, open->steps_tried) * open->steps_affected / affected_ns);
+    facts->recoverable_ns = (int64_t)(share * affected_ns);
     facts->side = side_of(open);
     wording w = {state, open, incident, exp(open->score / fmax(1, open->steps))};
     wordings[facts->kind](&w);
