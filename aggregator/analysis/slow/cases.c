@@ -81,8 +81,7 @@ static bool is_convicted(const cw_court *court, const cw_track *track)
 {
     const cw_slow_state *state = court->state;
     if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        !outlasts_noise(state, track) ||
-        gain_of(state, track) < LEAST_GAIN)
+        !outlasts_noise(state, track) || gain_of(state, track) < LEAST_GAIN)
         return false;
     CW_EACH (const cw_track, other, &state->tracks.items) {
         if (is_explained_by(court, track, other))
@@ -121,7 +120,7 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
     double gain_ns = track->gains_ns[count % CW_TRACK_STEPS];
     open->steps++;
     open->steps_lacking += step->lacks_records;
-open->noise += isnan(step->noise) ? 0 : step->noise;
+    open->noise += isnan(step->noise) ? 0 : step->noise;
     open->score += track->scores[count % CW_TRACK_STEPS];
     incident->facts.seen_step = step->number;
     incident->facts.seen_ns = step->end_ns;

@@ -9,7 +9,7 @@
 #define MATERIAL_LACK 0.2   /* Of its steps. */
 #define MATERIAL_MISFIT 0.1 /* Of their time. */
 #define CLEAR_OF_NOISE 2
-#define CLEAR_SIDE 0.75     /* Of its excess. */
+#define CLEAR_SIDE 0.75 /* Of its excess. */
 
 typedef struct {
     const cw_slow_state *state;
@@ -166,9 +166,10 @@ static void set_confidence(const cw_open_case *open, cw_incident_facts *facts, c
          "There is little to compare it with."},
         {open->misfit_ns > MATERIAL_MISFIT * open->tried_ns, 1,
          "The replay does not match the measured steps well, so the cost is rough."},
-        {(facts->kind == CW_SLOW_RANK || facts->kind == CW_SLOW_HOST) && open->score < CLEAR_OF_NOISE * open->noise, 1,
- "Other ranks' work also varies much from step to step."},
-{open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
+        {(facts->kind == CW_SLOW_RANK || facts->kind == CW_SLOW_HOST) &&
+             open->score < CLEAR_OF_NOISE * open->noise,
+         1, "Other ranks' work also varies much from step to step."},
+        {open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
         {open->has_twin, 2,
          "Another rank of its host is just as slow, so one may be waiting for the other in a group "
          "that is not recorded."},
