@@ -4,6 +4,7 @@
 #include "aggregator/data/incidents.h"
 #include "aggregator/data/tails.h"
 
+#define SNAPSHOT_SPREAD_NS (2 * CW_SECOND) /* Between the latest ones of two ranks. */
 /* An examination that is quicker than this is not worth putting off. */
 #define CHEAP_NS (20 * CW_MILLISECOND)
 #define OLDEST_ANSWER_NS (4 * CW_SECOND)
@@ -44,19 +45,18 @@ static void close_current(examination *e)
     e->closed++;
 }
 
-/* Late news can make a stall look shorter than it did, so only a later movement ends it. A job may
- * move for a while after a death, and ends that incident by getting on without the rank. */
+/* Late news can make a stall look shorter than it did, so only a movement after it was last seen
+ * ends it. One that opened at once may still have been draining, and a death does not end. */
 static bool has_moved_on(const examination *e)
 {
     const cw_incident_facts *facts = &e->current->facts;
-    if (e->found &&
-        (facts->kind == CW_DEAD_RANK ||
-         (e->found->facts.group == facts->group && e->found->facts.operation == facts->operation)))
-        return false;
-    if (facts->kind == CW_DEAD_RANK && cw_scene_has_ended(&e->stall.scene))
-        return false;
-    int64_t after_ns = facts->kind == CW_DEAD_RANK ? facts->seen_ns : facts->opened_ns;
-    return cw_stall_moved_after(&e->stall, e->filing->stalls.witness, after_ns);
+    int64_t after_ns = cw_max(cw_minus(facts->seen_ns, SNAPSHOT_SPREAD_NS), facts->opened_ns);
+    if (facts->opened_ns == facts->onset_ns)
+        after_ns = cw_max(after_ns, cw_sum(facts->onset_ns, CW_STALL_AFTER_NS));
+    bool is_same = e->found && e->found->facts.group == facts->group &&
+                   e->found->facts.operation == facts->operation;
+    return facts->kind != CW_DEAD_RANK && !is_same &&
+           cw_stall_moved_after(&e->stall, e->filing->stalls.witness, after_ns);
 }
 
 /* What was seen stays true when an agent falls silent, or the job is killed. */
@@ -78,7 +78,7 @@ static void update_live(examination *e)
     } else if (e->found) {
         put_found(e);
     } else if (e->current && e->current->facts.kind == CW_DEAD_RANK) {
-        /* Later news has shown that it was not the first. */
+        /* Later news has shown that it was not the first, or that nobody needs it. */
         cw_incident_delete(e->attempt->id, e->current->facts.id, e->write);
     }
 }
