@@ -5,7 +5,9 @@
 #include "common/memory.h"
 
 enum {
-    BUDGET = 24 << 20
+    BUDGET = 24 << 20,
+    /* A page of a group of all ranks is costly to read again, so there is also room for so many. */
+    LARGE_PAGES = 16,
 };
 
 typedef struct {
@@ -19,10 +21,12 @@ static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key)
     return CW_KEY(CW_KEY_MATCH, cache->attempt, key->group, key->space, key->page);
 }
 
-static size_t page_bytes(const cw_match_page *page)
+static void count_page(cw_match_cache *cache, const cw_match_page *page)
 {
-    return sizeof *page + page->members.items.capacity * sizeof(cw_match_member) +
-           page->members.slot_count * sizeof *page->members.slots;
+    size_t bytes = sizeof *page + page->members.items.capacity * sizeof(cw_match_member) +
+                   page->members.slot_count * sizeof *page->members.slots;
+    cache->bytes += bytes;
+    cache->largest = bytes > cache->largest ? bytes : cache->largest;
 }
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
@@ -43,7 +47,7 @@ void cw_match_cache_free(cw_match_cache *cache)
 /* Starting afresh is cheap: the pages in use come back with one read each. */
 static void keep_to_budget(cw_match_cache *cache)
 {
-    if (cache->bytes > BUDGET && !cache->changed)
+    if (cache->bytes > BUDGET + LARGE_PAGES * cache->largest && !cache->changed)
         cw_match_cache_free(cache);
 }
 
@@ -63,7 +67,7 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         cached->page = cw_alloc(sizeof *cached->page);
         cw_match_page_init(cached->page);
         CW_TRY(cw_read(cache->reader, stored_key(cache, key), decode_page, cached->page));
-        cache->bytes += page_bytes(cached->page);
+        count_page(cache, cached->page);
     }
     if (will_change && !cached->changed) {
         cached->changed = true;
@@ -80,7 +84,7 @@ void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
     cw_array bytes = {0};
     cache->bytes = cache->changed = 0;
     CW_EACH (entry, cached, &cache->entries.items) {
-        cache->bytes += page_bytes(cached->page);
+        count_page(cache, cached->page);
         if (!cached->changed)
             continue;
         bytes.count = 0;

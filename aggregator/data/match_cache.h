@@ -9,6 +9,7 @@ typedef struct {
     int64_t attempt;
     cw_map entries;
     size_t bytes;   /* Roughly what the pages take. */
+    size_t largest; /* And the largest so far. */
     size_t changed; /* How many are newer than the store. */
 } cw_match_cache;
 

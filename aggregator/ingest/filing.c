@@ -160,7 +160,10 @@ static cw_error *match_op(cw_filing *filing, const cw_op *op, int64_t slice)
     const cw_group *group = cw_map_find(&filing->data.catalog.groups, &op->group);
     cw_match_page *page;
     CW_TRY(cw_match_cache_find(&filing->data.matches, &key, true, &page));
-    if (!cw_match_add(page, op, slice, group->reporting))
+    /* While members join, every match is complete again with each. All their windows are redone
+     * anyway then, and walking them each time would take quadratic time. */
+    if (!cw_match_add(page, op, slice, group->reporting) ||
+        cw_map_find(&filing->regrouped, &op->group))
         return NULL;
     const staged_window *last = NULL;
     size_t index = cw_match_index(op);
