@@ -45,6 +45,7 @@ typedef enum {
     CW_FAMILY_MATCHES,
     CW_FAMILY_ROLLUPS,
     CW_FAMILY_INCIDENTS,
+    CW_FAMILY_CHECKPOINTS, /* Large, so a search that strays onto one must not happen often. */
     CW_FAMILY_COUNT,
 } cw_family;
 

@@ -28,8 +28,8 @@ struct cw_write {
     rocksdb_writeoptions_t *options;
 };
 
-static const char *const family_names[CW_FAMILY_COUNT] = {"default", "log",     "raw",
-                                                          "matches", "rollups", "incidents"};
+static const char *const family_names[CW_FAMILY_COUNT] = {
+    "default", "log", "raw", "matches", "rollups", "incidents", "checkpoints"};
 
 /* Takes over RocksDB's message, which is NULL on success. */
 static cw_error *failure(const cw_store *store, const char *action, char *message)
