@@ -124,7 +124,8 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
     open->score += track->scores[count % CW_TRACK_STEPS];
     incident->facts.seen_step = step->number;
     incident->facts.seen_ns = step->end_ns;
-    if (isnan(gain_ns))
+    /* A checkpoint's pause throws a replay off. */
+    if (isnan(gain_ns) || (count > 0 && step->length_ns > 2 * note_at(state, count - 1)->length_ns))
         return;
     open->steps_tried++;
     open->tried_ns += step->length_ns;

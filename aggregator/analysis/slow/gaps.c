@@ -50,8 +50,8 @@ static anchor first_anchor(const cw_runner *runner)
 
 typedef struct {
     anchor main;
-    const cw_node *aside, *ended; /* The latest of each. */
-    int64_t busy_ns;              /* When the last call of the step before ended. */
+    const cw_node *ended; /* The latest. */
+    int64_t busy_ns;      /* When the last call of the step before ended. */
 } position;
 
 static void measure(cw_node *node, position *at)
@@ -59,10 +59,6 @@ static void measure(cw_node *node, position *at)
     if (at->busy_ns > at->main.time_ns && at->busy_ns <= node->start_ns)
         at->main = (anchor){at->busy_ns, EARLIER_STEP};
     anchor from = at->main;
-    node->follows_aside =
-        at->aside && at->aside->port == node->port && at->aside->start_ns > from.time_ns;
-    if (node->follows_aside)
-        from = (anchor){at->aside->start_ns, at->aside->slot->habit->key};
     node->anchor = from.name;
     node->gap_ns = (double)(node->start_ns - from.time_ns);
     if (at->ended && at->ended->end_ns > from.time_ns) {
@@ -71,9 +67,7 @@ static void measure(cw_node *node, position *at)
         node->is_held = node->after_ns <= (is_own ? QUEUED_WITHIN : HELD_WITHIN) * node->gap_ns;
         node->is_queued = node->is_held && is_own;
     }
-    if (node->is_aside)
-        at->aside = node;
-    else
+    if (!node->is_aside)
         at->main = (anchor){node->start_ns, node->slot->habit->key};
 }
 

@@ -57,8 +57,8 @@ static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
     cw_array_sort(hosts, sizeof(cw_symbol), cw_by_integer);
     for (size_t i = 1; i < hosts->count; i++)
         spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
-    const int64_t facts[] = {(int64_t)channel->pattern, (int64_t)channel->meetings,
-                             channel->known->size, total->has_hosts ? spread : lowest - highest,
+    const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
+                             total->has_hosts ? spread : lowest - highest,
                              cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         total->kind = cw_digest(total->kind, facts[i]);

@@ -82,12 +82,14 @@ static moment moment_of(const comparison *c, size_t event, const cw_node *twin)
                                            : (moment){node->start_ns, twin->start_ns};
 }
 
-/* The latest that is awaited among the events from `first` up to `end`, or else `start`. */
-static moment origin_among(const comparison *c, size_t first, size_t end, moment start)
+/* The latest that is awaited among the events from `first` up to `end`, or else `start`. Those of
+ * the group `passed` do not count. */
+static moment origin_among(const comparison *c, size_t first, size_t end, cw_symbol passed,
+                           moment start)
 {
     while (end-- > first) {
         const cw_node *twin = twin_of(c, cw_event_node(c->mine, end));
-        if (twin && is_awaited(ballot_of(c, end)))
+        if (twin && twin->call->group != passed && is_awaited(ballot_of(c, end)))
             return moment_of(c, end, twin);
     }
     return start;
@@ -104,30 +106,23 @@ static void judge_gap(comparison *c, size_t first, size_t start, moment previous
     moment begins = moment_of(c, start, twin);
     if (start - first > MOST_EVENTS)
         first = start - MOST_EVENTS;
-    for (size_t at = start; at-- > first && !queued_behind(c->mine, start);) {
+    for (size_t at = start; at-- > first;) {
         const cw_node *other = twin_of(c, cw_event_node(c->mine, at));
         if (!other || (lead && lead != other))
             break;
-        /* A pipeline paces all its copies alike, so timing alone would mislead about messages. */
+        /* Calls that queue behind each other stand or fall together. */
+        cw_symbol queue = other->call->is_message ? CW_NULL : other->call->group;
+        /* A pipeline paces all its copies alike, so timing alone would mislead about receives. */
         moment ends = moment_of(c, at, other);
-        if (!other->call->is_message || begins.theirs < ends.theirs - SAME_TIME ||
+        if (other->call->known_type != CW_RECV || begins.theirs < ends.theirs - SAME_TIME ||
             !is_awaited(ballot_of(c, at)))
-            vote(c, ballot_of(c, at), origin_among(c, first, at, previous), ends, begins);
+            vote(c, ballot_of(c, at), origin_among(c, first, at, queue, previous), ends, begins);
         if (is_awaited(ballot_of(c, at)))
             break;
     }
-    moment origin = origin_among(c, first, start, previous);
+    moment origin = origin_among(c, first, start, CW_NULL, previous);
     if (!lead && begins.mine > origin.mine && begins.theirs > origin.theirs)
         c->ratio = (double)(begins.mine - origin.mine) / (double)(begins.theirs - origin.theirs);
-}
-
-/* A call that queues behind one in the background starts when that ends, wherever the rank is. */
-static bool ends_a_gap(const cw_runner *runner, size_t event)
-{
-    if (cw_event_is_end(runner, event))
-        return false;
-    const cw_node *lead = queued_behind(runner, event);
-    return !lead || is_awaited(&lead->slot->habit->end);
 }
 
 static void compare(comparison *c)
@@ -137,7 +132,7 @@ static void compare(comparison *c)
     bool has_previous = mine->follows && theirs->follows;
     c->ratio = 1;
     for (size_t event = 0, first = 0; event < 2 * mine->count; event++) {
-        if (!ends_a_gap(mine, event))
+        if (cw_event_is_end(mine, event) || queued_behind(mine, event))
             continue;
         const cw_node *node = cw_event_node(mine, event), *twin = twin_of(c, node);
         if (twin && has_previous)

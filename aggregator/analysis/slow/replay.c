@@ -100,7 +100,7 @@ static void begin(cw_node *node)
 {
     cw_runner *runner = node->runner;
     cw_meeting *meeting = node->meeting;
-    double began_ns = (node->follows_aside ? runner->aside_ns : runner->now_ns) + node->trial_ns;
+    double began_ns = runner->now_ns + node->trial_ns;
     /* One that queued was issued at some unknown time, not after all that happened to come first.
      */
     if (node->is_queued && node->trial_ns == 0)
@@ -108,9 +108,7 @@ static void begin(cw_node *node)
     if (node->is_held)
         began_ns = larger(began_ns, runner->ended_ns + node->after_ns);
     node->began_ns = began_ns;
-    if (node->is_aside)
-        runner->aside_ns = began_ns;
-    else
+    if (!node->is_aside)
         runner->now_ns = larger(runner->now_ns, began_ns);
     if (node->gates && began_ns >= meeting->ready_ns) {
         meeting->ready_ns = began_ns;
@@ -162,7 +160,7 @@ double cw_replay(cw_graph *graph, double *lengths_ns)
     if (!graph->order.count)
         sort_events(graph);
     CW_EACH (cw_runner, runner, &graph->runners)
-        runner->now_ns = runner->aside_ns = runner->ended_ns = 0;
+        runner->now_ns = runner->ended_ns = 0;
     CW_EACH (cw_channel, channel, &graph->channels.items)
         channel->free_ns = 0;
     run_once(graph, NULL);
