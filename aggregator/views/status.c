@@ -28,6 +28,8 @@ static cw_error *list_status(cw_request *request)
         {"raw_bytes", (int64_t)cw_store_size(store, CW_FAMILY_RAW)},
         {"match_bytes", (int64_t)cw_store_size(store, CW_FAMILY_MATCHES)},
         {"rollup_bytes", (int64_t)cw_store_size(store, CW_FAMILY_ROLLUPS)},
+        {"incident_bytes", (int64_t)cw_store_size(store, CW_FAMILY_INCIDENTS)},
+        {"checkpoint_bytes", (int64_t)cw_store_size(store, CW_FAMILY_CHECKPOINTS)},
     };
     for (size_t i = 0; i < CW_COUNT(rows); i++)
         CW_TRY(CW_ROW(request, columns, cw_text(rows[i].name), cw_int(rows[i].value)));
