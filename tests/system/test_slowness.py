@@ -32,7 +32,9 @@ def data_parallel(speed, ranks=8, buckets=4, stall=HEALTHY, transfer=3, **option
 
 def three_ways(speed, tp=2, pp=3, dp=2, idles=False, group_ms=None, **options):
     """Tensor, pipeline and data groups, and no collective of all ranks."""
-    grid = {(d * pp + p) * tp + t: (d, p, t) for d in range(dp) for p in range(pp) for t in range(tp)}
+    grid = {
+        (d * pp + p) * tp + t: (d, p, t) for d in range(dp) for p in range(pp) for t in range(tp)
+    }
     groups = {"all": list(grid)}
     for rank, (d, p, t) in grid.items():
         for name in f"tp{d}.{p}", f"pp{d}.{t}", f"dp{p}.{t}":
@@ -59,7 +61,9 @@ def three_ways(speed, tp=2, pp=3, dp=2, idles=False, group_ms=None, **options):
 
 
 def cost(slow, healthy, first, end):
-    return pytest.approx(100 * (1 - healthy.step_ms(first, end) / slow.step_ms(first, end)), rel=0.2)
+    return pytest.approx(
+        100 * (1 - healthy.step_ms(first, end) / slow.step_ms(first, end)), rel=0.2
+    )
 
 
 def only(job):
@@ -72,7 +76,9 @@ def only(job):
 def test_delay_is_followed_across_groups_to_its_origin(load, culprit, marks):
     slow = three_ways(slowing([culprit], 1.4, 12), marks=marks, hosts=4)
     found = only(load(slow.lines))
-    assert pick([found], "kind", "ranks", "hosts") == [("slow_rank", [culprit], [f"h{culprit // 4}"])]
+    assert pick([found], "kind", "ranks", "hosts") == [
+        ("slow_rank", [culprit], [f"h{culprit // 4}"])
+    ]
     assert found["onset_step"] == pytest.approx(12, abs=0 if marks else 1)
     assert found["opened_step"] <= 12 + 9
     assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY), 13, 40)
@@ -87,7 +93,9 @@ def test_waits_behind_compute_are_not_added_up(load, buckets, factor):
     slow = data_parallel(slowing([5], factor), buckets=buckets)
     found = only(load(slow.lines))
     assert found["ranks"] == [5]
-    assert found["recoverable_percent"] == cost(slow, data_parallel(HEALTHY, buckets=buckets), 1, 40)
+    assert found["recoverable_percent"] == cost(
+        slow, data_parallel(HEALTHY, buckets=buckets), 1, 40
+    )
 
 
 def test_a_card_that_is_a_little_slower_by_nature_is_not_blamed_for_every_bucket(load):
@@ -199,5 +207,7 @@ def test_real_traces(imported, corpus, trace, kind, ranks, stage):
 
 def test_without_their_tensor_group_its_ranks_are_named_with_low_confidence(load):
     lines = three_ways(slowing([3], 1.5, 10), hosts=4, dp=3).lines
-    found = load([line for line in lines if not line.get("group", "").startswith("tp")])("incidents")
+    found = load([line for line in lines if not line.get("group", "").startswith("tp")])(
+        "incidents"
+    )
     assert sorted(pick(found, "ranks", "confidence")) == [([2], "low"), ([3], "low")]
