@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from harness import BIN, MPIRUN, TEST, wait_for
-from planted import first_named
+from planted import first_named, pick
 
 SLOW = 2
 BLOCKS = 4  # In the training program: a step has 2 in tp and 1 in dp for each, and 1 in world.
@@ -36,6 +36,7 @@ def test_the_planted_rank_leads_while_the_job_runs_and_counts_are_exact_after(cl
     card = client.view("slow-cards", "team/train")[0]
     assert (card["rank"], card["host"]) == (SLOW, "node-b")
     assert first_named(client.view("report", "team/train")) == SLOW
+    assert [SLOW] in pick(client.view("incidents", "team/train"), "ranks")
     assert client.job("team/train")["state"] == "running"
     assert job.popen.poll() is None
 

@@ -13,7 +13,7 @@ typedef struct {
 
 static cutter cutter_at(cw_cut *cut, const cw_slow_state *state, cw_queues *queues, size_t index)
 {
-    int64_t share = (INT64_C(1) << 23) / (int64_t)cut->ranks.count;
+    int64_t share = (INT64_C(1) << 23) / cw_max(1, (int64_t)cut->ranks.count);
     return (cutter){queues, CW_AT(&queues->of_rank.items, cw_queue, index),
                     CW_AT(&state->ranks.items, cw_rank_state, index),
                     CW_AT(&cut->ranks, cw_cut_rank, index),

@@ -264,9 +264,8 @@ int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *cat
     list_voices(calls, sampled, catalog, ranks, &voices);
     const voice *leading = choose_voices(&voices, sampled, ranks);
     size_t periods = leading ? leading->count / follow(calls, &voices, leading, rhythm) : 0;
-    const voice *common = leading && leading->reach < ranks && !getenv("NOWORLD")
-                              ? find_common(&voices, periods, ranks)
-                              : NULL;
+    const voice *common =
+        leading && leading->reach < ranks ? find_common(&voices, periods, ranks) : NULL;
     if (common) {
         follow(calls, &voices, common, rhythm);
         /* Its own calls may all be alike, and still be several to a step. */

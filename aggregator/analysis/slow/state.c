@@ -145,7 +145,7 @@ void cw_slow_state_encode(const cw_slow_state *state, cw_array *bytes)
 
 static bool decode_map(cw_cursor *cursor, cw_map *map)
 {
-    if (cw_get_varint(cursor) != map->item_size)
+    if (!map->item_size || cw_get_varint(cursor) != map->item_size)
         return false;
     cw_cursor part = cw_get_span(cursor, cw_get_varint(cursor));
     size_t count = cw_cursor_left(&part) / map->item_size;
