@@ -41,3 +41,11 @@ cw_phrase cw_size_phrase(double bytes)
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
     return scaled_phrase(bytes, units, CW_COUNT(units));
 }
+
+cw_phrase cw_duration_phrase(double ns)
+{
+    double minutes = ns / 60e9;
+    if (minutes < 5)
+        return cw_time_phrase(ns);
+    return minutes < 120 ? cw_phrase_of("%.0f min", minutes) : cw_phrase_of("%.1f h", minutes / 60);
+}

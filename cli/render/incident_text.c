@@ -266,7 +266,7 @@ void cw_add_incident_cost(cw_array *text, const cw_value *incident)
     size_t start = text->count;
     if (!isnan(percent))
         cw_text_addf(text, "%.*f%% of step time", percent < 9.95, percent);
-    if (!isnan(lost_s)) {
+    if (lost_s > 0) {
         cw_text_add(text, text->count > start ? ", " : "");
         cw_add_duration(text, lost_s);
         cw_text_add(text, " lost");
@@ -278,10 +278,5 @@ void cw_add_incident_cost(cw_array *text, const cw_value *incident)
 
 void cw_add_duration(cw_array *text, double seconds)
 {
-    if (seconds < 100)
-        cw_text_add(text, cw_time_phrase(seconds * 1e9).text);
-    else if (seconds < 100 * 60)
-        cw_text_addf(text, "%.0f min", seconds / 60);
-    else
-        cw_text_addf(text, "%.1f h", seconds / 3600);
+    cw_text_add(text, cw_duration_phrase(seconds * 1e9).text);
 }

@@ -49,14 +49,6 @@ cw_phrase cw_hours_phrase(double device_hours)
     return cw_phrase_of("%.*f device-hours", device_hours < 10 ? 2 : 0, device_hours);
 }
 
-static cw_phrase duration_phrase(int64_t ns)
-{
-    double minutes = (double)ns / (60.0 * CW_SECOND);
-    if (minutes < 5)
-        return cw_time_phrase((double)ns);
-    return minutes < 120 ? cw_phrase_of("%.0f min", minutes) : cw_phrase_of("%.1f h", minutes / 60);
-}
-
 cw_phrase cw_device_name(const cw_culprit *place, const cw_symbols *symbols)
 {
     const char *uuid = cw_symbols_text(symbols, place->device_uuid);
@@ -154,10 +146,11 @@ static char *describe_cost(const cw_incident_facts *facts)
     char *text = NULL;
     double percent = cw_recoverable_percent(facts);
     if (cw_incident_kind_stops(facts->kind))
-        add(&text, "Cost: the job stood still for %s", duration_phrase(facts->recoverable_ns).text);
+        add(&text, "Cost: the job stood still for %s",
+            cw_duration_phrase((double)facts->recoverable_ns).text);
     else
         add(&text, "Cost: removing the cause would save %s",
-            duration_phrase(facts->recoverable_ns).text);
+            cw_duration_phrase((double)facts->recoverable_ns).text);
     if (!isnan(percent))
         add(&text, ", %.*f%% of the affected steps' time", percent < 10, percent);
     if (facts->job_ranks != CW_NULL)
@@ -179,7 +172,7 @@ static char *describe_chain(const cw_incident *incident)
         else
             add(&text, "%srank %ld waits", text ? "; " : "Chain: ", (long)hop->rank);
         if (hop->wait_ns != CW_NULL)
-            add(&text, " %s", duration_phrase(hop->wait_ns).text);
+            add(&text, " %s", cw_duration_phrase((double)hop->wait_ns).text);
         if (type)
             add(&text, " in %s", type);
         if (type && hop->seq != CW_NULL)
