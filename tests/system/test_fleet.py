@@ -203,7 +203,7 @@ def test_the_evidence_against_a_card_stands_alone(fleet, tmp_path):
         onset = datetime.fromtimestamp(incident["onset_at"] // 10**9, UTC)
         assert f"began at {onset:%Y-%m-%d %H:%M:%S} UTC" in text
         assert incident["evidence"] in text and "Chain: " in text and "Confidence: " in text
-    brief, clean = said["Jobs without an incident"].splitlines()
+    brief, clean = said["Jobs in which it was not blamed"].splitlines()
     assert "Job brief" in brief and "too few" in brief
     assert "Job clean" in clean and "too few" not in clean
     assert said["Peers"].count("of 7 other ranks, none was blamed") == 3

@@ -186,7 +186,7 @@ void cw_evidence_clean_runs(cw_evidence *evidence)
     const cw_array *runs = &evidence->found.runs;
     if (!evidence->found.asset)
         return;
-    evidence->prose.section = "Jobs without an incident";
+    evidence->prose.section = "Jobs in which it was not blamed";
     size_t count = 0;
     for (size_t i = runs->count; i-- > 0;) {
         const cw_run *run = CW_AT(runs, cw_run, i);
