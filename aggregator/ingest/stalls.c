@@ -27,7 +27,6 @@ typedef struct {
 /* The id stays as a verdict sharpens or changes its kind. */
 static void put_found(const examination *e)
 {
-
     e->found->facts.id =
         e->current ? e->current->facts.id
                    : cw_incident_id(e->attempt->key, CW_HANG, &e->closed, sizeof e->closed);
@@ -59,17 +58,32 @@ static bool has_moved_on(const examination *e)
            cw_stall_moved_after(&e->stall, e->filing->stalls.witness, after_ns);
 }
 
-/* What was seen stays true when an agent falls silent, or the job is killed. */
-static bool knows_less(const cw_incident *found, const cw_incident *current)
+static bool has_dead_culprit(const examination *e)
 {
-    return current->facts.kind != CW_DEAD_RANK && current->culprits.count && !found->culprits.count;
+    CW_EACH (const cw_culprit, culprit, &e->current->culprits) {
+        const cw_party *party = cw_party_of(&e->stall.scene, culprit->rank);
+        if (party && party->presence == CW_DEAD)
+            return true;
+    }
+    return false;
+}
+
+/* What was seen stays true when an agent falls silent, or the job is killed: a dead process no
+ * longer shows that it had been stopped. */
+static bool knows_less(const examination *e)
+{
+    const cw_incident *found = e->found, *current = e->current;
+    if (current->facts.kind == CW_DEAD_RANK || !current->culprits.count)
+        return false;
+    return !found->culprits.count || (found->facts.kind == CW_HANG && has_dead_culprit(e) &&
+                                      found->culprits.count == current->culprits.count);
 }
 
 static void update_live(examination *e)
 {
     if (e->current && has_moved_on(e))
         close_current(e);
-    if (e->found && e->current && knows_less(e->found, e->current)) {
+    if (e->found && e->current && knows_less(e)) {
         cw_incident_facts *facts = &e->current->facts;
         facts->affected_ns = cw_max(facts->affected_ns, e->found->facts.affected_ns);
         facts->recoverable_ns = facts->affected_ns;

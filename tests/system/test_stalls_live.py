@@ -117,6 +117,20 @@ def test_a_stopped_rank_is_named_through_a_restart_and_cleared_when_it_resumes(c
 
 
 @pytest.mark.heavy
+def test_a_stopped_rank_is_still_called_so_when_the_job_is_killed(cluster):
+    run = Watched(cluster, hang_after=("--hang-after", 6))
+    os.kill(run.pids[CULPRIT], signal.SIGSTOP)
+    try:
+        found = run.verdict()
+    finally:
+        for pid in run.pids:
+            os.kill(pid, signal.SIGKILL)
+    run.wait_for_end()
+    assert "stopped" in found["summary"]
+    assert [row["summary"] for row in run.stalls()] == [found["summary"]]
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [("never-waits", "hang"), ("wrong-call", "mismatch"), ("wrong-order", "deadlock")],
