@@ -143,6 +143,8 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     /* start_ns is when the operation was queued, not when it began. Only its length is measured. */
     CW_UNPLACED = 8192,
     CW_INSIDE_LIBRARY = 16384, /* The heartbeat's rank is in some call of its library. */
+    /* The dump has a counter for each of its groups, so all of them have been used. */
+    CW_COUNTS_ALL_GROUPS = 32768,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)

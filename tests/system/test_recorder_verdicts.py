@@ -185,6 +185,11 @@ def test_a_job_in_two_forms(imported, tmp_path, fault):
         assert not wrong_verdict(imported, tmp_path / form, fault, form, seed)
 
 
+@pytest.mark.parametrize("seed", [3, 24])
+def test_unnamed_counters_show_that_the_job_went_on(imported, tmp_path, seed):
+    assert not wrong_verdict(imported, tmp_path / "dumps", the_job_goes_on, "pending", seed)
+
+
 @pytest.mark.heavy
 def test_more_seeds_in_every_form(imported, tmp_path):
     cases = [(f, form, seed) for f in FAULTS for form in forms_for(f) for seed in (100, 101)]

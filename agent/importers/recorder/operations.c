@@ -202,7 +202,8 @@ static cw_progress *add_heartbeat(const converter *self)
 {
     cw_progress *progress = cw_records_add(self->records, CW_PROGRESS);
     progress->rank = self->rank;
-    progress->flags = CW_DUMPED;
+    bool counts_all = self->dump->statuses.items.count == self->dump->groups.items.count;
+    progress->flags = CW_DUMPED | (counts_all ? CW_COUNTS_ALL_GROUPS : 0);
     return progress;
 }
 

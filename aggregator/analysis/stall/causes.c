@@ -136,39 +136,49 @@ static bool find_left_alone(cw_scene *scene, cw_verdict *verdict)
 typedef struct {
     bool is_firm;
     bool misses_no_victim; /* So it is where the trouble began, and not where it spread to. */
-    int64_t wait_ns;       /* CW_NULL if it does not stand for it at all. */
+    const cw_seat *first;  /* The first to wait; NULL if it does not stand for it at all. */
 } standing;
+
+/* Ranks are last heard at different moments, so the lengths of their waits are only a fallback. */
+static bool waited_first(const cw_seat *a, const cw_seat *b)
+{
+    if (a->party->clock != b->party->clock)
+        return cw_seat_waited(a) > cw_seat_waited(b);
+    return cw_sum(a->op->start_ns, a->party->offset_ns) <
+           cw_sum(b->op->start_ns, b->party->offset_ns);
+}
 
 static standing standing_of(const cw_open_meeting *meeting, bool needs_fault)
 {
-    standing found = {meeting->firmly_waiting > 0, true, CW_NULL};
+    standing found = {meeting->firmly_waiting > 0, true, NULL};
     bool has_fault = false;
     for (size_t i = 0; i < meeting->seat_count; i++) {
         const cw_seat *seat = &meeting->seats[i];
         has_fault |= seat->party->fault && seat->state != CW_SEAT_FINISHED;
         found.misses_no_victim &= seat->party->fault || seat->state != CW_SEAT_ABSENT;
-        if (seat->waits)
-            found.wait_ns = cw_max(found.wait_ns, cw_seat_waited(seat));
+        if (seat->waits && (!found.first || waited_first(seat, found.first)))
+            found.first = seat;
     }
     if (needs_fault ? !has_fault : !found.misses_no_victim)
-        found.wait_ns = CW_NULL;
+        found.first = NULL;
     return found;
 }
 
 static bool stands_better(standing a, standing b)
 {
-    if (a.wait_ns == CW_NULL || b.wait_ns == CW_NULL)
-        return a.wait_ns != CW_NULL;
+    if (!a.first || !b.first)
+        return a.first != NULL;
     if (a.is_firm != b.is_firm)
         return a.is_firm;
-    return a.misses_no_victim != b.misses_no_victim ? a.misses_no_victim : a.wait_ns > b.wait_ns;
+    return a.misses_no_victim != b.misses_no_victim ? a.misses_no_victim
+                                                    : waited_first(a.first, b.first);
 }
 
 /* Of those that wait for a rank with a fault, or else for nobody. */
 static const cw_open_meeting *first_blocked(const cw_scene *scene, bool needs_fault)
 {
     const cw_open_meeting *first = NULL;
-    standing best = {.wait_ns = CW_NULL};
+    standing best = {0};
     CW_EACH (const cw_open_meeting, meeting, &scene->meetings.items) {
         standing each = standing_of(meeting, needs_fault);
         if (stands_better(each, best)) {
@@ -179,23 +189,24 @@ static const cw_open_meeting *first_blocked(const cw_scene *scene, bool needs_fa
     return first;
 }
 
+/* Where a group does not state its size, one that never came may have left no trace in it. */
+static bool has_all_members(const cw_scene *scene, const cw_open_meeting *meeting)
+{
+    if (meeting->in_state[CW_SEAT_UNKNOWN])
+        return false;
+    const cw_group *group = cw_map_find(&scene->tail->catalog->groups, &meeting->group);
+    return cw_op_is_paired(meeting->op) || (group && group->states_size) ||
+           (meeting->seat_count > 1 && !scene->is_dump);
+}
+
 static void find_stuck_transfer(const cw_scene *scene, cw_verdict *verdict)
 {
     verdict->blocked = first_blocked(scene, false);
     if (!verdict->blocked)
         return;
-    bool is_complete = !verdict->blocked->in_state[CW_SEAT_UNKNOWN];
+    bool is_complete = has_all_members(scene, verdict->blocked);
     verdict->cause = is_complete ? CW_CAUSE_TRANSFER : CW_CAUSE_UNSEEN;
     verdict->confidence = is_complete ? CW_MEDIUM_CONFIDENCE : CW_LOW_CONFIDENCE;
-}
-
-static bool has_outdated_party(const cw_scene *scene)
-{
-    CW_EACH (const cw_party, party, &scene->parties.items) {
-        if (party->presence == CW_OUTDATED)
-            return true;
-    }
-    return false;
 }
 
 static void find_cause_of_stall(cw_scene *scene, cw_verdict *verdict)
@@ -211,9 +222,8 @@ static void find_cause_of_stall(cw_scene *scene, cw_verdict *verdict)
 cw_verdict cw_find_cause(cw_scene *scene, int64_t shortest_ns)
 {
     cw_verdict verdict = {.confidence = CW_HIGH_CONFIDENCE, .outlived_ns = CW_NULL};
-    /* Dumps of different moments show a job that was moving. */
     bool stands_still =
-        scene->is_dump ? !has_outdated_party(scene) : scene->stalled_ns >= shortest_ns;
+        scene->is_dump ? !cw_dumps_show_motion(scene) : scene->stalled_ns >= shortest_ns;
     if (!cw_find_mismatch(scene, false, &verdict) && !cw_find_death(scene, false, &verdict) &&
         stands_still)
         find_cause_of_stall(scene, &verdict);

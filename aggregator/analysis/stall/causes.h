@@ -29,6 +29,9 @@ typedef struct {
  * stall that is shorter than `shortest_ns`. */
 cw_verdict cw_find_cause(cw_scene *scene, int64_t shortest_ns);
 
+/* Whether the dumps are of different moments, between which the job moved. */
+bool cw_dumps_show_motion(const cw_scene *scene);
+
 /* The rules return whether they apply. */
 
 /* Unless `doubtful_too`, it passes over ties, and sizes that a type may allow to differ. */

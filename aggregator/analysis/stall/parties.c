@@ -15,8 +15,6 @@
 enum {
     MISSED_BEATS = 3,
     DOUBT_RESIDUALS = 3,
-    /* A count does not say of what, and a root may finish a few broadcasts before others enter. */
-    ROOT_LEAD = 3,
 };
 
 typedef struct {
@@ -128,8 +126,8 @@ static void find_frontiers(cw_scene *scene)
                 !cw_has_flag(op->flags, CW_UNNUMBERED))
                 advance(scene, sequence, cw_position_of(op) - !cw_op_proves_arrival(op));
         }
-        if (scene->is_dump && sequence->completed > ROOT_LEAD)
-            advance(scene, sequence, sequence->completed - ROOT_LEAD);
+        if (scene->is_dump && sequence->completed > CW_ROOT_LEAD)
+            advance(scene, sequence, sequence->completed - CW_ROOT_LEAD);
     }
 }
 

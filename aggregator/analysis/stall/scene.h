@@ -12,6 +12,8 @@
 
 /* After this long without movement a job counts as stalled. */
 #define CW_STALL_AFTER_NS (5 * CW_SECOND)
+/* A count does not say of what, and a root may finish a few broadcasts before others enter. */
+#define CW_ROOT_LEAD 3
 
 typedef enum {
     CW_PRESENT,
@@ -101,11 +103,12 @@ typedef struct {
     cw_map parties;  /* cw_party, by rank */
     cw_map meetings; /* cw_open_meeting, by group and position */
     cw_seat *seats;
-    cw_map posted;      /* cw_posted_op */
-    cw_map frontiers;   /* How far each group has got. */
-    int64_t step_ns;    /* A typical step; CW_NULL without marks. */
-    bool is_dump;       /* So nothing says how long anything has lasted. */
-    int64_t stalled_ns; /* For how long no rank has moved and some were seen waiting; or CW_NULL. */
+    cw_map posted;    /* cw_posted_op */
+    cw_map frontiers; /* How far each group has got. */
+    int64_t step_ns;  /* A typical step; CW_NULL without marks. */
+    bool is_dump;     /* So nothing says how long anything has lasted. */
+    int64_t
+        stalled_ns; /* For how long ranks were seen waiting, and none involved moved; or CW_NULL. */
 } cw_scene;
 
 /* These two build it, in this order. `tail` must outlive it and not change. */

@@ -4,6 +4,8 @@
 
 /* With what is in flight draining and the news travelling, an operator knows within two minutes. */
 #define LONGEST_THRESHOLD_NS (100 * CW_SECOND)
+/* For a job that is known to pause for nearly that long, or longer. */
+#define UTMOST_THRESHOLD_NS (115 * CW_SECOND)
 #define SHORTEST_THRESHOLD_NS (30 * CW_SECOND)
 /* A shorter wait is no checkpoint, and so says nothing of how long one would take. */
 #define CHECKPOINT_NS (10 * CW_SECOND)
@@ -106,6 +108,8 @@ int64_t cw_stall_threshold(const cw_stall *stall, cw_patience patience)
         return LONGEST_THRESHOLD_NS;
     if (looks_like_a_pause(stall) || stall->verdict.gave_up)
         threshold_ns = cw_max(threshold_ns, times(PATIENT_PAUSES, patience.pause_ns));
+    if (looks_like_a_pause(stall) && patience.pause_ns > LONGEST_THRESHOLD_NS - CHECKPOINT_NS)
+        return UTMOST_THRESHOLD_NS;
     return cw_min(threshold_ns, LONGEST_THRESHOLD_NS);
 }
 

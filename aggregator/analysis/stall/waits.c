@@ -246,14 +246,26 @@ static bool shows_a_stall(const cw_party *party)
                             cw_has_flag(party->seen->beat.flags, CW_INSIDE_LIBRARY));
 }
 
+/* If so, the movement of a rank that has no seat cannot end any wait. */
+static bool knows_who_is_awaited(const cw_scene *scene)
+{
+    CW_EACH (const cw_open_meeting, meeting, &scene->meetings.items) {
+        if (meeting->waiting && !meeting->in_state[CW_SEAT_ABSENT])
+            return false;
+    }
+    return true;
+}
+
 /* Only time in which a rank was *seen* waiting counts, so no outage of ours makes a stall. */
 static void measure_stall(cw_scene *scene)
 {
+    bool only_seated = knows_who_is_awaited(scene);
     int64_t waited_ns = CW_NULL, still_ns = CW_NULL;
     CW_EACH (const cw_party, party, &scene->parties.items) {
         if (shows_a_stall(party))
             waited_ns = cw_max(waited_ns, party->quiet_ns);
-        if (party->seen && party->quiet_ns != CW_NULL && party->presence != CW_OUTDATED)
+        if (party->seen && party->quiet_ns != CW_NULL && party->presence != CW_OUTDATED &&
+            (party->seats || !only_seated))
             still_ns = cw_min(still_ns, cw_sum(party->quiet_ns, party->silent_ns));
     }
     if (waited_ns != CW_NULL && !scene->is_dump)

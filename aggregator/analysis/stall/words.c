@@ -158,7 +158,8 @@ static void say_blocked(writing *w)
         say(w, "rank %ld called it from %s.", (long)w->witness->op->rank,
             text_of(w, w->witness->op->caller));
     if (w->scene->stalled_ns >= CW_SECOND)
-        say(w, "No rank has moved for %s.", cw_time_phrase((double)w->scene->stalled_ns).text);
+        say(w, "No rank involved has moved for %s.",
+            cw_duration_phrase((double)w->scene->stalled_ns).text);
 }
 
 static cw_phrase arguments_phrase(const writing *w, const cw_call_side *side)

@@ -120,12 +120,51 @@ TEST(ranks_may_wait_for_long_while_others_work)
     job_free(&job);
 }
 
+TEST(work_in_an_unrelated_group_hides_no_hang)
+{
+    for (int from_anybody = 0; from_anybody < 2; from_anybody++) {
+        stalled_job job;
+        job_start(&job, 4);
+        job_group(&job, "others", 2, 3);
+        for (int64_t rank = 2; rank < 4; rank++)
+            job_finished(&job, rank, "others", 0, LONG_MS - 1000);
+        job_message(&job, 0, "recv", from_anybody ? CW_NULL : 1, 0);
+        expect_after_long(&job, from_anybody ? "none" : "hang: rank 1");
+        job_free(&job);
+    }
+}
+
+TEST(the_operation_that_is_named_was_blocked_first_whoever_was_heard_last)
+{
+    stalled_job job;
+    job_start(&job, 3);
+    job_group(&job, "first", 0, 1);
+    job_group(&job, "second", 1, 2);
+    job_pending(&job, 0, "first", 0, 0);
+    job_pending(&job, 2, "second", 0, 500);
+    job_heartbeat(&job, 2, LONG_MS + 4000, CW_NULL);
+    expect_after_long(&job, "hang: rank 1");
+    assert_int_equal(job.incident.facts.group, cw_symbol_of("first"));
+    job_free(&job);
+}
+
+TEST(the_network_is_not_suspected_where_one_member_alone_is_known)
+{
+    stalled_job job;
+    job_start(&job, 2);
+    job_pending(&job, 0, "undeclared", 0, 0);
+    expect_after_long(&job, "hang: nobody");
+    assert_int_equal(job.incident.facts.side, CW_NULL);
+    assert_int_equal(job.incident.facts.confidence, CW_LOW_CONFIDENCE);
+    job_free(&job);
+}
+
 TEST(the_threshold_follows_the_jobs_pauses_and_the_setting)
 {
     static const struct {
         int64_t hang_after_s, pause_s, threshold_s;
-    } cases[] = {{0, 0, 100},   {0, 9, 100}, {0, 10, 30},  {0, 25, 75},
-                 {0, 300, 100}, {2, 25, 2},  {600, 0, 600}};
+    } cases[] = {{0, 0, 100},   {0, 9, 100},   {0, 10, 30}, {0, 25, 75},  {0, 90, 100},
+                 {0, 105, 115}, {0, 300, 115}, {2, 25, 2},  {600, 0, 600}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         stalled_job job;
         job_start(&job, 4);
@@ -267,6 +306,9 @@ int main(void)
         cmocka_unit_test(a_lost_end_or_a_standing_receive_is_no_stall),
         cmocka_unit_test(a_receive_that_the_culprit_posted_earlier_makes_no_deadlock),
         cmocka_unit_test(ranks_may_wait_for_long_while_others_work),
+        cmocka_unit_test(work_in_an_unrelated_group_hides_no_hang),
+        cmocka_unit_test(the_operation_that_is_named_was_blocked_first_whoever_was_heard_last),
+        cmocka_unit_test(the_network_is_not_suspected_where_one_member_alone_is_known),
         cmocka_unit_test(the_threshold_follows_the_jobs_pauses_and_the_setting),
         cmocka_unit_test(the_minority_of_a_mismatch_is_blamed_for_what_must_agree),
         cmocka_unit_test(uneven_shares_do_not_hide_the_rank_that_never_came),
