@@ -5,7 +5,7 @@ import random
 
 import pytest
 from clockwork import Clockwork, call, join, post, receive, send, unrecorded, work
-from planted import pick
+from planted import MS, pick
 
 BLAMING = {"slow_rank", "slow_host", "slow_link", "slow_transfer"}
 
@@ -211,3 +211,89 @@ def test_without_their_tensor_group_its_ranks_are_named_with_low_confidence(load
         "incidents"
     )
     assert sorted(pick(found, "ranks", "confidence")) == [([2], "low"), ([3], "low")]
+
+
+def with_a_loss(speed=HEALTHY, transfer=HEALTHY, evaluates=(), sizes=True, **options):
+    """One reduction of gradients, and a tiny one among the same ranks."""
+
+    def program(rank, step):
+        for _ in range(5 if step in evaluates else 0):
+            yield call("dp", length=0.05, **{"bytes": 8} if sizes else {})
+        yield work(100 * speed(rank, step))
+        yield call("dp", length=20 * transfer(0, step), **{"bytes": 1 << 20} if sizes else {})
+        yield call("all", length=0.05, **{"bytes": 8} if sizes else {})
+
+    return Clockwork(
+        program, dict.fromkeys(["dp", "all"], list(range(8))), **{"steps": 40} | options
+    )
+
+
+@pytest.mark.parametrize("sizes", [True, False])
+def test_a_tiny_collective_is_no_measure_for_a_large_one(load, sizes):
+    lines = with_a_loss(evaluates=[12], sizes=sizes).lines
+    kept = [line for line in lines if place_of(line) != ("dp", 6, 2)]
+    assert load(kept)("incidents") == []
+
+
+def place_of(line):
+    return line.get("group"), line.get("seq"), line.get("rank")
+
+
+def test_an_evaluation_does_not_make_a_slow_group_the_norm(load):
+    found = only(load(with_a_loss(transfer=slowing([0], 3, 6), evaluates=[17], steps=50).lines))
+    assert pick([found], "kind", "onset_step", "state") == [("slow_transfer", 6, "open")]
+    assert found["opened_step"] <= 6 + 12
+
+
+@pytest.mark.parametrize("marks", [True, False])
+def test_the_search_goes_on_when_the_records_of_rank_0_end(load, marks):
+    lines = with_a_loss(slowing([3], 1.5, 10), marks=marks).lines
+    silent = next(line["end_ns"] for line in lines if place_of(line) == ("all", 13, 0))
+    lines = [line for line in lines if line.get("rank") != 0 or line["start_ns"] < silent]
+    for line in lines:
+        if line.get("rank") == 0:
+            line["start_ns"] += 60_000 * MS
+            line["end_ns"] += 60_000 * MS
+    assert pick([only(load(lines))], "ranks", "onset_step") == [([3], 10)]
+
+
+def test_a_slowdown_of_all_is_not_put_down_to_a_rank_that_was_always_slow(load):
+    slow = with_a_loss(lambda rank, step: (2 if rank == 2 else 1) * (1.5 if step >= 8 else 1))
+    found = load(slow.lines)("incidents")
+    assert sorted(pick(found, "kind", "ranks")) == [("job_slowdown", []), ("slow_rank", [2])]
+
+
+def test_without_marks_a_step_of_experts_ends_with_its_gradients(load):
+    def program(rank, step):
+        for _ in range(6):
+            yield work(10 * slowing([1], 1.5, 10)(rank, step))
+            yield call("ep", "alltoall")
+        yield call("dp", bytes=1 << 20)
+
+    slow = Clockwork(program, dict.fromkeys(["ep", "dp"], list(range(4))), 25, marks=False)
+    assert pick([only(load(slow.lines))], "ranks", "onset_step") == [([1], 10)]
+
+
+def test_the_host_that_all_slow_groups_cross_is_named(load):
+    groups = {f"row{i}": [3 * i, 3 * i + 1, 3 * i + 2] for i in range(3)}
+    groups |= {f"column{i}": [i, i + 3, i + 6] for i in range(3)}
+
+    def program(rank, step):
+        for name in f"row{rank // 3}", f"column{rank % 3}":
+            yield work(20)
+            yield call(name, length=15 if 4 in groups[name] else 5, bytes=1000)
+
+    found = load(Clockwork(program, groups, 20, hosts=1).lines)("incidents")
+    assert sorted(pick(found, "group", "ranks")) == [("column1", []), ("row1", [])]
+    assert all("cross host h4" in each["summary"] for each in found)
+
+
+def test_the_host_that_all_slow_links_cross_is_named(load):
+    lines = data_parallel(HEALTHY, 6, buckets=1, transfer=30, hosts=2, steps=20).lines
+    for line in [line for line in lines if line["type"] == "op"]:
+        sent = {"type": "transfer", "peer": (line["rank"] + 1) % 6, "link": "rdma", "bytes": 1000}
+        took = (30 if line["rank"] in (1, 3) else 10) * MS
+        lines.append(line | sent | {"start_ns": line["end_ns"] - took})
+    found = only(load(lines))
+    assert pick([found], "links", "ranks") == [([[1, 2], [3, 4]], [])]
+    assert found["summary"] == "The network of host h1 is slow."

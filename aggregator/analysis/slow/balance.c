@@ -147,20 +147,24 @@ void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
 {
     cw_step_note *note = &job->steps[job->judged % CW_TRACK_STEPS];
     measure_moves(graph, note);
-    double sum = 0, steps = 0;
+    cw_array recent = {0};
+    double sum = 0;
     graph->values.count = 0;
     for (int64_t age = 0; age < NOISE_STEPS && age <= job->judged; age++) {
         const cw_step_note *past = &job->steps[(job->judged - age) % CW_TRACK_STEPS];
         push_known(&graph->values, past->noise);
         if (age < IMBALANCE_STEPS && !isnan(past->imbalance)) {
             sum += past->imbalance;
-            steps++;
+            *CW_PUSH(&recent, double) = past->imbalance;
         }
     }
     job->noise = graph->values.count ? cw_median(&graph->values) : 0;
+    /* One rank's pause makes two large moves, which the median leaves out. */
+    double score = fmin(sum / (double)recent.count, 2 * cw_lower_median(&recent));
+    cw_array_free(&recent);
     if (!isnan(note->imbalance))
         *CW_PUSH(signals, cw_signal) = (cw_signal){{CW_DATA_IMBALANCE},
-                                                   sum / steps,
+                                                   score,
                                                    graph->length_ns,
                                                    (int64_t)graph->runners.count - 1,
                                                    CW_NULL,
@@ -168,12 +172,17 @@ void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
                                                    NAN};
 }
 
-static double median_past(const double *past, int64_t count, cw_array *values)
+/* Where most steps hold some rank's pause, a few without must not become the norm. So it is above
+ * the median, once the slow steps of warming up are outnumbered. */
+static double usual_of(const double *past, int64_t count, cw_array *values)
 {
     size_t kept = (size_t)cw_min(count, CW_USUAL_STEPS);
+    if (count < LEAST_USUAL_STEPS)
+        return NAN;
     values->count = 0;
     memcpy(cw_array_grow(values, sizeof(double), kept), past, kept * sizeof(double));
-    return count >= LEAST_USUAL_STEPS ? cw_lower_median(values) : NAN;
+    cw_lower_median(values);
+    return *CW_AT(values, double, kept < CW_USUAL_STEPS ? (kept - 1) / 2 : (kept - 1) * 2 / 3);
 }
 
 /* The usual change of length from one step to the next. */
@@ -194,8 +203,8 @@ double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
     CW_EACH (const cw_runner, runner, &graph->runners)
         *CW_PUSH(values, double) = runner->work_ns;
     double work_ns = cw_lower_median(values);
-    double work_rise = log(work_ns / median_past(job->usual_work_ns, job->usual_count, values));
-    double score = log(graph->length_ns / median_past(job->usual_ns, job->usual_count, values));
+    double work_rise = log(work_ns / usual_of(job->usual_work_ns, job->usual_count, values));
+    double score = log(graph->length_ns / usual_of(job->usual_ns, job->usual_count, values));
     *CW_PUSH(signals, cw_signal) =
         (cw_signal){{CW_JOB_SLOWDOWN}, score, graph->length_ns, 0, CW_NULL, CW_NULL, NAN};
     job->slower_from = fmax(CW_JOB_FLOOR, 2 * step_scatter(job, values));

@@ -9,6 +9,9 @@
 
 /* Of the step. Smaller gains are within what a replay gets wrong. */
 #define LEAST_GAIN 0.035
+/* A card that has always been less than a tenth slower may be so by nature, and must cost more. */
+#define NATURAL_LEVEL 0.095
+#define LEAST_NATURAL_GAIN 0.05
 /* A host's scheduler can hold one process back for tens of milliseconds. On a crowded host, which
  * shows as noise, it can do so for seconds. */
 #define LEAST_SPAN_NS (100 * CW_MILLISECOND)
@@ -80,8 +83,11 @@ static bool outlasts_noise(const cw_slow_state *state, const cw_track *track)
 static bool is_convicted(const cw_court *court, const cw_track *track)
 {
     const cw_slow_state *state = court->state;
+    bool is_natural = track->latest.subject.kind == CW_SLOW_RANK &&
+                      track->onset <= CW_WARM_UP_STEPS && track->level < NATURAL_LEVEL;
     if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        !outlasts_noise(state, track) || gain_of(state, track) < LEAST_GAIN)
+        !outlasts_noise(state, track) ||
+        gain_of(state, track) < (is_natural ? LEAST_NATURAL_GAIN : LEAST_GAIN))
         return false;
     CW_EACH (const cw_track, other, &state->tracks.items) {
         if (is_explained_by(court, track, other))
@@ -190,6 +196,9 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     cw_symbols_copy(&incident->symbols, &court->catalog->symbols, facts->group);
     open->subject = subject;
     open->opened = state->job.judged;
+    open->shared_host =
+        subject.kind == CW_SLOW_TRANSFER ? cw_host_of_slow_groups(court->trial) : CW_NULL;
+    cw_symbols_copy(&incident->symbols, &court->catalog->symbols, open->shared_host);
     open->has_twin = subject.kind == CW_SLOW_RANK && has_twin(court, track);
     for (int64_t count = oldest_kept(state, track); count < state->job.judged; count++) {
         if (was_high(track, count))
@@ -240,10 +249,9 @@ static void convict(const cw_court *court, cw_track *track)
 {
     cw_subject subject = track->latest.subject;
     cw_incident *incident = subject.kind == CW_SLOW_LINK ? find_link_case(court, track) : NULL;
-    bool is_new = !incident;
     if (track->slow_host != CW_NULL)
         incident = open_for_host(court, track, track->slow_host);
-    else if (is_new)
+    else if (!incident)
         incident = start_case(court, track, subject);
     track->incident = incident->facts.id;
     if (incident->facts.kind == CW_SLOW_RANK)
@@ -253,8 +261,6 @@ static void convict(const cw_court *court, cw_track *track)
                                cw_symbols_text(court->links, track->latest.link));
     else if (subject.kind == CW_STAGE_IMBALANCE)
         incident->facts.stage = subject.a;
-    if (is_new && subject.kind != CW_JOB_SLOWDOWN)
-        cw_trace_suspects(court->trial, court->catalog, incident);
 }
 
 /* Of an incident's tracks, the one that costs most stands for it in each step. */
@@ -293,6 +299,20 @@ static void close_case(const cw_court *court, const cw_open_case *open, cw_incid
     }
 }
 
+/* A step in which it happens to cost little shows few of its victims, or none. */
+static void trace_once(const cw_court *court, const cw_track *leading, cw_open_case *open)
+{
+    const cw_slow_state *state = court->state;
+    int64_t now = state->job.judged;
+    if (open->is_traced || open->subject.kind == CW_JOB_SLOWDOWN || leading->last_tried != now)
+        return;
+    cw_incident *incident = incident_of(state, open);
+    incident->victims.count = incident->chain.count = 0;
+    cw_trace_suspects(court->trial, court->catalog, incident);
+    open->is_traced =
+        2 * leading->gains_ns[now % CW_TRACK_STEPS] * open->steps_tried >= open->gain_ns;
+}
+
 static void update_cases(const cw_court *court)
 {
     cw_slow_state *state = court->state;
@@ -306,6 +326,7 @@ static void update_cases(const cw_court *court)
         const cw_track *leading = standings[i].leading;
         if (leading) {
             add_step(open, incident, state, leading, now);
+            trace_once(court, leading, open);
             open->latest = leading->latest;
             open->on_host = leading->sided > 0 ? leading->on_host / leading->sided : NAN;
             open->has_company |= court->trial->suspects.count > 1 && count > 1;

@@ -21,18 +21,24 @@ typedef struct {
 } port_kind;
 
 /* Ports that look alike, such as sends to the next stage and to the one before, are told apart by
- * the order in which they are first used. */
-static void name_ports(cw_graph *graph, cw_runner *runner, cw_map *kinds)
+ * the order in which they are first used. A rank that has lost a port keeps the order from before.
+ */
+static void name_ports(cw_graph *graph, cw_slow_state *state, cw_runner *runner, cw_map *kinds)
 {
     cw_map_clear(kinds);
-    runner->is_intact = (int64_t)runner->ports >= runner->state->ports;
+    bool has_all = runner->is_intact = (int64_t)runner->ports >= runner->state->ports;
     for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++) {
         const cw_channel *channel = port->channel;
         uint64_t kind =
             cw_digest(cw_digest(channel->pattern, channel->types), (int64_t)port->slots);
         kind = cw_digest(kind, channel->is_message ? -port->receives : channel->known->size);
         port_kind *same = cw_map_insert(kinds, &kind, NULL);
-        port->key = cw_digest(kind, same->count++);
+        cw_channel_state *past = cw_map_find(&state->channels, channel);
+        int64_t turn = has_all ? same->count : cw_max(past->turns[port->receives], same->count);
+        if (has_all)
+            past->turns[port->receives] = turn;
+        port->key = cw_digest(kind, turn);
+        same->count = turn + 1;
         runner->is_intact &= port->calls == port->slots;
     }
 }
@@ -231,7 +237,7 @@ void cw_find_crews(cw_graph *graph, cw_slow_state *state)
 {
     cw_map kinds = CW_MAP(port_kind, 1);
     CW_EACH (cw_runner, runner, &graph->runners)
-        name_ports(graph, runner, &kinds);
+        name_ports(graph, state, runner, &kinds);
     cw_map_free(&kinds);
     find_stages(graph);
     CW_EACH (cw_runner, runner, &graph->runners)

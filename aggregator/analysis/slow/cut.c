@@ -182,31 +182,45 @@ static void take_numbered(cw_cut *cut, const cw_slow_state *state, cw_queues *qu
     }
 }
 
-/* An extra call, such as a barrier, would put the cut out of phase. So it may move on to the next
- * call that is like the usual one. */
-static bool take_by_rhythm(cw_cut *cut, const cw_slow_state *state, cw_queues *queues)
+static bool is_in_rhythm(const cw_rhythm *rhythm, const cw_call *call)
 {
-    const cw_rhythm *rhythm = &state->job.rhythm;
-    if (rhythm->group == CW_NULL)
-        return false;
-    cutter c = cutter_at(cut, state, queues, 0);
+    return call->group == rhythm->group && call->space == rhythm->space;
+}
+
+/* An extra call, such as a barrier, would put the cut out of phase. So it may move on to the next
+ * call that is like the usual one. Gives up at the most calls that a step may have. */
+static const cw_call *find_beat(const cutter *c, const cw_rhythm *rhythm, int64_t seq)
+{
     const cw_call *call;
-    for (size_t i = 0; (call = call_at(&c, i, CW_FOREVER)); i++) {
-        if (call->group == rhythm->group && call->space == rhythm->space &&
-            call->seq >= cut->next_beat &&
+    for (size_t i = 1; (call = call_at(c, i - 1, CW_FOREVER)) && i < c->most_calls; i++) {
+        if (is_in_rhythm(rhythm, call) && call->seq >= seq &&
             ((cw_passes(rhythm->type, call->type) && cw_passes(rhythm->bytes, call->bytes)) ||
-             call->seq - cut->next_beat >= rhythm->stride))
-            break;
-        if (i + 1 == c.most_calls)
+             call->seq - seq >= rhythm->stride))
             break;
     }
-    if (!call)
-        return false;
-    if (call->group == rhythm->group && call->space == rhythm->space)
-        cut->next_beat = cw_sum(call->seq, rhythm->stride);
-    cut->number = state->job.cut;
-    take(&c, CW_NULL, call->start_ns);
-    return true;
+    see(c, call ? call->start_ns : CW_FOREVER);
+    return call;
+}
+
+/* When the first rank's records end, the next that has the same calls leads. */
+static bool take_by_rhythm(cw_cut *cut, const cw_slow_state *state, cw_queues *queues,
+                           const cw_catalog *catalog)
+{
+    const cw_rhythm *rhythm = &state->job.rhythm;
+    for (size_t i = 0; i < cut->ranks.count && rhythm->group != CW_NULL; i++) {
+        cutter c = cutter_at(cut, state, queues, i);
+        if (i > 0 && !cw_catalog_find_membership(catalog, rhythm->group, c.state->rank))
+            continue;
+        const cw_call *call = find_beat(&c, rhythm, cut->next_beat);
+        if (!call || (i > 0 && !is_in_rhythm(rhythm, call)))
+            continue;
+        if (is_in_rhythm(rhythm, call))
+            cut->next_beat = cw_sum(call->seq, rhythm->stride);
+        cut->number = state->job.cut;
+        take(&c, CW_NULL, call->start_ns);
+        return true;
+    }
+    return false;
 }
 
 /* Without a mark, compute and transfers are taken up to the end of the step's calls. */
@@ -234,7 +248,7 @@ bool cw_cut_next(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const cw_
             (cw_cut_rank){0, 0, CW_NULL, rank->taken_ns, rank->extras_ns, rank->seen_ns};
     bool any_numbers;
     cut->number = choose_number(cut, state, queues, &any_numbers);
-    if (any_numbers ? cut->number == CW_NULL : !take_by_rhythm(cut, state, queues))
+    if (any_numbers ? cut->number == CW_NULL : !take_by_rhythm(cut, state, queues, catalog))
         return false;
     if (any_numbers)
         take_numbered(cut, state, queues);

@@ -6,6 +6,9 @@
 #include "aggregator/analysis/median.h"
 #include "aggregator/analysis/slow/links.h"
 
+/* Of the step. A group that takes less, such as for the loss, says nothing of the network. */
+#define MATERIAL 0.005
+
 enum {
     LEAST_PAST_STEPS = 3,
     MANY_CALLS = 8,
@@ -20,9 +23,10 @@ typedef struct {
 } group_total;
 
 /* With uneven sizes, the shortest duration is not the transfer. */
-static void add_up(const cw_graph *graph, group_total *total)
+static void add_up(const cw_graph *graph, const cw_slow_state *state, group_total *total)
 {
     const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, total->channel->first_meeting);
+    const cw_node *unsized = NULL;
     for (const cw_meeting *each = first; each < first + total->channel->meetings; each++) {
         if (!each->first || !each->first->call->synchronises || each->is_uneven || each->is_blurred)
             continue;
@@ -30,11 +34,16 @@ static void add_up(const cw_graph *graph, group_total *total)
         total->is_timed_by_host |= each->first->call->blocked_ns != CW_NULL;
         total->size += (double)cw_max(1, each->first->call->bytes);
         total->count++;
-        /* Stages may hold unequal parameters, but pass equal activations in their many calls. */
-        if (each->first->call->bytes == CW_NULL && !total->kind &&
-            total->channel->meetings < MANY_CALLS)
-            total->kind = each->first->runner->crew->signature;
+        unsized = !unsized && each->first->call->bytes == CW_NULL ? each->first : unsized;
     }
+    if (!unsized)
+        return;
+    /* Without sizes, only its place tells a rank's reduction of gradients from that of the loss.
+     * Stages may hold unequal parameters, but pass equal activations in their many calls. */
+    const cw_channel_state *past = cw_map_find(&state->channels, total->channel);
+    total->kind =
+        cw_digest(total->channel->meetings < MANY_CALLS ? unsized->runner->crew->signature : 0,
+                  past->turns[0]);
 }
 
 /* Groups are alike if they span as many hosts or, where those are unknown, as many ranks. False if
@@ -73,22 +82,26 @@ static double rate_of(const group_total *total)
     return total->time_ns / total->size;
 }
 
-/* Only healthy steps enter the past, and other sizes start a new one. */
+/* Only healthy steps enter the past. A step that moves another amount, as with an evaluation, is
+ * passed over, and several in a row start a new past. */
 static double rise_of(const group_total *total, cw_slow_state *state)
 {
     cw_channel_state *past = cw_map_find(&state->channels, total->channel);
-    double bytes = total->size / total->count;
-    if (fabs(bytes - past->usual_bytes) > 0.25 * bytes)
+    double bytes = total->size / total->count * (double)total->channel->meetings;
+    if (fabs(bytes - past->usual_bytes) > 0.25 * bytes) {
+        if (past->usual_steps >= LEAST_PAST_STEPS && ++past->odd_steps <= LEAST_PAST_STEPS)
+            return NAN;
         past->usual_steps = 0;
-    double rise =
-        past->usual_steps >= LEAST_PAST_STEPS ? log(rate_of(total) / past->usual_rate) : NAN;
-    if (rise >= CW_TRANSFER_FLOOR)
-        return rise;
-    past->usual_steps = fmin(past->usual_steps + 1, CW_USUAL_STEPS);
-    /* Warming up is slow, so a fall counts at once. */
-    double weight = rise < -CW_TRANSFER_FLOOR ? 0.5 : 1 / past->usual_steps;
-    past->usual_rate += weight * (rate_of(total) - past->usual_rate);
-    past->usual_bytes += (bytes - past->usual_bytes) / past->usual_steps;
+        past->usual_bytes = bytes;
+    }
+    past->odd_steps = 0;
+    cw_array rates = {0};
+    for (int64_t i = 0; i < cw_min(past->usual_steps, CW_PAST_RATES); i++)
+        *CW_PUSH(&rates, double) = past->usual_rates[i];
+    double rise = rates.count >= LEAST_PAST_STEPS ? log(rate_of(total) / cw_median(&rates)) : NAN;
+    cw_array_free(&rates);
+    if (isnan(rise) || rise < CW_TRANSFER_FLOOR)
+        past->usual_rates[past->usual_steps++ % CW_PAST_RATES] = rate_of(total);
     return rise;
 }
 
@@ -128,11 +141,11 @@ void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, c
     CW_EACH (const cw_channel, channel, &graph->channels.items) {
         group_total total = {0, channel};
         if (!channel->is_message && channel->is_matched && channel->known->size > 1)
-            add_up(graph, &total);
+            add_up(graph, state, &total);
         if (total.time_ns <= 0 || !describe(graph, &total, &hosts))
             continue;
         total.rise = rise_of(&total, state);
-        if (!isnan(total.rise))
+        if (!isnan(total.rise) && total.time_ns > MATERIAL * graph->length_ns)
             *CW_PUSH(rises, double) = total.rise;
         *CW_PUSH(&totals, group_total) = total;
     }

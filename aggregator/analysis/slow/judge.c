@@ -90,11 +90,17 @@ bool cw_judge_find_step(cw_judge *judge)
     return cw_cut_next(&judge->cut, &judge->state, &judge->queues, judge->catalog);
 }
 
-/* Its times are those of the lowest rank that has it. */
+/* Its times are on the lowest rank's clock. Without that rank they go on from the step before, as
+ * another clock may be far off. */
 static cw_step_note note_of(const cw_judge *judge)
 {
     const cw_graph *graph = &judge->graph;
-    int64_t end_ns = CW_AT(&graph->runners, cw_runner, 0)->state->resumed_ns;
+    const cw_job_state *job = &judge->state.job;
+    const cw_rank_state *lowest = CW_AT(&graph->runners, cw_runner, 0)->state;
+    int64_t end_ns = lowest->resumed_ns;
+    if (lowest != judge->state.ranks.items.items && job->judged > 0)
+        end_ns = cw_sum(job->steps[(job->judged - 1) % CW_TRACK_STEPS].end_ns,
+                        (int64_t)graph->length_ns);
     cw_step_note note = {graph->number, cw_minus(end_ns, (int64_t)graph->length_ns), end_ns,
                          graph->length_ns, NAN};
     note.lacks_records = graph->runners.count < judge->state.ranks.items.count;

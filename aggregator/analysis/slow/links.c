@@ -16,7 +16,7 @@ typedef struct {
     int64_t src, dst;
     cw_symbol group, link;
     double time_ns, size;
-    bool is_doubtful;
+    bool is_doubtful, leaves_host;
 } flow;
 
 typedef struct {
@@ -58,7 +58,8 @@ static void add_flow(survey *s, const cw_node *node, const cw_transfer *sent, do
                   sent->link,
                   sum->time_ns + time_ns,
                   sum->size + (double)cw_max(1, sent->bytes),
-                  !has_hosts && sent->link == CW_NULL};
+                  !has_hosts && sent->link == CW_NULL,
+                  has_hosts && from != to};
     int64_t meeting = node->meeting - (cw_meeting *)s->graph->meetings.items;
     cw_link_use *use = cw_map_insert(s->uses, (int64_t[]){meeting, src, sent->peer}, NULL);
     use->time_ns += time_ns;
@@ -133,7 +134,8 @@ typedef struct {
 
 static void add_kind(const flow *flows, size_t count, cw_map *pairs)
 {
-    const flow *middle = &flows[(count - 1) / 2];
+    /* One host's network can hold two thirds of the links between a few hosts. */
+    const flow *middle = &flows[(count - 1) / (flows->leaves_host ? 3 : 2)];
     for (const flow *each = flows; each < flows + count && count > 1; each++) {
         bool added;
         pair_total *pair =

@@ -12,6 +12,7 @@ enum {
     LEAST_SAMPLED = 512, /* With this many, SAMPLE_NS is enough too. */
     MOST_BEATS = 4096,
     LEAST_REPEATS = 6,
+    GRADIENT_BYTES = 1 << 16, /* Losses and metrics are smaller. */
     /* Pauses alone might be checkpoints, so they must recur more often to count as a period. */
     LEAST_TIMED_REPEATS = 12,
 };
@@ -27,6 +28,7 @@ typedef struct {
     size_t count, first, last;
     int64_t reach; /* How many ranks it joins. */
     bool is_message, is_kept;
+    size_t gradients; /* Large reductions among them. */
 } voice;
 
 /* One call of the leading voice. Beats lie by number, so that a lost one leaves a hole. */
@@ -73,6 +75,9 @@ static void list_voices(const cw_call *calls, size_t count, const cw_catalog *ca
             each->is_message = calls[i].is_message;
         }
         each->last = i;
+        each->gradients +=
+            calls[i].bytes >= GRADIENT_BYTES &&
+            (calls[i].known_type == CW_ALL_REDUCE || calls[i].known_type == CW_REDUCE_SCATTER);
     }
 }
 
@@ -89,8 +94,9 @@ static bool is_regular(const voice *each, size_t sampled)
 }
 
 /* A step must join all ranks, and needs no more. So voices are kept, the most frequent first, until
- * they do; what is rarer is logging or a checkpoint. Returns the rarest, of collectives if it can:
- * those end a step, where messages would cut it with the pipeline full. */
+ * they do; what is rarer is logging or a checkpoint, unless it reduces gradients. Returns the
+ * rarest, of collectives if it can: those end a step, where messages would cut it with the pipeline
+ * full. */
 static const voice *choose_voices(cw_map *voices, size_t sampled, int64_t ranks)
 {
     cw_array_sort(&voices->items, sizeof(voice), by_frequency);
@@ -100,8 +106,9 @@ static const voice *choose_voices(cw_map *voices, size_t sampled, int64_t ranks)
     int64_t reach = 1;
     CW_EACH (voice, each, &voices->items) {
         bool is_new = !cw_map_find(&groups, &each->group);
-        if (!is_regular(each, sampled) ||
-            (rarest && is_new && reach >= ranks && each->count < rarest->count * 3 / 4))
+        bool is_needless =
+            rarest && is_new && reach >= ranks && each->count < rarest->count * 3 / 4;
+        if (!is_regular(each, sampled) || (is_needless && each->gradients < LEAST_REPEATS))
             continue;
         each->is_kept = true;
         rarest = each;

@@ -7,7 +7,7 @@
 #include "common/memory.h"
 
 enum {
-    LAYOUT = 1, /* Raise it when the structs or the rules change. */
+    LAYOUT = 2, /* Raise it when the structs or the rules change. */
     MAPS = 7,
 };
 

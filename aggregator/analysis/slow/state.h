@@ -41,6 +41,10 @@ typedef struct {
     int64_t size, members, reporting;
 } cw_group_state;
 
+enum {
+    CW_PAST_RATES = 9
+};
+
 /* The calls of one sequence space. */
 typedef struct {
     cw_symbol group;
@@ -48,7 +52,11 @@ typedef struct {
     int64_t used; /* The count of the last step that had any. */
     int64_t largest_bytes;
     bool sizes_vary;
-    double usual_rate, usual_bytes, usual_steps; /* Means over healthy steps. */
+    int64_t turns[2]; /* Its place among ports that look alike, by whether they receive. */
+    /* Its last healthy steps: what they moved, and the time for a byte. */
+    double usual_bytes, usual_rates[CW_PAST_RATES];
+    int64_t usual_steps;
+    int64_t odd_steps; /* In a row, that moved another amount. */
 } cw_channel_state;
 
 typedef struct {
@@ -79,8 +87,10 @@ typedef struct {
     cw_subject subject;
     int64_t opened; /* The count of the step. */
     cw_signal latest;
+    cw_symbol shared_host; /* See cw_host_of_slow_groups(). */
     double on_host;
     bool has_twin;    /* See cases.c. */
+    bool is_traced;   /* Its victims are from a step in which it cost about what it usually does. */
     bool has_company; /* Others were open beside it. */
     double steps, steps_lacking, score, noise;
     int64_t last_step; /* The count of the last one that was added. */
@@ -95,7 +105,8 @@ typedef struct {
 } cw_offences;
 
 enum {
-    CW_USUAL_STEPS = 16
+    CW_USUAL_STEPS = 16,
+    CW_WARM_UP_STEPS = 3, /* What shows by then has been there from the start. */
 };
 
 typedef struct {

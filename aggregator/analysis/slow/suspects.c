@@ -9,7 +9,8 @@
 #define SURPRISE_TO_BLAME 14
 #define SURPRISE_OTHERWISE 9
 #define EXPLAINED_SHARE 0.33 /* Of a slowdown. Replays tend to fall short. */
-#define WORTH_A_TRIAL 0.35   /* Of the evidence that convicts. */
+#define GROWS_ALONG 0.6    /* An old cost grows with a slowdown, and so far does not explain it. */
+#define WORTH_A_TRIAL 0.35 /* Of the evidence that convicts. */
 
 /* Cards differ a little by nature. A rank must be this many times as far out as the median one. */
 #define NATURAL_SPREADS 5
@@ -56,14 +57,27 @@ static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals
 }
 
 /* A score counts as chance only if the one before was low. For chance that makes no difference, and
- * a culprit then enters the pool once. */
+ * a culprit then enters the pool once. A group with no others like it would be alone there with its
+ * own spell, so that counts when it is over. */
+static void note_chance(cw_job_state *job, const cw_track *track, const cw_signal *signal,
+                        double floor)
+{
+    cw_pool *pool = &job->pools[signal->subject.kind];
+    double previous = track ? cw_track_previous(track, job->judged) : 0;
+    if (signal->subject.kind == CW_SLOW_TRANSFER && !signal->peers) {
+        if (signal->score < floor)
+            cw_pool_add(pool, previous >= floor ? previous : signal->score);
+    } else if (job->judged > 0 && previous < floor &&
+               !(track && track->last_high == job->judged - 1)) {
+        cw_pool_add(pool, signal->score);
+    }
+}
+
 static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar *bar)
 {
     int64_t now = state->job.judged;
     cw_track *track = cw_map_find(&state->tracks, &signal->subject);
-    double previous = track ? cw_track_previous(track, now) : 0;
-    if (now > 0 && previous < bar->floor && !(track && track->last_high == now - 1))
-        cw_pool_add(&state->job.pools[signal->subject.kind], signal->score);
+    note_chance(&state->job, track, signal, bar->floor);
     if (!track && signal->score < bar->floor)
         return;
     if (!track)
@@ -85,7 +99,11 @@ static void weigh(cw_slow_state *state, cw_track *track, const cw_bar *bar)
 {
     int64_t now = state->job.judged;
     bool was_steady = track->is_steady || track->incident != CW_NULL;
+    double level = track->level;
     cw_track_weigh(track, now, bar);
+    /* Or the noise after a recovery would become its level, and it would never close. */
+    if (track->incident != CW_NULL && !track->is_steady)
+        track->level = level;
     if (was_steady)
         return;
     track->onset = track->evidence >= WORTH_A_TRIAL ? cw_track_find_onset(track, now) : CW_NULL;
@@ -171,20 +189,28 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         find_slow_hosts(state);
 }
 
+/* The first replay of one that was there from the start also stands for the steps before. */
+static void note_usual_gain(const cw_job_state *job, cw_track *track, double gain_ns)
+{
+    bool is_first = track->usual_gain_ns == 0 && track->onset <= CW_WARM_UP_STEPS;
+    track->usual_gain_ns += (gain_ns - track->usual_gain_ns) /
+                            (double)(is_first ? 1 : cw_min(job->usual_count, CW_USUAL_STEPS));
+}
+
 void cw_discount_slowdown(cw_slow_state *state, const cw_array *suspects)
 {
     int64_t now = state->job.judged;
     size_t place = (size_t)now % CW_TRACK_STEPS;
     cw_track *job = cw_map_find(&state->tracks, &(cw_subject){CW_JOB_SLOWDOWN});
-    double explained_ns = 0;
+    bool is_slower = job && job->last_high == now;
+    double growth = is_slower ? 1 + GROWS_ALONG * expm1(job->latest.score) : 1, explained_ns = 0;
     CW_EACH (cw_track *const, suspect, suspects) {
-        double rise_ns = (*suspect)->gains_ns[place] - (*suspect)->usual_gain_ns;
-        explained_ns = fmax(explained_ns, rise_ns);
-        if (state->job.usual_until == now && !isnan(rise_ns))
-            (*suspect)->usual_gain_ns +=
-                rise_ns / (double)cw_min(state->job.usual_count, CW_USUAL_STEPS);
+        double gain_ns = (*suspect)->gains_ns[place];
+        explained_ns = fmax(explained_ns, gain_ns - growth * (*suspect)->usual_gain_ns);
+        if (state->job.usual_until == now && !isnan(gain_ns))
+            note_usual_gain(&state->job, *suspect, gain_ns);
     }
-    if (!job || job->last_high != now)
+    if (!is_slower)
         return;
     double lost_ns = job->latest.took_ns * -expm1(-job->latest.score);
     if (explained_ns < EXPLAINED_SHARE * lost_ns)

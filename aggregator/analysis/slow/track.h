@@ -14,7 +14,7 @@ enum {
 #define CW_RANK_FLOOR 0.04
 #define CW_TRANSFER_FLOOR 0.14
 #define CW_STAGE_FLOOR 0.07
-#define CW_DATA_FLOOR 0.09
+#define CW_DATA_FLOOR 0.115
 #define CW_JOB_FLOOR 0.048
 
 /* For a rank or a stage `a` is its number, for a link `a` and `b` are its ends, and for a group

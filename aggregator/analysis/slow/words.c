@@ -72,8 +72,45 @@ static void word_card(wording *w)
                              is_host || side == CW_SIDE_HOST ? "host" : "card");
 }
 
+static bool all_cross(const cw_array *links, cw_symbol host)
+{
+    bool all = host != CW_NULL;
+    CW_EACH (const cw_blamed_link, link, links)
+        all &= (link->src_host == host) != (link->dst_host == host);
+    return all;
+}
+
+/* The one host that all the links enter or leave, or CW_NULL. */
+static cw_symbol common_host(const cw_array *links)
+{
+    const cw_blamed_link *first = links->items;
+    bool src = all_cross(links, first->src_host), dst = all_cross(links, first->dst_host);
+    return src == dst ? CW_NULL : src ? first->src_host : first->dst_host;
+}
+
+static cw_phrase network_advice(const char *host)
+{
+    return cw_phrase_of("Check the network adapters of %s, their cables and their switch ports for "
+                        "errors and a lowered speed. No card is accused.",
+                        host);
+}
+
+static void word_network(wording *w, const char *host)
+{
+    w->summary = cw_phrase_of("The network of host %s is slow.", host);
+    w->finding = cw_phrase_of(
+        "%zu links between %s and different hosts are slow. Their transfers take %s.",
+        w->incident->links.count, host, compared_with(w, "like link", "like links").text);
+    w->advice = network_advice(host);
+}
+
 static void word_link(wording *w)
 {
+    cw_symbol host = common_host(&w->incident->links);
+    if (host != CW_NULL) {
+        word_network(w, text_of(w, host));
+        return;
+    }
     const cw_blamed_link *link = w->incident->links.items;
     size_t more = w->incident->links.count - 1;
     w->summary = cw_phrase_of("The %s%slink from rank %s to rank %s is slow%s.",
@@ -101,6 +138,13 @@ static void word_group(wording *w)
                               compared_with(w, "like group", "like groups").text);
     w->advice = cw_phrase_of("Check the network between the group's hosts for errors and "
                              "congestion, or test them in pairs. No card or host is accused.");
+    if (w->open->shared_host == CW_NULL)
+        return;
+    const char *host = text_of(w, w->open->shared_host);
+    w->summary =
+        cw_phrase_of("Transfers in group %s are slow, and all the slow groups cross host %s.",
+                     text_of(w, w->incident->facts.group), host);
+    w->advice = network_advice(host);
 }
 
 static void word_stage(wording *w)
