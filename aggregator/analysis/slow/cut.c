@@ -37,18 +37,31 @@ static const cw_call *call_at(const cutter *c, size_t index, int64_t until_ns)
     return cw_queues_peek(c->queues, c->queue, CW_FED_CALLS, index, until_ns);
 }
 
+/* A time by which the next mark has begun, or else the start of the last call that may come first.
+ */
+static int64_t search_limit(const cutter *c)
+{
+    /* A mark that is far ahead is asked for in every step, and must not be searched for again. */
+    if (cw_queue_length(c->queue, CW_FED_MARKS)) {
+        const cw_interval *mark = cw_queue_at(c->queue, CW_FED_MARKS, 0);
+        int64_t start_ns = mark->start_ns;
+        if (!call_at(c, c->most_calls, cw_minus(start_ns, 1)))
+            return start_ns;
+    }
+    for (size_t i = 0;; i++) {
+        const cw_call *call = call_at(c, i, CW_FOREVER);
+        int64_t until_ns = call ? call->start_ns : CW_FOREVER;
+        if (!call || i == c->most_calls ||
+            cw_queues_peek(c->queues, c->queue, CW_FED_MARKS, 0, until_ns))
+            return until_ns;
+    }
+}
+
 /* Calls that pile up without a mark, as in a long evaluation, are let go. */
 static bool find_mark(const cutter *c, cw_interval *mark)
 {
     for (;;) {
-        const cw_call *call = call_at(c, 0, CW_FOREVER);
-        int64_t until_ns = call ? call->start_ns : CW_FOREVER;
-        for (size_t i = 1; call && i <= c->most_calls; i++) {
-            if (cw_queues_peek(c->queues, c->queue, CW_FED_MARKS, 0, until_ns))
-                break;
-            call = call_at(c, i, CW_FOREVER);
-            until_ns = call ? call->start_ns : CW_FOREVER;
-        }
+        int64_t until_ns = search_limit(c);
         const cw_interval *found = cw_queues_peek(c->queues, c->queue, CW_FED_MARKS, 0, until_ns);
         see(c, found ? found->start_ns : until_ns);
         if (found)
