@@ -66,6 +66,9 @@ static bool is_explained_by(const cw_court *court, const cw_track *track, const 
     if (subject->kind == CW_SLOW_RANK)
         return track->latest.runs_on_cpu && 2 * track->level < other->level &&
                host_of(court->state, subject->a) == host_of(court->state, cause->a);
+    if (llabs(other->onset - track->onset) > 1 ||
+        gain_of(court->state, other) < 2 * gain_of(court->state, track))
+        return false;
     if (subject->kind == CW_SLOW_LINK)
         return cause->a == subject->a || cause->a == subject->b;
     return subject->kind == CW_SLOW_TRANSFER &&

@@ -46,12 +46,12 @@ static void add_up(const cw_graph *graph, const cw_slow_state *state, group_tota
                   past->turns[0]);
 }
 
-/* Groups are alike if they span as many hosts or, where those are unknown, as many ranks. False if
+/* Groups are alike if they span as many hosts or, where those are unknown, would do so. False if
  * a member is missing: it may be the one that the others wait for. */
 static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
 {
     const cw_channel *channel = total->channel;
-    int64_t lowest = CW_NULL, highest = CW_NULL, spread = 0;
+    int64_t spread = 0;
     hosts->count = 0;
     total->has_hosts = true;
     CW_EACH (const int64_t, rank, &channel->known->members) {
@@ -60,15 +60,19 @@ static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
             return false;
         *CW_PUSH(hosts, cw_symbol) = runner->state->host;
         total->has_hosts &= runner->state->host != CW_NULL;
-        lowest = cw_min(lowest, *rank);
-        highest = cw_max(highest, *rank);
     }
     cw_array_sort(hosts, sizeof(cw_symbol), cw_by_integer);
     for (size_t i = 1; i < hosts->count; i++)
         spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
+    if (!total->has_hosts) {
+        hosts->count = 0;
+        CW_EACH (const int64_t, rank, &channel->known->members)
+            *CW_PUSH(hosts, int64_t) = *rank;
+        cw_array_sort(hosts, sizeof(int64_t), cw_by_integer);
+        spread = cw_span_class(hosts->items, hosts->count);
+    }
     const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
-                             total->has_hosts ? spread : lowest - highest,
-                             cw_size_class(total->size / total->count)};
+                             spread, cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         total->kind = cw_digest(total->kind, facts[i]);
     /* Between processes of one host, such times show the scheduler and no link. */

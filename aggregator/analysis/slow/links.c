@@ -31,6 +31,18 @@ int64_t cw_size_class(double bytes)
     return bytes >= 1 ? (int64_t)(8 * log2(bytes) + 0.5) : -1;
 }
 
+int64_t cw_span_class(const int64_t *ranks, size_t count)
+{
+    uint64_t digest = cw_digest(0, count ? ranks[count - 1] - ranks[0] : 0);
+    for (int64_t size = 2; size <= 16; size *= 2) {
+        int64_t hosts = 1;
+        for (size_t i = 1; i < count; i++)
+            hosts += ranks[i] / size != ranks[i - 1] / size;
+        digest = cw_digest(digest, hosts);
+    }
+    return (int64_t)digest;
+}
+
 static cw_symbol host_of(const survey *s, int64_t rank)
 {
     const cw_rank_state *found = cw_map_find(&s->state->ranks, &rank);
@@ -48,8 +60,9 @@ static void add_flow(survey *s, const cw_node *node, const cw_transfer *sent, do
     uint64_t kind = cw_digest(channel->is_message ? 0 : (uint64_t)channel->known->size, sent->link);
     kind = cw_digest(kind, sent->bytes == CW_NULL ? (int64_t)node->slot->habit->key
                                                   : cw_size_class((double)sent->bytes));
+    const int64_t ends[] = {cw_min(src, sent->peer), cw_max(src, sent->peer)};
     if (has_hosts || sent->link == CW_NULL)
-        kind = cw_digest(kind, has_hosts ? -(from == to) : llabs(src - sent->peer));
+        kind = cw_digest(kind, has_hosts ? -(from == to) : cw_span_class(ends, 2));
     flow *sum = cw_map_insert(&s->flows, &(flow){kind, src, sent->peer}, NULL);
     *sum = (flow){kind,
                   src,

@@ -16,5 +16,8 @@ void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_map *uses, 
 /* Shortens each meeting's trial by as much as its slowest link's. */
 void cw_apply_link_trials(cw_graph *graph, const cw_map *uses);
 
+/* Without hosts: equal for sorted ranks that span as many hosts of any usual size. */
+int64_t cw_span_class(const int64_t *ranks, size_t count);
+
 /* Equal for sizes within a tenth or so of each other. */
 int64_t cw_size_class(double bytes);

@@ -13,7 +13,7 @@ enum {
 /* From here on a score is high. */
 #define CW_RANK_FLOOR 0.04
 #define CW_TRANSFER_FLOOR 0.14
-#define CW_STAGE_FLOOR 0.07
+#define CW_STAGE_FLOOR 0.095
 #define CW_DATA_FLOOR 0.115
 #define CW_JOB_FLOOR 0.048
 
