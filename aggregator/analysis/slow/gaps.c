@@ -18,6 +18,7 @@ enum {
  * group, or of another, which may also end there by chance. */
 #define QUEUED_WITHIN 0.05
 #define HELD_WITHIN 0.005
+#define LATE_GATHER 0.25
 
 /* A gap that is this much longer than the shortest peer's, and this share of the step, is taken to
  * hold a wait that was not recorded. */
@@ -50,9 +51,15 @@ static anchor first_anchor(const cw_runner *runner)
 
 typedef struct {
     anchor main;
-    const cw_node *ended; /* The latest. */
-    int64_t busy_ns;      /* When the last call of the step before ended. */
+    const cw_node *ended;  /* The latest. */
+    const cw_node *gather; /* Of those that ended since `main`, the most delayed. */
+    int64_t busy_ns;       /* When the last call of the step before ended. */
 } position;
+
+static double lateness_of(const cw_node *node)
+{
+    return cw_node_length(node) - node->slot->least_ns;
+}
 
 static void measure(cw_node *node, position *at)
 {
@@ -66,6 +73,10 @@ static void measure(cw_node *node, position *at)
         node->after_ns = (double)(node->start_ns - at->ended->end_ns);
         node->is_held = node->after_ns <= (is_own ? QUEUED_WITHIN : HELD_WITHIN) * node->gap_ns;
         node->is_queued = node->is_held && is_own;
+        /* What is gathered in the background is needed for the work to go on. If it came late, the
+         * rank has waited for it somewhere in the gap. */
+        node->is_held |= at->gather && at->gather->end_ns > from.time_ns &&
+                         lateness_of(at->gather) > LATE_GATHER * node->gap_ns;
     }
     if (!node->is_aside)
         at->main = (anchor){node->start_ns, node->slot->habit->key};
@@ -84,6 +95,10 @@ static void walk(const cw_graph *graph, cw_runner *runner)
             continue;
         }
         at.ended = node;
+        if (node->call->known_type == CW_ALL_GATHER &&
+            (!at.gather || at.gather->end_ns <= at.main.time_ns ||
+             lateness_of(node) > lateness_of(at.gather)))
+            at.gather = node;
         state->busy_ns = node->end_ns;
         if (node->is_awaited)
             at.main = later(at.main, (anchor){node->end_ns, ~node->slot->habit->key});
@@ -148,11 +163,11 @@ static void find_usual(cw_graph *graph, cw_slot *slot)
     size_t plain = 0;
     bool is_uneven = false;
     slot->anchor = usual_anchor(slot);
-    slot->least_gap_ns = slot->least_ns = INFINITY;
+    slot->least_gap_ns = INFINITY;
     for (size_t i = 0; i < slot->count; i++) {
         const cw_node *node = slot->nodes[i];
         is_uneven |= node->call->bytes != slot->nodes[0]->call->bytes;
-        slot->least_ns = fmin(slot->least_ns, cw_node_length(node));
+
         plain += !node->is_held && node->anchor == slot->anchor;
     }
     slot->is_visible = plain > 1 && 2 * plain > slot->count && slot->anchor != NO_ANCHOR;
@@ -195,6 +210,11 @@ static void drop_idle_time(const cw_runner *runner)
 
 void cw_measure_gaps(cw_graph *graph)
 {
+    CW_EACH (cw_slot, slot, &graph->slots) {
+        slot->least_ns = INFINITY;
+        for (size_t i = 0; i < slot->count; i++)
+            slot->least_ns = fmin(slot->least_ns, cw_node_length(slot->nodes[i]));
+    }
     graph->values.count = 0;
     CW_EACH (cw_runner, runner, &graph->runners) {
         walk(graph, runner);

@@ -17,7 +17,8 @@ typedef struct {
     const cw_runner *mine, *theirs;
     const cw_node **twins; /* The peer's node for each slot, or NULL. */
     const cw_node **leads; /* For each of the peer's nodes, the call that it queued behind. */
-    double ratio;          /* Of the last gap on the two. */
+    double ratio;          /* Of the last gap on the two, */
+    int64_t least_ns;      /* among those longer than this. */
 } comparison;
 
 /* A moment on both ranks. */
@@ -121,7 +122,8 @@ static void judge_gap(comparison *c, size_t first, size_t start, moment previous
             break;
     }
     moment origin = origin_among(c, first, start, CW_NULL, previous);
-    if (!lead && begins.mine > origin.mine && begins.theirs > origin.theirs)
+    if (!lead && begins.mine - origin.mine > c->least_ns &&
+        begins.theirs - origin.theirs > c->least_ns)
         c->ratio = (double)(begins.mine - origin.mine) / (double)(begins.theirs - origin.theirs);
 }
 
@@ -130,7 +132,10 @@ static void compare(comparison *c)
     const cw_runner *mine = c->mine, *theirs = c->theirs;
     moment previous = {mine->state->resumed_ns, theirs->state->resumed_ns};
     bool has_previous = mine->follows && theirs->follows;
-    c->ratio = 1;
+    double lately = exp(mine->state->score - theirs->state->score);
+    c->ratio = isfinite(lately) ? lately : 1;
+    c->least_ns = (mine->nodes[mine->count - 1].end_ns - mine->nodes[0].start_ns) /
+                  (int64_t)(50 * mine->count);
     for (size_t event = 0, first = 0; event < 2 * mine->count; event++) {
         if (cw_event_is_end(mine, event) || queued_behind(mine, event))
             continue;

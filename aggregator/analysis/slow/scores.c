@@ -164,8 +164,22 @@ bool cw_excess_is_concentrated(const cw_runner *runner)
            excess_of(worst) > 0.7 * (runner->work_ns - runner->usual_ns);
 }
 
-/* A device that begins a call as soon as it is enqueued was waiting for its host. Failing enqueue
- * times, excess that is not compute is the host's. */
+static double queued_ns(const cw_node *node)
+{
+    return (double)cw_minus(node->call->start_ns, node->call->enqueue_ns);
+}
+
+/* Of the peer in the middle of its slot, or the next. */
+static double peers_queued_ns(const cw_node *node)
+{
+    const cw_slot *slot = node->slot;
+    const cw_node *peer = slot->nodes[slot->count / 2];
+    peer = peer == node ? slot->nodes[(slot->count / 2 + 1) % slot->count] : peer;
+    return peer->call->enqueue_ns == CW_NULL ? INFINITY : queued_ns(peer);
+}
+
+/* Excess that is not compute is the host's. Without compute records, a call that was enqueued late
+ * in its gap, and then began no later than a peer's, was waiting for its host. */
 static double share_on_host(const cw_runner *runner)
 {
     double known_ns = 0, host_ns = 0;
@@ -174,7 +188,8 @@ static double share_on_host(const cw_runner *runner)
         if (excess_ns <= 0 || node->call->enqueue_ns == CW_NULL)
             continue;
         known_ns += excess_ns;
-        if ((double)cw_minus(node->call->start_ns, node->call->enqueue_ns) < node->usual_ns)
+        if (queued_ns(node) < node->usual_ns &&
+            queued_ns(node) < peers_queued_ns(node) + excess_ns / 20)
             host_ns += excess_ns;
     }
     double excess_ns = runner->work_ns - runner->usual_ns;
