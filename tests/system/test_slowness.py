@@ -297,3 +297,17 @@ def test_the_host_that_all_slow_links_cross_is_named(load):
     found = only(load(lines))
     assert pick([found], "links", "ranks") == [([[1, 2], [3, 4]], [])]
     assert found["summary"] == "The network of host h1 is slow."
+
+
+def test_a_host_is_named_though_one_of_its_stages_has_no_peer_elsewhere(load):
+    slow = three_ways(slowing(range(8), 1.5, 10), hosts=8)  # It holds both copies of stage 0.
+    found = only(load(slow.lines))
+    assert pick([found], "kind", "hosts", "ranks") == [("slow_host", ["h0"], list(range(8)))]
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY), 11, 40)
+
+
+def test_without_hosts_a_run_of_slow_ranks_is_one_incident_with_their_joint_cost(load):
+    slow = three_ways(slowing(range(6), 1.15, 10), dp=3)
+    found = only(load(slow.lines))
+    assert pick([found], "kind", "ranks") == [("slow_rank", list(range(6)))]
+    assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY, dp=3), 11, 40)

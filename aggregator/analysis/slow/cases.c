@@ -3,106 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "aggregator/analysis/slow/conviction.h"
 #include "aggregator/analysis/slow/words.h"
-#include "common/clock.h"
 #include "common/memory.h"
 
-/* Of the step. Smaller gains are within what a replay gets wrong. */
-#define LEAST_GAIN 0.035
-/* A card that has always been less than a tenth slower may be so by nature, and must cost more. */
-#define NATURAL_LEVEL 0.095
-#define LEAST_NATURAL_GAIN 0.05
-/* A host's scheduler can hold one process back for tens of milliseconds. On a crowded host, which
- * shows as noise, it can do so for seconds. */
-#define LEAST_SPAN_NS (100 * CW_MILLISECOND)
-#define NOISY_SPAN_NS (5 * CW_SECOND)
-#define CLEAR_OF_NOISE 3 /* Times the noise. */
-
 enum {
-    SAME_ONSET = 4, /* Steps. */
+    JOINING_STEPS = 4, /* For how long a new incident takes in further links. */
     MOST_BRIDGED = 2,
 };
-
-static const cw_step_note *note_at(const cw_slow_state *state, int64_t count)
-{
-    return &state->job.steps[count % CW_TRACK_STEPS];
-}
-
-static int64_t oldest_kept(const cw_slow_state *state, const cw_track *track)
-{
-    return cw_max(track->onset, state->job.judged - CW_TRACK_STEPS + 1);
-}
-
-/* The share of a step that its repair saves. The best step is left out, as it may be a pause. */
-static double gain_of(const cw_slow_state *state, const cw_track *track)
-{
-    double sum = 0, best = 0, tried = 0;
-    for (int64_t count = oldest_kept(state, track); count <= state->job.judged; count++) {
-        double share = track->gains_ns[count % CW_TRACK_STEPS] / note_at(state, count)->length_ns;
-        if (!isnan(share)) {
-            sum += share;
-            best = fmax(best, share);
-            tried++;
-        }
-    }
-    return tried > 1 ? (sum - best) / (tried - 1) : 0;
-}
-
-static cw_symbol host_of(const cw_slow_state *state, int64_t rank)
-{
-    return ((const cw_rank_state *)cw_map_find(&state->ranks, &rank))->host;
-}
-
-/* A slow rank also slows the transfers that it takes part in, and on CPUs its neighbours. */
-static bool is_explained_by(const cw_court *court, const cw_track *track, const cw_track *other)
-{
-    const cw_subject *subject = &track->latest.subject, *cause = &other->latest.subject;
-    if (other == track || !cw_track_is_suspected(other, court->state->job.judged) ||
-        llabs(other->onset - track->onset) > SAME_ONSET)
-        return false;
-
-    if (cause->kind != CW_SLOW_RANK || gain_of(court->state, other) < gain_of(court->state, track))
-        return false;
-    if (subject->kind == CW_SLOW_RANK)
-        return track->latest.runs_on_cpu && 2 * track->level < other->level &&
-               host_of(court->state, subject->a) == host_of(court->state, cause->a);
-    if (llabs(other->onset - track->onset) > 1 ||
-        gain_of(court->state, other) < 2 * gain_of(court->state, track))
-        return false;
-    if (subject->kind == CW_SLOW_LINK)
-        return cause->a == subject->a || cause->a == subject->b;
-    return subject->kind == CW_SLOW_TRANSFER &&
-           cw_catalog_find_membership(court->catalog, subject->a, cause->a);
-}
-
-static bool outlasts_noise(const cw_slow_state *state, const cw_track *track)
-{
-    int64_t span_ns = cw_minus(note_at(state, state->job.judged)->end_ns, track->onset_ns);
-    if (!track->latest.runs_on_cpu || track->level >= CLEAR_OF_NOISE * state->job.noise)
-        return span_ns >= LEAST_SPAN_NS;
-    return span_ns >= NOISY_SPAN_NS && track->level >= CLEAR_OF_NOISE / 2.0 * state->job.noise;
-}
-
-static bool is_convicted(const cw_court *court, const cw_track *track)
-{
-    const cw_slow_state *state = court->state;
-    bool is_natural = track->latest.subject.kind == CW_SLOW_RANK &&
-                      track->onset <= CW_WARM_UP_STEPS && track->level < NATURAL_LEVEL;
-    if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        !outlasts_noise(state, track) ||
-        gain_of(state, track) < (is_natural ? LEAST_NATURAL_GAIN : LEAST_GAIN))
-        return false;
-    CW_EACH (const cw_track, other, &state->tracks.items) {
-        if (is_explained_by(court, track, other))
-            return false;
-    }
-    return true;
-}
-
-static cw_track *rank_track(const cw_slow_state *state, int64_t rank)
-{
-    return cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank});
-}
 
 static cw_incident *incident_of(const cw_slow_state *state, const cw_open_case *open)
 {
@@ -119,12 +27,12 @@ static void add_affected(cw_open_case *open, cw_incident *incident, const cw_ste
 static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_state *state,
                      const cw_track *track, int64_t count)
 {
-    const cw_step_note *step = note_at(state, count);
+    const cw_step_note *step = cw_step_note_at(state, count);
     int64_t first = open->steps > 0 && count - open->last_step <= MOST_BRIDGED + 1
                         ? open->last_step + 1
                         : count;
     for (int64_t each = first; each <= count; each++)
-        add_affected(open, incident, note_at(state, each));
+        add_affected(open, incident, cw_step_note_at(state, each));
     open->last_step = count;
     double gain_ns = track->gains_ns[count % CW_TRACK_STEPS];
     open->steps++;
@@ -134,7 +42,8 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
     incident->facts.seen_step = step->number;
     incident->facts.seen_ns = step->end_ns;
     /* A checkpoint's pause throws a replay off. */
-    if (isnan(gain_ns) || (count > 0 && step->length_ns > 2 * note_at(state, count - 1)->length_ns))
+    if (isnan(gain_ns) ||
+        (count > 0 && step->length_ns > 2 * cw_step_note_at(state, count - 1)->length_ns))
         return;
     open->steps_tried++;
     open->tried_ns += step->length_ns;
@@ -165,13 +74,13 @@ static bool share_a_small_group(const cw_court *court, int64_t rank, int64_t oth
 static bool has_twin(const cw_court *court, const cw_track *track)
 {
     int64_t rank = track->latest.subject.a;
-    cw_symbol host = host_of(court->state, rank);
+    cw_symbol host = cw_host_of(court->state, rank);
     CW_EACH (cw_track *const, each, &court->trial->suspects) {
         const cw_track *other = *each;
         if (other != track && other->latest.subject.kind == CW_SLOW_RANK &&
             other->onset == track->onset &&
             fabs(other->level - track->level) < 0.1 * track->level && host != CW_NULL &&
-            host == host_of(court->state, other->latest.subject.a) &&
+            host == cw_host_of(court->state, other->latest.subject.a) &&
             !share_a_small_group(court, rank, other->latest.subject.a))
             return true;
     }
@@ -187,7 +96,7 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     cw_open_case *open = cw_map_insert(&state->cases, &id, NULL);
     cw_incident *incident = CW_PUSH(&state->open, cw_incident);
     cw_incident_init(incident, subject.kind);
-    const cw_step_note *step = note_at(state, state->job.judged);
+    const cw_step_note *step = cw_step_note_at(state, state->job.judged);
     cw_incident_facts *facts = &incident->facts;
     facts->id = id;
     facts->onset_step = track->onset_step;
@@ -203,7 +112,7 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
         subject.kind == CW_SLOW_TRANSFER ? cw_host_of_slow_groups(court->trial) : CW_NULL;
     cw_symbols_copy(&incident->symbols, &court->catalog->symbols, open->shared_host);
     open->has_twin = subject.kind == CW_SLOW_RANK && has_twin(court, track);
-    for (int64_t count = oldest_kept(state, track); count < state->job.judged; count++) {
+    for (int64_t count = cw_oldest_kept(state, track); count < state->job.judged; count++) {
         if (was_high(track, count))
             add_step(open, incident, state, track, count);
     }
@@ -226,7 +135,7 @@ static cw_incident *find_link_case(const cw_court *court, const cw_track *track)
 {
     CW_EACH (const cw_open_case, open, &court->state->cases.items) {
         cw_incident *incident = incident_of(court->state, open);
-        if (court->state->job.judged - open->opened > SAME_ONSET)
+        if (court->state->job.judged - open->opened > JOINING_STEPS)
             continue;
         CW_EACH (const cw_blamed_link, link, &incident->links) {
             if (share_an_end(court, link, &track->latest.subject))
@@ -236,28 +145,42 @@ static cw_incident *find_link_case(const cw_court *court, const cw_track *track)
     return NULL;
 }
 
-static cw_incident *open_for_host(const cw_court *court, const cw_track *track, cw_symbol host)
+static bool same_subject(const cw_subject *a, const cw_subject *b)
 {
-    cw_incident *incident = start_case(court, track, (cw_subject){CW_SLOW_HOST, host});
-    CW_EACH (const cw_rank_state, rank, &court->state->ranks.items) {
-        if (rank->host != host)
-            continue;
-        rank_track(court->state, rank->rank)->incident = incident->facts.id;
-        cw_incident_blame_rank(incident, court->catalog, rank->rank);
+    return a->kind == b->kind && a->a == b->a && a->b == b->b;
+}
+
+/* Some of its members may have been convicted a step or two before the rest. */
+static void convict_party(const cw_court *court, const cw_track *track)
+{
+    const cw_slow_state *state = court->state;
+    bool is_host = cw_host_of(state, track->latest.subject.a) != CW_NULL;
+    cw_subject subject = {is_host ? CW_SLOW_HOST : CW_SLOW_RANK, track->party};
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items)
+        subject.b += rank->party == subject.a;
+    cw_incident *incident = start_case(court, track, subject);
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
+        if (rank->party == subject.a)
+            cw_incident_blame_rank(incident, court->catalog, rank->rank);
     }
-    return incident;
+    CW_EACH (cw_track, member, &state->tracks.items) {
+        if (member->party != subject.a)
+            continue;
+        cw_open_case *earlier = cw_map_find(&state->cases, &member->incident);
+        if (earlier && !same_subject(&earlier->subject, &subject))
+            earlier->is_absorbed = llabs(member->onset - track->onset) <= JOINING_STEPS;
+        member->incident = incident->facts.id;
+    }
 }
 
 static void convict(const cw_court *court, cw_track *track)
 {
     cw_subject subject = track->latest.subject;
     cw_incident *incident = subject.kind == CW_SLOW_LINK ? find_link_case(court, track) : NULL;
-    if (track->slow_host != CW_NULL)
-        incident = open_for_host(court, track, track->slow_host);
-    else if (!incident)
+    if (!incident)
         incident = start_case(court, track, subject);
     track->incident = incident->facts.id;
-    if (incident->facts.kind == CW_SLOW_RANK)
+    if (subject.kind == CW_SLOW_RANK)
         cw_incident_blame_rank(incident, court->catalog, subject.a);
     else if (subject.kind == CW_SLOW_LINK)
         cw_incident_blame_link(incident, court->catalog, subject.a, subject.b,
@@ -291,7 +214,12 @@ static void poll_tracks(const cw_slow_state *state, standing *standings)
 
 static void close_case(const cw_court *court, const cw_open_case *open, cw_incident *incident)
 {
-    const cw_step_note *step = note_at(court->state, court->state->job.judged);
+    if (open->is_absorbed) { /* It is withdrawn, with its id. */
+        ((cw_offences *)cw_map_find(&court->state->offences, &open->subject))->count--;
+        cw_incident_free(incident);
+        return;
+    }
+    const cw_step_note *step = cw_step_note_at(court->state, court->state->job.judged);
     incident->facts.closed_step = step->number;
     incident->facts.closed_ns = step->end_ns;
     cw_word_case(court->state, open, incident);
@@ -349,8 +277,12 @@ static void update_cases(const cw_court *court)
 void cw_hear_cases(const cw_court *court)
 {
     CW_EACH (cw_track, track, &court->state->tracks.items) {
-        if (is_convicted(court, track))
+        if (!cw_is_convicted(court->state, court->catalog, track))
+            continue;
+        if (track->party == CW_NULL)
             convict(court, track);
+        else if (track->latest.subject.kind == CW_SLOW_RANK)
+            convict_party(court, track);
     }
     if (court->state->open.count)
         update_cases(court);

@@ -31,6 +31,7 @@ typedef struct {
     uint64_t signature;
     int64_t stage, ports;
     double score, loaded_score; /* The second before sizes excuse anything. NaN for none. */
+    int64_t party;              /* See parties.h. */
     double level;               /* The running mean of its scores, */
     double scored;              /* over this many. */
 } cw_rank_state;
@@ -89,6 +90,7 @@ typedef struct {
     cw_signal latest;
     cw_symbol shared_host; /* See cw_host_of_slow_groups(). */
     double on_host;
+    bool is_absorbed; /* A larger incident of the same onset has taken its place. */
     bool has_twin;    /* See cases.c. */
     bool is_traced;   /* Its victims are from a step in which it cost about what it usually does. */
     bool has_company; /* Others were open beside it. */
@@ -132,6 +134,22 @@ typedef struct {
     cw_map groups, channels, habits, tracks, cases, offences;
     cw_array open; /* cw_incident, in the order of `cases` */
 } cw_slow_state;
+
+static inline const cw_step_note *cw_step_note_at(const cw_slow_state *state, int64_t count)
+{
+    return &state->job.steps[count % CW_TRACK_STEPS];
+}
+
+/* The count of the first step since its onset that is still in the rings. */
+static inline int64_t cw_oldest_kept(const cw_slow_state *state, const cw_track *track)
+{
+    return cw_max(track->onset, state->job.judged - CW_TRACK_STEPS + 1);
+}
+
+static inline cw_symbol cw_host_of(const cw_slow_state *state, int64_t rank)
+{
+    return ((const cw_rank_state *)cw_map_find(&state->ranks, &rank))->host;
+}
 
 /* The state before the first step. */
 void cw_slow_state_init(cw_slow_state *state, const cw_queues *queues, const cw_catalog *catalog);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "aggregator/analysis/median.h"
+#include "aggregator/analysis/slow/parties.h"
 
 /* The surprise that convicts one subject. Hardware gets a chance of about one in a million for each
  * step, shared among all that is tested. */
@@ -127,32 +128,6 @@ static void advance_tracks(cw_slow_state *state)
     cw_map_reindex(&state->tracks);
 }
 
-typedef struct {
-    cw_symbol host;
-    int64_t ranks, suspects;
-} host_count;
-
-static void find_slow_hosts(cw_slow_state *state)
-{
-    cw_map hosts = CW_MAP(host_count, 1);
-    CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
-        host_count *count = cw_map_insert(&hosts, &rank->host, NULL);
-        count->ranks++;
-        count->suspects += cw_track_is_suspected(
-            cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank->rank}),
-            state->job.judged);
-    }
-    CW_EACH (cw_track, track, &state->tracks.items) {
-        if (track->latest.subject.kind != CW_SLOW_RANK)
-            continue;
-        const cw_rank_state *rank = cw_map_find(&state->ranks, &track->latest.subject.a);
-        const host_count *count = cw_map_find(&hosts, &rank->host);
-        track->slow_host =
-            count->ranks > 1 && count->suspects == count->ranks ? rank->host : CW_NULL;
-    }
-    cw_map_free(&hosts);
-}
-
 void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *signals,
                       cw_array *suspects)
 {
@@ -186,7 +161,7 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         track->last_tried = now;
     }
     if (suspects->count)
-        find_slow_hosts(state);
+        cw_find_parties(state);
 }
 
 /* The first replay of one that was there from the start also stands for the steps before. */

@@ -55,7 +55,7 @@ void cw_track_start(cw_track *track, int64_t now)
     }
     track->last_high = now;
     track->is_steady = false;
-    track->slow_host = track->onset = track->last_tried = track->incident = CW_NULL;
+    track->party = track->onset = track->last_tried = track->incident = CW_NULL;
 }
 
 void cw_track_advance(cw_track *track, int64_t now)

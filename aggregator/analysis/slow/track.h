@@ -8,6 +8,7 @@
 enum {
     CW_TRACK_STEPS = 32,
     CW_POOL_BINS = 96,
+    CW_SAME_ONSET = 2, /* Onsets this many steps apart may be one. */
 };
 
 /* From here on a score is high. */
@@ -60,7 +61,7 @@ typedef struct {
     int64_t onset, onset_step, onset_ns;
     double usual_gain_ns;  /* In the steps that count as the job's usual ones. */
     double on_host, sided; /* Sums: of the signals' shares, and of the steps that had one. */
-    cw_symbol slow_host;   /* Its host, while all the ranks there are suspects; else CW_NULL. */
+    int64_t party;         /* See parties.h. */
     int64_t incident;      /* The open one that it is part of, or CW_NULL. */
 } cw_track;
 

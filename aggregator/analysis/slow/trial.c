@@ -151,7 +151,7 @@ typedef enum {
 
 static bench bench_of(const cw_track *track)
 {
-    if (!cw_incident_kind_blames(track->latest.subject.kind))
+    if (!cw_incident_kind_blames(track->latest.subject.kind) && track->party == CW_NULL)
         return AMONG_ALL;
     return track->latest.is_concentrated ? AMONG_CONCENTRATED : AMONG_HARDWARE;
 }
@@ -174,7 +174,7 @@ static int by_urgency(const void *left, const void *right)
 static bool go_together(const cw_track *a, const cw_track *b)
 {
     return a == b || (a->incident != CW_NULL && a->incident == b->incident) ||
-           (a->slow_host != CW_NULL && a->slow_host == b->slow_host);
+           (a->party != CW_NULL && a->party == b->party);
 }
 
 /* `repaired_ns` holds each bench's replay, or NaN. */

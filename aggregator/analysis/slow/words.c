@@ -55,21 +55,26 @@ static void word_card(wording *w)
                                         w->incident->culprits.count, text_of(w, first->host))
                          : cw_phrase_of("Rank %s is slow.",
                                         placed(w, first->rank, first->host, first->device).text);
+    bool are_many = w->incident->culprits.count > 1;
+    if (are_many && !is_host)
+        w->summary =
+            cw_phrase_of("Ranks %ld-%ld are slow, and may share a host.", (long)first->rank,
+                         (long)first[w->incident->culprits.count - 1].rank);
     w->finding = cw_phrase_of(
-        "%s own work takes %s.%s", is_host ? "Their" : "Its",
+        "%s own work takes %s.%s", are_many ? "Their" : "Its",
         compared_with(w, "rank with the same work", "ranks with the same work").text,
         side == CW_SIDE_HOST     ? " The device idles meanwhile, so the delay is on the host."
         : side == CW_SIDE_DEVICE ? " The delay is on the device."
                                  : "");
     const char *check =
         side == CW_SIDE_HOST ? "the host's input pipeline, CPU load, memory and storage"
-        : is_host            ? "the host's power, cooling and CPU load"
+        : are_many           ? "the host's power, cooling and CPU load"
         : side == CW_SIDE_DEVICE
             ? "the card's clocks, temperature, power limit and errors, and for other processes on "
               "it"
             : "the card's clocks, temperature and errors, and the process's input and CPU";
     w->advice = cw_phrase_of("Check %s. If it stays slow, restart the job without this %s.", check,
-                             is_host || side == CW_SIDE_HOST ? "host" : "card");
+                             are_many || side == CW_SIDE_HOST ? "host" : "card");
 }
 
 static bool all_cross(const cw_array *links, cw_symbol host)
