@@ -311,3 +311,12 @@ def test_without_hosts_a_run_of_slow_ranks_is_one_incident_with_their_joint_cost
     found = only(load(slow.lines))
     assert pick([found], "kind", "ranks") == [("slow_rank", list(range(6)))]
     assert found["recoverable_percent"] == cost(slow, three_ways(HEALTHY, dp=3), 11, 40)
+
+
+def test_neighbours_that_are_only_a_little_slow_do_not_make_a_slow_card_a_slow_host(load):
+    def speed(rank, step):
+        return 1 if step < 10 or rank > 3 else 1.5 if rank == 1 else 1.05
+
+    found = load(data_parallel(speed, 16, hosts=4).lines)("incidents")
+    assert [1] in pick(found, "ranks")
+    assert set(pick(found, "kind")) == {"slow_rank"}

@@ -1,5 +1,6 @@
 #include "aggregator/analysis/slow/parties.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -9,14 +10,21 @@ enum {
 typedef struct {
     cw_symbol host;
     int64_t ranks, suspects;
-    int64_t onset;     /* The earliest of those. */
-    int64_t explained; /* Ranks of heavy stages that are on this host alone. */
+    int64_t onset;      /* The earliest of those. */
+    double least, most; /* Of their levels. */
+    int64_t explained;  /* Ranks of heavy stages that are on this host alone. */
 } host_count;
 
 typedef struct {
     int64_t stage;
     cw_symbol host; /* CW_NULL if it is on several. */
 } stage_place;
+
+/* The partners of one slow card can seem a little slow themselves. */
+static bool are_alike(double level, double other)
+{
+    return fmax(level, other) <= 2.5 * fmin(level, other);
+}
 
 static cw_track *suspect(const cw_slow_state *state, cw_incident_kind kind, int64_t number)
 {
@@ -33,8 +41,12 @@ static void count_ranks(const cw_slow_state *state, cw_map *hosts, cw_map *stage
         host_count *count = cw_map_insert(hosts, &rank->host, NULL);
         const cw_track *track = suspect(state, CW_SLOW_RANK, rank->rank);
         count->ranks++;
-        if (track)
-            count->onset = count->suspects++ ? cw_min(count->onset, track->onset) : track->onset;
+        if (!track)
+            continue;
+        bool is_first = !count->suspects++;
+        count->onset = is_first ? track->onset : cw_min(count->onset, track->onset);
+        count->least = is_first ? track->level : fmin(count->least, track->level);
+        count->most = fmax(count->most, track->level);
     }
 }
 
@@ -62,7 +74,8 @@ static void find_hosts(cw_slow_state *state)
     }
     CW_EACH (cw_rank_state, rank, &state->ranks.items) {
         const host_count *count = cw_map_find(&hosts, &rank->host);
-        bool is_slow = count->ranks > 1 && count->suspects + count->explained == count->ranks;
+        bool is_slow = count->ranks > 1 && count->suspects + count->explained == count->ranks &&
+                       are_alike(count->least, count->most);
         cw_track *stage = is_slow ? heavy_with_host(state, rank, count, &stages) : NULL;
         rank->party = is_slow ? rank->host : CW_NULL;
         if (stage)
@@ -81,7 +94,8 @@ static void find_runs(cw_slow_state *state)
         for (end = first + 1; leader && end < state->ranks.items.count; end++) {
             const cw_track *next = suspect(state, CW_SLOW_RANK, ranks[end].rank);
             if (!next || ranks[end].host != CW_NULL || ranks[end].rank != ranks[end - 1].rank + 1 ||
-                llabs(next->onset - leader->onset) > CW_SAME_ONSET)
+                llabs(next->onset - leader->onset) > CW_SAME_ONSET ||
+                !are_alike(next->level, leader->level))
                 break;
         }
         for (size_t i = first; i < end && end - first >= SHORTEST_RUN; i++)

@@ -173,8 +173,8 @@ static double share_differing(const beat *beats, size_t count, size_t lag, beats
     return pairs ? (double)differing / (double)pairs : 1;
 }
 
-/* The shortest multiple of `period` that no longer one explains clearly better: by half, and by at
- * least one more beat in each of its periods. */
+/* The shortest multiple of `period` that no longer one explains clearly better: by half, by at
+ * least one more beat in each of its periods, and by more than chance would. */
 static size_t lengthen(const beat *beats, size_t count, size_t period, size_t repeats,
                        beats_differ *differ)
 {
@@ -182,7 +182,8 @@ static size_t lengthen(const beat *beats, size_t count, size_t period, size_t re
     double least = share_differing(beats, count, period, differ);
     for (size_t lag = 2 * period; lag * repeats <= count && least > 0; lag += period) {
         double share = share_differing(beats, count, lag, differ);
-        if (share <= least / 2 && least - share >= 1.2 / (double)lag) {
+        if (share <= least / 2 && least - share >= 1.2 / (double)lag &&
+            least - share >= 2.5 * sqrt(least / (double)(count - lag))) {
             best = lag;
             least = share;
         }

@@ -117,7 +117,7 @@ static double centre_of(const cw_crew *crew, cw_array *values)
     for (size_t first = 0, end = 0; first < hosted.count; first = end) {
         while (end < hosted.count && scores[end].host == scores[first].host)
             end++;
-        if (4 * (end - first) >= hosted.count && end - first > 1)
+        if (6 * (end - first) >= hosted.count && end - first > 1)
             *CW_PUSH(values, double) = scores[first + (end - first - 1) / 2].score;
     }
     cw_array_free(&hosted);
