@@ -28,7 +28,8 @@ typedef struct {
     bool is_matched;       /* Otherwise each of its calls is a meeting of its own. */
     bool has_steady_sizes; /* So they say what kind of work a rank has. */
     bool has_transfers, has_slow_link;
-    double free_ns; /* In a replay, when its last transfer ended. */
+    double buffered_rate; /* See meetings.c. */
+    double free_ns;       /* In a replay, when its last transfer ended. */
 } cw_channel;
 
 typedef struct {

@@ -99,9 +99,9 @@ static double buffered_rate(const cw_meeting *first, const cw_meeting *end, cons
 
 /* Both ends of a message can be held up by calls that they were issued with. So a transfer is no
  * longer than is usual for its channel, or than one that went alone. */
-static void time_messages(cw_meeting *first, cw_meeting *end, const cw_map *bounds, cw_array *rates)
+static void time_messages(cw_meeting *first, cw_meeting *end, double buffered, cw_array *rates)
 {
-    double buffered = buffered_rate(first, end, bounds), alone = INFINITY;
+    double alone = INFINITY;
     rates->count = 0;
     for (cw_meeting *message = first; message < end; message++) {
         if (!message->is_whole)
@@ -128,15 +128,46 @@ static void time_messages(cw_meeting *first, cw_meeting *end, const cw_map *boun
     }
 }
 
+/* The least buffered rate of the channels with one size and kind of path. */
+typedef struct {
+    int64_t size, is_local;
+    double rate;
+} like_rate;
+
+static like_rate *like_rate_of(cw_map *rates, const cw_meeting *message, const cw_meeting *end)
+{
+    while (message + 1 < end && !message->is_whole)
+        message++;
+    int64_t key[] = {message->channel->largest_bytes,
+                     message->is_whole && message->first->runner->state->host ==
+                                              message->second->runner->state->host};
+    return cw_map_insert(rates, key, NULL);
+}
+
+/* A channel whose receiver is never late cannot show that its sends are buffered. Like ones can. */
 void cw_time_meetings(cw_graph *graph)
 {
     time_collectives(graph);
-    cw_map bounds = CW_MAP(clock_bound, 2);
+    cw_map bounds = CW_MAP(clock_bound, 2), rates = CW_MAP(like_rate, 2);
     bound_clocks(graph, &bounds);
-    CW_EACH (const cw_channel, channel, &graph->channels.items) {
+    CW_EACH (cw_channel, channel, &graph->channels.items) {
         cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting);
         if (channel->is_message && channel->is_matched)
-            time_messages(first, first + channel->meetings, &bounds, &graph->values);
+            channel->buffered_rate = buffered_rate(first, first + channel->meetings, &bounds);
+        if (channel->buffered_rate <= 0)
+            continue;
+        like_rate *like = like_rate_of(&rates, first, first + channel->meetings);
+        like->rate =
+            like->rate > 0 ? fmin(like->rate, channel->buffered_rate) : channel->buffered_rate;
+    }
+    CW_EACH (const cw_channel, channel, &graph->channels.items) {
+        cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting);
+        cw_meeting *end = first + channel->meetings;
+        if (channel->is_message && channel->is_matched)
+            time_messages(first, end,
+                          fmax(channel->buffered_rate, like_rate_of(&rates, first, end)->rate),
+                          &graph->values);
     }
     cw_map_free(&bounds);
+    cw_map_free(&rates);
 }

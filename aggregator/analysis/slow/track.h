@@ -57,6 +57,7 @@ typedef struct {
     double floor;
     double evidence; /* As a share of what convicts; may pass 1 before `is_steady`. */
     double level;    /* Its usual score while high. */
+    bool was_costly; /* In its last trial. */
     bool is_steady;  /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
     double usual_gain_ns;  /* In the steps that count as the job's usual ones. */

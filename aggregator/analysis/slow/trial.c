@@ -11,6 +11,8 @@ enum {
     MOST_TRIED = 12
 };
 
+#define COSTLY 0.025 /* Of the step. */
+
 typedef enum {
     AS_IT_IS,
     REPAIRED,
@@ -163,12 +165,21 @@ static void prepare(const cw_trial *trial, bench among, treatment *treatments)
             bench_of(*CW_AT(&trial->suspects, cw_track *, i)) <= among ? REPAIRED : AS_IT_IS;
 }
 
+static double excess_of(const cw_track *track)
+{
+    return track->latest.took_ns * -expm1(-track->level);
+}
+
+/* However many suspects cost nothing, they must not keep a costly one from its next trial. */
 static int by_urgency(const void *left, const void *right)
 {
     const cw_track *a = *(cw_track *const *)left, *b = *(cw_track *const *)right;
+    if (a->was_costly != b->was_costly)
+        return a->was_costly ? -1 : 1;
     if (a->last_tried != b->last_tried)
         return cw_compare(a->last_tried, b->last_tried);
-    return a->evidence != b->evidence ? (a->evidence > b->evidence ? -1 : 1) : (a > b) - (a < b);
+    return excess_of(a) != excess_of(b) ? (excess_of(a) > excess_of(b) ? -1 : 1)
+                                        : (a > b) - (a < b);
 }
 
 static bool go_together(const cw_track *a, const cw_track *b)
@@ -197,6 +208,7 @@ static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, tre
             continue;
         suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)fmax(0, slow_ns - repaired_ns[among]);
         suspects[i]->last_tried = now;
+        suspects[i]->was_costly = slow_ns - repaired_ns[among] > COSTLY * trial->graph->length_ns;
     }
 }
 

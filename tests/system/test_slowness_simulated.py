@@ -1,4 +1,4 @@
-"""Whether a rank loses its time on the host or on the device."""
+"""The detectors of slowness on jobs that only the simulator makes."""
 
 import pytest
 from planted import pick
@@ -7,7 +7,7 @@ from simulated import simulate
 
 @pytest.mark.parametrize("layout", [["--dp", 4], ["--tp", 1, "--pp", 1, "--dp", 8]])
 @pytest.mark.parametrize(("fault", "side"), [("slow-rank", "device"), ("input-stall", "host")])
-def test_compute_records_or_enqueue_times_tell(imported, tmp_path, layout, fault, side):
+def test_compute_or_enqueue_times_tell_host_from_device(imported, tmp_path, layout, fault, side):
     for records, told in (
         ([], side),
         (["--no-compute", "--enqueue-times"], side),
@@ -17,3 +17,10 @@ def test_compute_records_or_enqueue_times_tell(imported, tmp_path, layout, fault
         flags = [*layout, *records, "--steps", 10, "--fault", f"{fault},rank=5,percent=40"]
         simulate(tmp_path, *flags, "--events", events)
         assert pick(imported(events)("incidents"), "ranks", "side") == [([5], told)]
+
+
+def test_receives_that_begin_in_mid_transfer_do_not_hide_a_slow_rank(imported, tmp_path):
+    job = "--tp 8 --pp 4 --dp 8 --layers 1 --step-us 200000 --no-compute --steps 18".split()
+    events = tmp_path / "events.jsonl"
+    simulate(tmp_path, *job, "--fault", "slow-rank,rank=182,from=6", "--events", events)
+    assert pick(imported(events)("incidents"), "kind", "ranks") == [("slow_rank", [182])]
