@@ -13,8 +13,9 @@ enum {
  * is refused before anything in it is touched. CW_UNAVAILABLE means that it is locked already. */
 CW_MUST_USE cw_error *cw_store_folder_claim(const char *folder, int *lock_fd);
 
-/* RocksDB starts a log at each opening, and removes none until something is written, so a store that
- * is only read would gather them without end. For the lock's holder, before the database opens. */
+/* RocksDB starts a log at each opening, and removes none until something is written, so a store
+ * that is only read would gather them without end. For the lock's holder, before the database
+ * opens. */
 void cw_store_folder_remove_empty_logs(const char *database);
 
 /* Whether a store, of any format, was ever created in the folder. */

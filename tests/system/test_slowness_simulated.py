@@ -20,7 +20,7 @@ def test_compute_or_enqueue_times_tell_host_from_device(imported, tmp_path, layo
 
 
 def test_receives_that_begin_in_mid_transfer_do_not_hide_a_slow_rank(imported, tmp_path):
-    job = "--tp 8 --pp 4 --dp 8 --layers 1 --step-us 200000 --no-compute --steps 18".split()
+    job = "--tp 8 --pp 4 --dp 8 --layers 1 --step-us 200000 --no-compute --steps 18"
     events = tmp_path / "events.jsonl"
-    simulate(tmp_path, *job, "--fault", "slow-rank,rank=182,from=6", "--events", events)
+    simulate(tmp_path, *job.split(), "--fault", "slow-rank,rank=182,from=6", "--events", events)
     assert pick(imported(events)("incidents"), "kind", "ranks") == [("slow_rank", [182])]

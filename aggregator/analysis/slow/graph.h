@@ -86,13 +86,12 @@ struct cw_node {
     uint64_t anchor; /* Names the event at which its gap begins. */
     /* Its gap as seen, as it should be, as a replay takes it, and in the replay at hand. */
     double gap_ns, usual_ns, work_ns, trial_ns;
-    double after_ns; /* If it is held: from that end to its start. */
-    double own_ns;   /* How long it takes however early the others are. */
-    double began_ns; /* In a replay. */
-    bool is_held;    /* It began as another ended, so its gap only bounds the work in it. */
-    bool is_queued;  /* That other is of its own group. */
-    bool is_aside;   /* Its start says nothing of how far the rank has got. */
-
+    double after_ns;  /* If it is held: from that end to its start. */
+    double own_ns;    /* How long it takes however early the others are. */
+    double began_ns;  /* In a replay. */
+    bool is_held;     /* It began as another ended, so its gap only bounds the work in it. */
+    bool is_queued;   /* That other is of its own group. */
+    bool is_aside;    /* Its start says nothing of how far the rank has got. */
     bool is_deferred; /* It stands for the rank's wait for a call that it began earlier. */
     bool is_awaited;  /* The rank does nothing further until it has ended. */
     bool gates;       /* The meeting cannot end without it. */

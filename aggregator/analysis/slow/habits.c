@@ -135,7 +135,7 @@ static void compare(comparison *c)
     double lately = exp(mine->state->score - theirs->state->score);
     c->ratio = isfinite(lately) ? lately : 1;
     c->least_ns = (mine->nodes[mine->count - 1].end_ns - mine->nodes[0].start_ns) /
-                  (int64_t)(50 * mine->count);
+                  (int64_t)(50 * mine->count + 1);
     for (size_t event = 0, first = 0; event < 2 * mine->count; event++) {
         if (cw_event_is_end(mine, event) || queued_behind(mine, event))
             continue;

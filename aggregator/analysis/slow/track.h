@@ -83,8 +83,8 @@ double cw_track_previous(const cw_track *track, int64_t now);
 typedef struct {
     double floor;        /* A score is high from here on. */
     const cw_pool *pool; /* NULL if being high is enough. */
-    double
-        clear; /* Below this a level counts half: noise comes in spells, which the pool ignores. */
+    /* Below this a level counts half: noise comes in spells, which the pool ignores. */
+    double clear;
     double needed; /* The surprise that convicts. */
 } cw_bar;
 
