@@ -187,7 +187,7 @@ static void add_slots(cw_graph *graph, cw_slow_state *state, cw_crew *crew, cons
         cw_habit *habit = cw_map_insert(&state->habits, &key, NULL);
         habit->used = state->job.cut;
         *CW_PUSH(&graph->slots, cw_slot) =
-            (cw_slot){crew, .count = (size_t)(habit - (cw_habit *)state->habits.items.items)};
+            (cw_slot){.count = (size_t)(habit - (cw_habit *)state->habits.items.items)};
     }
 }
 

@@ -47,7 +47,6 @@ typedef struct {
 } cw_meeting;
 
 typedef struct {
-    cw_crew *crew;
     cw_habit *habit;
     cw_node **nodes;
     size_t count;

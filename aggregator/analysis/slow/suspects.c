@@ -4,6 +4,7 @@
 
 #include "aggregator/analysis/median.h"
 #include "aggregator/analysis/slow/parties.h"
+#include "common/memory.h"
 
 /* The surprise that convicts one subject. Hardware gets a chance of about one in a million for each
  * step, shared among all that is tested. */
@@ -46,7 +47,7 @@ static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals
     CW_EACH (const cw_signal, signal, signals)
         tested[signal->subject.kind]++;
     static const cw_incident_kind blaming[] = {CW_SLOW_RANK, CW_SLOW_LINK, CW_SLOW_TRANSFER};
-    for (size_t i = 0; i < sizeof blaming / sizeof *blaming; i++)
+    for (size_t i = 0; i < CW_COUNT(blaming); i++)
         bars[blaming[i]] = (cw_bar){CW_TRANSFER_FLOOR, &job->pools[blaming[i]], 0,
                                     SURPRISE_TO_BLAME + log(fmax(1, tested[blaming[i]]))};
     bars[CW_SLOW_RANK].floor = rank_floor(graph);
@@ -109,8 +110,9 @@ static void weigh(cw_slow_state *state, cw_track *track, const cw_bar *bar)
         return;
     track->onset = track->evidence >= WORTH_A_TRIAL ? cw_track_find_onset(track, now) : CW_NULL;
     if (track->onset != CW_NULL) {
-        track->onset_step = state->job.steps[track->onset % CW_TRACK_STEPS].number;
-        track->onset_ns = state->job.steps[track->onset % CW_TRACK_STEPS].start_ns;
+        const cw_step_note *step = cw_step_note_at(state, track->onset);
+        track->onset_step = step->number;
+        track->onset_ns = step->start_ns;
     }
 }
 
