@@ -12,9 +12,10 @@ CW_SCHEMA(cw_process_schema, cw_process, "process", 1, 0, HEAD,
           {"incarnation", 6}, {"pid", 7}, {"world_size", 8},
           {"covers", 9, CW_FIELD_INT, CW_FOLD_OR}, {"device", 10}, TEXT("device_uuid", 11),
           TEXT("device_pci", 12), TEXT("host", 13), TEXT("pod", 14), TEXT("collector", 15),
-          TEXT("versions", 16), TEXT("settings", 17));
+          TEXT("versions", 16), TEXT("settings", 17), TEXT("notes", 18), {"revision", 19});
 CW_SCHEMA(cw_member_schema, cw_member, "member", 2, 0, HEAD,
-          TEXT("group", 6), {"local_rank", 7}, {"size", 8}, TEXT("role", 9), TEXT("name", 10));
+          TEXT("group", 6), {"local_rank", 7}, {"size", 8}, TEXT("role", 9), TEXT("name", 10),
+          {"revision", 11});
 CW_SCHEMA(cw_step_schema, cw_step, "step", 3, 0, HEAD, END, {"step", 6}, {"preparing_ns", 7});
 CW_SCHEMA(cw_op_schema, cw_op, "op", 4, 0, HEAD, END,
           TEXT("group", 6), {"seq", 7}, TEXT("op", 8), {"peer", 9}, {"space", 10}, {"step", 11},
@@ -33,7 +34,8 @@ CW_SCHEMA(cw_compute_schema, cw_compute, "compute", 6, 0, HEAD, END,
           {"step", 6}, {"stream", 7}, TEXT("name", 8), {"form", 9});
 CW_SCHEMA(cw_progress_schema, cw_progress, "progress", 7, 0, HEAD,
           TEXT("group", 6), {"enqueued", 7}, {"started", 8}, {"completed", 9}, {"step", 10},
-          {"liveness", 11}, {"flags", 12}, {"moved_ns", 13}, {"gone_ns", 14});
+          {"liveness", 11}, {"flags", 12}, {"moved_ns", 13}, {"gone_ns", 14},
+          TEXT("stack", 15));
 CW_SCHEMA(cw_counter_schema, cw_counter, "counter", 8, 0, HEAD,
           TEXT("name", 6), {"count", 7}, REAL("sum", 8), REAL("max", 9), TEXT("unit", 10));
 CW_SCHEMA(cw_reported_schema, cw_reported, "reported", 9, 0, HEAD,

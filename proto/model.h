@@ -53,7 +53,14 @@ static inline bool cw_origin_is_profile(int64_t origin)
     return origin < CW_ORIGIN_FILE || origin >= CW_ORIGIN_BARE_TRACE;
 }
 
-/* Every record begins with these fields. `origin` is filled in by the aggregator from the batch.
+/* One process may hold collectors of all these kinds. */
+static inline bool cw_origin_is_collector(int64_t origin)
+{
+    return origin == CW_ORIGIN_FRAMEWORK || origin == CW_ORIGIN_API || origin == CW_ORIGIN_LIBRARY;
+}
+
+/* Every record begins with these fields. `origin` is filled in by the aggregator from the batch,
+ * unless that is a process's and the record names another kind of collector.
  * `position` is the record's place in its source and travels only as far as the aggregator's log.
  * `start_ns` is when it began or, for a record without a duration, when it was true. */
 #define CW_RECORD_HEAD                                                                             \
@@ -89,6 +96,8 @@ typedef struct {
     cw_symbol collector; /* Such as "openmpi". */
     cw_symbol versions;  /* Lines of name=value. */
     cw_symbol settings;  /* Lines of name=value. */
+    cw_symbol notes;     /* Lines of subject=text: what is not watched, or in part, and why. */
+    int64_t revision;    /* A higher one from the same origin replaces the whole record. */
 } cw_process;
 
 /* One rank's place in a communicator. Membership is assembled from these and may stay partial. */
@@ -97,8 +106,9 @@ typedef struct {
     cw_symbol group;
     int64_t local_rank;
     int64_t size;
-    cw_symbol role; /* tp, dp, pp, ep, world or any other word. */
-    cw_symbol name; /* A label for people, where the id is not one. */
+    cw_symbol role;   /* tp, dp, pp, ep, world or any other word. */
+    cw_symbol name;   /* A label for people, where the id is not one. */
+    int64_t revision; /* The role and name of a higher one replace those of a lower, or of none. */
 } cw_member;
 
 typedef struct {
@@ -145,6 +155,9 @@ enum {                        /* The `flags` of any record; CW_NULL means none. 
     CW_INSIDE_LIBRARY = 16384, /* The heartbeat's rank is in some call of its library. */
     /* The dump has a counter for each of its groups, so all of them have been used. */
     CW_COUNTS_ALL_GROUPS = 32768,
+    /* The task stands for all of its operation's transfers to `peer`, in `count` pieces, or for all
+     * its waits for it. Its length is their union, and start_ns any moment of the operation. */
+    CW_TOTAL = 65536,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -215,7 +228,7 @@ typedef struct {
     int64_t flags;
     cw_symbol link; /* See cw_link_class_of(). */
     cw_symbol name;
-    int64_t count; /* With CW_SUMMED, and if the vendor says; `bytes` is then their sum. */
+    int64_t count; /* With CW_SUMMED or CW_TOTAL, if the source says; `bytes` is then their sum. */
     /* What a device trace adds, for people to read. Analysis uses none of it. */
     int64_t local_rank; /* Of `rank` in the group. */
     int64_t stream;
@@ -268,6 +281,7 @@ typedef struct {
     /* When it was first found dead or stopped, which may be long after it died. It was last seen
      * alive at start_ns. */
     int64_t gone_ns;
+    cw_symbol stack; /* Of a heartbeat: where the program stands, in lines, innermost first. */
 } cw_progress;
 
 /* A cumulative snapshot of a library's own statistic. */

@@ -1,5 +1,6 @@
 #include "agent/collectors/device.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -114,6 +115,13 @@ static void list_amd(card_list *list, const char *root)
     }
 }
 
+static void list_cards(card_list *list, const char *root)
+{
+    list_nvidia(list, root);
+    if (!list->count)
+        list_amd(list, root);
+}
+
 /* Replaces `entry`, a place among the visible devices, by what a list of them has there. More ranks
  * than devices share them in turn, and a single device is everyone's. */
 static void look_through(const char *list, char entry[static ENTRY_SIZE])
@@ -148,9 +156,7 @@ void cw_device_describe(cw_ring_rank_definition *rank, int64_t index, int64_t lo
                         const char *root)
 {
     card_list list = {0};
-    list_nvidia(&list, root);
-    if (!list.count)
-        list_amd(&list, root);
+    list_cards(&list, root);
 
     char entry[ENTRY_SIZE] = "";
     if (index < 0) {
@@ -170,6 +176,33 @@ void cw_device_describe(cw_ring_rank_definition *rank, int64_t index, int64_t lo
             cw_text_set(rank->device_uuid, sizeof rank->device_uuid, candidate->uuid);
             cw_text_set(rank->device_pci, sizeof rank->device_pci, candidate->pci);
         }
+    }
+    rank->device = index < 0 ? CW_RING_NULL : index;
+}
+
+/* As the kernel spells it. Runtimes use capitals, and some a domain of eight digits. */
+static void spell_address(char *pci)
+{
+    for (char *at = pci; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    if (strcspn(pci, ":") == 8 && cw_text_starts(pci, "0000"))
+        memmove(pci, pci + 4, strlen(pci + 4) + 1);
+}
+
+void cw_device_locate(cw_ring_rank_definition *rank, int64_t index, const char *root)
+{
+    card_list list = {0};
+    list_cards(&list, root);
+    spell_address(rank->device_pci);
+    for (size_t i = 0; i < list.count; i++) {
+        const card *candidate = &list.cards[i];
+        if (*rank->device_pci ? strcmp(candidate->pci, rank->device_pci) != 0
+                              : strcmp(candidate->uuid, rank->device_uuid) != 0)
+            continue;
+        index = (int64_t)i;
+        cw_text_set(rank->device_pci, sizeof rank->device_pci, candidate->pci);
+        if (!*rank->device_uuid)
+            cw_text_set(rank->device_uuid, sizeof rank->device_uuid, candidate->uuid);
     }
     rank->device = index < 0 ? CW_RING_NULL : index;
 }

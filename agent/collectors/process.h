@@ -9,13 +9,35 @@
 
 typedef struct cw_writer cw_writer;
 
+typedef struct cw_held_rank cw_held_rank;
+
+enum {
+    CW_MOST_COLLECTORS = 6 /* Of one rank. Any more share the last handle. */
+};
+
+/* One collector's hold on a rank. */
 struct commwatch_rank {
+    cw_writer *writer;
+    cw_held_rank *held;
+    uint32_t flags;
+    bool finished;
+    char collector[32]; /* Empty if it gave no name. */
+    char versions[480];
+};
+
+struct cw_held_rank {
     cw_writer *writer;
     cw_ring_rank *shared;
     uint8_t index;
+    bool is_guess;
+    int device_certainty; /* Of the best that a collector has said. */
     int64_t number;
+    int64_t world_size; /* 0 if unknown. */
     _Atomic int64_t next_step;
     _Atomic int64_t step_start_ns;
+    _Atomic int64_t window_step, window_start_ns, window_end_ns; /* The latest compute window. */
+    size_t collector_count;
+    commwatch_rank collectors[CW_MOST_COLLECTORS];
 };
 
 /* The next numbers for messages to and from one member. */
@@ -24,11 +46,11 @@ typedef struct {
 } cw_pair;
 
 struct commwatch_group {
-    commwatch_rank *rank;
+    cw_held_rank *rank;
     cw_ring_group *shared; /* NULL if the ring had no room for the group. */
     uint32_t reference;
     int32_t member_count;
-    int32_t *members; /* May be NULL. */
+    int32_t *_Atomic members; /* NULL until they are known. */
     cw_pair *pairs;
     bool closed;
     bool retired; /* Closed and idle: no record at or after `retired_at` refers to it. */
@@ -41,7 +63,7 @@ struct cw_writer {
     size_t rank_count;
     size_t groups_opened, groups_closed;
     commwatch_group *closed[32]; /* The latest, in a circle. */
-    commwatch_rank ranks[CW_RING_RANKS];
+    cw_held_rank ranks[CW_RING_RANKS];
     commwatch_group unrecorded[CW_RING_RANKS]; /* Each rank's stand-in for groups without room. */
     commwatch_group groups[CW_RING_GROUPS];
 };
@@ -57,9 +79,9 @@ typedef struct {
 } cw_process_state;
 
 /* Several of our libraries may be loaded at once, each with a copy of this code. The dynamic linker
- * binds them all to one copy of this variable, so they share one ring. Its number must rise with
- * any change to the structs above. */
-extern cw_process_state commwatch_process_1;
+ * binds them all to one copy of this variable, however they were opened, so they share one ring.
+ * Its number must rise with any change to the structs above. */
+extern cw_process_state commwatch_process_2;
 
 /* Takes and releases the lock. What the first returns goes to the second, which restores errno. */
 int cw_process_lock(void);
@@ -72,11 +94,25 @@ void cw_publish_names(void);
 void cw_publish(cw_writer *writer, _Atomic uint32_t *version, void *shared, const void *definition,
                 size_t size);
 
-/* Adds to what a rank is said to watch. Safe on the recording path. */
-static inline void cw_cover(commwatch_rank *rank, uint32_t covers)
+static inline uint32_t cw_origin_of(uint32_t option_flags)
+{
+    return option_flags & COMMWATCH_IN_LIBRARY     ? CW_RING_ORIGIN_LIBRARY
+           : option_flags & COMMWATCH_IN_FRAMEWORK ? CW_RING_ORIGIN_FRAMEWORK
+                                                   : CW_RING_ORIGIN_API;
+}
+
+/* Has the rank announced again. This and the next are safe on the recording path. */
+static inline void cw_revise(cw_held_rank *rank)
+{
+    atomic_fetch_add(&rank->shared->revision, 1);
+    atomic_fetch_add(&rank->writer->ring.file->changes, 1);
+}
+
+/* Adds to what a rank is said to watch. */
+static inline void cw_cover(cw_held_rank *rank, uint32_t covers)
 {
     if ((atomic_load_explicit(&rank->shared->covers, memory_order_relaxed) & covers) == covers)
         return;
     atomic_fetch_or(&rank->shared->covers, covers);
-    atomic_fetch_add(&rank->writer->ring.file->changes, 1);
+    cw_revise(rank);
 }

@@ -1,32 +1,61 @@
 /* Starting and finishing ranks. The first rank of a process makes its ring. */
-#include <gnu/libc-version.h>
+#include <string.h>
 
-#include "agent/collectors/device.h"
 #include "agent/collectors/launcher.h"
-#include "agent/collectors/process.h"
+#include "agent/collectors/rank_definition.h"
 #include "agent/collectors/text.h"
 
 enum {
     RANK_LIMIT = 1 << 24
 };
 
-/* 0 if nobody says. */
-static int64_t world_size_of(const commwatch_options *options)
+typedef struct {
+    int64_t number;
+    int64_t world_size; /* 0 if nobody says. */
+    bool is_guess;
+} place;
+
+/* One that a collector is sure of comes before a guess, and one in use before one that has left. */
+static const cw_held_rank *own_rank(const cw_writer *writer)
 {
-    int64_t size = options->world_size > 0 ? options->world_size : cw_launcher_world_size();
-    return size > 0 ? size : 0;
+    const cw_held_rank *best = NULL;
+    int best_score = -1;
+    for (size_t i = 0; writer && i < writer->rank_count; i++) {
+        const cw_held_rank *rank = &writer->ranks[i];
+        int score = 2 * !rank->is_guess + !atomic_load(&rank->shared->exited_ns);
+        if (score > best_score) {
+            best = rank;
+            best_score = score;
+        }
+    }
+    return best;
 }
 
-static cw_writer *make_writer(const commwatch_options *options, int64_t rank)
+/* A launcher may count something else than ranks, such as one task a node that starts a process
+ * for each device. A communicator that is larger than its world shows that. */
+static place place_of(const commwatch_options *options)
+{
+    place given = {options->rank, options->world_size, options->flags & COMMWATCH_RANK_IS_GUESS};
+    if (given.world_size > 0 && !given.is_guess)
+        return given;
+    const cw_held_rank *own = own_rank(commwatch_process_2.writer);
+    if (own && (given.world_size <= 0 || (!own->is_guess && own->world_size >= given.world_size)))
+        return (place){own->number, own->world_size, own->is_guess};
+    int64_t number = cw_launcher_rank(), size = cw_launcher_world_size();
+    if (given.world_size > 0 && (number < 0 || (size > 0 && size < given.world_size)))
+        return given;
+    return (place){number < 0 ? 0 : number, size < 0 ? 0 : size, number < 0};
+}
+
+static cw_writer *make_writer(const commwatch_options *options, place rank)
 {
     cw_writer *writer = calloc(1, sizeof *writer);
     cw_ring_identity *identity = calloc(1, sizeof *identity);
     bool made = false;
     if (writer && identity) {
-        bool in_library = options->flags & COMMWATCH_IN_LIBRARY;
-        identity->origin = in_library ? CW_RING_ORIGIN_LIBRARY : CW_RING_ORIGIN_API;
-        identity->first_rank = rank;
-        identity->world_size = world_size_of(options);
+        identity->origin = cw_origin_of(options->flags);
+        identity->first_rank = rank.number;
+        identity->world_size = rank.world_size;
         cw_launcher_describe(identity, options->world_id);
         made = cw_ring_create(&writer->ring, identity);
     }
@@ -37,9 +66,9 @@ static cw_writer *make_writer(const commwatch_options *options, int64_t rank)
     return NULL;
 }
 
-static cw_writer *get_writer(const commwatch_options *options, int64_t rank)
+static cw_writer *get_writer(const commwatch_options *options, place rank)
 {
-    cw_process_state *process = &commwatch_process_1;
+    cw_process_state *process = &commwatch_process_2;
     if (process->writer || process->refused || !process->watching_forks)
         return process->writer;
     process->writer = make_writer(options, rank);
@@ -50,7 +79,7 @@ static cw_writer *get_writer(const commwatch_options *options, int64_t rank)
     return process->writer;
 }
 
-static commwatch_rank *get_rank(cw_writer *writer, int64_t number)
+static cw_held_rank *get_rank(cw_writer *writer, int64_t number)
 {
     for (size_t i = 0; i < writer->rank_count; i++) {
         if (writer->ranks[i].number == number)
@@ -61,60 +90,72 @@ static commwatch_rank *get_rank(cw_writer *writer, int64_t number)
         return NULL;
     }
     size_t index = writer->rank_count++;
-    commwatch_rank *rank = &writer->ranks[index];
+    cw_held_rank *rank = &writer->ranks[index];
     rank->writer = writer;
     rank->shared = &writer->ring.file->ranks[index];
     rank->index = (uint8_t)index;
     rank->number = number;
+    rank->is_guess = true;
     atomic_store(&rank->shared->step, CW_RING_NULL);
     writer->unrecorded[index].rank = rank;
     return rank;
 }
 
-static void define(commwatch_rank *rank, const commwatch_options *options)
+static commwatch_rank *get_handle(cw_held_rank *rank, const char *collector)
 {
-    cw_ring_rank_definition definition = {.rank = rank->number};
-    int64_t world_size = world_size_of(options);
-    definition.world_size = world_size > 0 ? world_size : CW_RING_NULL;
-
-    /* The environment speaks of the process, and so of its first rank alone. */
-    int64_t device = rank->index ? -1 : cw_text_number(cw_env("COMMWATCH_DEVICE"));
-    if (options->flags & COMMWATCH_HAS_DEVICE)
-        device = options->device;
-    cw_device_describe(&definition, device, rank->index ? -1 : cw_launcher_local_rank(), "");
-
-    cw_text_set(definition.collector, sizeof definition.collector,
-                options->collector ? options->collector : "api");
-    const char *versions = options->versions ? options->versions : "";
-    cw_text_append(definition.versions, sizeof definition.versions, "%.480s%sglibc=%s\n", versions,
-                   *versions && !cw_text_ends(versions, "\n") ? "\n" : "", gnu_get_libc_version());
-    cw_publish(rank->writer, &rank->shared->version, &rank->shared->definition, &definition,
-               sizeof definition);
+    char name[sizeof rank->collectors->collector];
+    cw_text_set(name, sizeof name, collector);
+    for (size_t i = 0; i < rank->collector_count; i++) {
+        if (strcmp(rank->collectors[i].collector, name) == 0 || i + 1 == CW_MOST_COLLECTORS)
+            return &rank->collectors[i];
+    }
+    commwatch_rank *handle = &rank->collectors[rank->collector_count++];
+    handle->writer = rank->writer;
+    handle->held = rank;
+    cw_text_set(handle->collector, sizeof handle->collector, name);
+    return handle;
 }
 
-static commwatch_rank *start(const commwatch_options *options)
+/* A caller without a name may only be marking steps, and never finish. */
+static void settle_exit(cw_held_rank *rank)
 {
-    int64_t number = options->rank;
-    if (options->world_size <= 0) {
-        const cw_writer *writer = commwatch_process_1.writer;
-        number = writer ? writer->ranks[0].number : cw_launcher_rank();
-        number = number < 0 ? 0 : number;
+    bool finished = false, in_use = false, lingers = false;
+    for (size_t i = 0; i < rank->collector_count; i++) {
+        const commwatch_rank *each = &rank->collectors[i];
+        bool is_transient = each->flags & COMMWATCH_TRANSIENT;
+        finished |= each->finished;
+        in_use |= !each->finished && *each->collector && !is_transient;
+        lingers |= is_transient;
     }
-    if (number < 0 || number >= RANK_LIMIT) {
-        cw_explain("off: rank %d is out of range", (int)number);
+    atomic_store(&rank->shared->lingers, lingers);
+    atomic_store(&rank->shared->exited_ns, finished && !in_use ? commwatch_now() : 0);
+}
+
+/* `only_joins` if the caller says nothing of its own, and so takes the rank as others have it. */
+static commwatch_rank *start(const commwatch_options *options, bool only_joins)
+{
+    place wanted = place_of(options);
+    if (wanted.number < 0 || wanted.number >= RANK_LIMIT) {
+        cw_explain("off: rank %d is out of range", (int)wanted.number);
         return NULL;
     }
-    cw_writer *writer = get_writer(options, number);
-    commwatch_rank *rank = writer ? get_rank(writer, number) : NULL;
+    cw_writer *writer = get_writer(options, wanted);
+    cw_held_rank *rank = writer ? get_rank(writer, wanted.number) : NULL;
     if (!rank)
         return NULL;
+    commwatch_rank *handle = get_handle(rank, options->collector);
+    if (only_joins)
+        return handle;
+    if (wanted.world_size && (rank->is_guess || !wanted.is_guess))
+        rank->world_size = wanted.world_size;
+    rank->is_guess &= wanted.is_guess;
+    handle->flags = options->flags;
+    handle->finished = false;
+    settle_exit(rank);
     cw_cover(rank, (options->flags & COMMWATCH_NO_COLLECTIVES ? 0 : CW_RING_COVERS_COLLECTIVES) |
                        (options->flags & COMMWATCH_NO_P2P ? 0 : CW_RING_COVERS_P2P));
-    atomic_store(&rank->shared->exited_ns, 0);
-    /* A library knows more than an application that asked for the rank before it. */
-    if (!atomic_load(&rank->shared->version) || (options->flags & COMMWATCH_IN_LIBRARY))
-        define(rank, options);
-    return rank;
+    cw_define_rank(handle, options);
+    return handle;
 }
 
 commwatch_rank *commwatch_init(const commwatch_options *options)
@@ -127,9 +168,8 @@ commwatch_rank *commwatch_init(const commwatch_options *options)
         return NULL;
     }
     int saved_errno = cw_process_lock();
-    cw_writer *writer = commwatch_process_1.writer;
     commwatch_rank *rank =
-        writer && !options ? &writer->ranks[0] : start(options ? options : &defaults);
+        start(options ? options : &defaults, !options && commwatch_process_2.writer);
     cw_process_unlock(saved_errno);
     return rank;
 }
@@ -138,6 +178,11 @@ void commwatch_finish(commwatch_rank *rank)
 {
     if (!rank)
         return;
-    commwatch_step_end(rank);
-    atomic_store(&rank->shared->exited_ns, commwatch_now());
+    int saved_errno = cw_process_lock();
+    rank->finished = true;
+    settle_exit(rank->held);
+    bool has_left = atomic_load(&rank->held->shared->exited_ns);
+    cw_process_unlock(saved_errno);
+    if (has_left && !(rank->flags & COMMWATCH_TRANSIENT))
+        commwatch_step_end(rank);
 }

@@ -1,21 +1,11 @@
-/* The recording path. Nothing here may lock, allocate or make a system call. */
-#include <time.h>
+/* An operation's way from the queue to its record. */
+#include "agent/collectors/queue.h"
 
-#include "agent/collectors/process.h"
-
-#define INLINE static inline __attribute__((always_inline))
-
-enum { /* What commwatch_op.internal holds. */
-    START_NS,
-    STEP,
-    ORDER,
-    STATE,
-};
-
-enum { /* internal[STATE] is one of these, or SHOWN plus the index of its pending slot. */
-    IDLE,
-    HIDDEN, /* In flight, but not among the pending. */
-    SHOWN,
+enum { /* The bits of internal[STATE], which is 0 unless the operation is in flight. */
+    ISSUED = 1,
+    QUEUED = 2, /* It has not begun, and START_NS is when it was queued. */
+    SHOWN = 4,  /* It is among the pending, in the slot whose index is in the bits above. */
+    SLOT_SHIFT = 3,
 };
 
 enum {
@@ -26,130 +16,14 @@ _Static_assert((int)COMMWATCH_END_UNOBSERVED == CW_RING_END_UNOBSERVED &&
                    (int)COMMWATCH_NOT_SYNCHRONISING == CW_RING_NOT_SYNCHRONISING,
                "these flags are copied as they are");
 
-INLINE int64_t time_or_now(int64_t ns)
-{
-    if (ns != COMMWATCH_NOW)
-        return ns;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
-INLINE int64_t unless_zero(int64_t value)
-{
-    return value ? value : CW_RING_NULL;
-}
-
-INLINE int64_t unless_negative(int64_t value)
-{
-    return value < 0 ? CW_RING_NULL : value;
-}
-
-INLINE uint64_t count_up(_Atomic uint64_t *counter)
-{
-    return atomic_fetch_add_explicit(counter, 1, memory_order_acq_rel);
-}
-
-static void drop(const commwatch_rank *rank, cw_drop_reason reason)
-{
-    count_up(&rank->writer->ring.file->drops[reason]);
-}
-
-/* The reader must not see the stamp before the words. */
-INLINE void fill(cw_ring_slot *slot, const cw_ring_record *record, uint64_t stamp)
-{
-    uint64_t words[CW_RING_RECORD_WORDS] = {0};
-#define PACK(field, word, shift) words[word] |= (uint64_t)record->field << (shift);
-    CW_RING_FIELDS(PACK)
-#pragma GCC unroll 16
-    for (size_t i = 0; i < CW_RING_RECORD_WORDS; i++)
-        atomic_store_explicit(&slot->words[i], words[i], memory_order_relaxed);
-    atomic_store_explicit(&slot->stamp, stamp, memory_order_release);
-}
-
-INLINE void append(const commwatch_rank *rank, const cw_ring_record *record)
-{
-    const cw_ring *ring = &rank->writer->ring;
-    cw_ring_file *file = ring->file;
-    uint64_t position = atomic_load_explicit(&file->head, memory_order_relaxed);
-    do {
-        /* Acquire: the reader has finished with a slot before we fill it again. The difference is
-         * signed since `position` may be stale, and then the exchange fails. */
-        uint64_t tail = atomic_load_explicit(&file->tail, memory_order_acquire);
-        if ((int64_t)(position - tail) >= (int64_t)ring->capacity || !ring->capacity) {
-            drop(rank, CW_DROP_RING_FULL);
-            return;
-        }
-        /* Release: whoever sees the new head also sees the definitions that the record uses. */
-    } while (!atomic_compare_exchange_weak_explicit(&file->head, &position, position + 1,
-                                                    memory_order_release, memory_order_relaxed));
-    uint64_t mask = ring->capacity - 1;
-    fill(&file->slots[position & mask], record, position + 1);
-    /* The next slot has long left the cache, and the next atomic would wait for it. */
-    const char *next = (const char *)&file->slots[(position + 2) & mask];
-    __builtin_prefetch(next, 1);
-    __builtin_prefetch(next + CW_CACHE_LINE, 1);
-}
-
-/* The open step, unless `start_ns` lies before it. */
-INLINE int64_t step_at(commwatch_rank *rank, int64_t start_ns)
-{
-    int64_t step = atomic_load_explicit(&rank->shared->step, memory_order_acquire);
-    bool inside = start_ns >= atomic_load_explicit(&rank->step_start_ns, memory_order_relaxed);
-    return inside ? step : CW_RING_NULL;
-}
-
-int64_t commwatch_now(void)
-{
-    return time_or_now(COMMWATCH_NOW);
-}
-
-static void change_step(commwatch_rank *rank, int64_t step)
-{
-    cw_ring_record record = {.kind = CW_RING_STEP, .rank = rank->index};
-    record.end_ns = time_or_now(COMMWATCH_NOW);
-    record.start_ns = atomic_exchange(&rank->step_start_ns, record.end_ns);
-    record.step = atomic_exchange(&rank->shared->step, step);
-    if (record.step != CW_RING_NULL)
-        append(rank, &record);
-}
-
-void commwatch_step_begin(commwatch_rank *rank, int64_t step)
-{
-    if (!rank)
-        return;
-    if (step < 0)
-        step = atomic_fetch_add(&rank->next_step, 1);
-    else
-        atomic_store(&rank->next_step, step < INT64_MAX ? step + 1 : step);
-    cw_cover(rank, CW_RING_COVERS_STEPS);
-    change_step(rank, step);
-}
-
-void commwatch_step_end(commwatch_rank *rank)
-{
-    if (rank)
-        change_step(rank, CW_RING_NULL);
-}
-
-INLINE bool is_usable(const commwatch_op *op)
-{
-    return op && op->size >= sizeof *op && op->group;
-}
-
 INLINE bool is_in_flight(const commwatch_op *op)
 {
-    return is_usable(op) && op->group->shared && op->internal[STATE] != IDLE;
+    return is_usable(op) && op->group->shared && op->internal[STATE];
 }
 
 INLINE bool is_message(const commwatch_op *op)
 {
     return op->type == COMMWATCH_SEND || op->type == COMMWATCH_RECV;
-}
-
-INLINE bool is_member(const commwatch_group *group, int64_t peer)
-{
-    return peer >= 0 && peer < group->member_count;
 }
 
 /* The counter that numbers a message, or NULL while its peer is unknown. */
@@ -167,12 +41,9 @@ INLINE void number_message(commwatch_op *op)
     op->seq = counter ? (int64_t)count_up(counter) : COMMWATCH_UNKNOWN;
 }
 
-INLINE void set_peer(cw_ring_record *record, const commwatch_group *group, int64_t peer)
+INLINE cw_ring_progress *progress_of(const commwatch_op *op)
 {
-    if (!is_member(group, peer))
-        return;
-    record->peer = group->members ? group->members[peer] : (int32_t)peer;
-    record->flags |= group->members ? 0 : CW_RING_PEER_IS_LOCAL;
+    return is_message(op) ? &op->group->shared->messages : &op->group->shared->collectives;
 }
 
 INLINE cw_ring_record describe(const commwatch_op *op, int64_t end_ns)
@@ -190,14 +61,16 @@ INLINE cw_ring_record describe(const commwatch_op *op, int64_t end_ns)
         .count = op->dtype ? unless_negative(op->count) : CW_RING_NULL,
         .stream = unless_zero(op->stream),
         .enqueue_ns = unless_zero(op->enqueue_ns),
-        .outside_ns = host_times ? op->outside_ns : CW_RING_NULL,
-        .blocked_ns = host_times && end_ns != CW_RING_NULL ? op->blocked_ns : CW_RING_NULL,
+        .outside_ns = host_times ? unless_negative(op->outside_ns) : CW_RING_NULL,
+        .blocked_ns =
+            host_times && end_ns != CW_RING_NULL ? unless_negative(op->blocked_ns) : CW_RING_NULL,
         .peer = -1,
         .type = (uint16_t)op->type,
         .name = (uint16_t)op->name,
         .dtype = (uint16_t)op->dtype,
         .algorithm = (uint16_t)op->algorithm,
-        .flags = op->flags & (CW_RING_END_UNOBSERVED | CW_RING_NOT_SYNCHRONISING),
+        .flags = (op->flags & (CW_RING_END_UNOBSERVED | CW_RING_NOT_SYNCHRONISING)) |
+                 (op->flags & COMMWATCH_UNNUMBERED ? CW_RING_UNNUMBERED : 0),
         .space = is_message(op)                      ? CW_RING_SPACE_PAIR
                  : op->flags & COMMWATCH_SEQ_BY_TYPE ? CW_RING_SPACE_FUNCTION
                                                      : CW_RING_SPACE_GROUP,
@@ -208,7 +81,7 @@ INLINE cw_ring_record describe(const commwatch_op *op, int64_t end_ns)
 }
 
 /* Numbers the operation before anything can drop it. False if it is not to be recorded. */
-INLINE bool start(commwatch_op *op, int64_t start_ns)
+INLINE bool issue(commwatch_op *op, int64_t start_ns)
 {
     if (!is_usable(op))
         return false;
@@ -217,21 +90,41 @@ INLINE bool start(commwatch_op *op, int64_t start_ns)
         drop(group->rank, CW_DROP_NO_GROUP);
         return false;
     }
-    op->internal[STATE] = HIDDEN;
+    op->internal[STATE] = ISSUED;
     op->internal[START_NS] = time_or_now(start_ns);
     op->internal[STEP] = step_at(group->rank, op->internal[START_NS]);
     bool numbered = op->flags & COMMWATCH_HAS_SEQ;
     if (is_message(op)) {
         op->internal[ORDER] = CW_RING_NULL;
-        count_up(&group->shared->messages.started);
+        count_up(&group->shared->messages.issued);
         if (!numbered)
             number_message(op);
     } else {
-        op->internal[ORDER] = (int64_t)count_up(&group->shared->collectives.started);
+        op->internal[ORDER] = (int64_t)count_up(&group->shared->collectives.issued);
         if (!numbered)
             op->seq = op->internal[ORDER];
     }
     return true;
+}
+
+INLINE void dequeue(commwatch_op *op)
+{
+    if (op->internal[STATE] & QUEUED)
+        atomic_fetch_sub_explicit(&progress_of(op)->queued, 1, memory_order_release);
+    op->internal[STATE] &= ~(int64_t)QUEUED;
+}
+
+INLINE cw_ring_slot *slot_of(const commwatch_op *op)
+{
+    size_t index = (size_t)op->internal[STATE] >> SLOT_SHIFT;
+    return &op->group->rank->writer->ring.file->pending[index % CW_RING_PENDING];
+}
+
+INLINE void fill_pending(const commwatch_op *op, cw_ring_slot *slot, uint64_t stamp)
+{
+    cw_ring_record record = describe(op, CW_RING_NULL);
+    record.flags |= op->internal[STATE] & QUEUED ? CW_RING_NOT_STARTED : 0;
+    fill(slot, &record, stamp);
 }
 
 INLINE size_t scatter(uint64_t value)
@@ -251,45 +144,73 @@ INLINE void show(commwatch_op *op)
         uint64_t stamp = atomic_load_explicit(&slot->stamp, memory_order_relaxed);
         if (stamp % CW_PENDING_STATES == CW_PENDING_FREE &&
             atomic_compare_exchange_strong(&slot->stamp, &stamp, stamp + CW_PENDING_CLAIMED)) {
-            cw_ring_record record = describe(op, CW_RING_NULL);
-            fill(slot, &record, stamp + CW_PENDING_SHOWN);
-            op->internal[STATE] = SHOWN + (int64_t)index;
+            fill_pending(op, slot, stamp + CW_PENDING_SHOWN);
+            op->internal[STATE] |= SHOWN | (int64_t)index << SLOT_SHIFT;
             return;
         }
         index = scatter((uint64_t)op->internal[START_NS] + (uint64_t)op->seq * 64 + probe);
     }
 }
 
+/* The slot goes straight to its next claim, so that nobody takes it and no reader half of it. */
+static void show_again(commwatch_op *op)
+{
+    cw_ring_slot *slot = slot_of(op);
+    const uint64_t to_next_claim = CW_PENDING_STATES - CW_PENDING_SHOWN + CW_PENDING_CLAIMED;
+    fill_pending(op, slot, atomic_fetch_add(&slot->stamp, to_next_claim) + CW_PENDING_STATES);
+}
+
 /* Comes after the record is queued: a reader then never finds the operation in neither place, and
  * a group that looks idle has no record still to come. */
 INLINE void settle(commwatch_op *op)
 {
-    commwatch_group *group = op->group;
-    if (op->internal[STATE] >= SHOWN) {
-        size_t index = (size_t)(op->internal[STATE] - SHOWN) % CW_RING_PENDING;
-        _Atomic uint64_t *stamp = &group->rank->writer->ring.file->pending[index].stamp;
+    if (op->internal[STATE] & SHOWN) {
+        _Atomic uint64_t *stamp = &slot_of(op)->stamp;
         uint64_t shown = atomic_load_explicit(stamp, memory_order_relaxed);
         atomic_store_explicit(stamp, (shown | (CW_PENDING_STATES - 1)) + 1, memory_order_release);
     }
-    op->internal[STATE] = IDLE;
-    count_up(is_message(op) ? &group->shared->messages.completed
-                            : &group->shared->collectives.completed);
+    dequeue(op);
+    op->internal[STATE] = 0;
+    count_up(&progress_of(op)->completed);
 }
 
 INLINE void finish(commwatch_op *op, int64_t end_ns)
 {
-    end_ns = time_or_now(end_ns);
+    bool untimed = op->flags & COMMWATCH_UNTIMED || op->internal[STATE] & QUEUED;
+    end_ns = untimed ? op->internal[START_NS] : time_or_now(end_ns);
     if (is_message(op) && op->seq < 0)
         number_message(op);
     cw_ring_record record = describe(op, end_ns);
+    record.flags |= untimed ? CW_RING_UNTIMED | CW_RING_END_UNOBSERVED : 0;
     append(op->group->rank, &record);
     settle(op);
 }
 
+void commwatch_op_enqueue(commwatch_op *op, int64_t enqueue_ns)
+{
+    if (!issue(op, enqueue_ns))
+        return;
+    op->enqueue_ns = op->internal[START_NS];
+    op->internal[STATE] |= QUEUED;
+    count_up(&progress_of(op)->queued);
+    show(op);
+}
+
+static void move_start(commwatch_op *op, int64_t start_ns)
+{
+    op->internal[START_NS] = time_or_now(start_ns);
+    dequeue(op);
+}
+
 void commwatch_op_begin(commwatch_op *op, int64_t start_ns)
 {
-    if (start(op, start_ns))
+    if (is_in_flight(op) && op->internal[STATE] & QUEUED) {
+        move_start(op, start_ns);
+        if (op->internal[STATE] & SHOWN)
+            show_again(op);
+    } else if (issue(op, start_ns)) {
         show(op);
+    }
 }
 
 void commwatch_op_end(commwatch_op *op, int64_t end_ns)
@@ -300,8 +221,11 @@ void commwatch_op_end(commwatch_op *op, int64_t end_ns)
 
 void commwatch_op_record(commwatch_op *op, int64_t start_ns, int64_t end_ns)
 {
-    if (start(op, start_ns))
-        finish(op, end_ns);
+    if (is_in_flight(op))
+        move_start(op, start_ns);
+    else if (!issue(op, start_ns))
+        return;
+    finish(op, end_ns);
 }
 
 void commwatch_op_cancel(commwatch_op *op)
@@ -327,47 +251,5 @@ void commwatch_op_abandon(commwatch_op *op)
 void commwatch_op_missed(commwatch_rank *rank)
 {
     if (rank)
-        drop(rank, CW_DROP_NOT_FOLLOWED);
-}
-
-void commwatch_transfer(const commwatch_op *op, int64_t peer, int64_t bytes, commwatch_name link,
-                        int64_t start_ns, int64_t end_ns)
-{
-    if (!is_usable(op))
-        return;
-    commwatch_group *group = op->group;
-    if (!group->shared) {
-        drop(group->rank, CW_DROP_NO_GROUP);
-        return;
-    }
-    bool timed = start_ns || end_ns;
-    if (timed)
-        cw_cover(group->rank, CW_RING_COVERS_TRANSFERS);
-    cw_ring_record record = {
-        .kind = CW_RING_TRANSFER,
-        .group = group->reference,
-        .start_ns = timed ? time_or_now(start_ns) : op->internal[START_NS],
-        .end_ns = timed ? time_or_now(end_ns) : CW_RING_NULL,
-        .seq = op->seq,
-        .bytes = unless_negative(bytes),
-        .peer = -1,
-        .type = (uint16_t)op->type,
-        .link = (uint16_t)link,
-    };
-    set_peer(&record, group, peer);
-    append(group->rank, &record);
-}
-
-void commwatch_compute(commwatch_rank *rank, commwatch_name name, int64_t stream, int64_t start_ns,
-                       int64_t end_ns)
-{
-    if (!rank)
-        return;
-    cw_cover(rank, CW_RING_COVERS_COMPUTE);
-    cw_ring_record record = {.kind = CW_RING_COMPUTE, .rank = rank->index, .name = (uint16_t)name};
-    record.start_ns = time_or_now(start_ns);
-    record.end_ns = time_or_now(end_ns);
-    record.step = step_at(rank, record.start_ns);
-    record.stream = unless_zero(stream);
-    append(rank, &record);
+        drop(rank->held, CW_DROP_NOT_FOLLOWED);
 }

@@ -1,7 +1,7 @@
 /* The bytes of a ring file, which one process writes and one agent reads on the same machine.
  *
- *   identity | ranks | names | groups | pending | slots ...
- *   `------------- the state area -------------'
+ *   identity | ranks | stack | names | groups | pending | slots ...
+ *   `----------------- the state area -----------------'
  *
  * The slots are a queue. A writer claims a position by moving `head`, fills the slot of that
  * position and then stamps it. The reader takes stamped slots in order, and moves `tail` when they
@@ -23,10 +23,11 @@
 #define CW_RING_NULL INT64_MIN
 
 enum {
-    CW_RING_VERSION = 2,
+    CW_RING_VERSION = 3,
     CW_RING_RANKS = 64,
     CW_RING_NAMES = 1024,
-    CW_RING_NAME_SIZE = 128,
+    CW_RING_NAME_SIZE = 256,
+    CW_RING_NOTES = 16,
     CW_RING_GROUPS = 2048,
     CW_RING_PENDING = 2048,
     CW_RING_RECORD_WORDS = 15,
@@ -37,6 +38,7 @@ enum {
 
 /* These repeat values of proto/model.h, which collectors cannot include. The reader checks them. */
 enum {
+    CW_RING_ORIGIN_FRAMEWORK = 20,
     CW_RING_ORIGIN_API = 28,
     CW_RING_ORIGIN_LIBRARY = 36,
 
@@ -49,6 +51,9 @@ enum {
     CW_RING_END_UNOBSERVED = 1,
     CW_RING_NOT_SYNCHRONISING = 2,
     CW_RING_PEER_IS_LOCAL = 4,
+    CW_RING_UNNUMBERED = 8,
+    CW_RING_NOT_STARTED = 512,
+    CW_RING_UNTIMED = 4096,
 
     CW_RING_SPACE_GROUP = 0,
     CW_RING_SPACE_FUNCTION = 1,
@@ -60,6 +65,9 @@ typedef enum {
     CW_RING_OP,
     CW_RING_TRANSFER,
     CW_RING_COMPUTE,
+    CW_RING_WINDOW,
+    CW_RING_TOTAL_TRANSFER, /* In these two, `order` is the rank that sent, if it is another. */
+    CW_RING_TOTAL_WAIT,
 } cw_ring_kind;
 
 typedef enum {
@@ -76,7 +84,8 @@ typedef struct {
     uint32_t group;                              /* A cw_ring_group_definition's `reference`. */
     int32_t peer;                                /* Negative if there is none. */
     uint16_t type, name, dtype, algorithm, link; /* Indexes into `names`. */
-    uint8_t kind, flags, space;
+    uint16_t flags;
+    uint8_t kind, space;
     uint8_t rank; /* An index into `ranks`. */
 } cw_ring_record;
 
@@ -88,7 +97,7 @@ typedef struct {
     X(count, 6, 0) X(stream, 7, 0) X(enqueue_ns, 8, 0) X(blocked_ns, 9, 0) X(outside_ns, 10, 0)    \
     X(group, 11, 0) X(peer, 11, 32)                                                                \
     X(type, 12, 0) X(name, 12, 16) X(dtype, 12, 32) X(algorithm, 12, 48)                           \
-    X(link, 13, 0) X(kind, 13, 16) X(flags, 13, 24) X(space, 13, 32) X(rank, 13, 40)
+    X(link, 13, 0) X(kind, 13, 16) X(flags, 13, 24) X(space, 13, 40) X(rank, 13, 48)
 /* clang-format on */
 
 /* In the queue, `stamp` is one more than the position whose record is complete here.
@@ -109,7 +118,7 @@ enum {
 typedef struct {
     uint64_t magic;
     uint32_t version;
-    uint32_t origin;
+    uint32_t origin;   /* Of its first collector. Each group has its own. */
     uint64_t capacity; /* Slots: a power of two. */
     uint64_t id;
     uint64_t incarnation;
@@ -130,8 +139,8 @@ typedef struct {
     int64_t rank, world_size, device;
     char device_uuid[64];
     char device_pci[32];
-    char collector[32];
-    char versions[512];
+    char collector[64];
+    char versions[1024];
 } cw_ring_rank_definition;
 
 /* A definition's `version` is 0 before it exists and odd while it changes. */
@@ -139,22 +148,33 @@ typedef struct {
     _Alignas(CW_CACHE_LINE) _Atomic uint32_t version;
     _Atomic uint32_t covers;
     _Atomic int64_t step;      /* The open one. */
-    _Atomic int64_t exited_ns; /* 0 until it says goodbye. */
+    _Atomic int64_t exited_ns; /* 0 until it says goodbye, */
+    _Atomic uint32_t lingers;  /* and whether that holds only once its process is gone. */
+    _Atomic uint32_t revision; /* Rises after any change to `covers`, `notes` or `definition`. */
+    _Atomic uint32_t notes[CW_RING_NOTES]; /* Two names each: the subject << 16, and the text. */
     cw_ring_rank_definition definition;
 } cw_ring_rank;
+
+typedef struct {
+    uint32_t rank; /* An index into `ranks`. */
+    char text[4092];
+} cw_ring_stack;
 
 typedef struct {
     /* Its index, plus a multiple of CW_RING_GROUPS that rises whenever the entry is used again. */
     uint32_t reference;
     uint32_t rank; /* An index into `ranks`. */
     int32_t local_rank, size;
+    uint32_t origin;
+    uint32_t revision; /* How often it has been described anew. */
     char id[88];
     char name[64];
     char role[16];
 } cw_ring_group_definition;
 
 typedef struct {
-    _Atomic uint64_t started, completed;
+    _Atomic uint64_t issued, completed;
+    _Atomic uint64_t queued; /* Issued, and neither begun nor completed. */
 } cw_ring_progress;
 
 typedef struct {
@@ -188,6 +208,8 @@ typedef struct {
     _Alignas(CW_CACHE_LINE) _Atomic uint64_t changes; /* Rises after any definition or name. */
     _Atomic uint32_t name_count;
     cw_ring_rank ranks[CW_RING_RANKS];
+    _Atomic uint32_t stack_version;
+    cw_ring_stack stack;
     char names[CW_RING_NAMES][CW_RING_NAME_SIZE];
     cw_ring_group groups[CW_RING_GROUPS];
     _Alignas(2 * CW_CACHE_LINE) cw_ring_slot pending[CW_RING_PENDING];
@@ -199,6 +221,13 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes
 static inline size_t cw_ring_file_size(uint64_t capacity)
 {
     return sizeof(cw_ring_file) + capacity * sizeof(cw_ring_slot);
+}
+
+/* Rises whenever one of the group's operations is queued, begins or ends. */
+static inline uint64_t cw_ring_moves(const cw_ring_group *group)
+{
+    const cw_ring_progress *a = &group->collectives, *b = &group->messages;
+    return 2 * (a->issued + b->issued) - (a->queued + b->queued) + a->completed + b->completed;
 }
 
 static inline const char *cw_ring_folder(void)

@@ -11,7 +11,8 @@ CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"group", 1, CW_FIELD_SYMBOL}, {"rank", 2}, {"local_rank", 3}, {"size", 4},
           {"role", 5, CW_FIELD_SYMBOL}, {"name", 6, CW_FIELD_SYMBOL}, {"op_origin", 7},
-          {"task_origin", 8}, {"first_slice", 9, CW_FIELD_INT, CW_FOLD_MIN});
+          {"task_origin", 8}, {"first_slice", 9, CW_FIELD_INT, CW_FOLD_MIN},
+          {"revision", 10});
 CW_SCHEMA(cw_lost_schema, cw_lost, "lost", 34, 3,
           {"rank", 1}, {"source", 2}, {"reason", 3, CW_FIELD_SYMBOL}, {"count", 4});
 CW_SCHEMA(cw_claim_schema, cw_claim, "claim", 35, 2,
@@ -103,7 +104,7 @@ static cw_group *group_of(cw_catalog *catalog, const cw_membership *member)
     bool added;
     cw_group *group = cw_map_insert(&catalog->groups, &member->group, &added);
     if (added)
-        group->role = group->name = CW_NULL;
+        group->role = group->name = group->revision = CW_NULL;
     return group;
 }
 
@@ -111,6 +112,11 @@ static void describe_group(cw_group *group, const cw_membership *member)
 {
     group->size = cw_max(group->size, cw_max(member->size, (int64_t)group->members.count));
     group->states_size |= member->size != CW_NULL;
+    if (member->revision < group->revision)
+        return;
+    if (member->revision > group->revision)
+        group->role = group->name = CW_NULL;
+    group->revision = member->revision;
     group->role = cw_max(group->role, member->role);
     group->name = cw_max(group->name, member->name);
 }
@@ -183,9 +189,10 @@ void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
     defined.position = CW_NULL;
     bool added;
     cw_process *stored = cw_map_insert(&catalog->processes, &defined, &added);
-    if (added)
+    if (added || defined.revision > stored->revision)
         cw_row_clear(schema, stored);
-    fold_in(catalog, schema, stored, &defined, symbols);
+    if (defined.revision >= stored->revision)
+        fold_in(catalog, schema, stored, &defined, symbols);
     cw_catalog_rank(catalog, process->rank);
 }
 
@@ -196,8 +203,13 @@ void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
     cw_membership defined = *stored;
     defined.local_rank = member->local_rank;
     defined.size = member->size;
-    defined.role = member->role;
-    defined.name = member->name;
+    if (member->revision > stored->revision)
+        stored->role = stored->name = CW_NULL;
+    if (member->revision >= stored->revision) {
+        defined.role = member->role;
+        defined.name = member->name;
+        defined.revision = member->revision;
+    }
     fold_in(catalog, &cw_membership_schema, stored, &defined, symbols);
     describe_group(group_of(catalog, stored), stored);
 }

@@ -29,6 +29,7 @@ typedef struct {
     int64_t task_origin;
     int64_t
         first_slice; /* The earliest with a collective of it; CW_NULL if it has reported none. */
+    int64_t revision;
 } cw_membership;
 
 /* Derived from the memberships. */
@@ -38,6 +39,7 @@ typedef struct {
     bool states_size;
     cw_symbol role;
     cw_symbol name;
+    int64_t revision;  /* The highest among its members, whose role and name these are. */
     cw_array members;  /* Global ranks (int64_t), in no order. */
     int64_t reporting; /* Members that have reported a collective. */
 } cw_group;

@@ -58,7 +58,8 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
                 continue;
             }
             record->position = CW_NULL;
-            record->origin = batch->origin;
+            if (!batch->incarnation || !cw_origin_is_collector(record->origin))
+                record->origin = batch->origin;
             if (kept++ != i)
                 memcpy(rows + (kept - 1) * size, record, size);
         }

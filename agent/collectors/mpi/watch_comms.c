@@ -91,7 +91,8 @@ int cw_watch_Comm_set_name(MPI_Comm handle, const char *name)
     int result = CW_NEXT(Comm_set_name)(handle, name);
     const cw_comm *comm = cw_comm_find(handle);
     if (result == MPI_SUCCESS && comm && name)
-        commwatch_group_rename(comm->group, handle == cw_mpi.world ? "world" : role_of(name), name);
+        commwatch_group_describe(comm->group, handle == cw_mpi.world ? "world" : role_of(name),
+                                 name, NULL);
     return result;
 }
 

@@ -6,7 +6,8 @@ _Static_assert(SAME(ORIGIN_API) && SAME(ORIGIN_LIBRARY) && SAME(COVERS_COLLECTIV
                    SAME(COVERS_P2P) && SAME(COVERS_TRANSFERS) && SAME(COVERS_COMPUTE) &&
                    SAME(COVERS_STEPS) && SAME(END_UNOBSERVED) && SAME(NOT_SYNCHRONISING) &&
                    SAME(PEER_IS_LOCAL) && SAME(SPACE_GROUP) && SAME(SPACE_FUNCTION) &&
-                   SAME(SPACE_PAIR),
+                   SAME(SPACE_PAIR) && SAME(ORIGIN_FRAMEWORK) && SAME(UNNUMBERED) &&
+                   SAME(NOT_STARTED) && SAME(UNTIMED),
                "the ring's values are copied into the model as they are");
 
 int64_t cw_reader_time(const cw_ring_reader *reader, int64_t ring_ns)
@@ -46,6 +47,7 @@ static cw_record *add_op(cw_ring_reader *reader, const cw_ring_record *from, cw_
                          cw_records *records)
 {
     cw_op *op = cw_records_add(records, CW_OP);
+    op->rank = group->rank;
     op->end_ns = cw_reader_time(reader, from->end_ns);
     op->group = cw_reader_symbol(reader, &group->id, records);
     op->seq = from->seq;
@@ -56,7 +58,9 @@ static cw_record *add_op(cw_ring_reader *reader, const cw_ring_record *from, cw_
     op->bytes = from->bytes;
     op->flags = from->flags ? from->flags : CW_NULL;
     op->order = from->order;
-    op->enqueue_ns = cw_reader_time(reader, from->enqueue_ns);
+    /* A device's times are mapped to the host's clock, and may come out a little early. */
+    if (from->enqueue_ns != CW_RING_NULL)
+        op->enqueue_ns = cw_reader_time(reader, cw_min(from->enqueue_ns, from->start_ns));
     op->blocked_ns = from->blocked_ns;
     op->outside_ns = from->outside_ns;
     op->count = from->count;
@@ -67,18 +71,22 @@ static cw_record *add_op(cw_ring_reader *reader, const cw_ring_record *from, cw_
     return (cw_record *)op;
 }
 
-static cw_record *add_transfer(cw_ring_reader *reader, const cw_ring_record *from,
-                               cw_known_group *group, cw_records *records)
+static cw_record *add_task(cw_ring_reader *reader, const cw_ring_record *from,
+                           cw_known_group *group, cw_records *records)
 {
     cw_task *task = cw_records_add(records, CW_TASK);
+    int64_t flags =
+        (from->flags & CW_PEER_IS_LOCAL) | (from->kind == CW_RING_TRANSFER ? 0 : CW_TOTAL);
+    task->rank = cw_or(from->order, group->rank);
     task->end_ns = cw_reader_time(reader, from->end_ns);
     task->group = cw_reader_symbol(reader, &group->id, records);
     task->seq = from->seq;
     task->type = name_of(reader, from->type, records);
     task->peer = from->peer < 0 ? CW_NULL : from->peer;
-    task->kind = CW_TASK_TRANSFER;
+    task->kind = from->kind == CW_RING_TOTAL_WAIT ? CW_TASK_WAIT : CW_TASK_TRANSFER;
     task->bytes = from->bytes;
-    task->flags = from->flags ? from->flags : CW_NULL;
+    task->count = from->count;
+    task->flags = flags ? flags : CW_NULL;
     task->link = name_of(reader, from->link, records);
     return (cw_record *)task;
 }
@@ -98,27 +106,45 @@ static cw_record *add_compute(cw_ring_reader *reader, const cw_ring_record *from
     cw_compute *compute = cw_records_add(records, CW_COMPUTE);
     compute->end_ns = cw_reader_time(reader, from->end_ns);
     compute->step = from->step;
+    compute->form = from->kind == CW_RING_WINDOW ? CW_COMPUTE_WINDOW : CW_NULL;
     compute->stream = from->stream;
     compute->name = name_of(reader, from->name, records);
     return (cw_record *)compute;
 }
 
+static cw_kind kind_of(const cw_ring_record *record)
+{
+    switch (record->kind) {
+    case CW_RING_STEP:
+        return CW_STEP;
+    case CW_RING_OP:
+        return CW_OP;
+    case CW_RING_TRANSFER:
+    case CW_RING_TOTAL_TRANSFER:
+    case CW_RING_TOTAL_WAIT:
+        return CW_TASK;
+    case CW_RING_COMPUTE:
+    case CW_RING_WINDOW:
+        return CW_COMPUTE;
+    default:
+        return CW_KIND_COUNT;
+    }
+}
+
 bool cw_reader_convert(cw_ring_reader *reader, const cw_ring_record *record, int64_t position,
                        cw_records *records)
 {
-    cw_kind kind;
+    cw_kind kind = kind_of(record);
     cw_record *added;
-    if (record->kind == CW_RING_OP || record->kind == CW_RING_TRANSFER) {
+    if (kind == CW_OP || kind == CW_TASK) {
         cw_known_group *group = &reader->groups[record->group % CW_RING_GROUPS];
         if (!group->id.text || group->reference != record->group)
             return false;
-        kind = record->kind == CW_RING_OP ? CW_OP : CW_TASK;
-        added = (kind == CW_OP ? add_op : add_transfer)(reader, record, group, records);
-        added->rank = group->rank;
-    } else if (record->kind == CW_RING_STEP || record->kind == CW_RING_COMPUTE) {
+        added = (kind == CW_OP ? add_op : add_task)(reader, record, group, records);
+        added->origin = group->origin;
+    } else if (kind == CW_STEP || kind == CW_COMPUTE) {
         if (record->rank >= CW_RING_RANKS || !reader->ranks[record->rank].version)
             return false;
-        kind = record->kind == CW_RING_STEP ? CW_STEP : CW_COMPUTE;
         added = kind == CW_STEP ? add_step(reader, record, records)
                                 : add_compute(reader, record, records);
         added->rank = reader->ranks[record->rank].definition.rank;

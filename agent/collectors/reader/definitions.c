@@ -56,16 +56,31 @@ static void take_names(cw_ring_reader *reader)
     }
 }
 
+/* The revision is read first, so what is announced under it is never older than it. */
 static void take_rank(cw_ring_reader *reader, cw_ring_rank *shared, cw_known_rank *known)
 {
+    uint32_t revision = atomic_load(&shared->revision), version = known->version;
+    known->announced &= revision == known->revision;
+    known->revision = revision;
     cw_ring_rank_definition copy;
-    uint32_t version = known->version;
     if (take(reader, &shared->version, &version, &copy, &shared->definition, sizeof copy) &&
-        copy.rank >= 0 && copy.rank < CW_MAX_RANKS)
-        *known = (cw_known_rank){.version = version, .definition = copy};
-    uint32_t covers = known->covers | atomic_load(&shared->covers);
-    known->announced &= covers == known->covers;
-    known->covers = covers;
+        copy.rank >= 0 && copy.rank < CW_MAX_RANKS) {
+        known->version = version;
+        known->definition = copy;
+        known->announced = false;
+    }
+    known->covers |= atomic_load(&shared->covers);
+    for (size_t i = 0; i < CW_RING_NOTES; i++)
+        known->notes[i] = atomic_load(&shared->notes[i]);
+}
+
+static void take_stack(cw_ring_reader *reader)
+{
+    cw_ring_stack copy;
+    cw_ring_file *file = reader->file;
+    if (take(reader, &file->stack_version, &reader->stack_version, &copy, &file->stack,
+             sizeof copy))
+        reader->stack = copy;
 }
 
 static void take_group(cw_ring_reader *reader, cw_ring_group *shared, cw_known_group *known)
@@ -84,6 +99,9 @@ static void take_group(cw_ring_reader *reader, cw_ring_group *shared, cw_known_g
     member->size = copy.size;
     member->role = ADD_TEXT(members, copy.role);
     member->name = ADD_TEXT(members, copy.name);
+    member->revision = copy.revision ? copy.revision : CW_NULL;
+    bool differs = copy.origin != reader->source.origin && cw_origin_is_collector(copy.origin);
+    known->origin = differs ? copy.origin : CW_NULL;
     known->version = version;
     known->reference = copy.reference;
     known->rank = member->rank;
@@ -97,16 +115,46 @@ void cw_reader_take_definitions(cw_ring_reader *reader)
         return;
     reader->changes = changes;
     reader->changing = false;
-    take_names(reader);
     for (size_t i = 0; i < CW_RING_RANKS; i++)
         take_rank(reader, &reader->file->ranks[i], &reader->ranks[i]);
     for (size_t i = 0; i < CW_RING_GROUPS; i++)
         take_group(reader, &reader->file->groups[i], &reader->groups[i]);
+    take_names(reader); /* After the notes, which refer to them. */
+    take_stack(reader);
 }
 
 static int64_t if_between(int64_t value, int64_t least, int64_t most)
 {
     return value >= least && value <= most ? value : CW_NULL;
+}
+
+static const char *name_text(const cw_ring_reader *reader, uint32_t index)
+{
+    return index < CW_RING_NAMES ? reader->names[index].text : NULL;
+}
+
+static void append_line_part(cw_array *lines, const char *text, const char *forbidden, char end)
+{
+    for (; *text; text++)
+        *CW_PUSH(lines, char) = (char)(strchr(forbidden, *text) ? ' ' : *text);
+    *CW_PUSH(lines, char) = end;
+}
+
+static cw_symbol add_notes(const cw_ring_reader *reader, const cw_known_rank *known,
+                           cw_records *records)
+{
+    cw_array lines = {0};
+    for (size_t i = 0; i < CW_RING_NOTES; i++) {
+        const char *subject = name_text(reader, known->notes[i] >> 16);
+        const char *text = name_text(reader, known->notes[i] & UINT16_MAX);
+        if (subject && text) {
+            append_line_part(&lines, subject, "=\n", '=');
+            append_line_part(&lines, text, "\n", '\n');
+        }
+    }
+    cw_symbol notes = lines.count ? add_text(records, lines.items, lines.count) : CW_NULL;
+    cw_array_free(&lines);
+    return notes;
 }
 
 static void announce(const cw_ring_reader *reader, cw_known_rank *known, cw_records *records)
@@ -128,6 +176,8 @@ static void announce(const cw_ring_reader *reader, cw_known_rank *known, cw_reco
     process->collector = ADD_TEXT(records, definition->collector);
     process->versions = ADD_TEXT(records, definition->versions);
     process->settings = ADD_TEXT(records, identity->settings);
+    process->notes = add_notes(reader, known, records);
+    process->revision = known->revision;
     known->announced = true;
 }
 

@@ -15,7 +15,9 @@ typedef struct {
 
 typedef struct {
     uint32_t version; /* 0 if there is no valid definition. */
+    uint32_t revision;
     uint32_t covers;
+    uint32_t notes[CW_RING_NOTES];
     bool announced;
     cw_ring_rank_definition definition;
 } cw_known_rank;
@@ -24,6 +26,7 @@ typedef struct {
     uint32_t version;
     uint32_t reference;
     int64_t rank;
+    int64_t origin; /* CW_NULL if it is the ring's. */
     cw_known_text id;
 } cw_known_group;
 
@@ -48,6 +51,8 @@ struct cw_ring_reader {
     bool changing;       /* One was being written then. */
     cw_records members;  /* Taken and not yet announced. */
     uint32_t name_count; /* Names never change, so each is taken once. */
+    uint32_t stack_version;
+    cw_ring_stack stack;
     cw_known_text names[CW_RING_NAMES];
     cw_known_rank ranks[CW_RING_RANKS];
     cw_known_group groups[CW_RING_GROUPS];
@@ -67,7 +72,7 @@ int64_t cw_reader_now(const cw_ring_reader *reader);
 /* Brings `head` up to date. */
 void cw_reader_take_head(cw_ring_reader *reader);
 
-/* Brings names, ranks and groups up to date. */
+/* Brings names, ranks, groups and the stack up to date. */
 void cw_reader_take_definitions(cw_ring_reader *reader);
 
 /* The symbol of `known`, whose text is then among the symbols of `records`. */

@@ -27,19 +27,13 @@ static void add_pending(cw_ring_reader *reader, cw_records *records)
     }
 }
 
-static uint64_t count_of(const cw_ring_progress *progress)
-{
-    return atomic_load(&progress->started) + atomic_load(&progress->completed);
-}
-
 /* A change is dated when it is seen, so a pause is never made longer than it was. */
 static void note_movement(cw_ring_reader *reader, int64_t ring_ns)
 {
     uint64_t moves = 0;
     for (size_t i = 0; i < CW_RING_GROUPS; i++) {
-        const cw_ring_group *group = &reader->file->groups[i];
         if (reader->groups[i].id.text)
-            moves += count_of(&group->collectives) + count_of(&group->messages);
+            moves += cw_ring_moves(&reader->file->groups[i]);
     }
     if (moves != reader->notes.moves || !reader->notes.moved_ns)
         reader->notes.moved_ns = ring_ns;
@@ -79,7 +73,10 @@ static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t ring_ns,
     heartbeat->step = atomic_load(&shared->step);
     heartbeat->flags = whereabouts(reader, ring_ns);
     heartbeat->liveness = CW_ALIVE;
-    if (atomic_load(&shared->exited_ns)) {
+    if (reader->stack.rank == index && *reader->stack.text)
+        heartbeat->stack =
+            cw_symbols_add_bytes(&records->symbols, reader->stack.text, sizeof reader->stack.text);
+    if (atomic_load(&shared->exited_ns) && (notes->gone_ns || !atomic_load(&shared->lingers))) {
         heartbeat->liveness = CW_EXITED;
     } else if (notes->gone_ns) {
         heartbeat->liveness = CW_DIED;
@@ -97,16 +94,18 @@ static void add_progress(cw_ring_reader *reader, size_t index, int64_t now_ns, c
     cw_known_group *known = &reader->groups[index];
     /* Completed first, so that it is never ahead. */
     uint64_t completed = atomic_load(&shared->collectives.completed);
-    uint64_t started = atomic_load(&shared->collectives.started);
-    if ((atomic_load(&shared->closed) && completed == started) ||
+    int64_t queued = as_count(atomic_load(&shared->collectives.queued));
+    uint64_t issued = atomic_load(&shared->collectives.issued);
+    if ((atomic_load(&shared->closed) && completed == issued) ||
         atomic_load(&shared->version) != known->version)
         return;
     cw_progress *progress = cw_records_add(records, CW_PROGRESS);
     progress->rank = known->rank;
     progress->start_ns = now_ns;
     progress->group = cw_reader_symbol(reader, &known->id, records);
-    progress->enqueued = progress->started = as_count(started);
+    progress->enqueued = as_count(issued);
     progress->completed = as_count(completed);
+    progress->started = cw_max(progress->completed, progress->enqueued - queued);
     cw_reader_keep_if_valid(records, CW_PROGRESS);
 }
 

@@ -159,7 +159,7 @@ static void write_two_ranks(void)
         group.local_rank = i;
         commwatch_rank *rank = commwatch_init(&options);
         CHECK(rank == commwatch_init(&options));
-        CHECK((rank == commwatch_init(NULL)) == (i == 0));
+        CHECK(rank == commwatch_init(NULL)); /* The first has left by then. */
         run_op(commwatch_group_open(rank, &group), COMMWATCH_SEND, 1 - i, 8);
         if (i == 0)
             commwatch_finish(rank);

@@ -217,7 +217,7 @@ static void write_and_scribble(void)
         scribble(file, &seed);
         run_op(group, COMMWATCH_SEND, i % 3, i);
         if (i % 1000 == 0) {
-            commwatch_group_rename(group, "tp", "renamed");
+            commwatch_group_describe(group, "tp", "renamed", NULL);
             commwatch_group_close(open_group(rank, "brief"));
             commwatch_step_begin(rank, COMMWATCH_UNKNOWN);
         }

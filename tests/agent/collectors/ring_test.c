@@ -180,7 +180,7 @@ static void use_inherited(commwatch_rank *rank, commwatch_group *group)
 {
     run_op(group, COMMWATCH_ALL_REDUCE, 0, 666);
     run_op(open_group(rank, "child"), COMMWATCH_ALL_REDUCE, 0, 666);
-    commwatch_group_rename(group, "tp", "child");
+    commwatch_group_describe(group, "tp", "child", NULL);
     commwatch_group_close(group);
     commwatch_step_begin(rank, 666);
     commwatch_finish(rank);
