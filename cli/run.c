@@ -6,7 +6,6 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "agent/collectors/rank_variables.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -18,11 +17,10 @@
 #include "cli/render/text.h"
 
 /* `rings` is NULL to leave the job unwatched. Returns 0, or our exit status if it did not start. */
-static int start_job(const cw_invocation *invocation, const char *job, const char *rings)
+static int start_job(const cw_invocation *invocation, cw_job_settings settings, const char *rings)
 {
-    cw_job_settings settings = {job, rings, cw_setting(invocation, "lib"),
-                                (cw_mpi_choice)cw_choice(invocation, "mpi")};
     cw_array changes = {0};
+    settings.rings = rings;
     if (rings)
         cw_job_environment(&settings, &changes);
     *CW_PUSH(&changes, char *) = NULL;
@@ -35,10 +33,11 @@ static int start_job(const cw_invocation *invocation, const char *job, const cha
     return status;
 }
 
-static int run_without_agent(const cw_invocation *invocation, const char *job, const char *rings)
+static int run_without_agent(const cw_invocation *invocation, cw_job_settings settings,
+                             const char *rings)
 {
     char *absolute = rings ? cw_absolute_path(rings) : NULL; /* The job may change folder. */
-    int failure = start_job(invocation, job, absolute);
+    int failure = start_job(invocation, settings, absolute);
     free(absolute);
     return failure ? failure : cw_child_wait();
 }
@@ -68,21 +67,9 @@ static bool saw_a_ring(int watch)
     return false;
 }
 
-/* With a run round every rank, one of them can speak for all. */
-static bool is_first_rank(void)
-{
-    static const char *const variables[] = {CW_RANK_VARIABLES};
-    for (size_t i = 0; i < CW_COUNT(variables); i++) {
-        const char *rank = getenv(variables[i]);
-        if (rank && *rank)
-            return strcmp(rank, "0") == 0;
-    }
-    return true;
-}
-
 static void say_what_next(const cw_connection *connection, const char *job, bool recorded)
 {
-    if (!is_first_rank())
+    if (!cw_is_first_rank())
         return;
     if (recorded)
         cw_mention_incidents(connection, job);
@@ -90,7 +77,8 @@ static void say_what_next(const cw_connection *connection, const char *job, bool
     if (recorded)
         cw_say("see the result with: %s", command);
     else
-        cw_say("nothing was recorded: no process on this host used MPI or the commwatch API");
+        cw_say("nothing was recorded: no process on this host used NCCL, torch.distributed, MPI or "
+               "the commwatch API");
     free(command);
 }
 
@@ -128,7 +116,7 @@ static int watch_job(cw_connection *connection, const char *job, const char *rin
     return status;
 }
 
-static int run_with_agent(const cw_invocation *invocation, const char *job)
+static int run_with_agent(const cw_invocation *invocation, cw_job_settings settings)
 {
     cw_connection connection;
     char *rings = NULL;
@@ -138,14 +126,14 @@ static int run_with_agent(const cw_invocation *invocation, const char *job)
     if (error) {
         cw_warn(error, "the job goes unwatched");
         cw_connection_close(&connection);
-        return run_without_agent(invocation, job, NULL);
+        return run_without_agent(invocation, settings, NULL);
     }
     int watch = watch_for_rings(rings);
-    int status = start_job(invocation, job, rings);
+    int status = start_job(invocation, settings, rings);
     if (status)
         cw_remove_rings_folder(rings);
     else
-        status = watch_job(&connection, job, rings, watch);
+        status = watch_job(&connection, settings.job, rings, watch);
     if (watch >= 0)
         close(watch);
     cw_connection_close(&connection);
@@ -153,25 +141,39 @@ static int run_with_agent(const cw_invocation *invocation, const char *job)
     return status;
 }
 
+/* Every job that torchrun or python starts would otherwise have the same name. */
+static char *default_name(const cw_array *words)
+{
+    CW_EACH (char *const, word, words) {
+        const char *dot = strrchr(*word, '.');
+        if (dot && strcmp(dot, ".py") == 0 && !strpbrk(*word, " =\n"))
+            return cw_base_name(*word);
+    }
+    return cw_base_name(*CW_AT(words, char *, 0));
+}
+
 static int run_job(const cw_invocation *invocation)
 {
-    const char *given = cw_setting(invocation, "job"), *rings = cw_setting(invocation, "rings");
-    char *job = given ? cw_strdup(given) : cw_base_name(*CW_AT(&invocation->operands, char *, 0));
+    cw_job_settings settings;
+    cw_error *error = cw_read_job_settings(invocation, &settings);
+    if (error)
+        return cw_exit_status(error);
+    char *name = default_name(&invocation->operands);
+    settings.job = settings.job ? settings.job : name;
     bool disabled = cw_variable_is_on("COMMWATCH_DISABLE");
-    int status = disabled || rings ? run_without_agent(invocation, job, disabled ? NULL : rings)
-                                   : run_with_agent(invocation, job);
-    free(job);
+    int status = disabled || settings.rings
+                     ? run_without_agent(invocation, settings, disabled ? NULL : settings.rings)
+                     : run_with_agent(invocation, settings);
+    free(name);
     return status;
 }
 
 static const cw_flag run_flags[] = {
-    {"job", "NAME", "the job's name; the default is the command's", "COMMWATCH_JOB", CW_FLAG_TEXT},
+    {"job", "NAME", "the job's name; the default is its Python script's, else the command's",
+     "COMMWATCH_JOB", CW_FLAG_TEXT},
     {"rings", "DIR", "leave the rings in DIR for the agent that reads it, and start none",
      "COMMWATCH_RINGS", CW_FLAG_PATH},
-    {"mpi", "auto|openmpi|mpich|none", "which MPI collector to preload; auto suits either",
-     "COMMWATCH_MPI", CW_FLAG_CHOICE},
-    {"lib", "DIR", "where the collectors are; the default is ../lib beside this program",
-     "COMMWATCH_LIB", CW_FLAG_PATH},
+    CW_COLLECTOR_FLAGS,
     {0},
 };
 
@@ -182,8 +184,9 @@ const cw_command cw_run_command = {
                "and gives its exit status. Views answer while it runs. Trouble with monitoring is "
                "a warning and never stops the job.\n"
                "It watches the processes on this host. For a job on several hosts, put it round "
-               "each rank and name an aggregator.",
-    .examples = "commwatch run --job melt -- mpirun -np 8 lmp -in in.melt\n"
+               "each rank or each host's launcher, and name an aggregator.",
+    .examples = "commwatch run -- torchrun --nproc-per-node 8 train.py\n"
+                "commwatch run --job melt -- mpirun -np 8 lmp -in in.melt\n"
                 "mpirun -np 64 commwatch run --job melt --server head:7460 -- lmp -in in.melt",
     .operands = CW_TAKES_COMMAND_LINE,
     .flags = run_flags,
