@@ -8,7 +8,7 @@ declare -A DEBIAN=(
         librocksdb-dev libyajl-dev libzstd-dev zlib1g-dev libxxhash-dev libmicrohttpd-dev
         libsqlite3-dev libcsv-dev libcmocka-dev openmpi-bin libopenmpi-dev mpich libmpich-dev"
     [test]="python3 python3-pytest python3-pytest-xdist python3-grpcio python3-grpc-tools
-        python3-protobuf python3-pyte lammps"
+        python3-protobuf python3-pyte python3-venv lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [bench]="python3-venv"
 )

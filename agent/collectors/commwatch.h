@@ -147,6 +147,9 @@ void commwatch_note(commwatch_rank *rank, commwatch_name subject, commwatch_name
 void commwatch_step_begin(commwatch_rank *rank, int64_t step);
 void commwatch_step_end(commwatch_rank *rank);
 
+/* Instead of ending it: what was begun has turned out to be no step. */
+void commwatch_step_cancel(commwatch_rank *rank);
+
 enum {                               /* commwatch_op.flags */
     COMMWATCH_END_UNOBSERVED = 1,    /* It had finished at some unknown time before its end. */
     COMMWATCH_NOT_SYNCHRONISING = 2, /* Members need not finish together, despite the type. */

@@ -34,6 +34,12 @@ void commwatch_step_end(commwatch_rank *rank)
         change_step(rank->held, CW_RING_NULL);
 }
 
+void commwatch_step_cancel(commwatch_rank *rank)
+{
+    if (rank)
+        atomic_store(&rank->held->shared->step, CW_RING_NULL);
+}
+
 void commwatch_compute_window(commwatch_rank *rank, int64_t step, int64_t start_ns, int64_t end_ns)
 {
     if (!rank)

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import Client, Cluster
+from harness import ROOT, Client, Cluster
 from imports import Imported
 from planted import Job
 
@@ -37,6 +37,16 @@ def corpus():
     if not folder:
         pytest.skip("COMMWATCH_CORPUS does not name a folder of captures")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """An interpreter that has PyTorch."""
+    if named := os.environ.get("COMMWATCH_TORCH_PYTHON"):
+        return Path(named)
+    if not (ROOT / ".venv/torch/installed").exists():
+        pytest.skip("PyTorch is not installed; './run test' does that")
+    return ROOT / ".venv/torch/bin/python"
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,10 @@ MPIS = [
     "openmpi",
 ]
 
-LIBRARIES = ["//agent/collectors:libcommwatch.so"] + [
+LIBRARIES = [
+    "//agent/collectors:libcommwatch.so",
+    "//agent/collectors/torch:libcommwatch-python.so",
+] + [
     "//agent/collectors/mpi:libcommwatch-%s.so" % mpi
     for mpi in MPIS
 ]

@@ -1,0 +1,1 @@
+"""Collectors for Python programs. `import commwatch.torch` watches a PyTorch job."""

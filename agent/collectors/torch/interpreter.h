@@ -1,0 +1,19 @@
+/* What the Python package cannot do in Python: learn the exit status, and show the stack of an
+ * interpreter whose lock some call keeps. commwatch/_native.py is the only caller. */
+#pragma once
+
+#include "agent/collectors/commwatch.h"
+
+/* The rank says goodbye if the process exits with status 0. It replaces any earlier rank. */
+void commwatch_python_hold(commwatch_rank *rank);
+
+/* Takes up the calling thread, without the interpreter's lock, until it is told to stop. Python's
+ * faulthandler must be set to dump all threads into `file` on `signal`. We only call its handler:
+ * a real signal would interrupt the job. */
+void commwatch_python_stand_guard(uint64_t thread, int file, int signal);
+
+/* Python code still gets to run. */
+void commwatch_python_beat(void);
+
+/* Must come before the interpreter is taken apart. */
+void commwatch_python_stand_down(void);
