@@ -33,6 +33,7 @@ enum {
     NODE,
     JOB,
     PATIENCE,
+    COMM_KERNELS,
     WATCH,
 };
 
@@ -47,8 +48,11 @@ static const struct argp_option flags[] = {
     {"job", JOB, "NAME", 0, "The job that watched files belong to (named after their folder).", 0},
     {"watch-patience", PATIENCE, "SECONDS", 0,
      "How long a broken file must lie still before it is taken as it is (10).", 0},
+    {"comm-kernels", COMM_KERNELS, "PATTERNS", 0,
+     "More kernels of a watched PyTorch trace that communicate, as in my_a2a,!multimem.", 0},
     {"watch", WATCH, "DIR", 0,
-     "Takes in profiler folders, msMonitor's files and events files as they appear there. "
+     "Takes in profilers' folders and traces, msMonitor's files and events files as they appear "
+     "there. "
      "May be repeated.",
      0},
     {0},
@@ -57,8 +61,8 @@ static const struct argp_option flags[] = {
 static const char help[] =
     "Sends the records of this node's jobs to an aggregator.\v"
     "Each flag has a variable: COMMWATCH_SERVER, COMMWATCH_RINGS, COMMWATCH_SPOOL, "
-    "COMMWATCH_SPOOL_SIZE, COMMWATCH_NODE, COMMWATCH_JOB, COMMWATCH_WATCH_PATIENCE and "
-    "COMMWATCH_WATCH (with colons between folders). The flag wins.\n\n"
+    "COMMWATCH_SPOOL_SIZE, COMMWATCH_NODE, COMMWATCH_JOB, COMMWATCH_WATCH_PATIENCE, "
+    "COMMWATCH_COMM_KERNELS and COMMWATCH_WATCH (with colons between folders). The flag wins.\n\n"
     "Examples:\n  commwatch-agent --server monitor:7460 --spool /var/spool/commwatch\n"
     "  commwatch-agent --server monitor:7460 --watch /data/profiles";
 
@@ -125,9 +129,9 @@ static void check_settings(settings *chosen, struct argp_state *state)
 static error_t parse_flag(int key, char *value, struct argp_state *state)
 {
     settings *chosen = state->input;
-    const char **texts[] = {&chosen->agent.server, &chosen->agent.rings, &chosen->agent.spool,
-                            &chosen->spool_size,   &chosen->agent.node,  &chosen->watch.job,
-                            &chosen->patience};
+    const char **texts[] = {&chosen->agent.server, &chosen->agent.rings,       &chosen->agent.spool,
+                            &chosen->spool_size,   &chosen->agent.node,        &chosen->watch.job,
+                            &chosen->patience,     &chosen->watch.comm_kernels};
     if (key >= SERVER && key <= WATCH && !*value)
         argp_error(state, "--%s needs a value", flags[key - SERVER].name);
     else if (key == WATCH)
@@ -149,7 +153,8 @@ static settings parse_settings(int argc, char **argv)
                                  .rings = cw_daemon_setting("COMMWATCH_RINGS", NULL),
                                  .spool = cw_daemon_setting("COMMWATCH_SPOOL", NULL),
                                  .node = cw_daemon_setting("COMMWATCH_NODE", NULL)},
-                       .watch = {.job = cw_daemon_setting("COMMWATCH_JOB", NULL)},
+                       .watch = {.job = cw_daemon_setting("COMMWATCH_JOB", NULL),
+                                 .comm_kernels = cw_daemon_setting("COMMWATCH_COMM_KERNELS", NULL)},
                        .spool_size = cw_daemon_setting("COMMWATCH_SPOOL_SIZE", NULL),
                        .patience = cw_daemon_setting("COMMWATCH_WATCH_PATIENCE", "10")};
     const struct argp parser = {.options = flags, .parser = parse_flag, .doc = help};

@@ -17,6 +17,7 @@
 #include "common/plural.h"
 
 #define RANK_HELP "the rank of a profiler's capture or of a dump, whatever its files say"
+#define KERNELS_HELP "more kernels of a PyTorch trace that communicate, as in my_a2a,!multimem"
 
 typedef struct {
     const cw_invocation *invocation;
@@ -113,6 +114,7 @@ static cw_error *read_and_store(import_state *self)
         .progress = show_progress,
         .has_rank = self->rank != CW_NULL,
         .rank = self->rank,
+        .comm_kernels = cw_setting(self->invocation, "comm-kernels"),
     };
     cw_error *read_error = cw_import(paths->items, paths->count, &options, &self->totals);
     if (self->uplink_failed || !self->totals.records)
@@ -245,6 +247,7 @@ static const cw_flag import_flags[] = {
     {"attempt-token", "TEXT", "files imported with another token form another attempt",
      "COMMWATCH_ATTEMPT_TOKEN", CW_FLAG_TEXT},
     {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
+    {"comm-kernels", "PATTERNS", KERNELS_HELP, CW_COMM_KERNELS_VARIABLE, CW_FLAG_TEXT},
     {0},
 };
 
@@ -256,6 +259,8 @@ const cw_command cw_import_command = {
                "changes nothing, and further files join the same attempt.\n"
                "Name any folder above an Ascend profiler's output. Of each capture the best whole "
                "form is read, and ranks come from the files.\n"
+               "Import the traces of PyTorch's profiler for all ranks together, since one can show "
+               "the groups of another.\n"
                "A dump of PyTorch's Flight Recorder, pickle or JSON, is of the rank that ends its "
                "file's name. No pickle is ever run.\n"
                "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
@@ -274,6 +279,7 @@ static const cw_flag analyze_flags[] = {
     {"job", "NAME", "what to call the job; the default comes from the first PATH", "COMMWATCH_JOB",
      CW_FLAG_TEXT},
     {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
+    {"comm-kernels", "PATTERNS", KERNELS_HELP, CW_COMM_KERNELS_VARIABLE, CW_FLAG_TEXT},
     CW_EXIT_CODE_FLAG,
     {0},
 };

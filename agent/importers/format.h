@@ -20,6 +20,7 @@ typedef struct {
 } cw_importer;
 
 extern const cw_importer cw_events_importer;
+extern const cw_importer cw_kineto_importer;
 extern const cw_importer cw_msmonitor_importer;
 extern const cw_importer cw_recorder_importer;
 

@@ -6,6 +6,7 @@
 static const cw_importer *const importers[] = {
     &cw_events_importer,
     &cw_msmonitor_importer,
+    &cw_kineto_importer,
     &cw_recorder_importer,
 };
 
@@ -37,17 +38,6 @@ static const char *packing_hint(cw_bytes head)
     return NULL;
 }
 
-/* It is a Chrome trace, as Ascend's is, and has keys of its own beside the events. */
-static bool is_kineto_trace(cw_bytes head)
-{
-    static const char *const keys[] = {"\"deviceProperties\"", "\"distributedInfo\"",
-                                       "\"baseTimeNanoseconds\"", "\"schemaVersion\""};
-    size_t found = 0;
-    for (size_t i = 0; i < CW_COUNT(keys); i++)
-        found += memmem(head.data, head.size, keys[i], strlen(keys[i])) != NULL;
-    return found >= 2;
-}
-
 const cw_capture_importer *cw_profiler_of(const char *path, cw_path_kind *kind)
 {
     *kind = CW_FOREIGN_PATH;
@@ -65,10 +55,6 @@ static bool look_at(cw_bytes head, const char *path, cw_recognition *found)
             found->importer = importers[i];
             return true;
         }
-    }
-    if (is_kineto_trace(head)) {
-        found->why = "it is a trace of PyTorch's profiler (Kineto), which commwatch does not read";
-        return true;
     }
     for (const cw_capture_importer *const *each = cw_capture_importers; *each; each++) {
         found->format = (*each)->recognise(head, path);
@@ -97,7 +83,8 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
     if (found.format)
         found.capture_importer = profiler;
     if (!found.why)
-        found.why = "not a known format (an Ascend capture, a Flight Recorder dump, or an events "
+        found.why = "not a known format (an Ascend capture, a PyTorch trace or Flight Recorder "
+                    "dump, or an events "
                     "file, which has one JSON object on each line, with a \"type\" and a \"rank\")";
     return found;
 }

@@ -10,6 +10,7 @@ enum {
 };
 
 #define CW_IMPORT_TOKEN "import" /* The attempt token of files, unless the user gives one. */
+#define CW_COMM_KERNELS_VARIABLE "COMMWATCH_COMM_KERNELS"
 
 /* What a Batch of proto/ingest.proto needs, besides the job and the attempt token. */
 typedef struct {
@@ -38,6 +39,8 @@ typedef struct {
      * CW_USAGE error if they are of several ranks. */
     bool has_rank;
     int64_t rank;
+    /* Patterns for more kernels that communicate, with commas between them. May be NULL. */
+    const char *comm_kernels;
 } cw_import_options;
 
 typedef struct {

@@ -247,7 +247,7 @@ static void try_import(cw_intake *intake, cw_entry *entry)
     }
     int64_t began_ns = cw_monotonic_ns();
     cw_trial trial;
-    cw_error *error = cw_trial_run(entry->path, entry->job, &trial);
+    cw_error *error = cw_trial_run(entry->path, entry->job, intake->options.comm_kernels, &trial);
     /* A large file that grows by fits and starts must not take up all our time. */
     entry->retry_ns = 2 * cw_monotonic_ns() - began_ns;
     put_off(intake, entry, error ? error : conclude(intake, entry, &trial, &outline));

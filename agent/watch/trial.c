@@ -31,7 +31,7 @@ static void hold_warning(void *context, const char *text)
     *CW_PUSH(&trial->warnings, char *) = cw_strdup(text);
 }
 
-cw_error *cw_trial_run(const char *path, const char *job, cw_trial *trial)
+cw_error *cw_trial_run(const char *path, const char *job, const char *comm_kernels, cw_trial *trial)
 {
     *trial = (cw_trial){0};
     CW_TRY(cw_scratch_open(&trial->batches, NULL));
@@ -39,7 +39,8 @@ cw_error *cw_trial_run(const char *path, const char *job, cw_trial *trial)
                                  .attempt_token = CW_IMPORT_TOKEN,
                                  .context = trial,
                                  .batch = hold_batch,
-                                 .warning = hold_warning};
+                                 .warning = hold_warning,
+                                 .comm_kernels = comm_kernels};
     trial->failure = cw_import(&path, 1, &options, &trial->totals);
     if (!trial->errnum && fflush(trial->batches) != 0)
         trial->errnum = errno;

@@ -16,7 +16,8 @@ typedef struct {
 
 /* The errors are those of the scratch file; the import's own are in the result. Free it either way.
  */
-CW_MUST_USE cw_error *cw_trial_run(const char *path, const char *job, cw_trial *trial);
+CW_MUST_USE cw_error *cw_trial_run(const char *path, const char *job, const char *comm_kernels,
+                                   cw_trial *trial);
 
 /* Without losses, where what is missing may yet come. */
 CW_MUST_USE cw_error *cw_trial_send(cw_trial *trial, bool with_losses,

@@ -17,10 +17,11 @@ typedef struct {
     const char *server;
     const char *const *folders; /* They need not exist, and are never written to. */
     size_t folder_count;
-    const char *state;   /* A folder, created if missing. */
-    const char *job;     /* NULL names jobs after folders. */
-    const char *node;    /* The host of ranks whose files name none. May be NULL. */
-    int64_t patience_ns; /* How long a broken file must lie still to be taken as it is. */
+    const char *state;        /* A folder, created if missing. */
+    const char *job;          /* NULL names jobs after folders. */
+    const char *node;         /* The host of ranks whose files name none. May be NULL. */
+    const char *comm_kernels; /* As in cw_import_options. */
+    int64_t patience_ns;      /* How long a broken file must lie still to be taken as it is. */
 } cw_watch_options;
 
 /* Fails if the state's folder is unusable or another agent has it, or the address is malformed. */

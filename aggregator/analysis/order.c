@@ -91,7 +91,7 @@ void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog 
     size_t size = cw_row_size(cw_kind_schema(kind));
     for (size_t i = 0; i < records->of[kind].count; i++) {
         cw_record *record = (cw_record *)((char *)records->of[kind].items + i * size);
-        if (cw_takes_precedence(&precedence, record))
+        if (!catalog || cw_takes_precedence(&precedence, record))
             *CW_PUSH(&ordered->of_rank[record->rank % CW_BAND_RANKS], cw_record *) = record;
     }
     cw_precedence_free(&precedence);

@@ -11,7 +11,8 @@ typedef struct {
     cw_array of_rank[CW_BAND_RANKS];
 } cw_ordered;
 
-/* Replaces `ordered`. The records must be of one band, and must not move while it is in use. */
+/* Replaces `ordered`. The records must be of one band, and must not move while it is in use.
+ * Without a catalog, all sources count. */
 void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog *catalog,
                       cw_ordered *ordered);
 

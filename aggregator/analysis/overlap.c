@@ -62,7 +62,9 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
         take_reported(activity->reported_ns, &overlap);
         return overlap;
     }
-    if (activity->unplaced > 0) {
+    /* What a dump has pending takes nothing from the times that a profiler has measured. */
+    if (activity->unplaced > 0 ||
+        (activity->unplaced == 0 && activity->communication_ns == CW_NULL)) {
         overlap.communication_ns = CW_NULL;
         return overlap;
     }

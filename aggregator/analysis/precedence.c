@@ -3,6 +3,7 @@
 typedef struct {
     int64_t rank;
     cw_array displaced; /* cw_extent */
+    bool has_calls;
 } rank_extents;
 
 void cw_precedence_init(cw_precedence *precedence, const cw_catalog *catalog, cw_kind kind)
@@ -74,18 +75,19 @@ static bool displaces(const cw_extent *better, const cw_extent *worse)
     return better->part == worse->part;
 }
 
-static const cw_array *displaced_of(cw_precedence *precedence, int64_t rank)
+static const rank_extents *extents_of(cw_precedence *precedence, int64_t rank)
 {
     bool added;
     rank_extents *known = cw_map_insert(&precedence->ranks, &rank, &added);
     if (!added)
-        return &known->displaced;
+        return known;
     cw_array own = {0};
     CW_EACH (const cw_extent, extent, &precedence->catalog->extents.items) {
         if (extent->rank == rank)
             *CW_PUSH(&own, cw_extent) = *extent;
     }
     CW_EACH (const cw_extent, worse, &own) {
+        known->has_calls |= worse->part == CW_PART_CALLS;
         bool gives_way = false;
         CW_EACH (const cw_extent, better, &own)
             gives_way |= displaces(better, worse);
@@ -93,7 +95,7 @@ static const cw_array *displaced_of(cw_precedence *precedence, int64_t rank)
             *CW_PUSH(&known->displaced, cw_extent) = *worse;
     }
     cw_array_free(&own);
-    return &known->displaced;
+    return known;
 }
 
 /* Records do not keep their source, but its extent holds them. */
@@ -103,17 +105,31 @@ static bool is_in_displaced_extent(cw_precedence *precedence, const cw_record *r
     if (!cw_extent_of(precedence->kind, record, CW_NULL, &own))
         return false;
     own.last_ns = own.first_ns;
-    CW_EACH (const cw_extent, extent, displaced_of(precedence, record->rank)) {
+    CW_EACH (const cw_extent, extent, &extents_of(precedence, record->rank)->displaced) {
         if (extent->origin == own.origin && extent->part == own.part && meet(extent, &own))
             return true;
     }
     return false;
 }
 
-/* Among the forms of captures, extents decide instead. */
+static bool is_profile_or_dump(int64_t origin)
+{
+    return cw_origin_is_profile(origin) || origin == CW_ORIGIN_RECORDER;
+}
+
+/* Among the forms of captures, and dumps, extents decide instead. */
 static bool is_outranked(int64_t origin, int64_t best)
 {
-    return origin < best && !(cw_origin_is_profile(origin) && cw_origin_is_profile(best));
+    return origin < best && !(is_profile_or_dump(origin) && is_profile_or_dump(best));
+}
+
+/* A profiler has timed what a dump only lists, and may not know its group. So a dump adds to a
+ * rank's capture only what is pending. */
+static bool is_timed_by_profiler(cw_precedence *precedence, const cw_record *record)
+{
+    return precedence->kind == CW_OP && record->origin == CW_ORIGIN_RECORDER &&
+           ((const cw_op *)record)->end_ns != CW_NULL &&
+           extents_of(precedence, record->rank)->has_calls;
 }
 
 static bool figure_is_outranked(const cw_rank *rank, const cw_reported *figure)
@@ -144,13 +160,13 @@ static bool record_is_outranked(const cw_catalog *catalog, cw_kind kind, const c
 bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record)
 {
     return !record_is_outranked(precedence->catalog, precedence->kind, record) &&
-           !is_in_displaced_extent(precedence, record);
+           !is_in_displaced_extent(precedence, record) && !is_timed_by_profiler(precedence, record);
 }
 
 static bool is_all_displaced(cw_precedence *precedence, int64_t rank, int64_t source)
 {
     size_t displaced = 0, all = 0;
-    CW_EACH (const cw_extent, extent, displaced_of(precedence, rank))
+    CW_EACH (const cw_extent, extent, &extents_of(precedence, rank)->displaced)
         displaced += extent->source == source;
     if (!displaced)
         return false;

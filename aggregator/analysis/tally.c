@@ -228,7 +228,7 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     call_kind *kind = kind_of(tally, op);
     cw_op_total *total = &kind->total;
     if (!cw_op_is_placed(op))
-        add(&activity->unplaced, 1);
+        add(&activity->unplaced, op->end_ns != CW_NULL);
     if (op->end_ns == CW_NULL) {
         add(&total->pending, 1);
         return;

@@ -21,12 +21,26 @@ typedef struct {
     cw_dataset *dataset;
     bool is_live;
     cw_tail *tail;
+    bool only_dumps;
+    bool has_timed; /* Some record was none of a dump's. */
     int64_t slice;
     rank_reading ranks[CW_BAND_RANKS];
 } band_reading;
 
+/* By its flags, which unlike its origin it keeps in an export. */
+static bool may_be_dumped(cw_kind kind, const cw_record *record)
+{
+    return !cw_origin_is_profile(record->origin) &&
+           (kind == CW_PROGRESS || (kind == CW_OP && !cw_op_is_placed((const cw_op *)record)));
+}
+
 static void take_record(band_reading *r, rank_reading *of, cw_kind kind, const cw_record *record)
 {
+    if (!may_be_dumped(kind, record)) {
+        r->has_timed = true;
+        if (r->only_dumps)
+            return;
+    }
     cw_tail_add(r->tail, kind, record);
     of->has_records = true;
     of->has_mark |= kind == CW_STEP;
@@ -41,7 +55,7 @@ static cw_error *take_part(void *context, cw_window_part part, cw_records *recor
     band_reading *r = context;
     cw_ordered ordered = {0};
     for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
-        cw_order_records(records, kinds[k], &r->dataset->catalog, &ordered);
+        cw_order_records(records, kinds[k], r->only_dumps ? NULL : &r->dataset->catalog, &ordered);
         for (size_t i = 0; i < CW_BAND_RANKS; i++) {
             CW_EACH (cw_record *, record, &ordered.of_rank[i])
                 take_record(r, &r->ranks[i], kinds[k], *record);
@@ -107,16 +121,39 @@ static cw_error *take_snapshot(void *context, const cw_snapshot *snapshot)
     return NULL;
 }
 
-cw_error *cw_tails_read(cw_dataset *dataset, bool is_live, cw_tail *tail)
+static cw_error *read_bands(band_reading *r)
 {
     cw_array bands = {0};
-    cw_dataset_list_bands(dataset, CW_NULL, &bands);
-    band_reading r = {dataset, is_live, tail};
+    cw_dataset_list_bands(r->dataset, CW_NULL, &bands);
     cw_error *error = NULL;
     for (size_t i = 0; i < bands.count && !error; i++)
-        error = read_band(&r, *CW_AT(&bands, int64_t, i));
+        error = read_band(r, *CW_AT(&bands, int64_t, i));
     cw_array_free(&bands);
-    return error ? error : cw_status_scan(dataset, take_snapshot, tail);
+    return error;
+}
+
+static bool has_dump(const cw_tail *tail)
+{
+    CW_EACH (const cw_last_seen, seen, &tail->ranks.items) {
+        if (cw_has_flag(seen->beat.flags, CW_DUMPED))
+            return true;
+    }
+    return false;
+}
+
+/* A profiler's trace numbers operations in its own way, and ends before the trouble does. So where
+ * there are dumps too, they alone show the last state. */
+cw_error *cw_tails_read(cw_dataset *dataset, bool is_live, cw_tail *tail)
+{
+    band_reading r = {dataset, is_live, tail};
+    CW_TRY(read_bands(&r));
+    if (!is_live && (r.has_timed || dataset->catalog.extents.items.count) && has_dump(tail)) {
+        cw_tail_free(tail);
+        cw_tail_init(tail, &dataset->catalog);
+        r.only_dumps = true;
+        CW_TRY(read_bands(&r));
+    }
+    return cw_status_scan(dataset, take_snapshot, tail);
 }
 
 static cw_error *read_late_start(cw_dataset *dataset, const cw_filter *filter, int64_t *start_ns)

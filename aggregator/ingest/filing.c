@@ -126,7 +126,7 @@ static void note_extent(cw_filing *filing, cw_rank *rank, cw_kind kind, const cw
         rank->extent_origins = cw_or(rank->extent_origins, 0) | bit;
         cw_catalog_touch(&filing->data.catalog, rank);
     }
-    if (rank->extent_origins != bit)
+    if (rank->extent_origins != bit || rank->op_origin == CW_ORIGIN_RECORDER)
         outdate(filing, record->rank, INT64_MIN);
 }
 

@@ -336,10 +336,10 @@ def test_other_files_are_named_for_what_they_are(imported, tmp_path):
     (tmp_path / "weights_1").write_bytes(pickle.dumps({"weights": [1.0]}))
     (tmp_path / "postgres_2.json").write_text('{"tools": {"version": 1, "pg_config": "/bin"}}')
     kineto = {"schemaVersion": 1, "distributedInfo": {"rank": 3, "pg_config": []}}
-    kineto["traceEvents"] = [{"ph": "X", "pid": 1, "name": "gloo:all_reduce", "ts": 1, "dur": 1}]
+    kineto["traceEvents"] = []
     (tmp_path / "rank-3.json").write_text(json.dumps(kineto))
     job = imported(tmp_path)
-    assert job.warned("weights_1", "a Python pickle") and job.warned("rank-3.json", "Kineto")
+    assert job.warned("weights_1", "a Python pickle") and job.warned("rank-3.json", "no events")
     assert job.warned("postgres_2.json", "not laid out as") and len(job.warnings) == 3
     assert pick(job("ranks"), "rank") == [0]
 

@@ -63,10 +63,9 @@ def check_operations(job, dumps):
 @pytest.mark.parametrize("case", GLOO)
 def test_gloo_in_either_form_and_in_both(imported, corpus, case):
     folder = corpus / "pytorch" / case
-    for path in folder / "pickle", folder / "json", folder:
-        job = imported(path)
+    for forms in ["pickle"], ["json"], ["pickle", "json"]:
+        job = imported(*(folder / form for form in forms))
         check_operations(job, read_dumps(folder / "json"))
-    assert sum("Kineto" in line for line in job.warnings) == len(list(folder.glob("trace/*")))
     members = dict(pick(job("groups"), "group", "ranks"))
     assert (members["0"], members["1"]) == ([0, 1, 2, 3], [0, 1])
 
@@ -91,6 +90,5 @@ def test_nccl_s_own_pickles(imported, corpus, case):
 
 def test_analyze_takes_a_folder_with_notes_and_traces(corpus):
     done = commwatch("analyze", corpus / "pytorch" / "gloo-healthy")
-    dumps = read_dumps(corpus / "pytorch" / "gloo-healthy" / "json")
-    count = sum(len(data["entries"]) for data in dumps.values())
-    assert f"4 ranks, 3 groups, {count} operations" in done.stdout
+    # Those of the traces alone: 5 in each of 10 steps.
+    assert f"4 ranks on 1 host, 3 groups, {4 * 10 * 5} operations" in done.stdout

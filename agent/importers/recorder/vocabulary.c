@@ -106,24 +106,32 @@ cw_recorded_call cw_recorded_call_of(const char *name, cw_symbols *symbols)
     };
 }
 
-static int64_t product(int64_t a, int64_t b)
+int64_t cw_recorded_product(int64_t a, int64_t b)
 {
     int64_t result;
     return a < 0 || b < 0 || __builtin_mul_overflow(a, b, &result) ? CW_NULL : result;
 }
 
-static cw_recorded_size size_of_tensor(const cw_json *shape, const char *dtype, cw_symbols *symbols)
+const char *cw_recorded_dtype(const char *name, int64_t *element_size)
 {
-    int64_t count = shape->type == CW_JSON_ARRAY ? 1 : CW_NULL, element_size = CW_NULL;
-    CW_JSON_EACH (length, shape)
-        count = product(count, cw_json_scaled(length, 0));
-    for (size_t i = 0; i < CW_COUNT(data_types) && dtype && element_size == CW_NULL; i++) {
-        if (strcmp(dtype, data_types[i].torch) == 0) {
-            dtype = data_types[i].ours;
-            element_size = data_types[i].size;
+    *element_size = CW_NULL;
+    for (size_t i = 0; i < CW_COUNT(data_types) && name; i++) {
+        if (strcmp(name, data_types[i].torch) == 0) {
+            *element_size = data_types[i].size;
+            return data_types[i].ours;
         }
     }
-    return (cw_recorded_size){count, product(count, element_size), cw_symbols_add(symbols, dtype)};
+    return name;
+}
+
+static cw_recorded_size size_of_tensor(const cw_json *shape, const char *dtype, cw_symbols *symbols)
+{
+    int64_t count = shape->type == CW_JSON_ARRAY ? 1 : CW_NULL, element_size;
+    CW_JSON_EACH (length, shape)
+        count = cw_recorded_product(count, cw_json_scaled(length, 0));
+    dtype = cw_recorded_dtype(dtype, &element_size);
+    return (cw_recorded_size){count, cw_recorded_product(count, element_size),
+                              cw_symbols_add(symbols, dtype)};
 }
 
 static int64_t whole_sum(int64_t a, int64_t b)

@@ -23,6 +23,12 @@ typedef struct {
 
 cw_recorded_call cw_recorded_call_of(const char *name, cw_symbols *symbols);
 
+/* Our word for a type such as "BFloat16", or else `name` itself and no size. It may be NULL. */
+const char *cw_recorded_dtype(const char *name, int64_t *element_size);
+
+/* Of two sizes. CW_NULL if either is unknown, or the result too large. */
+int64_t cw_recorded_product(int64_t a, int64_t b);
+
 cw_recorded_size cw_recorded_size_of(const cw_json *entry, cw_symbol type, cw_symbols *symbols);
 
 /* "step (train.py:34)": the innermost frame of the job's own code. `frames` may be NULL. */
