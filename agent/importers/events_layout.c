@@ -35,7 +35,7 @@ static const struct {
      WORDS("end_unobserved", "not_synchronising", "peer_is_local", "unnumbered", "states_retries",
            "relayed", "retried", "on_main_plane", "summed", "not_started", "dumped",
            "outside_library", "untimed", "unplaced", "inside_library", "counts_all_groups",
-           "total")},
+           "total", "aborted", "crashed")},
     {"form", CW_AS_WORD, WORDS("kernel", "window", "unseen")},
     {"metric", CW_AS_WORD,
      WORDS("computing", "communication", "overlapped", "free", "stage", "bubble", "preparing",

@@ -14,7 +14,8 @@ CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"task_origin", 8}, {"first_slice", 9, CW_FIELD_INT, CW_FOLD_MIN},
           {"revision", 10});
 CW_SCHEMA(cw_lost_schema, cw_lost, "lost", 34, 3,
-          {"rank", 1}, {"source", 2}, {"reason", 3, CW_FIELD_SYMBOL}, {"count", 4});
+          {"rank", 1}, {"source", 2}, {"reason", 3, CW_FIELD_SYMBOL}, {"count", 4},
+          {"by_ns", 5, CW_FIELD_INT, CW_FOLD_MIN});
 CW_SCHEMA(cw_claim_schema, cw_claim, "claim", 35, 2,
           {"rank", 1}, {"origin", 2}, {"incarnation", 3}, {"started_ns", 4});
 CW_SCHEMA(cw_extent_schema, cw_extent, "extent", 36, 4,
@@ -150,8 +151,10 @@ cw_lost *cw_catalog_lost(cw_catalog *catalog, int64_t rank, int64_t source, cons
     int64_t key[] = {rank, source, cw_symbols_add(&catalog->symbols, reason)};
     bool added;
     cw_lost *lost = cw_map_insert(&catalog->losses, key, &added);
-    if (added)
+    if (added) {
+        lost->by_ns = CW_NULL;
         cw_catalog_touch(catalog, lost);
+    }
     return lost;
 }
 

@@ -49,6 +49,7 @@ typedef struct {
     int64_t source;
     cw_symbol reason;
     int64_t count;
+    int64_t by_ns; /* The earliest time for which this count was stated; CW_NULL if for none. */
 } cw_lost;
 
 /* The parts of a capture, each of which may come from another of its files. */

@@ -76,7 +76,7 @@ static cw_error *emit_definitions(exporter *e)
     CW_EACH (const cw_lost, lost, &catalog->losses.items) {
         if (lost->count)
             *(cw_loss *)cw_records_add(&records, CW_LOSS) = (cw_loss){
-                CW_NULL, CW_NULL, lost->rank, CW_NULL, lost->source, lost->reason, lost->count};
+                CW_NULL, CW_NULL, lost->rank, lost->by_ns, lost->source, lost->reason, lost->count};
     }
     cw_error *error = emit_records(e, &records, &catalog->symbols);
     cw_records_free(&records);

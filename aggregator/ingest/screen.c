@@ -15,7 +15,14 @@ void cw_screen_loss(cw_catalog *catalog, const cw_loss *loss, const cw_symbols *
 {
     const char *reason = cw_symbols_text(symbols, loss->reason);
     cw_lost *lost = cw_catalog_lost(catalog, loss->rank, loss->source, reason ? reason : "unknown");
-    set_lost(catalog, lost, cw_max(lost->count, loss->count));
+    if (loss->count < lost->count)
+        return;
+    int64_t by_ns =
+        loss->count > lost->count ? loss->start_ns : cw_min(lost->by_ns, loss->start_ns);
+    if (lost->by_ns != by_ns)
+        cw_catalog_touch(catalog, lost);
+    lost->by_ns = by_ns;
+    set_lost(catalog, lost, loss->count);
 }
 
 static void count_unusable(cw_catalog *catalog, const cw_logged_batch *batch, int64_t count,

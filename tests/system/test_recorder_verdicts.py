@@ -108,6 +108,19 @@ def the_job_goes_on(run):
     return Truth(dumps=dumps | {late: run.dump(late)})
 
 
+def the_ranks_dump_one_by_one(run):
+    """Over two steps, in any order."""
+    step = len(run.ranks[0].calls) // STEPS
+    order = run.random.sample(range(len(run.ranks)), len(run.ranks))
+    dumps = {}
+    for place, rank in enumerate(order):
+        goal = step * (1.5 + 2 * place / (len(order) - 1))
+        while len(run.ranks[0].ended_ns) < goal and run.play(rounds=1):
+            continue
+        dumps[rank] = run.dump(rank)
+    return Truth(dumps=dumps)
+
+
 def a_hang_follows_a_healthy_dump(run):
     run.play(rounds=3)
     early = run.dumps()
@@ -170,28 +183,24 @@ FAULTS = [
     a_hang_follows_a_healthy_dump,
     a_victim_s_last_entries_are_damaged,
     a_call_differs_and_a_victim_leaves_no_dump,
+    the_ranks_dump_one_by_one,
 ]
-
-
-def forms_for(fault):
-    """With pending entries alone, the counters that show progress may belong to no known group."""
-    return [form for form in FORMS if (fault, form) != (the_job_goes_on, "pending")]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_job_in_two_forms(imported, tmp_path, fault):
     seed = FAULTS.index(fault)
-    for form in (forms_for(fault) * len(FAULTS))[2 * seed : 2 * seed + 2]:
+    for form in (list(FORMS) * len(FAULTS))[2 * seed : 2 * seed + 2]:
         assert not wrong_verdict(imported, tmp_path / form, fault, form, seed)
 
 
-@pytest.mark.parametrize("seed", [3, 24])
+@pytest.mark.parametrize("seed", [3, 24, 36, 47, 48])
 def test_unnamed_counters_show_that_the_job_went_on(imported, tmp_path, seed):
     assert not wrong_verdict(imported, tmp_path / "dumps", the_job_goes_on, "pending", seed)
 
 
 @pytest.mark.heavy
 def test_more_seeds_in_every_form(imported, tmp_path):
-    cases = [(f, form, seed) for f in FAULTS for form in forms_for(f) for seed in (100, 101)]
+    cases = [(f, form, seed) for f in FAULTS for form in FORMS for seed in (100, 101)]
     verdicts = [wrong_verdict(imported, tmp_path / str(n), *case) for n, case in enumerate(cases)]
     assert list(filter(None, verdicts)) == []

@@ -1,6 +1,7 @@
 """Real MPI ranks that hang, stop, die or are cancelled, on two nodes."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -13,7 +14,7 @@ CULPRIT, OTHERS = 2, [0, 1, 3]
 class Watched:
     """Four ranks that have been seen to step. The culprit is on node-b."""
 
-    def __init__(self, cluster, fault="never-calls", hang_after=("--hang-after", 1)):
+    def __init__(self, cluster, fault="never-calls", hang_after=("--hang-after", 1), mpi="openmpi"):
         self.cluster, self.hang_after = cluster, hang_after
         self.aggregator = cluster.aggregator(*hang_after)
         self.client = self.aggregator.client
@@ -22,8 +23,8 @@ class Watched:
         launch = []
         for agent in self.agents:
             launch += ["-np", 2, BIN / "commwatch", "run", "--job", "j", "--rings", agent.rings]
-            launch += ["--", TEST / "falter-openmpi", fault, CULPRIT, self.trigger, ":"]
-        self.mpirun = cluster.start(*MPIRUN["openmpi"], *launch[:-1])
+            launch += ["--", TEST / f"falter-{mpi}", fault, CULPRIT, self.trigger, ":"]
+        self.mpirun = cluster.start(*MPIRUN[mpi], *launch[:-1])
         self.pids = [
             int(self.mpirun.wait_for_output(rf"rank {r} has pid (\d+)")[1]) for r in range(4)
         ]
@@ -94,6 +95,35 @@ def test_a_killed_rank_is_named_and_those_that_the_launcher_kills_are_not(cluste
     found = run.verdict()
     assert gist(found)[:4] == ["dead_rank", [CULPRIT], ["node-b"], OTHERS]
     assert run.verdicts_of_export() == [gist(found)]
+
+
+@pytest.mark.parametrize(
+    ("mpi", "fault", "words"),
+    [
+        ("mpich", "aborts", "MPI_Abort"),
+        pytest.param("openmpi", "aborts", "MPI_Abort", marks=pytest.mark.heavy),
+        pytest.param("mpich", "crashes", "crashed", marks=pytest.mark.heavy),
+    ],
+)
+def test_a_rank_that_fails_is_named_however_soon_the_others_are_killed(cluster, mpi, fault, words):
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if fault == "crashes" and kernel < (6, 15):
+        pytest.skip("this kernel forgets how a process ended once it is reaped")
+    run = Watched(cluster, fault, (), mpi)
+    run.trigger.touch()
+    run.wait_for_end()
+    found = run.verdict()
+    assert gist(found)[:4] == ["dead_rank", [CULPRIT], ["node-b"], OTHERS]
+    assert words in found["evidence"]
+    assert run.verdicts_of_export() == [gist(found)]
+
+
+@pytest.mark.heavy
+def test_a_job_that_is_cancelled_through_mpich_s_launcher_blames_nobody(cluster):
+    run = Watched(cluster, hang_after=(), mpi="mpich")
+    run.mpirun.popen.terminate()
+    run.wait_for_end()
+    assert run.stalls() == []
 
 
 @pytest.mark.heavy

@@ -13,7 +13,7 @@
  * symbols, and would take ours for a sign that an older library has them. */
 /* clang-format off */
 #define CW_MPI_CALLS(X)                                                                            \
-    X(Init, 2) X(Init_thread, 4) X(Finalize, 1) X(Pcontrol, 3)                                     \
+    X(Init, 2) X(Init_thread, 4) X(Finalize, 1) X(Abort, 2) X(Pcontrol, 3)                         \
                                                                                                    \
     X(Comm_dup, 2) X(Comm_dup_with_info, 3) X(Comm_idup, 3) X(Comm_split, 4)                       \
     X(Comm_split_type, 5) X(Comm_create, 3) X(Comm_create_group, 4) X(Cart_create, 6)              \

@@ -6,6 +6,7 @@
 #include "agent/collectors/mpi/activity.h"
 #include "agent/collectors/mpi/comms.h"
 #include "agent/collectors/mpi/requests.h"
+#include "agent/collectors/process.h"
 #include "agent/collectors/text.h"
 
 static void describe_version(char *line, size_t size)
@@ -69,6 +70,16 @@ int cw_watch_Finalize(void)
     cw_mpi_reroute(false);
     cw_request_forget_all(start);
     commwatch_finish(cw_mpi.rank);
+    return result;
+}
+
+/* The launcher may kill this process last, so its death would not show that it was the first. */
+int cw_watch_Abort(MPI_Comm comm, int code)
+{
+    _Atomic int64_t *aborted_ns = &cw_mpi.rank->held->shared->aborted_ns;
+    atomic_store(aborted_ns, commwatch_now());
+    int result = CW_NEXT(Abort)(comm, code);
+    atomic_store(aborted_ns, 0);
     return result;
 }
 

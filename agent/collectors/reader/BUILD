@@ -1,6 +1,7 @@
 cc_library(
     name = "reader",
     srcs = glob(["*.c"]) + [
+        "ending.h",
         "internal.h",
         "mapping.h",
     ],

@@ -2,6 +2,7 @@
  * it cannot change afterwards. These functions must be called inside the mapping. */
 #pragma once
 
+#include "agent/collectors/reader/ending.h"
 #include "agent/collectors/reader/mapping.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "agent/collectors/ring_layout.h"
@@ -38,7 +39,8 @@ struct cw_ring_reader {
     cw_ring_source source;
     int64_t anchor_ns;       /* From the ring's times to ours. */
     int64_t clock_offset_ns; /* From this process's monotonic clock to the ring's. */
-    bool dead;
+    bool dead, crashed;
+    cw_ending ending;
     int64_t looked_ns; /* When the process's state was last read. */
     uint64_t activity; /* As last seen, */
     int64_t active_ns; /* and when it was last seen to change. */

@@ -176,6 +176,7 @@ void cw_ring_reader_close(cw_ring_reader *reader)
 {
     if (!reader)
         return;
+    cw_ending_close(&reader->ending);
     cw_mapping_close(&reader->mapping);
     if (reader->fd >= 0)
         close(reader->fd);

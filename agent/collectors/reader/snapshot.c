@@ -76,10 +76,17 @@ static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t ring_ns,
     if (reader->stack.rank == index && *reader->stack.text)
         heartbeat->stack =
             cw_symbols_add_bytes(&records->symbols, reader->stack.text, sizeof reader->stack.text);
+    int64_t aborted_ns = atomic_load(&shared->aborted_ns);
     if (atomic_load(&shared->exited_ns) && (notes->gone_ns || !atomic_load(&shared->lingers))) {
         heartbeat->liveness = CW_EXITED;
+    } else if (notes->gone_ns && aborted_ns) {
+        heartbeat->liveness = CW_DIED;
+        heartbeat->flags = CW_ABORTED;
+        heartbeat->gone_ns = time_of(reader, aborted_ns);
     } else if (notes->gone_ns) {
         heartbeat->liveness = CW_DIED;
+        if (reader->crashed)
+            heartbeat->flags = cw_or(heartbeat->flags, 0) | CW_CRASHED;
         heartbeat->gone_ns = time_of(reader, notes->gone_ns);
     } else if (notes->stopped_ns && cw_minus(ring_ns, notes->stopped_ns) >= STOPPED_AFTER_NS) {
         heartbeat->liveness = CW_STOPPED;

@@ -13,12 +13,14 @@
 enum {
     FLAGS_FIELD = 9, /* Of /proc/PID/stat, as proc(5) counts. */
     PENDING_SIGNALS_FIELD = 31,
+    EXIT_STATUS_FIELD = 52,
     KILLED_BY_SIGNAL = 0x400, /* The kernel's PF_SIGNALED. */
 };
 
 typedef struct {
     bool is_stopped;
     bool is_dying; /* Giving back its memory or dumping core can take a large process seconds. */
+    int status;    /* As wait(2) will give it, once it is dying. */
 } process_state;
 
 /* Asking as an open file rather than as a process also sees a lock of this very process. In doubt
@@ -49,6 +51,7 @@ static process_state state_of(pid_t pid)
         state.is_stopped |= field == 3 && (*at == 'T' || *at == 't');
         state.is_dying |= field == FLAGS_FIELD && value & KILLED_BY_SIGNAL;
         state.is_dying |= field == PENDING_SIGNALS_FIELD && value >> (SIGKILL - 1) & 1;
+        state.status = field == EXIT_STATUS_FIELD ? (int)value : state.status;
     }
     return state;
 }
@@ -68,8 +71,10 @@ static void note_gone(cw_ring_reader *reader)
 static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
 {
     reader->looked_ns = now_ns;
+    cw_ending_follow(&reader->ending, pid);
     process_state state = state_of(pid);
     if (state.is_dying) {
+        reader->crashed |= cw_is_crash(state.status);
         note_gone(reader);
     } else {
         reader->notes.gone_ns = 0;
@@ -77,6 +82,16 @@ static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
     }
     if (!state.is_stopped || !reader->notes.stopped_ns)
         reader->notes.stopped_ns = state.is_stopped ? now_ns : 0;
+}
+
+/* In this order, since it may be reaped at any moment. */
+static void note_ending(cw_ring_reader *reader)
+{
+    process_state state = state_of(reader->ending.pid);
+    int status = state.is_dying ? state.status : 0;
+    cw_ending_status(&reader->ending, &status);
+    reader->crashed |= cw_is_crash(status);
+    cw_ending_close(&reader->ending);
 }
 
 bool cw_ring_reader_alive(cw_ring_reader *reader)
@@ -91,6 +106,7 @@ bool cw_ring_reader_alive(cw_ring_reader *reader)
         return true;
     }
     note_gone(reader);
+    note_ending(reader);
     /* This head is the last, so a damaged one cannot keep the agent reading for ever. */
     cw_mapping_enter(&reader->mapping);
     cw_reader_take_head(reader);

@@ -6,6 +6,7 @@
 #include "agent/importers/decimal.h"
 #include "agent/importers/draft.h"
 #include "agent/importers/format.h"
+#include "agent/importers/recorder/counters.h"
 #include "agent/importers/recorder/members.h"
 #include "agent/importers/recorder/operations.h"
 #include "agent/importers/recorder/series.h"
@@ -15,6 +16,7 @@ typedef struct {
     const cw_import_options *options;
     cw_import_totals *totals;
     cw_dump_members members;
+    cw_dump_counters counters;
     size_t blank_count; /* Dumps in which nothing at all was recorded. */
 } dump_import;
 
@@ -87,7 +89,8 @@ static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump 
     cw_records records = {0};
     cw_dump_members_separate(&self->members, dump);
     cw_dump_members_add(&self->members, dump, rank, &records);
-    cw_dump_operations(dump, rank, &records);
+    cw_progress heartbeat = cw_dump_operations(dump, rank, &records);
+    cw_dump_counters_add(&self->counters, dump, &heartbeat);
     if (dump->unusable) {
         cw_import_warn(self->options, "%s: skipped %" PRId64 " of its entries; in the first, %s",
                        file->name, dump->unusable, dump->first_fault);
@@ -207,10 +210,13 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
         CW_TRY(check_one_rank(files, count));
     dump_import self = {.options = options, .totals = totals};
     cw_dump_members_init(&self.members);
+    cw_dump_counters_init(&self.counters);
     cw_error *error = import_files(&self, files, count);
     if (!error) {
         cw_records records = {0};
         cw_dump_members_complete(&self.members, &records);
+        cw_dump_counters_complete(&self.counters, &records);
+        cw_symbols_copy_all(&self.members.symbols, &records.symbols);
         error = send_records(&self, &records, &self.members.symbols);
     }
     if (self.blank_count == count)
@@ -219,6 +225,7 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
                        "releases TORCH_NCCL_TRACE_BUFFER_SIZE) above 0?",
                        files->name);
     cw_dump_members_free(&self.members);
+    cw_dump_counters_free(&self.counters);
     return error;
 }
 

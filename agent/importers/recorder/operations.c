@@ -233,7 +233,7 @@ static void add_group(const converter *self, const group_log *group)
         add_counters(self, group->status, group->id);
 }
 
-/* Only an entry ties a local id to a group. */
+/* See counters.h for those that can be named all the same. */
 static void add_unnamed_counters(const converter *self)
 {
     cw_map named = CW_MAP(int64_t, 1);
@@ -246,7 +246,7 @@ static void add_unnamed_counters(const converter *self)
     cw_map_free(&named);
 }
 
-void cw_dump_operations(cw_dump *dump, int64_t rank, cw_records *records)
+cw_progress cw_dump_operations(cw_dump *dump, int64_t rank, cw_records *records)
 {
     converter self = {dump, rank, records, .is_pending_only = true};
     cw_map logs = CW_MAP(group_log, 1);
@@ -264,9 +264,10 @@ void cw_dump_operations(cw_dump *dump, int64_t rank, cw_records *records)
         cw_array_free(&group->entries);
     }
     add_unnamed_counters(&self);
-    add_heartbeat(&self);
+    const cw_progress *heartbeat = add_heartbeat(&self);
     CW_EACH (cw_progress, progress, &records->of[CW_PROGRESS])
         progress->start_ns = latest_ns;
     cw_map_free(&logs);
     cw_array_free(&self.enqueue_times);
+    return *heartbeat;
 }

@@ -9,7 +9,8 @@ static bool is_awaited(const cw_party *party, bool firmly, bool even_if_pending)
         bool is_missed =
             seat->state == CW_SEAT_PENDING ? even_if_pending : seat->state != CW_SEAT_FINISHED;
         size_t waiters = firmly ? seat->meeting->firmly_waiting : seat->meeting->waiting;
-        if (is_missed && waiters > (seat->waits && !(firmly && seat->is_overtaken)))
+        if (is_missed && !(firmly && seat->may_be_lost) &&
+            waiters > (seat->waits && !(firmly && seat->is_overtaken)))
             return true;
     }
     return false;
@@ -65,7 +66,8 @@ static cw_fault fault_of(const cw_party *party, bool firmly)
 }
 
 /* `firmly` leaves out ranks that may be victims: those stopped late, those in a call that is not
- * recorded, and those awaited only by ranks that have gone on since. */
+ * recorded, those whose call may be among their lost records, and those awaited only by ranks that
+ * have gone on since. */
 static bool find_hold_up(cw_scene *scene, bool firmly, cw_verdict *verdict)
 {
     CW_EACH (cw_party, party, &scene->parties.items) {
@@ -209,12 +211,41 @@ static void find_stuck_transfer(const cw_scene *scene, cw_verdict *verdict)
     verdict->confidence = is_complete ? CW_MEDIUM_CONFIDENCE : CW_LOW_CONFIDENCE;
 }
 
+static bool waits_for_absentee(const cw_party *party)
+{
+    for (const cw_seat *seat = party->seats; seat; seat = seat->next) {
+        if (seat->waits && seat->meeting->in_state[CW_SEAT_ABSENT])
+            return true;
+    }
+    return false;
+}
+
+/* Beside other culprits, a rank that fell silent is one too, unless it was their victim then or has
+ * no heartbeats to miss. */
+static void add_ceased(cw_scene *scene, cw_verdict *verdict)
+{
+    cw_verdict death = {0};
+    if (!cw_find_death(scene, true, &death))
+        return;
+    CW_EACH (cw_party, party, &scene->parties.items) {
+        if (party->fault != CW_DIED_FIRST)
+            continue;
+        if (!death.accuses || party->seen->beat.start_ns == CW_NULL || waits_for_absentee(party))
+            party->fault = CW_NO_FAULT;
+        else
+            verdict->confidence = CW_MEDIUM_CONFIDENCE;
+    }
+}
+
 static void find_cause_of_stall(cw_scene *scene, cw_verdict *verdict)
 {
-    if (find_hold_up(scene, true, verdict) || cw_find_death(scene, true, verdict) ||
-        cw_find_mismatch(scene, true, verdict) || find_hold_up(scene, false, verdict) ||
-        cw_find_cycle(scene, verdict) || find_missing(scene, verdict) ||
-        find_left_alone(scene, verdict))
+    if (find_hold_up(scene, true, verdict)) {
+        add_ceased(scene, verdict);
+        return;
+    }
+    if (cw_find_death(scene, true, verdict) || cw_find_mismatch(scene, true, verdict) ||
+        find_hold_up(scene, false, verdict) || cw_find_cycle(scene, verdict) ||
+        find_missing(scene, verdict) || find_left_alone(scene, verdict))
         return;
     find_stuck_transfer(scene, verdict);
 }

@@ -37,7 +37,8 @@ bool cw_dumps_show_motion(const cw_scene *scene);
 /* Unless `doubtful_too`, it passes over ties, and sizes that a type may allow to differ. */
 bool cw_find_mismatch(cw_scene *scene, bool doubtful_too, cw_verdict *verdict);
 
-/* Unless `doubtful_too`, it passes over ranks of which only the heartbeats have ceased. */
+/* Unless `doubtful_too`, it passes over ranks of which only the heartbeats have ceased. It
+ * leaves alone those that have a fault already. */
 bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict);
 
 bool cw_find_cycle(cw_scene *scene, cw_verdict *verdict);

@@ -9,6 +9,8 @@
 #define HOSTS_SPREAD_NS (500 * CW_MILLISECOND)
 /* Pods that are deleted together may end this far apart. */
 #define EVICTION_SPREAD_NS (30 * CW_SECOND)
+/* Ranks that are still falling silent one by one after this long are no longer being evicted. */
+#define TRICKLE_NS (100 * CW_SECOND)
 
 typedef struct {
     cw_party *party;
@@ -30,6 +32,8 @@ static death death_of(cw_party *party)
     const cw_last_seen *seen = party->seen;
     if (party->presence == CW_CEASED)
         return (death){party, seen->heard_ns, cw_sum(seen->heard_ns, cw_beat_interval(party))};
+    if (cw_has_flag(seen->beat.flags, CW_ABORTED) && seen->beat.gone_ns != CW_NULL)
+        return (death){party, seen->beat.gone_ns, seen->beat.gone_ns};
     int64_t alive_ns = cw_max(seen->beat.start_ns, seen->moved_ns);
     return (death){party, alive_ns, cw_max(alive_ns, seen->beat.gone_ns)};
 }
@@ -85,7 +89,7 @@ static int64_t time_outlived(const cw_scene *scene, wave dead)
 {
     int64_t longest_ns = CW_NULL;
     CW_EACH (cw_party, party, &scene->parties.items) {
-        if (!party->seen || party->fault || party->presence == CW_LEFT)
+        if (!party->seen || party->fault == CW_DIED_FIRST || party->presence == CW_LEFT)
             continue;
         int64_t alive_ns =
             party->presence == CW_DEAD ? death_of(party).alive_ns : party->seen->heard_ns;
@@ -120,7 +124,7 @@ static size_t size_of_lost_hosts(const cw_scene *scene)
         cw_symbol host = cw_catalog_process(scene->tail->catalog, party->rank).host;
         host_count *count = cw_map_insert(&hosts, &host, NULL);
         count->ranks++;
-        count->dead += party->fault != CW_NO_FAULT;
+        count->dead += party->fault == CW_DIED_FIRST;
     }
     size_t largest = 0;
     bool all_whole = true;
@@ -132,6 +136,22 @@ static size_t size_of_lost_hosts(const cw_scene *scene)
     return all_whole ? largest : 0;
 }
 
+/* Those that a failure leaves waiting are heard until they end together, while an eviction takes
+ * them one after another. */
+static int64_t spread_of_silence(const cw_scene *scene)
+{
+    size_t others = 0, heard_last = 0;
+    CW_EACH (const cw_party, party, &scene->parties.items) {
+        if (cw_party_is_unknown(party) || party->fault == CW_DIED_FIRST)
+            continue;
+        others++;
+        heard_last += party->silent_ns - CW_SECOND <= cw_beat_interval(party);
+    }
+    if (heard_last == others && others > 1 && size_of_lost_hosts(scene) <= 1)
+        return SIGNAL_SPREAD_NS;
+    return 2 * heard_last > others ? EVICTION_SPREAD_NS : TRICKLE_NS;
+}
+
 /* Processes that vanish together from a host that lives on were signalled. That is news only if
  * the rest of the job is left waiting. */
 static bool weigh(const cw_scene *scene, wave dead, cw_verdict *verdict)
@@ -140,9 +160,10 @@ static bool weigh(const cw_scene *scene, wave dead, cw_verdict *verdict)
     bool is_reported = dead.first->party->presence == CW_DEAD;
     size_t host_size = is_reported ? size_of_lost_hosts(scene) : 0;
     bool was_signalled = is_reported && (host_size > 1 || 2 * count > scene->parties.items.count);
-    int64_t spread_ns = was_signalled ? EVICTION_SPREAD_NS
-                        : host_size   ? HOSTS_SPREAD_NS
-                                      : SIGNAL_SPREAD_NS;
+    int64_t spread_ns = !is_reported    ? spread_of_silence(scene)
+                        : was_signalled ? EVICTION_SPREAD_NS
+                        : host_size     ? HOSTS_SPREAD_NS
+                                        : SIGNAL_SPREAD_NS;
     int64_t outlived_ns = time_outlived(scene, dead);
     if (outlived_ns <= spread_ns)
         return false;
@@ -170,21 +191,66 @@ static bool judge_wave(cw_scene *scene, wave dead, cw_verdict *verdict)
     return applies;
 }
 
+/* One that crashes inside an operation may have done so over the loss of a peer. */
+static bool failed_by_itself(const cw_party *party)
+{
+    int64_t flags = party->seen->beat.flags;
+    return cw_has_flag(flags, CW_ABORTED) ||
+           (cw_has_flag(flags, CW_CRASHED) && !cw_has_flag(flags, CW_INSIDE_LIBRARY) &&
+            !party->firm_waits);
+}
+
+/* Some launchers kill the others too soon for times to tell. Then it counts how a rank ended, if no
+ * other is known to have gone before it. */
+static bool judge_failures(cw_scene *scene, wave dead, const death *end, cw_verdict *verdict)
+{
+    cw_array failures = {0};
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (failed_by_itself(each->party) &&
+            outlived_by(dead.first, each->party, each->alive_ns) <= 0)
+            *CW_PUSH(&failures, death) = *each;
+    }
+    if (!failures.count)
+        return false;
+    wave failed = {failures.items, CW_AT(&failures, death, failures.count)};
+    bool applies = 2 * failures.count <= scene->parties.items.count &&
+                   (failures.count < (size_t)(end - dead.first) || was_needed(failed)) &&
+                   !died_of_the_stall(scene, failed);
+    if (applies) {
+        mark(failed, CW_DIED_FIRST);
+        verdict->cause = CW_CAUSE_DEATH;
+        verdict->accuses = true;
+        verdict->confidence = failures.count > 1 ? CW_MEDIUM_CONFIDENCE : CW_HIGH_CONFIDENCE;
+    }
+    cw_array_free(&failures);
+    return applies;
+}
+
+static bool judge_waves(cw_scene *scene, const death *first, const death *end, cw_verdict *verdict)
+{
+    while (first < end) {
+        wave dead = wave_from(first, end);
+        if (judge_failures(scene, dead, end, verdict))
+            return true;
+        if (was_needed(dead))
+            return judge_wave(scene, dead, verdict);
+        first = dead.end;
+    }
+    return false;
+}
+
 bool cw_find_death(cw_scene *scene, bool doubtful_too, cw_verdict *verdict)
 {
     cw_array deaths = {0};
     CW_EACH (cw_party, party, &scene->parties.items) {
-        if (party->presence == CW_DEAD || (party->presence == CW_CEASED && doubtful_too))
+        if (!party->fault &&
+            (party->presence == CW_DEAD || (party->presence == CW_CEASED && doubtful_too)))
             *CW_PUSH(&deaths, death) = death_of(party);
     }
     if (!deaths.count)
         return false;
     cw_array_sort(&deaths, sizeof(death), earliest_first);
-    const death *end = CW_AT(&deaths, death, deaths.count);
-    wave dead = wave_from(deaths.items, end);
-    while (dead.end < end && !was_needed(dead))
-        dead = wave_from(dead.end, end);
-    bool applies = was_needed(dead) && judge_wave(scene, dead, verdict);
+    bool applies = judge_waves(scene, deaths.items, CW_AT(&deaths, death, deaths.count), verdict);
     cw_array_free(&deaths);
     return applies;
 }

@@ -21,6 +21,7 @@ typedef struct {
     cw_symbol group;
     cw_symbol type;
     int64_t position;
+    const cw_op *op; /* The lowest rank's record that shows it; NULL if only counters do. */
 } frontier;
 
 /* The rank that was heard last among those that share a clock. */
@@ -73,6 +74,17 @@ static void set_clocks(cw_scene *scene)
     cw_map_free(&clocks);
 }
 
+static void note_losses(cw_scene *scene)
+{
+    CW_EACH (cw_party, party, &scene->parties.items)
+        party->lost_until_ns = CW_NULL;
+    CW_EACH (const cw_lost, lost, &scene->tail->catalog->losses.items) {
+        cw_party *party = cw_party_of(scene, lost->rank);
+        if (lost->count > 0 && party && party->seen && (!party->seen->has_state || scene->is_dump))
+            party->lost_until_ns = cw_max(party->lost_until_ns, cw_or(lost->by_ns, INT64_MAX));
+    }
+}
+
 static bool was_heard_after(const cw_party *party, const cw_party *other)
 {
     return !other || cw_sum(party->seen->heard_ns, party->offset_ns) >
@@ -110,11 +122,15 @@ static void measure_silence(cw_scene *scene)
     cw_map_free(&voices);
 }
 
-static void advance(cw_scene *scene, const cw_sequence *sequence, int64_t position)
+static void advance(cw_scene *scene, const cw_sequence *sequence, int64_t position, const cw_op *op)
 {
     bool added;
     frontier *front = cw_map_insert(&scene->frontiers, &sequence->key.group, &added);
-    front->position = added ? position : cw_max(front->position, position);
+    if (added || position > front->position ||
+        (position == front->position && op && (!front->op || op->rank < front->op->rank))) {
+        front->position = position;
+        front->op = op;
+    }
 }
 
 static void find_frontiers(cw_scene *scene)
@@ -124,10 +140,10 @@ static void find_frontiers(cw_scene *scene)
             /* One that may have ended in failure proves only that its rank got that far. */
             if (cw_op_type_synchronises(cw_op_type_of(op->type)) &&
                 !cw_has_flag(op->flags, CW_UNNUMBERED))
-                advance(scene, sequence, cw_position_of(op) - !cw_op_proves_arrival(op));
+                advance(scene, sequence, cw_position_of(op) - !cw_op_proves_arrival(op), op);
         }
         if (scene->is_dump && sequence->completed > CW_ROOT_LEAD)
-            advance(scene, sequence, sequence->completed - CW_ROOT_LEAD);
+            advance(scene, sequence, sequence->completed - CW_ROOT_LEAD, NULL);
     }
 }
 
@@ -155,6 +171,16 @@ static cw_presence presence_of(const cw_scene *scene, const cw_party *party)
     return liveness == CW_STOPPED ? CW_HELD : CW_PRESENT;
 }
 
+/* If so its records have a hole in this sequence, and do not end there. */
+static bool has_moved_past_frontier(const cw_scene *scene, const cw_party *party,
+                                    cw_sequence_key key)
+{
+    const frontier *front = cw_map_find(&scene->frontiers, &key.group);
+    return !scene->is_dump && front->op &&
+           cw_time_between(cw_party_of(scene, front->op->rank), front->op->end_ns, party,
+                           party->seen->moved_ns) > 0;
+}
+
 /* A live rank's operations may still be on their way, but its state is current. One operation that
  * is missing from a file is a lost line, or was never flushed, and does not date the others. */
 static void find_outdated(cw_scene *scene)
@@ -167,7 +193,7 @@ static void find_outdated(cw_scene *scene)
         int64_t entered =
             scene->is_dump ? cw_max(sequence->entered, sequence->enqueued) : sequence->entered;
         int64_t lag = cw_minus(cw_scene_frontier(scene, sequence->key), entered);
-        if (lag > !scene->is_dump)
+        if (lag > !scene->is_dump && !has_moved_past_frontier(scene, party, sequence->key))
             party->presence = CW_OUTDATED;
     }
 }
@@ -210,6 +236,7 @@ void cw_scene_add_parties(cw_scene *scene, const cw_tail *tail)
                         .stalled_ns = CW_NULL};
     list_parties(scene);
     set_clocks(scene);
+    note_losses(scene);
     measure_silence(scene);
     CW_EACH (cw_party, party, &scene->parties.items)
         party->presence = presence_of(scene, party);

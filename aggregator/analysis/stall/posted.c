@@ -88,13 +88,14 @@ static void post_pending(cw_scene *scene)
 
 static void find_lossy(cw_scene *scene)
 {
-    CW_EACH (const cw_lost, lost, &scene->tail->catalog->losses.items) {
-        cw_party *party = cw_party_of(scene, lost->rank);
-        if (lost->count <= 0 || !party || !party->seen ||
-            (party->seen->has_state && !scene->is_dump))
+    CW_EACH (cw_party, party, &scene->parties.items) {
+        if (party->oldest || party->lost_until_ns == CW_NULL)
             continue;
-        party->may_lack_ops = true;
-        if (!party->oldest && (party->presence == CW_PRESENT || party->presence == CW_CEASED))
+        /* An earlier loss can hide neither a call that it has made since, nor a later heartbeat. */
+        const cw_last_seen *seen = party->seen;
+        if ((party->presence == CW_PRESENT && party->lost_until_ns >= seen->moved_ns) ||
+            (party->presence == CW_CEASED &&
+             party->lost_until_ns > cw_sum(seen->heard_ns, cw_beat_interval(party))))
             party->presence = CW_LOSSY;
     }
 }

@@ -10,7 +10,8 @@ typedef struct {
     const cw_op *op;
 } cw_posted_op;
 
-/* Fills `scene->posted`, and notes each party's oldest and newest operation and its losses. */
+/* Fills `scene->posted`, and notes each party's oldest and newest operation, or that its
+ * losses may hide one. */
 void cw_scene_post(cw_scene *scene);
 
 /* NULL if nothing is pending there. */

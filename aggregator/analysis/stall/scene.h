@@ -63,6 +63,7 @@ typedef struct cw_seat {
     bool waits;      /* It is pending, and may well be what keeps the rank. */
     /* The rank has since finished an operation that it began later, so it may not be waiting. */
     bool is_overtaken;
+    bool may_be_lost; /* It is absent, but has lost records since its last one of this sequence. */
     struct cw_seat *next; /* Of the same party. */
 } cw_seat;
 
@@ -84,7 +85,8 @@ struct cw_party {
     int64_t rank;
     const cw_last_seen *seen; /* NULL if it is CW_UNRECORDED. */
     cw_presence presence;
-    bool may_lack_ops;        /* Records of it were lost, and no counters make up for that. */
+    /* No record of it was lost after this. CW_NULL if none was, or counters make up for that. */
+    int64_t lost_until_ns;
     int64_t clock;            /* Ranks with the same one can be compared closely, */
     int64_t offset_ns;        /* when this is added to their times, */
     int64_t doubt_ns;         /* give or take this. */

@@ -46,10 +46,22 @@ static const cw_seat *witness_seat(const cw_stall *stall)
     return best;
 }
 
+/* A failure can end the job before anybody has come to wait. */
+static const cw_party *witness_party(const cw_stall *stall, const cw_seat *seat)
+{
+    if (seat)
+        return seat->party;
+    CW_EACH (const cw_party, party, &stall->scene.parties.items) {
+        if (party->fault == CW_DIED_FIRST && stall->verdict.cause == CW_CAUSE_DEATH)
+            return party;
+    }
+    return NULL;
+}
+
 int64_t cw_stall_witness(const cw_stall *stall)
 {
-    const cw_seat *seat = witness_seat(stall);
-    return seat ? seat->party->rank : CW_NULL;
+    const cw_party *party = witness_party(stall, witness_seat(stall));
+    return party ? party->rank : CW_NULL;
 }
 
 bool cw_stall_moved_after(const cw_stall *stall, int64_t rank, int64_t time_ns)
@@ -130,13 +142,18 @@ static int64_t side_of(const cw_stall *stall)
     return has_fault(&stall->scene, CW_DEVICE_STUCK) ? CW_SIDE_DEVICE : CW_SIDE_HOST;
 }
 
+static bool was_killed(const cw_stall *stall, const cw_party *party)
+{
+    return stall->verdict.cause == CW_CAUSE_DEATH && party->presence == CW_DEAD;
+}
+
 static void add_ranks(const cw_stall *stall, cw_incident *incident)
 {
     const cw_scene *scene = &stall->scene;
     CW_EACH (const cw_party, party, &scene->parties.items) {
         if (party->fault && stall->verdict.accuses)
             cw_incident_blame_rank(incident, scene->tail->catalog, party->rank);
-        else if (party->waits && party->fault != CW_DIED_FIRST)
+        else if ((party->waits || was_killed(stall, party)) && party->fault != CW_DIED_FIRST)
             cw_incident_add_victim(incident, party->rank);
     }
     incident->facts.job_ranks = (int64_t)scene->parties.items.count;
@@ -180,28 +197,42 @@ static void add_times(const cw_stall *stall, const cw_seat *witness, int64_t thr
     facts->affected_ns = facts->recoverable_ns = stalled_ns;
 }
 
-bool cw_stall_incident(const cw_stall *stall, cw_patience patience, cw_incident *incident)
+static void add_blocked(const cw_stall *stall, const cw_seat *witness, cw_incident *incident)
 {
-    const cw_seat *witness = witness_seat(stall);
-    int64_t threshold_ns = cw_stall_threshold(stall, patience);
-    if (!witness || (threshold_ns && stall->scene.stalled_ns < threshold_ns))
-        return false;
-    cw_incident_init(incident, kind_of(stall->verdict.cause));
-    incident->facts.confidence = stall->verdict.confidence;
-    incident->facts.side = side_of(stall);
     incident->facts.group = witness->op->group;
     cw_symbols_copy(&incident->symbols, &stall->scene.tail->symbols, witness->op->group);
-    add_ranks(stall, incident);
-    add_times(stall, witness, threshold_ns, &incident->facts);
-
     cw_array hops = {0};
     if (stall->verdict.cause == CW_CAUSE_CYCLE)
         cw_trace_cycle(witness->meeting, &hops);
     else
         cw_trace_chain(&stall->scene, &hops);
-
     add_chain(&stall->scene, &hops, incident);
     cw_array_free(&hops);
+}
+
+static void add_time_of_death(const cw_last_seen *seen, cw_incident_facts *facts)
+{
+    facts->onset_ns = facts->opened_ns = facts->seen_ns = seen->heard_ns;
+    facts->onset_step = facts->opened_step = facts->seen_step = seen->beat.step;
+}
+
+bool cw_stall_incident(const cw_stall *stall, cw_patience patience, cw_incident *incident)
+{
+    const cw_seat *witness = witness_seat(stall);
+    const cw_party *party = witness_party(stall, witness);
+    int64_t threshold_ns = cw_stall_threshold(stall, patience);
+    if (!party || (threshold_ns && stall->scene.stalled_ns < threshold_ns))
+        return false;
+    cw_incident_init(incident, kind_of(stall->verdict.cause));
+    incident->facts.confidence = stall->verdict.confidence;
+    incident->facts.side = side_of(stall);
+    add_ranks(stall, incident);
+    if (witness) {
+        add_times(stall, witness, threshold_ns, &incident->facts);
+        add_blocked(stall, witness, incident);
+    } else {
+        add_time_of_death(party->seen, &incident->facts);
+    }
     cw_word_stall(stall, witness, patience, incident);
     return true;
 }

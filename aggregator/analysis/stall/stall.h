@@ -30,7 +30,7 @@ void cw_stall_find(cw_stall *stall, const cw_tail *tail, int64_t shortest_ns);
 void cw_stall_free(cw_stall *stall);
 
 /* A rank that waits, whose history shows the job's pauses and on whose clock the incident's times
- * are. CW_NULL if there is nothing to explain. */
+ * are. If none waits, the one that died; CW_NULL if there is nothing to explain. */
 int64_t cw_stall_witness(const cw_stall *stall);
 
 /* Whether any rank has certainly moved after `time_ns` on the clock of `rank`. */

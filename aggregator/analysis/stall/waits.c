@@ -135,6 +135,15 @@ static cw_seat_state state_in_message(const cw_scene *scene, const cw_seat *seat
     return covers == CW_NULL || covers & CW_COVERS_P2P ? CW_SEAT_ABSENT : CW_SEAT_UNKNOWN;
 }
 
+static bool has_lost_since_last(const cw_scene *scene, const cw_party *party, cw_sequence_key key)
+{
+    if (party->lost_until_ns == CW_NULL)
+        return false;
+    const cw_sequence *sequence = cw_map_find(&scene->tail->sequences, &key);
+    const cw_op *last = sequence ? cw_sequence_find(sequence, sequence->entered) : NULL;
+    return !last || last->start_ns <= party->lost_until_ns;
+}
+
 static void add_seat(cw_scene *scene, cw_open_meeting *meeting, cw_sequence_key key)
 {
     cw_party *party = cw_party_of(scene, key.rank);
@@ -147,6 +156,7 @@ static void add_seat(cw_scene *scene, cw_open_meeting *meeting, cw_sequence_key 
                       : cw_op_is_paired(meeting->op) ? state_in_message(scene, seat, key)
                                                      : state_in_collective(scene, seat, key);
     }
+    seat->may_be_lost = seat->state == CW_SEAT_ABSENT && has_lost_since_last(scene, party, key);
     if (seat->state == CW_SEAT_FINISHED) {
         seat->op = cw_sequence_find(cw_map_find(&scene->tail->sequences, &key), meeting->position);
         meeting->may_have_failed |= seat->op && !cw_op_proves_arrival(seat->op);
@@ -218,7 +228,7 @@ static bool went_on_from(const cw_seat *seat)
         return true;
     if (newest->start_ns <= op->start_ns || cw_has_flag(newest->flags, CW_NOT_STARTED))
         return false;
-    return op->outside_ns != CW_NULL || party->may_lack_ops;
+    return op->outside_ns != CW_NULL || party->lost_until_ns >= op->start_ns;
 }
 
 static void release_finished(cw_open_meeting *meeting)
@@ -239,11 +249,24 @@ static void release_finished(cw_open_meeting *meeting)
     }
 }
 
+/* A file may lack the ends of a rank's last calls. A device that is stuck in them soon keeps
+ * another rank waiting. */
+static bool may_only_lack_ends(const cw_party *party)
+{
+    for (const cw_seat *seat = party->seats; seat; seat = seat->next) {
+        const size_t *count = seat->meeting->in_state;
+        if (seat->waits && (!count[CW_SEAT_FINISHED] || count[CW_SEAT_ABSENT]))
+            return false;
+    }
+    return !party->seen->has_state;
+}
+
 /* Messages that a rank posted and went on from may never be meant to arrive. */
 static bool shows_a_stall(const cw_party *party)
 {
-    return party->waits && (party->firm_waits || !cw_op_is_paired(party->newest) ||
-                            cw_has_flag(party->seen->beat.flags, CW_INSIDE_LIBRARY));
+    return party->waits && !may_only_lack_ends(party) &&
+           (party->firm_waits || !cw_op_is_paired(party->newest) ||
+            cw_has_flag(party->seen->beat.flags, CW_INSIDE_LIBRARY));
 }
 
 /* If so, the movement of a rank that has no seat cannot end any wait. */

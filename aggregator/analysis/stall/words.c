@@ -14,7 +14,7 @@ enum {
 typedef struct {
     const cw_scene *scene;
     const cw_verdict *verdict;
-    const cw_seat *witness;
+    const cw_seat *witness; /* NULL for a death that nobody had come to wait for. */
     cw_incident *incident;
     cw_array evidence; /* Bytes. */
 } writing;
@@ -203,7 +203,11 @@ static void say_death(writing *w, const cw_party *first)
             "The heartbeats from there stopped, and the others' went on for %s more. A broken "
             "source of records would look the same.",
             cw_time_phrase((double)first->silent_ns).text);
-    else
+    else if (cw_has_flag(first->seen->beat.flags, CW_ABORTED))
+        say(w, "It called MPI_Abort, so the program itself gave up there.");
+    else if (cw_has_flag(first->seen->beat.flags, CW_CRASHED))
+        say(w, "It crashed, with a signal such as SIGSEGV or SIGABRT.");
+    else if (w->verdict->cause == CW_CAUSE_DEATH)
         say(w, "Others lived at least %s longer; those that have died since are not blamed.",
             outlived.text);
     if (!w->verdict->accuses)
@@ -277,6 +281,9 @@ static void say_doubts(writing *w, const cw_party *first, cw_patience patience)
 
 static cw_phrase summary_of(const writing *w, const cw_party *first)
 {
+    if (!w->witness)
+        return cw_phrase_of("%s died, and the job with it",
+                            ranks_at_fault(w, CW_DIED_FIRST, true).text);
     cw_phrase place = place_phrase(w, w->witness->op);
     if (w->verdict->cause == CW_CAUSE_MISMATCH && !w->verdict->accuses)
         return cw_phrase_of("the members made different calls at %s", place.text);
@@ -311,13 +318,15 @@ void cw_word_stall(const cw_stall *stall, const cw_seat *witness, cw_patience pa
     if (stall->verdict.cause == CW_CAUSE_MISMATCH)
         say_sides(&w);
     say_faults(&w);
-    if (stall->verdict.cause == CW_CAUSE_DEATH && first)
+    if (first && first->fault == CW_DIED_FIRST)
         say_death(&w, first);
-    say_blocked(&w);
+    if (witness)
+        say_blocked(&w);
     say_doubts(&w, first, patience);
 
     cw_symbols *symbols = &incident->symbols;
-    incident->facts.operation = cw_symbols_add(symbols, call_phrase(&w, witness->op).text);
+    if (witness)
+        incident->facts.operation = cw_symbols_add(symbols, call_phrase(&w, witness->op).text);
     incident->facts.summary = cw_symbols_add(symbols, summary_of(&w, first).text);
     incident->facts.evidence = cw_symbols_add_bytes(symbols, w.evidence.items, w.evidence.count);
     incident->facts.next_step = cw_symbols_add(symbols, next_step_of(&w, first));

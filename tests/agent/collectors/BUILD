@@ -112,11 +112,11 @@ cc_binary(
     deps = ["@%s//:mpi" % mpi],
 ) for mpi in MPIS]
 
-cc_binary(
-    name = "falter-openmpi",
+[cc_binary(
+    name = "falter-" + mpi,
     srcs = ["falter.c"],
-    deps = ["@openmpi//:mpi"],
-)
+    deps = ["@%s//:mpi" % mpi],
+) for mpi in MPIS]
 
 cc_library(
     name = "bench",
@@ -146,12 +146,10 @@ cc_binary(
 filegroup(
     name = "programs",
     testonly = True,
-    srcs = [
-        "collector-bench",
-        "falter-openmpi",
-    ] + [program + mpi for mpi in MPIS for program in [
+    srcs = ["collector-bench"] + [program + mpi for mpi in MPIS for program in [
         "collector-bench-",
         "exercise-",
+        "falter-",
         "train-",
     ]],
     visibility = ["//visibility:public"],

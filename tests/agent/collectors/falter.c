@@ -59,6 +59,10 @@ static void step(const job *self)
     exchange(self);
     usleep(WORK_US);
     hang_if(self, "never-calls");
+    if (has_fault(self, "aborts"))
+        MPI_Abort(MPI_COMM_WORLD, 3);
+    if (has_fault(self, "crashes"))
+        abort();
     sum(self->pair);
     if (has_fault(self, "wrong-order"))
         sum(self->second_world);
@@ -71,7 +75,9 @@ static void step(const job *self)
 int main(int argc, char **argv)
 {
     if (argc != 4) {
-        fputs("usage: falter never-calls|never-waits|wrong-call|wrong-order RANK FILE\n", stderr);
+        fputs("usage: falter never-calls|never-waits|wrong-call|wrong-order|aborts|crashes RANK "
+              "FILE\n",
+              stderr);
         return 2;
     }
     job self = {.fault = argv[1], .file = argv[3]};

@@ -35,4 +35,5 @@ unit_test(
 ) for name in [
     "stall_test",
     "stall_ends_test",
+    "stall_gaps_test",
 ]]

@@ -1,10 +1,5 @@
-/* Ranks that have died, stopped or left, and ranks of which too little is known. */
+/* Ranks that have died, stopped or left. */
 #include "tests/aggregator/analysis/stalled_job.h"
-
-static void lose_records(stalled_job *job, int64_t rank)
-{
-    cw_catalog_lost(&job->catalog, rank, 1, "ring full")->count = 1;
-}
 
 TEST(the_first_to_die_is_named_at_once_in_or_out_of_an_operation)
 {
@@ -186,108 +181,83 @@ TEST(heartbeats_that_are_rare_have_not_ceased)
     job_free(&job);
 }
 
-TEST(lost_records_are_no_guilt_unless_counters_vouch_for_the_rank)
+TEST(a_rank_that_fell_silent_and_one_that_never_came_are_both_named)
 {
-    stalled_job job;
-    job_start(&job, 4);
-    job_wait_in_world(&job, 1);
-    job_heartbeats(&job, LONG_MS, CW_ALIVE, CW_NULL);
-    lose_records(&job, 1);
-    assert_verdict(&job, "hang: nobody");
-    assert_evidence(&job, "rank 1: records were lost");
-    assert_int_equal(job.incident.facts.confidence, CW_LOW_CONFIDENCE);
-    job_heartbeat(&job, 1, LONG_MS + 1, CW_ALIVE)->moved_ns = job_time(1, 0);
-    assert_verdict(&job, "hang: rank 1");
-    job_free(&job);
-}
-
-TEST(a_backlog_of_records_does_not_make_a_moving_rank_look_still)
-{
-    stalled_job job;
-    job_start(&job, 4);
-    job_message(&job, 0, "recv", 1, 0);
-    for (int64_t rank = 0; rank < 4; rank++)
-        job_heartbeat(&job, rank, LONG_MS, CW_ALIVE)->moved_ns = job_time(rank, LONG_MS - 10);
-    assert_verdict(&job, "none");
-    job_free(&job);
-}
-
-static void dump_all(stalled_job *job)
-{
-    for (int64_t rank = 0; rank < job->size; rank++)
-        job_heartbeat(job, rank, 0, CW_NULL)->flags = CW_DUMPED;
-}
-
-TEST(dumps_need_no_threshold_and_must_be_of_one_moment)
-{
-    stalled_job job;
-    job_start(&job, 4);
-    dump_all(&job);
-    assert_verdict(&job, "none");
-    job_wait_in_world(&job, 1);
-    assert_verdict(&job, "hang: rank 1");
-    job_finished(&job, 0, "world", NEXT, 0);
-    assert_verdict(&job, "none");
-    job_free(&job);
-}
-
-static void dump_counts(stalled_job *job, int64_t rank, int64_t enqueued, int64_t completed)
-{
-    cw_progress *counts = job_heartbeat(job, rank, 0, CW_NULL);
-    counts->flags = CW_DUMPED;
-    counts->group = cw_symbol_of("world");
-    counts->enqueued = enqueued;
-    counts->completed = completed;
-}
-
-TEST(counters_show_dumps_of_different_moments_and_entries_that_did_not_fit)
-{
-    static const struct {
-        int64_t enqueued, completed;
-        const char *verdict;
-    } cases[] = {{NEXT + 1, NEXT, "hang: rank 0"},
-                 {NEXT + 1, NEXT - 1, "hang: nobody"},
-                 {NEXT + 9, NEXT + 8, "none"}};
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    for (int is_victim = 0; is_victim < 2; is_victim++) {
         stalled_job job;
-        job_start(&job, 2);
-        dump_all(&job);
-        job_pending(&job, 0, "world", NEXT, 0);
-        job_pending(&job, 0, "world", NEXT + 1, 0);
-        dump_counts(&job, 0, NEXT + 1, NEXT - 1);
-        job_pending(&job, 1, "world", cases[i].enqueued, 0);
-        dump_counts(&job, 1, cases[i].enqueued, cases[i].completed);
-        assert_verdict(&job, cases[i].verdict);
+        job_start(&job, 8);
+        for (int64_t rank = 0; rank < 8; rank++) {
+            if (rank != 3 && (rank != 6 || is_victim))
+                job_pending(&job, rank, "world", NEXT, 0);
+        }
+        job_heartbeat(&job, 6, -1000, CW_NULL);
+        job_heartbeat(&job, 6, 0, CW_NULL);
+        job_heartbeats(&job, LONG_MS, CW_NULL, 6);
+        assert_verdict(&job, is_victim ? "hang: rank 3" : "hang: ranks 3, 6");
         job_free(&job);
     }
 }
 
-TEST(a_dump_from_before_a_group_was_first_used_is_of_another_moment)
+/* Rank 0 never comes, and each rank's heartbeats end after these many seconds. */
+static void expect_of_silences(const int64_t ends[static 8], const char *verdict)
 {
     stalled_job job;
-    job_start(&job, 2);
-    job_group(&job, "pair", 0, 1);
-    dump_all(&job);
-    job_pending(&job, 0, "world", NEXT, 0);
-    dump_counts(&job, 0, NEXT, NEXT - 1);
-    assert_verdict(&job, "hang: rank 1");
-    job_finished(&job, 1, "pair", 1, 5);
-    assert_verdict(&job, "none");
+    job_start(&job, 8);
+    job_wait_in_world(&job, 0);
+    for (int64_t rank = 0; rank < 8; rank++) {
+        job_heartbeat(&job, rank, (ends[rank] - 1) * 1000, CW_NULL);
+        job_heartbeat(&job, rank, ends[rank] * 1000, CW_NULL);
+    }
+    assert_verdict(&job, verdict);
     job_free(&job);
 }
 
-TEST(a_dump_shows_by_an_unnamed_count_that_its_rank_has_finished)
+TEST(ranks_that_fall_silent_one_after_another_were_evicted)
 {
-    for (int64_t count = 40; count <= 41; count++) {
+    expect_of_silences((int64_t[]){0, 3, 6, 9, 12, 15, 18, 20}, "none");
+    expect_of_silences((int64_t[]){0, 9, 18, 27, 36, 45, 54, 63}, "none");
+    expect_of_silences((int64_t[]){0, 0, 0, 0, 20, 20, 20, 20}, "none");
+    expect_of_silences((int64_t[]){0, 20, 20, 20, 20, 20, 20, 20}, "dead_rank: rank 0");
+    expect_of_silences((int64_t[]){0, 3, 3, 3, 40, 40, 40, 40}, "dead_rank: rank 0");
+    expect_of_silences((int64_t[]){0, 3, 3, 3, 3, 3, 3, 200}, "dead_rank: rank 0");
+}
+
+/* All die at once, and the first `count` of them with `flags`. */
+static void expect_of_endings(int64_t count, int64_t flags, const char *verdict)
+{
+    stalled_job job;
+    job_start(&job, 4);
+    for (int64_t rank = 0; rank < 4; rank++) {
+        cw_progress *beat = job_heartbeat(&job, rank, 0, CW_DIED);
+        beat->gone_ns = job_time(rank, 20);
+        beat->flags = rank < count ? flags : CW_NULL;
+    }
+    assert_verdict(&job, verdict);
+    job_free(&job);
+}
+
+TEST(where_times_cannot_tell_the_first_failure_the_way_of_dying_can)
+{
+    expect_of_endings(1, CW_ABORTED, "dead_rank: rank 0");
+    expect_of_endings(1, CW_CRASHED, "dead_rank: rank 0");
+    expect_of_endings(1, CW_CRASHED | CW_INSIDE_LIBRARY, "none");
+    expect_of_endings(3, CW_ABORTED, "none");
+}
+
+TEST(an_abort_over_a_dead_peer_or_a_long_wait_is_not_the_first_failure)
+{
+    for (int is_dead = 0; is_dead < 2; is_dead++) {
         stalled_job job;
-        job_start(&job, 2);
-        job_group(&job, "pair", 0, 1);
-        job_pending(&job, 0, "pair", 41, 0);
-        dump_all(&job);
-        cw_progress *unnamed = job_heartbeat(&job, 1, 0, CW_NULL);
-        unnamed->flags = CW_DUMPED;
-        unnamed->enqueued = unnamed->completed = count;
-        assert_verdict(&job, count == 41 ? "hang: rank 0" : "hang: rank 1");
+        job_start(&job, 4);
+        job_wait_in_world(&job, 3);
+        int64_t end_ms = is_dead ? 500 : 60000;
+        job_heartbeat(&job, 3, is_dead ? 0 : end_ms + 1000, CW_DIED);
+        job_heartbeat(&job, 2, end_ms + 1000, CW_DIED);
+        job_heartbeat(&job, 1, end_ms + 1000, CW_DIED);
+        cw_progress *beat = job_heartbeat(&job, 0, end_ms + 1000, CW_DIED);
+        beat->flags = CW_ABORTED;
+        beat->gone_ns = job_time(0, end_ms);
+        assert_verdict(&job, is_dead ? "dead_rank: rank 3" : "hang: rank 3");
         job_free(&job);
     }
 }
@@ -309,12 +279,10 @@ int main(void)
         cmocka_unit_test(silence_is_death_only_from_a_source_that_cannot_report_one),
         cmocka_unit_test(a_rank_that_is_seen_not_to_come_goes_before_one_that_is_not_seen),
         cmocka_unit_test(heartbeats_that_are_rare_have_not_ceased),
-        cmocka_unit_test(lost_records_are_no_guilt_unless_counters_vouch_for_the_rank),
-        cmocka_unit_test(a_backlog_of_records_does_not_make_a_moving_rank_look_still),
-        cmocka_unit_test(dumps_need_no_threshold_and_must_be_of_one_moment),
-        cmocka_unit_test(counters_show_dumps_of_different_moments_and_entries_that_did_not_fit),
-        cmocka_unit_test(a_dump_from_before_a_group_was_first_used_is_of_another_moment),
-        cmocka_unit_test(a_dump_shows_by_an_unnamed_count_that_its_rank_has_finished),
+        cmocka_unit_test(a_rank_that_fell_silent_and_one_that_never_came_are_both_named),
+        cmocka_unit_test(ranks_that_fall_silent_one_after_another_were_evicted),
+        cmocka_unit_test(where_times_cannot_tell_the_first_failure_the_way_of_dying_can),
+        cmocka_unit_test(an_abort_over_a_dead_peer_or_a_long_wait_is_not_the_first_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
