@@ -21,6 +21,11 @@ void cw_array_append(cw_array *bytes, const void *data, size_t size)
         memcpy(cw_array_grow(bytes, 1, size), data, size);
 }
 
+void cw_array_append_text(cw_array *bytes, const char *text)
+{
+    cw_array_append(bytes, text, strlen(text));
+}
+
 void cw_array_drop_first(cw_array *array, size_t item_size)
 {
     memmove(array->items, (char *)array->items + item_size, --array->count * item_size);

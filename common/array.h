@@ -23,6 +23,7 @@ static inline void *cw_array_grow(cw_array *array, size_t item_size, size_t coun
 
 /* For arrays of bytes. */
 void cw_array_append(cw_array *bytes, const void *data, size_t size);
+void cw_array_append_text(cw_array *bytes, const char *text); /* Without its terminator. */
 
 /* For an array used as a queue that stays short. */
 void cw_array_drop_first(cw_array *array, size_t item_size);

@@ -5,33 +5,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void append(cw_array *text, const char *words)
-{
-    cw_array_append(text, words, strlen(words));
-}
-
 static void append_string(cw_array *text, const char *string)
 {
-    append(text, "\"");
+    cw_array_append_text(text, "\"");
     for (const char *c = string; *c; c++) {
         char escape[8];
         if (*c == '"' || *c == '\\')
-            append(text, "\\");
+            cw_array_append_text(text, "\\");
         if ((unsigned char)*c < ' ' || *c == 0x7f)
             cw_array_append(text, escape, (size_t)snprintf(escape, sizeof escape, "\\u%04x", *c));
         else
             *CW_PUSH(text, char) = *c;
     }
-    append(text, "\"");
+    cw_array_append_text(text, "\"");
 }
 
 static void append_field(cw_array *text, size_t index, const char *key, const cw_value *value)
 {
     if (index)
-        append(text, ",");
+        cw_array_append_text(text, ",");
     if (key) {
         append_string(text, key);
-        append(text, ":");
+        cw_array_append_text(text, ":");
     }
     cw_json_append(text, value);
 }
@@ -42,11 +37,11 @@ void cw_json_append(cw_array *text, const cw_value *value)
     bool is_object = value->type == CW_VALUE_OBJECT;
     switch (value->type) {
     case CW_VALUE_NULL:
-        append(text, "null");
+        cw_array_append_text(text, "null");
         break;
     case CW_VALUE_INT:
         snprintf(number, sizeof number, "%" PRId64, value->integer);
-        append(text, number);
+        cw_array_append_text(text, number);
         break;
     case CW_VALUE_REAL:
         for (int digits = 15; digits <= 17; digits++) {
@@ -54,17 +49,17 @@ void cw_json_append(cw_array *text, const cw_value *value)
             if (strtod(number, NULL) == value->real)
                 break;
         }
-        append(text, number);
+        cw_array_append_text(text, number);
         break;
     case CW_VALUE_TEXT:
         append_string(text, value->text);
         break;
     case CW_VALUE_LIST:
     case CW_VALUE_OBJECT:
-        append(text, is_object ? "{" : "[");
+        cw_array_append_text(text, is_object ? "{" : "[");
         for (size_t i = 0; i < value->count; i++)
             append_field(text, i, is_object ? value->items[i].key : NULL, &value->items[i]);
-        append(text, is_object ? "}" : "]");
+        cw_array_append_text(text, is_object ? "}" : "]");
         break;
     }
 }
@@ -81,10 +76,10 @@ static cw_error *take_row(cw_sink *sink, const cw_value *cells)
 {
     cw_json_sink *json = (cw_json_sink *)sink;
     json->line.count = 0;
-    append(&json->line, json->row_count++ ? ",\n{" : "[\n{");
+    cw_array_append_text(&json->line, json->row_count++ ? ",\n{" : "[\n{");
     for (size_t i = 0; i < json->column_count; i++)
         append_field(&json->line, i, json->columns[i].name, &cells[i]);
-    append(&json->line, "}");
+    cw_array_append_text(&json->line, "}");
     return json->write(json->context, json->line.items, json->line.count);
 }
 

@@ -52,11 +52,6 @@ static int nearest_first(const void *left, const void *right)
                                       : strverscmp(a->name, b->name);
 }
 
-static void append(cw_array *text, const char *words)
-{
-    cw_array_append(text, words, strlen(words));
-}
-
 char *cw_suggest(const char *wanted, const char *const *names, size_t count)
 {
     if (!count)
@@ -75,13 +70,13 @@ char *cw_suggest(const char *wanted, const char *const *names, size_t count)
 
     size_t shown = (size_t)cw_min((int64_t)candidates.count, near ? MOST_NEAR : MOST_LISTED);
     cw_array text = {0};
-    append(&text, near ? "did you mean " : "known: ");
+    cw_array_append_text(&text, near ? "did you mean " : "known: ");
     for (size_t i = 0; i < shown; i++) {
-        append(&text, i == 0 ? "'" : near && i + 1 == shown ? " or '" : ", '");
-        append(&text, CW_AT(&candidates, candidate, i)->name);
-        append(&text, "'");
+        cw_array_append_text(&text, i == 0 ? "'" : near && i + 1 == shown ? " or '" : ", '");
+        cw_array_append_text(&text, CW_AT(&candidates, candidate, i)->name);
+        cw_array_append_text(&text, "'");
     }
-    append(&text, near ? "?" : shown < count ? " and more" : "");
+    cw_array_append_text(&text, near ? "?" : shown < count ? " and more" : "");
     cw_array_append(&text, "", 1);
     cw_array_free(&candidates);
     return text.items;

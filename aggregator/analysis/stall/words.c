@@ -9,6 +9,7 @@
 
 enum {
     MOST_SIDES = 4,
+    MOST_FRAMES = 6,
 };
 
 typedef struct {
@@ -70,7 +71,7 @@ CW_PRINTF(2) static void say(writing *w, const char *format, ...)
         cw_array_append(&w->evidence, " ", 1);
     if (strncmp(sentence, "rank", strlen("rank")) == 0)
         *sentence = 'R';
-    cw_array_append(&w->evidence, sentence, strlen(sentence));
+    cw_array_append_text(&w->evidence, sentence);
     free(sentence);
 }
 
@@ -230,6 +231,23 @@ static void say_faults(writing *w)
     }
 }
 
+static void say_stack(writing *w, const cw_party *party)
+{
+    const char *at = cw_symbols_text(&w->scene->tail->symbols, party->seen->beat.stack);
+    cw_array frames = {0};
+    for (int i = 0; at && *at && i < MOST_FRAMES; i++) {
+        if (i)
+            cw_array_append_text(&frames, ", from ");
+        size_t size = strcspn(at, "\n");
+        cw_array_append(&frames, at, size);
+        at += size + strspn(at + size, "\n");
+    }
+    if (frames.count)
+        say(w, "rank %ld stands in %.*s.", (long)party->rank, (int)frames.count,
+            (const char *)frames.items);
+    cw_array_free(&frames);
+}
+
 static void say_unknown(writing *w)
 {
     static const char *const reasons[] = {
@@ -320,6 +338,8 @@ void cw_word_stall(const cw_stall *stall, const cw_seat *witness, cw_patience pa
     say_faults(&w);
     if (first && first->fault == CW_DIED_FIRST)
         say_death(&w, first);
+    if (first && first->seen && first->fault != CW_IS_UNKNOWN && first->fault != CW_DIED_FIRST)
+        say_stack(&w, first);
     if (witness)
         say_blocked(&w);
     say_doubts(&w, first, patience);

@@ -198,6 +198,19 @@ TEST(a_rank_that_fell_silent_and_one_that_never_came_are_both_named)
     }
 }
 
+TEST(the_evidence_shows_where_the_culprit_stands)
+{
+    stalled_job job;
+    job_start(&job, 4);
+    job_wait_in_world(&job, 1);
+    job_heartbeats(&job, LONG_MS, CW_ALIVE, 1);
+    job_heartbeat(&job, 1, LONG_MS, CW_ALIVE)->stack =
+        cw_symbols_add(&job.records.symbols, "load (data.py:7)\nstep (train.py:34)\n");
+    assert_verdict(&job, "hang: rank 1");
+    assert_evidence(&job, "Rank 1 stands in load (data.py:7), from step (train.py:34).");
+    job_free(&job);
+}
+
 /* Rank 0 never comes, and each rank's heartbeats end after these many seconds. */
 static void expect_of_silences(const int64_t ends[static 8], const char *verdict)
 {
@@ -280,6 +293,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_is_seen_not_to_come_goes_before_one_that_is_not_seen),
         cmocka_unit_test(heartbeats_that_are_rare_have_not_ceased),
         cmocka_unit_test(a_rank_that_fell_silent_and_one_that_never_came_are_both_named),
+        cmocka_unit_test(the_evidence_shows_where_the_culprit_stands),
         cmocka_unit_test(ranks_that_fall_silent_one_after_another_were_evicted),
         cmocka_unit_test(where_times_cannot_tell_the_first_failure_the_way_of_dying_can),
         cmocka_unit_test(an_abort_over_a_dead_peer_or_a_long_wait_is_not_the_first_failure),
