@@ -66,6 +66,9 @@ commwatch_rank *commwatch_init(const commwatch_options *options);
  * stay valid. */
 void commwatch_finish(commwatch_rank *rank);
 
+/* The number that the rank was given, or COMMWATCH_UNKNOWN. `world_size` is 0 if unknown. */
+int64_t commwatch_rank_number(commwatch_rank *rank, int64_t *world_size);
+
 /* Changes whenever an operation of the rank is queued, begins or ends, whoever reports it. */
 uint64_t commwatch_moves(commwatch_rank *rank);
 
@@ -193,6 +196,10 @@ void commwatch_op_enqueue(commwatch_op *op, int64_t enqueue_ns);
 /* Between these two the operation shows as pending, which is what tells a hang from a pause. */
 void commwatch_op_begin(commwatch_op *op, int64_t start_ns);
 void commwatch_op_end(commwatch_op *op, int64_t end_ns);
+
+/* Shows a pending operation with the fields that it has now. With COMMWATCH_END_UNOBSERVED it may
+ * be over already. */
+void commwatch_op_update(commwatch_op *op);
 
 /* Records an operation that has finished already. One that is in flight ends, with this start. */
 void commwatch_op_record(commwatch_op *op, int64_t start_ns, int64_t end_ns);

@@ -3,6 +3,7 @@
     global:
         commwatch_*;
         MPI_*;
+        ncclProfiler_v*;
     local:
         *;
 };

@@ -174,6 +174,15 @@ commwatch_rank *commwatch_init(const commwatch_options *options)
     return rank;
 }
 
+int64_t commwatch_rank_number(commwatch_rank *rank, int64_t *world_size)
+{
+    int saved_errno = cw_process_lock();
+    if (world_size)
+        *world_size = rank ? rank->held->world_size : 0;
+    cw_process_unlock(saved_errno);
+    return rank ? rank->held->number : COMMWATCH_UNKNOWN;
+}
+
 void commwatch_finish(commwatch_rank *rank)
 {
     if (!rank)

@@ -213,6 +213,12 @@ void commwatch_op_begin(commwatch_op *op, int64_t start_ns)
     }
 }
 
+void commwatch_op_update(commwatch_op *op)
+{
+    if (is_in_flight(op) && op->internal[STATE] & SHOWN)
+        show_again(op);
+}
+
 void commwatch_op_end(commwatch_op *op, int64_t end_ns)
 {
     if (is_in_flight(op))

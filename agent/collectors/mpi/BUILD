@@ -5,6 +5,7 @@ cc_binary(
     srcs = ["libdl_stub.c"],
     linkopts = ["-Wl,-soname,libdl.so.2"],
     linkshared = True,
+    visibility = ["//agent/collectors:__subpackages__"],
 )
 
 [collector_library(

@@ -13,11 +13,14 @@ LIBRARIES = [
     for mpi in MPIS
 ]
 
+PLUGIN = "//agent/collectors/nccl:libnccl-profiler-commwatch.so"
+
 cc_library(
     name = "rings",
     testonly = True,
     srcs = ["rings.c"],
     hdrs = ["rings.h"],
+    visibility = [":__subpackages__"],
     deps = [
         "//agent/collectors:api",
         "//agent/collectors/reader",
@@ -54,8 +57,8 @@ sh_test(
     name = "linkage_test",
     size = "small",
     srcs = ["linkage_test.sh"],
-    args = ["$(rootpath %s)" % library for library in LIBRARIES],
-    data = LIBRARIES,
+    args = ["$(rootpath %s)" % library for library in LIBRARIES + [PLUGIN]],
+    data = LIBRARIES + [PLUGIN],
     # An instrumented library needs its sanitizer's.
     target_compatible_with = select({
         ":asan": [":never"],
@@ -122,6 +125,7 @@ cc_library(
     name = "bench",
     srcs = ["bench.c"],
     hdrs = ["bench.h"],
+    visibility = [":__subpackages__"],
     deps = ["//agent/collectors/reader"],
 )
 

@@ -13,7 +13,7 @@ forbid() {
 for library in "$@"; do
     symbols=$(readelf --dyn-syms --wide "$library" | awk '$1 ~ /^[0-9]+:$/ && $5 != "LOCAL"')
     grep -q ' commwatch_init$' <<<"$symbols"
-    forbid "exports" "$(awk '$7 != "UND" && $8 !~ /^(commwatch|MPI)_/' <<<"$symbols")"
+    forbid "exports" "$(awk '$7 != "UND" && $8 !~ /^(commwatch|MPI|ncclProfiler)_/' <<<"$symbols")"
     forbid "needs symbols from outside glibc" \
         "$(awk '$7 == "UND" && $5 != "WEAK" && $8 !~ /@GLIBC_|^dl[a-z]+$/' <<<"$symbols")"
     forbid "needs a newer glibc" \

@@ -1,0 +1,150 @@
+#include "agent/collectors/nccl/communicator.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/collectors/text.h"
+
+enum {
+    MOST_COMMUNICATORS = 1 << CW_COMMUNICATOR_BITS,
+    ID_BITS = 24,
+    FIRST_WITHOUT_BROADCASTS = 22902,
+};
+
+static cw_communicator communicators[MOST_COMMUNICATORS];
+static _Atomic size_t opened;
+
+static size_t entries_in_use(void)
+{
+    size_t count = atomic_load(&opened);
+    return count < MOST_COMMUNICATORS ? count : MOST_COMMUNICATORS;
+}
+
+static uint64_t members_of(uint64_t id)
+{
+    uint64_t set = 0;
+    for (size_t i = 0; i < entries_in_use(); i++) {
+        if (CW_PEEK(communicators[i].context) && communicators[i].id == id)
+            set |= communicators[i].rank->bit;
+    }
+    return set;
+}
+
+static cw_communicator *find_entry(void)
+{
+    for (size_t tried = 0; tried < MOST_COMMUNICATORS; tried++) {
+        cw_communicator *entry = &communicators[atomic_fetch_add(&opened, 1) % MOST_COMMUNICATORS];
+        if (!CW_PEEK(entry->context))
+            return entry;
+    }
+    return NULL;
+}
+
+static void note(const cw_nccl_rank *rank, const char *subject, const char *text)
+{
+    commwatch_note(rank->handle, commwatch_name_of(subject), commwatch_name_of(text));
+}
+
+static void note_blind_spots(const cw_nccl_rank *rank, const cw_nccl_member *member,
+                             const cw_nccl_settings *settings)
+{
+    if (!settings->kernels)
+        note(rank, "times",
+             "operations are counted and not timed, so no hang or slow rank is "
+             "found: " CW_EVENTS_VARIABLE " lacks \"kernels\"");
+    if (!settings->network)
+        note(rank, "transfers", "not measured: " CW_EVENTS_VARIABLE " lacks \"network\"");
+    if (member->runtime.version >= FIRST_WITHOUT_BROADCASTS &&
+        cw_text_number(cw_env("NCCL_ALLGATHERV_ENABLE")) != 0)
+        note(rank, "broadcasts", "this NCCL may not report them: set NCCL_ALLGATHERV_ENABLE=0");
+}
+
+static commwatch_group *open_group(const cw_nccl_rank *rank, const cw_nccl_member *member)
+{
+    char id[32] = ""; /* As NCCL's log has it. */
+    cw_text_append(id, sizeof id, "0x%" PRIx64, member->id);
+    commwatch_group_options options = {
+        .size = sizeof options,
+        .member_count = member->size,
+        .local_rank = member->local_rank,
+        .id = id,
+        .role = member->size == rank->world_size ? "world" : NULL,
+        .name = member->name,
+    };
+    return commwatch_group_open(rank->handle, &options);
+}
+
+cw_communicator *cw_communicator_open(const cw_nccl_member *member,
+                                      const cw_nccl_settings *settings)
+{
+    if (member->local_rank < 0 || member->local_rank >= member->size)
+        return NULL;
+    uint64_t taken = members_of(member->id);
+    cw_communicator *entry = find_entry();
+    cw_nccl_rank *rank = entry ? cw_nccl_rank_join(member, taken) : NULL;
+    if (!rank)
+        return NULL;
+    note_blind_spots(rank, member, settings);
+
+    entry->id = member->id;
+    entry->size = member->size;
+    entry->local_rank = member->local_rank;
+    entry->settings = *settings;
+    entry->rank = rank;
+    entry->group = open_group(rank, member);
+    entry->ticks = member->runtime.ticks;
+    entry->clock = cw_nccl_rank_clock(rank, member);
+    if (!entry->clock)
+        cw_gpu_clock_init(entry->clock = &entry->own_clock, entry->ticks);
+    CW_POKE(entry->is_launching, false);
+    CW_POKE(entry->has_uncounted_channels, false);
+    memset(&entry->history, 0, sizeof entry->history);
+
+    uint64_t who = (uint64_t)rank->number << ID_BITS | cw_hash_bits(member->id, ID_BITS);
+    uint64_t bits = who << CW_COMMUNICATOR_BITS | (uint64_t)(entry - communicators);
+    atomic_store(&entry->context, cw_handle_make(CW_HANDLE_CONTEXT, bits));
+    return entry;
+}
+
+void cw_communicator_close(cw_communicator *communicator, bool is_abort)
+{
+    atomic_store(&communicator->context, 0);
+    commwatch_group_close(communicator->group);
+    cw_nccl_rank_leave(communicator->rank, is_abort);
+}
+
+void cw_communicators_forget(void)
+{
+    for (size_t i = 0; i < entries_in_use(); i++)
+        atomic_store(&communicators[i].context, 0);
+}
+
+cw_communicator *cw_communicator_of(cw_handle context)
+{
+    cw_communicator *entry = &communicators[context % MOST_COMMUNICATORS];
+    return context && atomic_load_explicit(&entry->context, memory_order_acquire) == context ? entry
+                                                                                             : NULL;
+}
+
+static uint64_t id_hash_of(cw_handle context)
+{
+    return cw_low_bits(context >> CW_COMMUNICATOR_BITS, ID_BITS);
+}
+
+cw_communicator *cw_communicator_shared_with(cw_handle context)
+{
+    if (cw_handle_kind_of(context) != CW_HANDLE_CONTEXT || cw_communicator_of(context))
+        return NULL;
+    for (size_t i = 0, count = entries_in_use(); i < count; i++) {
+        cw_handle own = atomic_load_explicit(&communicators[i].context, memory_order_acquire);
+        if (own && id_hash_of(own) == id_hash_of(context) &&
+            cw_context_rank(own) != cw_context_rank(context))
+            return &communicators[i];
+    }
+    return NULL;
+}
+
+int32_t cw_context_rank(cw_handle context)
+{
+    return (int32_t)(cw_low_bits(context, CW_HANDLE_KIND_SHIFT) >> CW_COMMUNICATOR_BITS >> ID_BITS);
+}
