@@ -148,7 +148,7 @@ const char *cw_record_fault(cw_kind kind, const void *record)
     case CW_TASK:
         return task_fault(record);
     case CW_COMPUTE:
-        if (!absent_or_below(((const cw_compute *)record)->form, CW_COMPUTE_UNSEEN + 1))
+        if (!absent_or_below(((const cw_compute *)record)->form, CW_COMPUTE_SAMPLE + 1))
             return "form is unknown";
         return span_fault(head->start_ns, ((const cw_compute *)record)->end_ns, true);
     case CW_PROGRESS:

@@ -250,6 +250,9 @@ typedef enum {
      * capture without steps. Time between two of them was not watched, so it is not free time. */
     CW_COMPUTE_WINDOW,
     CW_COMPUTE_UNSEEN, /* No work either, but a stretch from which a damaged file may lack some. */
+    /* Nor this: a window in a job whose operations are recorded all the time. Once a rank has one,
+     * its compute and its overlap are unknown outside them. */
+    CW_COMPUTE_SAMPLE,
 } cw_compute_form;
 
 typedef struct {

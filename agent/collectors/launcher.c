@@ -67,9 +67,24 @@ static const char *env_or(const char *name, const char *otherwise)
     return value ? value : otherwise;
 }
 
-static void name_job(char *job, size_t size)
+/* For Python that is its script, which then lies in `words`. */
+static const char *name_program(char words[static TEXT_SIZE])
 {
     const char *program = *program_invocation_short_name ? program_invocation_short_name : "job";
+    if (!cw_text_starts(program, "python"))
+        return program;
+    const char *end = words + cw_text_read(words, TEXT_SIZE, "/proc/self/cmdline");
+    for (const char *word = words; word < end; word += strlen(word) + 1) {
+        if (cw_text_ends(word, ".py") && !strpbrk(word, " =\n"))
+            return basename(word);
+    }
+    return program;
+}
+
+static void name_job(char *job, size_t size)
+{
+    char words[TEXT_SIZE];
+    const char *program = name_program(words);
     const char *space = cw_env("COMMWATCH_NAMESPACE");
     char text[TEXT_SIZE] = "";
     if (space)
@@ -113,6 +128,9 @@ static void add_launchers(char *token)
     const char *value;
     if ((value = cw_env("TORCHELASTIC_RUN_ID"))) {
         cw_text_append(token, TEXT_SIZE, " torchrun:%s", value);
+        /* Without a run id, only the port tells two launches apart that run at the same time. */
+        if (strcmp(value, "none") == 0 && cw_env("MASTER_PORT"))
+            cw_text_append(token, TEXT_SIZE, "@%s", cw_env("MASTER_PORT"));
         /* A node counts only the restarts that its own workers caused, so nodes disagree. */
         if (cw_text_number(cw_env("GROUP_WORLD_SIZE")) <= 1)
             cw_text_append(token, TEXT_SIZE, ":%s", env_or("TORCHELASTIC_RESTART_COUNT", "0"));

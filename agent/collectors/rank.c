@@ -160,16 +160,17 @@ static commwatch_rank *start(const commwatch_options *options, bool only_joins)
 
 commwatch_rank *commwatch_init(const commwatch_options *options)
 {
-    static const commwatch_options defaults = {.size = sizeof defaults};
     if (cw_env_is_on("COMMWATCH_DISABLE"))
         return NULL;
-    if (options && options->size < sizeof *options) {
+    if (options && options->size < offsetof(commwatch_options, rank)) {
         cw_explain("off: commwatch_options.size is not set");
         return NULL;
     }
+    commwatch_options whole = {0}; /* What a caller's shorter struct lacks is unknown. */
+    if (options)
+        memcpy(&whole, options, options->size < sizeof whole ? options->size : sizeof whole);
     int saved_errno = cw_process_lock();
-    commwatch_rank *rank =
-        start(options ? options : &defaults, !options && commwatch_process_2.writer);
+    commwatch_rank *rank = start(&whole, !options && commwatch_process_2.writer);
     cw_process_unlock(saved_errno);
     return rank;
 }

@@ -35,10 +35,15 @@ static void describe_device(cw_held_rank *rank, const commwatch_options *options
                                : -1;
     cw_text_set(definition->device_uuid, sizeof definition->device_uuid, options->device_uuid);
     cw_text_set(definition->device_pci, sizeof definition->device_pci, options->device_pci);
+    /* A launcher's task that starts several ranks has one local rank for them all. */
+    int64_t task = cw_launcher_rank();
+    int64_t tasks = cw_launcher_world_size();
+    bool is_task =
+        is_first && (task < 0 || task == rank->number) && (tasks < 0 || tasks >= rank->world_size);
     if (certainty == BY_IDENTITY)
         cw_device_locate(definition, index, "");
     else
-        cw_device_describe(definition, index, is_first ? cw_launcher_local_rank() : -1, "");
+        cw_device_describe(definition, index, is_task ? cw_launcher_local_rank() : -1, "");
 }
 
 static void add_collector(cw_ring_rank_definition *definition, const commwatch_rank *handle)

@@ -36,7 +36,7 @@ static const struct {
            "relayed", "retried", "on_main_plane", "summed", "not_started", "dumped",
            "outside_library", "untimed", "unplaced", "inside_library", "counts_all_groups",
            "total", "aborted", "crashed")},
-    {"form", CW_AS_WORD, WORDS("kernel", "window", "unseen")},
+    {"form", CW_AS_WORD, WORDS("kernel", "window", "unseen", "sample")},
     {"metric", CW_AS_WORD,
      WORDS("computing", "communication", "overlapped", "free", "stage", "bubble", "preparing",
            "cell", "pick", "op_stats")},

@@ -7,7 +7,7 @@
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
           {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
           {"liveness", 5}, {"op_origin", 6}, {"figure_origin", 7}, {"extent_origins", 8},
-          {"numbers_ops", 9});
+          {"numbers_ops", 9}, {"samples_compute", 10});
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
           {"group", 1, CW_FIELD_SYMBOL}, {"rank", 2}, {"local_rank", 3}, {"size", 4},
           {"role", 5, CW_FIELD_SYMBOL}, {"name", 6, CW_FIELD_SYMBOL}, {"op_origin", 7},

@@ -14,8 +14,9 @@ typedef struct {
     int64_t liveness;      /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
     int64_t op_origin;     /* The best source of any of its operations. */
     int64_t figure_origin; /* Likewise of a vendor's figures. */
-    int64_t extent_origins; /* A bit for the origin of each of its extents; CW_NULL for none. */
-    int64_t numbers_ops;    /* 1 once an operation of it states its step, else CW_NULL. */
+    int64_t extent_origins;  /* A bit for the origin of each of its extents; CW_NULL for none. */
+    int64_t numbers_ops;     /* 1 once an operation of it states its step, else CW_NULL. */
+    int64_t samples_compute; /* 1 once it has a CW_COMPUTE_SAMPLE, else CW_NULL. */
 } cw_rank;
 
 typedef struct {

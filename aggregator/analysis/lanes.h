@@ -12,6 +12,7 @@ typedef struct {
     int64_t compute_until_ns, compute_step;
     int64_t communication_until_ns, communication_step;
     int64_t outside_until_ns; /* On the clock that runs only outside the library. */
+    int64_t sampled_until_ns;
 } cw_lanes;
 
 extern const cw_schema cw_lanes_schema;
@@ -23,10 +24,12 @@ typedef struct {
     int64_t overlapped_step; /* Overlap is a part of communication, so it follows that lane. */
     int64_t overlapped_ns;
     int64_t outside_ns; /* For operations; CW_NULL if the source does not say. */
+    int64_t sampled_ns; /* Communication that is now known to lie inside a sample. */
 } cw_lane_gain;
 
 cw_lanes cw_lanes_empty(int64_t rank);
 
-/* Both take completed records whose step is filled in. */
+/* All take completed records whose step is filled in. */
 cw_lane_gain cw_lanes_add_op(cw_lanes *lanes, const cw_op *op);
 cw_lane_gain cw_lanes_add_compute(cw_lanes *lanes, const cw_compute *compute);
+cw_lane_gain cw_lanes_add_sample(cw_lanes *lanes, const cw_compute *sample);

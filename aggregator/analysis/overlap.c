@@ -20,6 +20,8 @@ static void take_reported(const int64_t *reported_ns, cw_overlap *overlap)
 static void take_recorded(const cw_activity *activity, const cw_rank *rank, bool all_operations,
                           cw_overlap *overlap)
 {
+    if (rank->samples_compute != CW_NULL)
+        return;
     if (rank->compute_origin != CW_NULL) {
         overlap->basis = CW_MEASURED;
         /* Without a mark, compute that states no step cannot be placed in one. */
@@ -76,6 +78,24 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
     }
     if (activity->unseen > 0)
         overlap.free_ns = overlap.stage_ns = CW_NULL;
+    return overlap;
+}
+
+cw_overlap cw_measured_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
+                                  bool all_operations)
+{
+    cw_overlap overlap = cw_overlap_of(activity, catalog, all_operations);
+    if (activity->sampled_ns <= 0 || overlap.communication_ns == CW_NULL)
+        return overlap;
+    overlap.basis = CW_MEASURED;
+    overlap.span_ns = activity->sampled_ns;
+    overlap.computing_ns = cw_or(activity->computing_ns, 0);
+    overlap.communication_ns = cw_or(activity->sampled_communication_ns, 0);
+    overlap.overlapped_ns = cw_min(cw_or(activity->overlapped_ns, 0), overlap.communication_ns);
+    overlap.not_overlapped_ns = overlap.communication_ns - overlap.overlapped_ns;
+    if (all_operations)
+        overlap.free_ns = cw_max(
+            0, cw_minus(overlap.span_ns, cw_sum(overlap.computing_ns, overlap.not_overlapped_ns)));
     return overlap;
 }
 

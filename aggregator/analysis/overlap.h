@@ -21,9 +21,15 @@ typedef struct {
     int64_t basis;
 } cw_overlap;
 
-/* `all_operations` is false if the activity counts only some, so that the rest is not idle time. */
+/* `all_operations` is false if the activity counts only some, so that the rest is not idle time.
+ * Of a rank whose compute is only sampled, this gives what holds without compute. */
 cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                          bool all_operations);
+
+/* The same, but of an activity with samples it gives the time inside those, which is then the span.
+ * Stage and bubble remain those of the whole. */
+cw_overlap cw_measured_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
+                                  bool all_operations);
 
 /* Sorts an array of cw_activity by rank, and then by step. */
 void cw_sort_activities(cw_array *activities);

@@ -15,7 +15,8 @@
     SUM("receive_ns", 18), SUM("preparing_ns", 19),                                                \
     SUM("reported_computing_ns", 20), SUM("reported_communication_ns", 21),                        \
     SUM("reported_overlapped_ns", 22), SUM("reported_free_ns", 23), SUM("reported_stage_ns", 24),  \
-    SUM("reported_bubble_ns", 25), SUM("reported_preparing_ns", 26)
+    SUM("reported_bubble_ns", 25), SUM("reported_preparing_ns", 26), SUM("sampled_ns", 29),        \
+    SUM("sampled_communication_ns", 30)
 #define OP_TOTAL_FIELDS                                                                            \
     {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),              \
     SUM("untimed", 18),                                                                            \

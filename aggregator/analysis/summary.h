@@ -84,6 +84,7 @@ typedef struct {
     int64_t receive_ns; /* The elapsed time of its receives. */
     int64_t preparing_ns;
     int64_t reported_ns[CW_METRIC_PREPARING + 1]; /* A vendor's figures, by cw_metric. */
+    int64_t sampled_ns, sampled_communication_ns; /* Its samples, and communication in any. */
 } cw_activity;
 
 /* The collectives in which a rank's longest wait task was for one peer. */

@@ -79,6 +79,8 @@ void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain
     add(&activity->overlapped_ns, gain->overlapped_ns);
     add(&activity->outside_ns, gain->outside_ns);
     add(&activity->opaque, gain->outside_ns == CW_NULL);
+    if (gain->sampled_ns)
+        add(&activity->sampled_communication_ns, gain->sampled_ns);
 }
 
 void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_gain *gain)
@@ -92,6 +94,17 @@ void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_
         gain->overlapped_ns ? activity_at(tally, gain->overlapped_step, compute->start_ns) : NULL;
     if (activity)
         add(&activity->overlapped_ns, gain->overlapped_ns);
+}
+
+void cw_tally_sample(cw_tally *tally, const cw_compute *sample, const cw_lane_gain *gain)
+{
+    cw_activity *activity = activity_at(tally, gain->step, sample->start_ns);
+    if (activity)
+        add(&activity->sampled_ns, gain->covered_ns);
+    activity =
+        gain->sampled_ns ? activity_at(tally, gain->overlapped_step, sample->start_ns) : NULL;
+    if (activity)
+        add(&activity->sampled_communication_ns, gain->sampled_ns);
 }
 
 void cw_tally_watched(cw_tally *tally, const cw_compute *window)

@@ -23,6 +23,7 @@ void cw_tally_free(cw_tally *tally);
 void cw_tally_mark(cw_tally *tally, const cw_step *mark);
 void cw_tally_communication(cw_tally *tally, const cw_op *op, const cw_lane_gain *gain);
 void cw_tally_compute(cw_tally *tally, const cw_compute *compute, const cw_lane_gain *gain);
+void cw_tally_sample(cw_tally *tally, const cw_compute *sample, const cw_lane_gain *gain);
 void cw_tally_watched(cw_tally *tally, const cw_compute *window);
 void cw_tally_figure(cw_tally *tally, const cw_reported *figure);
 void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved);

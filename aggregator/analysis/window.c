@@ -130,7 +130,10 @@ static void carry_lanes(const pass *p, cw_lanes lanes)
         lanes.compute_until_ns = lanes.compute_step = CW_NULL;
     if (!outlasts_window(p, lanes.communication_until_ns))
         lanes.communication_until_ns = lanes.communication_step = lanes.outside_until_ns = CW_NULL;
-    if (lanes.compute_until_ns != CW_NULL || lanes.communication_until_ns != CW_NULL)
+    if (!outlasts_window(p, lanes.sampled_until_ns))
+        lanes.sampled_until_ns = CW_NULL;
+    if (lanes.compute_until_ns != CW_NULL || lanes.communication_until_ns != CW_NULL ||
+        lanes.sampled_until_ns != CW_NULL)
         *CW_PUSH(&p->window->carried_out->lanes, cw_lanes) = lanes;
 }
 
@@ -143,7 +146,10 @@ static void sweep_lanes(pass *p)
         if (o == p->ops->count ||
             (c < p->computes->count && computes[c]->start_ns <= ops[o]->start_ns)) {
             const cw_compute *compute = computes[c++];
-            if (compute->form > CW_COMPUTE_KERNEL) {
+            if (compute->form == CW_COMPUTE_SAMPLE) {
+                cw_lane_gain gain = cw_lanes_add_sample(&lanes, compute);
+                cw_tally_sample(&p->tally, compute, &gain);
+            } else if (compute->form > CW_COMPUTE_KERNEL) {
                 cw_tally_watched(&p->tally, compute);
             } else if (compute->end_ns > compute->start_ns) {
                 cw_lane_gain gain = cw_lanes_add_compute(&lanes, compute);

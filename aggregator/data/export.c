@@ -57,6 +57,7 @@ static void add_members(const cw_catalog *catalog, const cw_group *group, cw_rec
         member->size = known->size;
         member->role = known->role;
         member->name = known->name;
+        member->revision = known->revision;
     }
     cw_array_free(&members);
 }

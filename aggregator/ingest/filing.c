@@ -233,6 +233,10 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
         raise_origin(filing, &rank->step_origin, record);
     } else if (kind == CW_COMPUTE) {
         raise_rank_origin(filing, rank, &rank->compute_origin, record);
+        if (((const cw_compute *)record)->form == CW_COMPUTE_SAMPLE) {
+            rank->samples_compute = 1;
+            cw_catalog_touch(catalog, rank);
+        }
     } else if (kind == CW_REPORTED) {
         const cw_reported *figure = (const cw_reported *)record;
         raise_origin(filing, &rank->figure_origin, record);

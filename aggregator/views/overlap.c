@@ -26,30 +26,39 @@ static const cw_column columns[] = {
      "measured from compute records, reported by a vendor, or inferred from time in the library"},
     {"not_overlapped_less_bubble_us", CW_VALUE_REAL, "us", "not below 0", true},
     {"preparing_us", CW_VALUE_REAL, "us", "from the host's start of a step to the device's", true},
+    {"sampled_us", CW_VALUE_REAL, "us",
+     "if compute is only sampled, the time that the first six figures are of", true},
 };
 
 typedef struct {
     bool job_communicates;
-    bool any_unknown;
+    bool any_unknown, any_sampled;
 } lister;
 
 static cw_error *write_activity(cw_request *request, lister *l, cw_activity activity)
 {
     const cw_filter *filter = &request->filter;
+    const cw_catalog *catalog = &request->data.catalog;
     if (cw_filter_has_times(filter))
         activity.watched_ns = CW_NULL; /* A profiler's windows are not cut at the range's edges. */
-    cw_overlap o = cw_overlap_of(&activity, &request->data.catalog, !cw_filter_picks_calls(filter));
-    l->any_unknown |= o.basis == CW_NULL && o.communication_ns != 0;
+    cw_overlap o = cw_measured_overlap_of(&activity, catalog, !cw_filter_picks_calls(filter));
+    const cw_rank *rank = cw_map_find(&catalog->ranks, &activity.rank);
+    bool is_sampled = rank->samples_compute != CW_NULL;
+    l->any_sampled |= is_sampled;
+    l->any_unknown |= !is_sampled && o.basis == CW_NULL && o.communication_ns != 0;
+    if (is_sampled && cw_filter_has_times(filter))
+        o.free_ns = CW_NULL;
     if (!l->job_communicates && !o.communication_ns)
         o.communication_ns = o.overlapped_ns = o.not_overlapped_ns = o.stage_ns = o.bubble_ns =
             o.preparing_ns = CW_NULL;
-    int64_t rest_ns = cw_minus(o.not_overlapped_ns, o.bubble_ns);
+    int64_t rest_ns = is_sampled ? CW_NULL : cw_minus(o.not_overlapped_ns, o.bubble_ns);
     return CW_ROW(request, columns, cw_int(activity.rank), cw_int(activity.step),
                   cw_us(o.computing_ns), cw_us(o.communication_ns), cw_us(o.overlapped_ns),
                   cw_us(o.not_overlapped_ns), cw_us(o.free_ns),
                   cw_percent(o.overlapped_ns, o.communication_ns), cw_us(o.stage_ns),
                   cw_us(o.bubble_ns), cw_basis(o.basis),
-                  cw_us(rest_ns == CW_NULL ? CW_NULL : cw_max(rest_ns, 0)), cw_us(o.preparing_ns));
+                  cw_us(rest_ns == CW_NULL ? CW_NULL : cw_max(rest_ns, 0)), cw_us(o.preparing_ns),
+                  cw_us(activity.sampled_ns));
 }
 
 static cw_error *write_band(cw_request *request, cw_summary *summary, void *context)
@@ -83,6 +92,9 @@ static cw_error *list_overlap(cw_request *request)
     CW_TRY(cw_request_each_band(request, &request->filter, wanted, write_band, &l));
     if (by_step && wanted == CW_WANT_RANKS)
         CW_TRY(cw_note_no_steps(request));
+    if (l.any_sampled)
+        CW_TRY(cw_request_note(request, "compute was sampled: a row with a basis is of the time "
+                                        "inside its samples, and overlap is unknown in the rest"));
     return l.any_unknown ? cw_request_note(request, "overlap is not measured on ranks whose source "
                                                     "gives no compute records")
                          : NULL;

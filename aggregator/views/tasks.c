@@ -90,7 +90,7 @@ static cw_error *write_task(lister *l, const held_op *held, const char *name, co
     const cw_op *op = &held->op;
     const cw_symbols *symbols = &l->symbols;
     bool summed = cw_has_flag(task->flags, CW_SUMMED);
-    int64_t start_ns = summed ? CW_NULL : task->start_ns;
+    int64_t start_ns = summed || cw_has_flag(task->flags, CW_TOTAL) ? CW_NULL : task->start_ns;
     int64_t duration_ns = cw_minus(task->end_ns, task->start_ns);
     int64_t local_peer = cw_has_flag(task->flags, CW_PEER_IS_LOCAL)
                              ? task->peer

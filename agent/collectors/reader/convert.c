@@ -106,7 +106,7 @@ static cw_record *add_compute(cw_ring_reader *reader, const cw_ring_record *from
     cw_compute *compute = cw_records_add(records, CW_COMPUTE);
     compute->end_ns = cw_reader_time(reader, from->end_ns);
     compute->step = from->step;
-    compute->form = from->kind == CW_RING_WINDOW ? CW_COMPUTE_WINDOW : CW_NULL;
+    compute->form = from->kind == CW_RING_WINDOW ? CW_COMPUTE_SAMPLE : CW_NULL;
     compute->stream = from->stream;
     compute->name = name_of(reader, from->name, records);
     return (cw_record *)compute;

@@ -16,6 +16,7 @@ void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
                 (cw_queue){rank->rank, CW_NULL, CW_NULL};
     }
     cw_map_sort(&queues->of_rank);
+    cw_places_init(&queues->places, catalog);
 }
 
 void cw_queues_free(cw_queues *queues)
@@ -26,6 +27,7 @@ void cw_queues_free(cw_queues *queues)
     }
     cw_map_free(&queues->of_rank);
     cw_symbols_free(&queues->links);
+    cw_places_free(&queues->places);
     cw_error_free(queues->error);
     queues->error = NULL;
 }
@@ -75,12 +77,47 @@ static void add_transfer(cw_queues *queues, cw_queue *queue, const cw_task *task
         task->start_ns, task->end_ns, task->peer, task->group, task->link, task->seq, task->bytes};
 }
 
+/* A library inside the job knows its peers only by their places in the group. Those that their
+ * members have declared count; an inferred one could get a link blamed that nobody used. */
+static void make_global(cw_queues *queues, cw_symbol group, int64_t *peer, int64_t *flags)
+{
+    int64_t rank = cw_rank_at_place(&queues->places, group, *peer);
+    if (rank != CW_NULL && cw_place_of_rank(&queues->places, group, rank) == *peer) {
+        *peer = rank;
+        *flags &= ~(int64_t)CW_PEER_IS_LOCAL;
+    }
+}
+
+static bool add_with_global_peer(cw_queues *queues, cw_queue *queue, cw_kind kind,
+                                 const void *record, const cw_symbols *symbols)
+{
+    const cw_op *op = record;
+    const cw_task *task = record;
+    if (kind == CW_OP && cw_has_flag(op->flags, CW_PEER_IS_LOCAL) &&
+        !cw_origin_is_profile(op->origin)) {
+        cw_op copy = *op;
+        make_global(queues, copy.group, &copy.peer, &copy.flags);
+        add_call(queue, &copy);
+        return true;
+    }
+    if (kind == CW_TASK && cw_has_flag(task->flags, CW_PEER_IS_LOCAL) &&
+        cw_has_flag(task->flags, CW_TOTAL)) {
+        cw_task copy = *task;
+        make_global(queues, copy.group, &copy.peer, &copy.flags);
+        add_transfer(queues, queue, &copy, symbols);
+        return true;
+    }
+    return false;
+}
+
 void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void *record,
                    const cw_symbols *symbols)
 {
     const cw_step *mark = record;
     const cw_compute *compute = record;
     if ((kind == CW_TASK || kind == CW_COMPUTE) && compute->start_ns <= queue->skipped_ns)
+        return;
+    if (add_with_global_peer(queues, queue, kind, record, symbols))
         return;
     if (kind == CW_OP)
         add_call(queue, record);

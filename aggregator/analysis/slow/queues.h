@@ -1,7 +1,7 @@
 /* Each rank's records in order of time, fetched as they are asked for. */
 #pragma once
 
-#include "aggregator/analysis/catalog.h"
+#include "aggregator/analysis/places.h"
 #include "proto/op_types.h"
 
 typedef enum {
@@ -57,6 +57,7 @@ typedef struct cw_queues {
     void *source;
     cw_error *error; /* The first from `load`. Queues then seem to have ended. */
     cw_symbols links;
+    cw_places places;
 } cw_queues;
 
 /* Makes an empty queue for each of the catalog's ranks that has operations. */

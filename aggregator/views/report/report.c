@@ -96,13 +96,16 @@ static void describe_operations(cw_report *report, cw_array *types, const cw_op_
 static void describe_overlap(cw_report *report)
 {
     int64_t span_ns = 0, communication_ns = 0, judged_ns = 0, overlapped_ns = 0, basis = 0;
+    bool is_sampled = false;
     CW_EACH (const cw_activity, activity, &report->period.ranks.items) {
         if (!cw_passes(report->prose.request->filter.rank, activity->rank))
             continue;
         cw_overlap overlap = cw_overlap_of(activity, &report->prose.request->data.catalog, true);
         span_ns = cw_sum(span_ns, overlap.span_ns);
         communication_ns = cw_sum(communication_ns, overlap.communication_ns);
+        overlap = cw_measured_overlap_of(activity, &report->prose.request->data.catalog, true);
         if (overlap.basis != CW_NULL) {
+            is_sampled |= activity->sampled_ns > 0;
             judged_ns = cw_sum(judged_ns, overlap.communication_ns);
             overlapped_ns = cw_sum(overlapped_ns, overlap.overlapped_ns);
             basis |= overlap.basis;
@@ -112,8 +115,9 @@ static void describe_overlap(cw_report *report)
         return;
     char hidden[96] = "overlap with compute is not measured";
     if (judged_ns)
-        snprintf(hidden, sizeof hidden, "%.0f%% of that overlaps compute (%s)",
-                 cw_percent(overlapped_ns, judged_ns).real, cw_basis(basis).text);
+        snprintf(hidden, sizeof hidden, "%.0f%% of that overlaps compute (%s%s)",
+                 cw_percent(overlapped_ns, judged_ns).real, cw_basis(basis).text,
+                 is_sampled ? " in samples" : "");
     cw_prose_line(&report->prose, CW_NO_VALUE, "Communication is in flight %.0f%% of the time; %s.",
                   cw_percent(communication_ns, span_ns).real, hidden);
 }

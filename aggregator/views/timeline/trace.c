@@ -67,7 +67,7 @@ static cw_error *trace_op(void *context, cw_timeline_rank *rank, const cw_resolv
     cw_error *error = cw_trace_write_slice(
         &t->writer, (cw_track){rank->rank, op->group, CW_TRACK_GROUP, CW_NULL}, &slice);
     for (size_t i = 0; i < resolved->task_count && !error; i++) {
-        if (!cw_has_flag(resolved->tasks[i]->flags, CW_SUMMED))
+        if (!cw_has_flag(resolved->tasks[i]->flags, CW_SUMMED | CW_TOTAL))
             error = trace_task(t, rank, resolved->tasks[i], name, resolved->symbols);
     }
     free(name);
@@ -96,9 +96,9 @@ static cw_error *trace_record(void *context, cw_timeline_rank *rank, cw_kind kin
     const cw_compute *compute = record;
     cw_slice slice = slice_between(t, rank, compute->start_ns, compute->end_ns);
     activity *own = activity_of(t, rank);
-    cw_spans_add(compute->form == CW_COMPUTE_WINDOW   ? &own->watched
-                 : compute->form == CW_COMPUTE_UNSEEN ? &own->unknown
-                                                      : &own->computing,
+    cw_spans_add(compute->form == CW_COMPUTE_UNSEEN  ? &own->unknown
+                 : compute->form > CW_COMPUTE_KERNEL ? &own->watched
+                                                     : &own->computing,
                  slice.start_ns, slice.end_ns);
     if (compute->form > CW_COMPUTE_KERNEL)
         return NULL;
@@ -151,6 +151,17 @@ static cw_error *write_free_lane(tracer *t, activity *own)
     return error;
 }
 
+/* Outside the samples, compute may have hidden any of it. */
+static void keep_sampled_communication(activity *own)
+{
+    cw_spans_merge(&own->watched);
+    cw_array outside = cw_spans_without(&own->communication, &own->watched);
+    cw_array inside = cw_spans_without(&own->communication, &outside);
+    cw_array_free(&outside);
+    cw_array_free(&own->communication);
+    own->communication = inside;
+}
+
 /* As in the view overlap, what lies between records is free only if compute is recorded and no
  * operation is left out. */
 static cw_error *write_lanes(tracer *t, activity *own)
@@ -160,8 +171,11 @@ static cw_error *write_lanes(tracer *t, activity *own)
     CW_TRY(write_lane(t, own, CW_TRACK_COMPUTING, &own->computing));
     CW_TRY(write_lane(t, own, CW_TRACK_COMMUNICATION, &own->communication));
     const cw_rank *known = cw_map_find(&t->places.catalog->ranks, &own->rank->rank);
-    if (known->compute_origin == CW_NULL)
+    bool is_sampled = known->samples_compute != CW_NULL;
+    if (known->compute_origin == CW_NULL || (is_sampled && !own->watched.count))
         return NULL;
+    if (is_sampled)
+        keep_sampled_communication(own);
     CW_TRY(
         write_lane_without(t, own, CW_TRACK_NOT_OVERLAPPED, &own->communication, &own->computing));
     return cw_filter_picks_calls(&t->timeline.filter) ? NULL : write_free_lane(t, own);

@@ -43,13 +43,13 @@ static cw_value retry_flag(const char *key, int64_t flags, int64_t flag)
                                                                          : NULL));
 }
 
-/* A vendor's sums have no place in time, so they are a field of their operation and not slices. */
+/* Sums have no place in time, so they are a field of their operation and not slices. */
 static cw_value summed_transfers(cw_trace_args *args, const cw_resolved_op *resolved)
 {
     args->summed.count = args->summed_fields.count = 0;
     for (size_t i = 0; i < resolved->task_count; i++) {
         const cw_task *task = resolved->tasks[i];
-        if (!cw_has_flag(task->flags, CW_SUMMED))
+        if (!cw_has_flag(task->flags, CW_SUMMED | CW_TOTAL) || !cw_task_is_transfer(task))
             continue;
         cw_value *fields = cw_array_grow(&args->summed_fields, sizeof *fields, SUMMED_FIELDS);
         fields[0] = word("link", resolved->symbols, task->link);

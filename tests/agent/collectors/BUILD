@@ -36,6 +36,7 @@ cc_library(
     "damage_test",
     "identity_test",
     "ring_test",
+    "sharing_test",
 ]]
 
 [config_setting(
@@ -121,6 +122,12 @@ cc_binary(
     deps = ["@%s//:mpi" % mpi],
 ) for mpi in MPIS]
 
+cc_binary(
+    name = "queued-job",
+    srcs = ["queued_job.c"],
+    deps = ["//agent/collectors:api"],
+)
+
 cc_library(
     name = "bench",
     srcs = ["bench.c"],
@@ -150,7 +157,10 @@ cc_binary(
 filegroup(
     name = "programs",
     testonly = True,
-    srcs = ["collector-bench"] + [program + mpi for mpi in MPIS for program in [
+    srcs = [
+        "collector-bench",
+        "queued-job",
+    ] + [program + mpi for mpi in MPIS for program in [
         "collector-bench-",
         "exercise-",
         "falter-",

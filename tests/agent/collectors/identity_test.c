@@ -48,6 +48,7 @@ TEST(the_token_holds_what_is_equal_on_all_ranks)
 {
     static const char *const cases[][2] = {
         {"", ""},
+        {"TORCHELASTIC_RUN_ID=none MASTER_PORT=29501", "torchrun:none@29501:0"},
         {"TEST_WORLD_ID=w", "w"},
         {"TEST_WORLD_ID=w TORCHELASTIC_RUN_ID=none", "torchrun:none:0 w"},
         {"COMMWATCH_ATTEMPT=mine SLURM_JOB_ID=9", "mine"},
