@@ -65,6 +65,7 @@ def test_a_hang_is_placed_by_how_far_each_rank_got(client, job, kind, ranks, sid
     found = stall_of(client, job, lambda row: row["kind"] == kind)
     assert (found["ranks"], found["side"], found["group"]) == (ranks, side, "c0")
     assert found["operation"] == f"all_reduce#{STEPS}"
+    assert found["confidence"] == ("high" if ranks else "medium")
 
 
 def test_swapped_calls_are_a_mismatch_although_each_function_has_its_own_numbers(client):

@@ -138,6 +138,7 @@ static bool find_left_alone(cw_scene *scene, cw_verdict *verdict)
 typedef struct {
     bool is_firm;
     bool misses_no_victim; /* So it is where the trouble began, and not where it spread to. */
+    bool has_started;      /* One that is only queued has been so for longer, but waits behind. */
     const cw_seat *first;  /* The first to wait; NULL if it does not stand for it at all. */
 } standing;
 
@@ -152,7 +153,7 @@ static bool waited_first(const cw_seat *a, const cw_seat *b)
 
 static standing standing_of(const cw_open_meeting *meeting, bool needs_fault)
 {
-    standing found = {meeting->firmly_waiting > 0, true, NULL};
+    standing found = {meeting->firmly_waiting > 0, true, meeting->started > 0, NULL};
     bool has_fault = false;
     for (size_t i = 0; i < meeting->seat_count; i++) {
         const cw_seat *seat = &meeting->seats[i];
@@ -172,8 +173,9 @@ static bool stands_better(standing a, standing b)
         return a.first != NULL;
     if (a.is_firm != b.is_firm)
         return a.is_firm;
-    return a.misses_no_victim != b.misses_no_victim ? a.misses_no_victim
-                                                    : waited_first(a.first, b.first);
+    if (a.misses_no_victim != b.misses_no_victim)
+        return a.misses_no_victim;
+    return a.has_started != b.has_started ? a.has_started : waited_first(a.first, b.first);
 }
 
 /* Of those that wait for a rank with a fault, or else for nobody. */

@@ -12,28 +12,23 @@ typedef struct {
     int64_t count;
 } sequence_count;
 
-static int64_t issued_ns(const cw_op *op)
-{
-    return cw_or(op->enqueue_ns, op->start_ns);
-}
-
 static int by_issue(const void *left, const void *right)
 {
     const cw_op *a = *(const cw_op *const *)left, *b = *(const cw_op *const *)right;
-    if (issued_ns(a) != issued_ns(b))
-        return cw_compare(issued_ns(a), issued_ns(b));
+    if (cw_issued_ns(a) != cw_issued_ns(b))
+        return cw_compare(cw_issued_ns(a), cw_issued_ns(b));
     return cw_row_compare(cw_kind_schema(CW_OP), a, b, 0);
 }
 
 bool cw_is_overtaken(const cw_party *party, const cw_op *op)
 {
-    return party->seen->finished_start_ns > op->start_ns;
+    return party->seen->finished_issue_ns > cw_issued_ns(op);
 }
 
 /* Such as a receive that is kept posted for a rare message. */
 static bool is_standing(const cw_scene *scene, const cw_party *party, const cw_op *op)
 {
-    int64_t went_on_ns = cw_minus(party->seen->finished_start_ns, op->start_ns);
+    int64_t went_on_ns = cw_minus(party->seen->finished_issue_ns, cw_issued_ns(op));
     return scene->step_ns == CW_NULL ? went_on_ns > STANDING_NS
                                      : went_on_ns / STANDING_STEPS > scene->step_ns;
 }

@@ -36,7 +36,7 @@ static cw_last_seen *last_seen(cw_tail *tail, int64_t rank)
     bool added;
     cw_last_seen *seen = cw_map_insert(&tail->ranks, &rank, &added);
     if (added) {
-        seen->moved_ns = seen->heard_ns = seen->finished_start_ns = seen->earlier_beat_ns = CW_NULL;
+        seen->moved_ns = seen->heard_ns = seen->finished_issue_ns = seen->earlier_beat_ns = CW_NULL;
         cw_row_clear(cw_kind_schema(CW_PROGRESS), &seen->beat);
         cw_row_clear(cw_kind_schema(CW_STEP), &seen->mark);
     }
@@ -95,7 +95,7 @@ static void add_op(cw_tail *tail, cw_op op)
         *CW_PUSH(&tail->pending, cw_op) = op;
         return;
     }
-    seen->finished_start_ns = cw_max(seen->finished_start_ns, op.start_ns);
+    seen->finished_issue_ns = cw_max(seen->finished_issue_ns, cw_issued_ns(&op));
     remember(sequence, &op);
     cw_clock_samples_add(&tail->samples, &op);
 }

@@ -14,7 +14,7 @@ typedef struct {
     int64_t rank;
     int64_t moved_ns;          /* When it last began or ended an operation. */
     int64_t heard_ns;          /* Its last sign of life. */
-    int64_t finished_start_ns; /* The latest start among the operations that it has finished. */
+    int64_t finished_issue_ns; /* The latest issue among the operations that it has finished. */
     cw_progress beat;          /* The one that says it is gone, else the latest. */
     int64_t earlier_beat_ns;
     cw_step mark;          /* Its latest. */
@@ -54,6 +54,12 @@ void cw_tail_free(cw_tail *tail);
 void cw_tail_add(cw_tail *tail, cw_kind kind, const void *record);
 
 cw_sequence_key cw_sequence_key_of(const cw_op *op);
+
+/* Operations run in this order, and one that is still queued has no other time. */
+static inline int64_t cw_issued_ns(const cw_op *op)
+{
+    return cw_or(op->enqueue_ns, op->start_ns);
+}
 
 /* An operation's place in its sequence, which is the same on every member. */
 int64_t cw_position_of(const cw_op *op);

@@ -95,27 +95,32 @@ static void report_step(int64_t step)
     }
 }
 
-/* False if the fault is none that stops the job. */
-static bool get_stuck(void)
+static bool stops(void)
 {
-    if (!has("never-called") && !has("never-started") && !has("never-ended") &&
-        !has("all-inside") && !has("mismatch"))
-        return false;
-    if (is_culprit && has("never-called")) {
-        commwatch_stack(framework, "read (loader.py:12)\nstep (train.py:34)\n");
-        return true;
-    }
-    commwatch_op *first = &reduces[STEPS], *second = &gathers[STEPS];
+    return strstr(fault, "never-") || has("all-inside") || has("mismatch");
+}
+
+static void enqueue_last_step(void)
+{
     bool swaps = is_culprit && has("mismatch");
-    enqueue(first, swaps ? COMMWATCH_ALL_GATHER : COMMWATCH_ALL_REDUCE, STEPS);
-    enqueue(second, swaps ? COMMWATCH_ALL_REDUCE : COMMWATCH_ALL_GATHER, STEPS);
-    if (!is_culprit || !has("never-started"))
-        commwatch_op_begin(first, COMMWATCH_NOW);
+    if (!stops() || (is_culprit && has("never-called")))
+        return;
+    enqueue(&reduces[STEPS], swaps ? COMMWATCH_ALL_GATHER : COMMWATCH_ALL_REDUCE, STEPS);
+    enqueue(&gathers[STEPS], swaps ? COMMWATCH_ALL_REDUCE : COMMWATCH_ALL_GATHER, STEPS);
+}
+
+static void get_stuck(void)
+{
+    if (is_culprit && has("never-called"))
+        commwatch_stack(framework, "read (loader.py:12)\nstep (train.py:34)\n");
+    else if (!is_culprit || !has("never-started"))
+        commwatch_op_begin(&reduces[STEPS], COMMWATCH_NOW);
     if (!is_culprit && has("never-ended")) {
-        commwatch_op_end(first, COMMWATCH_NOW);
-        commwatch_op_begin(second, COMMWATCH_NOW);
+        commwatch_op_end(&reduces[STEPS], COMMWATCH_NOW);
+        commwatch_op_begin(&gathers[STEPS], COMMWATCH_NOW);
     }
-    return true;
+    for (;;)
+        pause();
 }
 
 int main(int argc, char **argv)
@@ -151,9 +156,11 @@ int main(int argc, char **argv)
             report_step(step);
         if (step + 2 < STEPS)
             enqueue_step(step + 2);
+        else if (step + 2 == STEPS)
+            enqueue_last_step();
     }
     commwatch_group_describe(group, "dp", "replicas", NULL);
-    while (get_stuck())
-        pause();
+    if (stops())
+        get_stuck();
     commwatch_finish(framework);
 }

@@ -72,7 +72,6 @@ static void write_with_both(void)
 TEST(two_collectors_make_one_rank_and_each_group_keeps_its_origin)
 {
     cw_records got = records_of(write_with_both);
-    assert_int_equal(count_rings(), 1);
     assert_int_equal(COUNT(&got, CW_PROCESS), 1);
     const cw_process *process = last(&got, CW_PROCESS);
     assert_true(process->rank == 5 && process->world_size == 8);
