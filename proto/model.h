@@ -125,8 +125,9 @@ typedef enum {
     CW_SPACE_PAIR,     /* Messages from one sender to one receiver in the group. */
 } cw_space;
 
-enum {                        /* The `flags` of any record; CW_NULL means none. */
-    CW_END_UNOBSERVED = 1,    /* It had finished, at some unknown time, before end_ns. */
+enum { /* The `flags` of any record; CW_NULL means none. */
+    /* It had finished, at some unknown time, before end_ns. If it is pending, it may have. */
+    CW_END_UNOBSERVED = 1,
     CW_NOT_SYNCHRONISING = 2, /* Members need not finish together, whatever the type suggests. */
     CW_PEER_IS_LOCAL = 4,     /* `peer` is a rank within the group. */
     /* `seq` tells it from the rank's other operations in the group and no more, so it is never

@@ -1,4 +1,4 @@
-"""Which rank and device the NCCL plugin takes a communicator's member for, and its process's life."""
+"""Which rank and device the NCCL plugin takes a communicator's member for; fork and exit."""
 
 import json
 import sys
@@ -58,7 +58,7 @@ for device, rank in (3, 0), (1, 1):
             uuid_of(rank),
             f"0000:{rank + 1}b:00.0",
         )
-        assert "nccl=2.28.9" in str(line["versions"])
+        assert line["versions"]["nccl"] == "2.28.9"
 
 
 def test_the_launchers_rank_holds_in_any_communicator(local):
