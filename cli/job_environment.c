@@ -83,10 +83,7 @@ static char *find_collector(const setup *s, const char *name, const char *librar
         return path;
     cw_error *error = cw_error_errno(errno, "cannot read the collector %s", path);
     char *consequence = cw_format("name its folder with --lib, or %s goes unwatched", library);
-    if (strcmp(library, "that MPI") == 0)
-        cw_warn(error, consequence);
-    else
-        cw_error_free(error);
+    cw_warn(error, consequence);
     free(consequence);
     free(path);
     return NULL;

@@ -148,7 +148,9 @@ def test_overlap_is_of_the_samples_and_null_between_them(client, tmp_path):
     assert figures("--by", "step") == by_step
     assert figures() == {None: (27000, 12000, 3000, 6000, 25)}
     assert figures("--step", "2:20") == {None: (None, 38000, None, None, None)}
-    assert "25% of that overlaps compute" in " ".join(client.run("report", "samples").stdout.split())
+    assert "25% of that overlaps compute" in " ".join(
+        client.run("report", "samples").stdout.split()
+    )
     assert {row["communication_ms"] for row in client.view("steps", "samples")} == {2}
 
     (tmp_path / "export.jsonl").write_text(client.run("export", "samples").stdout)

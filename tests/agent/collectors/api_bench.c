@@ -38,6 +38,16 @@ static void finished_ops(void)
     }
 }
 
+static void queued_ops(void)
+{
+    for (int i = 0; i < BENCH_BATCH; i++) {
+        commwatch_op op = {.size = sizeof op, .group = group, .type = COMMWATCH_ALL_REDUCE};
+        commwatch_op_enqueue(&op, i + 1);
+        commwatch_op_begin(&op, i + 2);
+        commwatch_op_end(&op, i + 3);
+    }
+}
+
 static void computes(void)
 {
     for (int i = 0; i < BENCH_BATCH; i++)
@@ -55,6 +65,7 @@ int main(void)
     bench_measure("collective, begin and end, with two clock reads", collectives);
     bench_measure("send, begin and end, with two clock reads", sends);
     bench_measure("finished operation with the caller's times", finished_ops);
+    bench_measure("enqueue, begin and end, with the caller's times", queued_ops);
     bench_measure("compute with the caller's times", computes);
     return bench_finish();
 }
