@@ -113,6 +113,35 @@ host.stop_channel(channel, stamp + 128)
     assert (ops, local.job("j")["dropped"]) == ([(0, 64), (1, 128)], 0)
 
 
+def test_what_a_neighbour_sends_is_in_the_ranks_own_cell(local):
+    body = """
+if os.fork() == 0:
+    join(2, 1, 3, 2)
+    sys.exit(0)
+assert os.wait()[1] == 0
+world = join(0, 1, 3, 0)
+(task,) = host.issue(world, ("AllReduce", 1, 1, 0, 1))
+channel = host.start_channel(world, task, 0, host.virtual_time_now() + (1 << 60))
+origin = os.getpid()
+if os.fork() == 0:
+    join(1, 1, 3, 1)
+    proxy_op = host.start_proxy_op(world, task, origin, 2, True)
+    step = host.start_step(world, proxy_op)
+    host.state(step, 9, 5_000_000)
+    host.stop(step)
+    host.stop(proxy_op)
+    sys.exit(0)
+assert os.wait()[1] == 0
+host.stop_channel(channel, host.virtual_time_now() + (1 << 60))
+"""
+    local.run("run", "--job", "j", "--", *program(body))
+    (cell,) = [
+        cell for cell in local.view("matrix", "j") if cell["time_ms"] and cell["size_mb"] > 1
+    ]
+    assert (cell["src"], cell["dst"], cell["size_mb"]) == (0, 2, 5)
+    assert len(local.view("attempts", "j")) == 1
+
+
 @pytest.mark.parametrize(
     ("ending", "status", "state"),
     [

@@ -77,13 +77,15 @@ static commwatch_group *open_group(const cw_nccl_rank *rank, const cw_nccl_membe
 cw_communicator *cw_communicator_open(const cw_nccl_member *member,
                                       const cw_nccl_settings *settings)
 {
-    if (member->local_rank < 0 || member->local_rank >= member->size)
-        return NULL;
+    bool is_member = member->local_rank >= 0 && member->local_rank < member->size;
     uint64_t taken = members_of(member->id);
-    cw_communicator *entry = find_entry();
+    cw_communicator *entry = is_member ? find_entry() : NULL;
     cw_nccl_rank *rank = entry ? cw_nccl_rank_join(member, taken) : NULL;
-    if (!rank)
+    if (!rank) {
+        cw_explain("member %d of communicator 0x%" PRIx64 " is not watched: %s", member->local_rank,
+                   member->id, entry ? "it has no rank" : "there is no place for it");
         return NULL;
+    }
     note_blind_spots(rank, member, settings);
 
     entry->id = member->id;

@@ -119,6 +119,8 @@ static int watch(cw_nccl_member *member, cw_nccl_logger *log, cw_handle *context
         *context = CW_PEEK(communicator->context);
         communicator_count++;
         is_sweeping = is_sweeping || start_sweeping(start_thread);
+        if (!is_sweeping)
+            cw_nccl_add_note(communicator->rank->handle, CW_NOTE_UNSWEPT);
     }
     int mask = communicator_count ? cw_nccl_mask(&settings, member->interface) : 0;
     pthread_mutex_unlock(&lock);

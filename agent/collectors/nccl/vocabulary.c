@@ -62,6 +62,8 @@ static struct {
     [CW_NOTE_SLIPPED] = {"stamps", .text = "NCCL gave some operations the GPU times of others, as "
                                            "it does after an all-to-all up to 2.30; those are left "
                                            "out"},
+    [CW_NOTE_UNSWEPT] = {"thread", .text = "the plugin could not start its thread, so an event "
+                                           "that NCCL loses leaves its operation pending"},
     [CW_NOTE_UNREPORTED] = {"channels", .text = "NCCL did not report the end of some operations; "
                                                 "they count as dropped"},
 };

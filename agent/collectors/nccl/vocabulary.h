@@ -8,6 +8,7 @@
 typedef enum {
     CW_NOTE_SLIPPED,
     CW_NOTE_UNREPORTED,
+    CW_NOTE_UNSWEPT,
     CW_NOTE_COUNT,
 } cw_nccl_note;
 

@@ -31,6 +31,7 @@ cc_library(
 
 [unit_test(
     name = name,
+    timeout = "moderate",
     data = [PLUGIN],
     deps = [":scene"],
 ) for name in [

@@ -5,6 +5,15 @@
 int interface;
 void *context;
 
+#ifdef __SANITIZE_THREAD__
+/* By default each writer would wait a second at its end for the thread that sweeps. */
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "atexit_sleep_ms=0";
+}
+#endif
+
 void open_scene(void)
 {
     virtual_time_set(virtual_time_now());
