@@ -6,7 +6,8 @@ set -euo pipefail
 declare -A DEBIAN=(
     [build]="build-essential bazel-bootstrap libgrpc-dev libprotobuf-c-dev protobuf-c-compiler
         librocksdb-dev libyajl-dev libzstd-dev zlib1g-dev libxxhash-dev libmicrohttpd-dev
-        libsqlite3-dev libcsv-dev libcmocka-dev openmpi-bin libopenmpi-dev mpich libmpich-dev"
+        libsqlite3-dev libcsv-dev libisal-dev libcmocka-dev
+        openmpi-bin libopenmpi-dev mpich libmpich-dev"
     [test]="python3 python3-pytest python3-pytest-xdist python3-grpcio python3-grpc-tools
         python3-protobuf python3-pyte python3-venv lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
@@ -21,13 +22,13 @@ compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SK
   Fedora, RHEL with EPEL:
     gcc gcc-c++ grpc-devel protobuf-c-devel protobuf-c-compiler rocksdb-devel yajl-devel
     libzstd-devel zlib-devel xxhash-devel libmicrohttpd-devel libcmocka-devel openmpi-devel
-    mpich-devel sqlite-devel libcsv-devel
+    mpich-devel sqlite-devel libcsv-devel isa-l-devel
     for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools python3-pyte
                lammps-openmpi
     for lint:  git clang-tools-extra ShellCheck
   Arch:
     base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi
-    sqlite, and mpich and libcsv from the AUR
+    sqlite isa-l, and mpich and libcsv from the AUR
 END
 }
 

@@ -21,6 +21,7 @@ cc_library(
         "//common",
         "//proto",
         "//third_party:csv",
+        "//third_party:isal",
         "//third_party:sqlite3",
         "//third_party:xxhash",
         "//third_party:yajl",

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
-#include <zlib.h>
 
+#include "agent/importers/unzip.h"
 #include "common/array.h"
 #include "common/memory.h"
 
@@ -19,10 +19,10 @@ enum {
 };
 
 struct cw_input {
-    int fd;         /* Owned by `file`. */
-    off_t start;    /* Where the content begins in a regular file; -1 for a pipe. */
-    gzFile file;    /* zlib passes anything but gzip through as it is. */
-    uint64_t taken; /* Bytes that zlib has given. */
+    int fd;
+    off_t start; /* Where the content begins in a regular file; -1 for a pipe. */
+    cw_unzip *file;
+    uint64_t taken; /* Bytes that `file` has given. */
     XXH3_state_t *hash;
     iconv_t utf16; /* NULL unless the content is UTF-16. */
     cw_array wide; /* UTF-16 that is not converted yet. */
@@ -32,26 +32,12 @@ struct cw_input {
     cw_error *trouble;
 };
 
-static void note_end(cw_input *input)
-{
-    int errnum = errno, code;
-    gzerror(input->file, &code);
-    input->ended = true;
-    if (code == Z_ERRNO)
-        input->trouble = cw_error_errno(errnum, "cannot read it");
-    else if (code == Z_BUF_ERROR)
-        input->trouble = cw_error_new(CW_CORRUPT, "the gzip data is cut short");
-    else if (code != Z_OK)
-        input->trouble = cw_error_new(CW_CORRUPT, "the gzip data is damaged");
-}
-
 static void read_chunk(cw_input *input, cw_array *bytes)
 {
-    char *chunk = cw_array_grow(bytes, 1, CHUNK_SIZE);
-    int result = gzread(input->file, chunk, CHUNK_SIZE);
-    size_t size = result > 0 ? (size_t)result : 0;
-    if (size < CHUNK_SIZE)
-        note_end(input);
+    size_t size;
+    input->trouble =
+        cw_unzip_read(input->file, cw_array_grow(bytes, 1, CHUNK_SIZE), CHUNK_SIZE, &size);
+    input->ended = input->trouble || size < CHUNK_SIZE;
     bytes->count -= CHUNK_SIZE - size;
     input->taken += size;
 }
@@ -102,10 +88,10 @@ cw_error *cw_input_open(const char *path, uint64_t seed, cw_input **result)
     cw_input *input = cw_alloc(sizeof *input);
     input->fd = fd;
     input->start = regular ? lseek(fd, 0, SEEK_CUR) : -1;
-    input->file = gzdopen(fd, "rb");
+    input->file = cw_unzip_new(fd);
     input->hash = XXH3_createState();
     cw_error *error;
-    if (input->file && input->hash) {
+    if (input->hash) {
         XXH3_64bits_reset_withSeed(input->hash, seed);
         error = read_first_chunk(input);
     } else {
@@ -130,9 +116,8 @@ void cw_input_close(cw_input *input)
 {
     if (!input)
         return;
-    if (input->file)
-        gzclose(input->file);
-    else if (input->fd >= 0)
+    cw_unzip_free(input->file);
+    if (input->fd >= 0)
         close(input->fd);
     if (input->utf16)
         iconv_close(input->utf16);
@@ -217,8 +202,7 @@ bool cw_input_line(cw_input *input, size_t limit, cw_bytes *line)
 
 uint64_t cw_input_offset(const cw_input *input)
 {
-    z_off_t offset = input->start < 0 ? -1 : gzoffset(input->file);
-    return offset < 0 ? input->taken : (uint64_t)(offset - input->start);
+    return input->start < 0 ? input->taken : cw_unzip_offset(input->file);
 }
 
 const cw_error *cw_input_trouble(const cw_input *input)

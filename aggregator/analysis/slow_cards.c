@@ -31,6 +31,7 @@ typedef struct {
     int64_t count;
     int64_t elapsed_ns;
     int64_t uncompared, uncompared_ns;
+    int64_t compared, came_last;
     uint64_t calls; /* A digest of how many operations of each type it has completed. */
     cw_exemption exemption;
     int64_t in_group_ns;   /* All its time in the group, whatever the rule or the filter takes. */
@@ -70,7 +71,8 @@ static void gather_times(const cw_summary *operations, const cw_summary *period,
         if (rule != CW_CARDS_WHOLE_GROUPS && !cw_op_type_synchronises(cw_op_type_of(total->type)))
             continue;
         member_time *time = cw_map_insert(times, (int64_t[]){total->group, total->rank}, NULL);
-        time->count = cw_sum(time->count, total->comparable);
+        time->count = time->compared = cw_sum(time->count, total->comparable);
+        time->came_last = cw_sum(time->came_last, total->came_last);
         time->elapsed_ns =
             cw_sum(time->elapsed_ns,
                    rule == CW_CARDS_BLOCKED ? total->comparable_blocked_ns : total->comparable_ns);
@@ -223,6 +225,8 @@ static void list_cards(member_time *members, size_t count, bool counts_all, list
                                                         fastest->rank,
                                                         own_ns,
                                                         cw_min(card->span_ns, fastest->span_ns),
+                                                        card->compared,
+                                                        card->came_last,
                                                         counts_all};
     }
 }

@@ -23,7 +23,7 @@
     SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9},               \
     SUM("transit_ns", 10), SUM("wait_ns", 11), SUM("sync_ns", 12), SUM("unsplit_ns", 13),          \
     {"basis", 14, CW_FIELD_INT, CW_FOLD_OR}, SUM("comparable", 15), SUM("comparable_ns", 16),      \
-    SUM("comparable_blocked_ns", 17)
+    SUM("comparable_blocked_ns", 17), SUM("came_last", 19)
 
 CW_SCHEMA(cw_op_total_schema, cw_op_total, "op totals", 40, 3, OP_TOTAL_FIELDS);
 CW_SCHEMA(cw_link_total_schema, cw_link_total, "link totals", 41, 6,

@@ -30,6 +30,7 @@ typedef struct {
     int64_t comparable;    /* How many of them every reporting member has completed, */
     int64_t comparable_ns; /* their elapsed time, */
     int64_t comparable_blocked_ns; /* and the part of it not known to be outside the library. */
+    int64_t came_last;             /* Of the comparable, those in which it spent the least time. */
 } cw_op_total;
 
 /* How many operations its times are of. */

@@ -213,6 +213,7 @@ static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int6
     add(&kind->total.comparable, 1);
     add(&kind->total.comparable_ns, elapsed_ns);
     add(&kind->total.comparable_blocked_ns, cw_min(elapsed_ns, op->blocked_ns));
+    add(&kind->total.came_last, resolved->match->last_rank == op->rank);
     int64_t lead_ns = elapsed_ns - resolved->match->shortest_ns;
     if (lead_ns > 0 && lead_ns >= kind->leads[CW_KEPT_LEADS - 1].lead_ns) {
         cw_leads_offer(kind->leads, &(cw_lead){op->rank, op->group, 0, lead_ns, elapsed_ns,

@@ -19,6 +19,8 @@ static const cw_column columns[] = {
     {"fastest_rank", CW_VALUE_INT, "", "the card that arrives first and waits most"},
     {"own_excess_ms", CW_VALUE_REAL, "ms",
      "how much longer than its peers it is busy; near 0 if it is itself a victim"},
+    {"came_last", CW_VALUE_INT, "", "operations in which it spent the least time of all members"},
+    {"compared_ops", CW_VALUE_INT, "", "out of these, which every reporting member has completed"},
     {"operators", CW_VALUE_LIST, "",
      "its largest differences: name, difference_ms, current_ms, fastest_ms, seq, step"},
 };
@@ -45,11 +47,11 @@ static cw_error *write_card(cw_request *request, const cw_slow_card *card,
         objects[count] = cw_object(field, FIELDS);
     }
     cw_process process = cw_catalog_process(&request->data.catalog, card->rank);
-    cw_error *error =
-        CW_ROW(request, columns, cw_request_text(request, card->group), cw_int(card->rank),
-               cw_request_text(request, process.host), cw_int(process.device),
-               cw_ms(card->elapsed_ns), cw_ms(card->difference_ns), cw_int(card->fastest_rank),
-               cw_ms(card->own_excess_ns), cw_list(objects, count));
+    cw_error *error = CW_ROW(
+        request, columns, cw_request_text(request, card->group), cw_int(card->rank),
+        cw_request_text(request, process.host), cw_int(process.device), cw_ms(card->elapsed_ns),
+        cw_ms(card->difference_ns), cw_int(card->fastest_rank), cw_ms(card->own_excess_ns),
+        cw_int(card->came_last), cw_int(card->compared_ops), cw_list(objects, count));
     while (count)
         free(names[--count]);
     return error;

@@ -119,7 +119,7 @@ static void add_kernel(const event *e)
         /* For some time it only repeated the correlation. */
         .external_id = ids[EXTERNAL_ID] == ids[CORRELATION] ? CW_NULL : ids[EXTERNAL_ID],
         .track = stream,
-        .name = name,
+        .name = kind.function,
         .named_type = kind.type,
         .carrier = kind.kernel_class == CW_KERNEL_OF_NCCL ? CW_BY_NCCL : CW_BY_KERNEL,
         .facts = cw_facts_of_record(e->fields[ARGS], e->is_lenient, e->symbols),
@@ -131,9 +131,8 @@ static void add_host_execution(const event *e)
     cw_facts facts = cw_facts_of_call(e->fields[NAME], e->fields[ARGS], e->is_lenient, e->symbols);
     if (facts.type != CW_NULL)
         *CW_PUSH(&e->trace->executions, cw_execution) =
-            (cw_execution){e->start_ns, e->end_ns,   CW_NULL,
-                           CW_NULL,     track_of(e), cw_symbol_from(e->fields[NAME], e->symbols),
-                           facts.type,  CW_BY_HOST,  facts};
+            (cw_execution){e->start_ns, e->end_ns,  CW_NULL,    CW_NULL, track_of(e),
+                           facts.name,  facts.type, CW_BY_HOST, facts};
 }
 
 static void add_host_event(const event *e, cw_host_layer layer)

@@ -187,6 +187,8 @@ cw_facts cw_facts_of_call(cw_bytes name, cw_bytes args, bool is_lenient, cw_symb
     cw_facts facts = cw_no_facts();
     facts.type = call.type;
     facts.local_peer = call.local_peer;
+    if (!memmem(name.data, name.size, "::", strlen("::")))
+        facts.name = cw_symbol_from(name, symbols);
     if (call.is_message && cw_bytes_begin(name, "c10d::"))
         facts.local_peer = cw_natural_from(cw_item_at(values[INPUTS], PEER_INPUT));
     set_sizes(&facts, name, values[values[SHAPES].size ? SHAPES : OLD_SHAPES], values[TYPES]);

@@ -7,6 +7,7 @@
 /* What is not said is CW_NULL. */
 typedef struct {
     cw_symbol type;
+    cw_symbol name;   /* Of its annotation. */
     int64_t count;    /* Elements, in the buffer that cw_op.bytes means, */
     int64_t is_share; /* or with 1 here, in one member's share of it. */
     cw_symbol dtype;

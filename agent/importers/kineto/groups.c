@@ -76,10 +76,15 @@ static poll ask_members(const inference *self, const cw_call_lane *lane, cw_symb
     return answers;
 }
 
+static int64_t size_of(const inference *self, cw_symbol id)
+{
+    return (int64_t)cw_group_find(self->groups, id)->ranks.count;
+}
+
 /* A group of one launches no kernel, but has workers. */
 static bool could_be(const inference *self, const cw_call_lane *lane, const cw_listed_group *listed)
 {
-    int64_t size = (int64_t)cw_group_find(self->groups, listed->id)->ranks.count;
+    int64_t size = size_of(self, listed->id);
     if (size && cw_or(lane->group_size, size) != size)
         return false;
     if (lane->carrier == CW_BY_HOST)
@@ -131,6 +136,31 @@ static void strike_by_members(const inference *self, const cw_call_lane *lane, b
             open[i] && !ask_members(self, lane, CW_AT(listed, cw_listed_group, i)->id).disagree;
 }
 
+static size_t count_timed_lanes(const cw_trace_capture *capture)
+{
+    size_t count = 0;
+    CW_EACH (const cw_call_lane, lane, &capture->lanes)
+        count += lane->is_timed;
+    return count;
+}
+
+/* Ranks that use one group each, and all keep time with each other, have nothing else that could
+ * tie them together. So it is not one of several smaller ones. */
+static void strike_subgroups(const inference *self, const cw_call_lane *lane, bool *open)
+{
+    const cw_envelope *envelope = &self->capture->envelope;
+    bool is_confirmed = false;
+    for (size_t i = 0; i < envelope->groups.count && !is_confirmed; i++) {
+        cw_symbol id = CW_AT(&envelope->groups, cw_listed_group, i)->id;
+        if (open[i] && size_of(self, id) == envelope->world_size) {
+            poll answers = ask_members(self, lane, id);
+            is_confirmed = answers.agree && !answers.absent;
+        }
+    }
+    for (size_t i = 0; i < envelope->groups.count && is_confirmed; i++)
+        open[i] &= size_of(self, CW_AT(&envelope->groups, cw_listed_group, i)->id) == envelope->world_size;
+}
+
 /* What a trace settles by itself stands, so that it gives the same when it is imported alone. */
 static void infer_from_list(const inference *self)
 {
@@ -148,8 +178,11 @@ static void infer_from_list(const inference *self)
         for (size_t i = 0; i < count; i++) {
             if (lanes[i].group == CW_NULL)
                 lanes[i].group = choose(self, open + i * width);
-            if (!pass && lanes[i].group == CW_NULL && lanes[i].kind != CW_LANE_MIXED)
-                strike_by_members(self, &lanes[i], open + i * width);
+            if (pass || lanes[i].group != CW_NULL || lanes[i].kind == CW_LANE_MIXED)
+                continue;
+            strike_by_members(self, &lanes[i], open + i * width);
+            if (count_timed_lanes(self->capture) == 1)
+                strike_subgroups(self, &lanes[i], open + i * width);
         }
     }
     free(open);
@@ -172,9 +205,7 @@ static bool is_of_world(const inference *self, const cw_call_lane *lane, size_t 
 static void infer_without_list(const inference *self)
 {
     cw_trace_capture *capture = self->capture;
-    size_t timed_lanes = 0;
-    CW_EACH (const cw_call_lane, lane, &capture->lanes)
-        timed_lanes += lane->is_timed;
+    size_t timed_lanes = count_timed_lanes(capture);
     cw_symbol common = CW_NULL;
     CW_EACH (cw_call_lane, lane, &capture->lanes) {
         if (lane->group == CW_NULL && is_of_world(self, lane, timed_lanes))

@@ -120,8 +120,10 @@ cw_kernel_kind cw_kernel_kind_of(cw_kernel_names *names, cw_symbol name)
                         !is_fused &&
                             is_like_any(function, other_patterns, CW_COUNT(other_patterns))))
         kind->kernel_class = CW_KERNEL_COMMUNICATES;
-    if (kind->kernel_class != CW_KERNEL_COMPUTES)
+    if (kind->kernel_class != CW_KERNEL_COMPUTES) {
         kind->type = cw_symbols_add(names->symbols, type_of(function, kind->kernel_class));
+        kind->function = cw_symbols_add(names->symbols, function);
+    }
     free(function);
     return *kind;
 }

@@ -12,7 +12,8 @@ typedef enum {
 typedef struct {
     cw_symbol name; /* The key. */
     cw_kernel_class kernel_class;
-    cw_symbol type; /* Of the operation, for when nothing but the name says. */
+    /* Of its operation, for when nothing but the kernel's name says. */
+    cw_symbol type, function;
 } cw_kernel_kind;
 
 typedef struct {

@@ -213,7 +213,7 @@ static cw_op op_of(const sender *s, const cw_trace_call *call, int64_t index)
     if (op.group == CW_NULL)
         op.group = own_group(s, CW_AT(&s->capture->lanes, cw_call_lane, call->lane));
     op.type = call->facts.type;
-    op.name = call->name;
+    op.name = cw_or(call->facts.name, call->name);
     op.peer = call->facts.peer;
     op.step = job_step(s, call->step);
     op.stream = call->carrier == CW_BY_HOST ? CW_NULL : call->track;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/importers/decimal.h"
+#include "common/memory.h"
 
 enum {
     MAX_DEPTH = 64,
@@ -81,10 +82,22 @@ static bool may_end_string(const cw_scanner *s, const char *after, char closer)
     return next == ',' || next == '}' || next == ']' || next == -1;
 }
 
+/* A string that runs into one of these has lost its end, and would swallow other fields. */
+static bool is_at_event_key(const char *at, const char *end)
+{
+    static const char *const keys[] = {"\"ph\"", "\"name\"", "\"pid\"", "\"ts\"", "\"args\""};
+    bool found = false;
+    for (size_t i = 0; i < CW_COUNT(keys); i++)
+        found |= cw_bytes_begin((cw_bytes){at, (size_t)(end - at)}, keys[i]);
+    return found;
+}
+
 static bool scan_broken_string(cw_scanner *s, char closer, cw_bytes *text)
 {
     const char *start = s->at + 1;
     for (const char *at = start; (at = memchr(at, '"', (size_t)(s->end - at))); at++) {
+        if (is_at_event_key(at, s->end))
+            return false;
         if (may_end_string(s, at + 1, closer)) {
             *text = (cw_bytes){start, (size_t)(at - start)};
             s->at = at + 1;

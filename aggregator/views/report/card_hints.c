@@ -124,11 +124,13 @@ static void name_slow_card(cw_report *report, const cw_slow_card *card)
     const cw_group *group = cw_map_find(&catalog->groups, &card->group);
     cw_prose_line(&report->prose, cw_int(card->rank),
                   "Rank %s may be a slow card. It is busy %s longer than its peers, %.0f%% of the "
-                  "job's time, and group %s waits for it.%s%s This is a hint and no incident: "
+                  "job's time, and group %s waits for it: it came last to %ld of %ld collectives "
+                  "there.%s%s This is a hint and no incident: "
                   "capture more than %d steps before you drain it.",
                   cw_rank_phrase(report, card->rank).text,
                   cw_time_phrase((double)card->own_excess_ns).text,
                   100 * share(card->own_excess_ns, card), group_phrase(report, card).text,
+                  (long)card->came_last, (long)card->compared_ops,
                   group->reporting < group->size
                       ? " Not all of that group was captured, and the others may be later still."
                       : "",

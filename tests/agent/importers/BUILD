@@ -22,6 +22,7 @@ cc_library(
     "events_writer",
     "importer",
     "json_stream",
+    "kineto_fuzz",
     "pickle",
     "recorder_fuzz",
     "sorter",
