@@ -33,6 +33,7 @@ cw_feed cw_feed_new(const char *name, cw_ring_reader *reader)
 void cw_feed_free(cw_feed *feed)
 {
     cw_ring_reader_close(feed->reader);
+    cw_job_log_close(feed->log);
     cw_array_free(&feed->checkpoints);
     free(feed->name);
 }
@@ -60,12 +61,26 @@ static void hand_over_definitions(cw_feed *feed, cw_feed_context *context)
     cw_ring_reader_definitions(feed->reader, definitions);
     if (!cw_records_count(definitions))
         return;
+    if (!feed->log && definitions->of[CW_PROCESS].count)
+        feed->log = cw_job_log_open(cw_ring_reader_source(feed->reader),
+                                    definitions->of[CW_PROCESS].items, &definitions->symbols);
     if (context->node) {
         CW_EACH (cw_process, process, &definitions->of[CW_PROCESS])
             process->host = cw_symbols_add(&definitions->symbols, context->node);
     }
     hand_over(feed, context, (cw_uplink_batch){.records = definitions});
     cw_records_clear(definitions);
+}
+
+/* Returns false while the last of them are awaited. */
+static bool hand_over_routes(cw_feed *feed, cw_feed_context *context)
+{
+    cw_records *routes = &context->definitions;
+    bool is_done = !feed->log || cw_job_log_take(feed->log, !feed->alive, routes);
+    if (cw_records_count(routes))
+        hand_over(feed, context, (cw_uplink_batch){.records = routes});
+    cw_records_clear(routes);
+    return is_done;
 }
 
 static void count_drops(cw_feed *feed, cw_feed_context *context)
@@ -111,8 +126,9 @@ void cw_feed_read(cw_feed *feed, cw_feed_context *context)
                                     .range_count = 1,
                                     .records = &context->records});
     cw_records_clear(&context->records);
-    feed->behind = feed->alive ? read.end - read.first >= BATCH_POSITIONS : !empty;
-    if (!feed->alive && empty)
+    bool has_routes = hand_over_routes(feed, context);
+    feed->behind = feed->alive ? read.end - read.first >= BATCH_POSITIONS : !empty || !has_routes;
+    if (!feed->alive && !feed->behind)
         hand_over_final(feed, context);
 }
 

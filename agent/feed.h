@@ -2,12 +2,14 @@
 #pragma once
 
 #include "agent/collectors/reader/ring_reader.h"
+#include "agent/job_log.h"
 #include "agent/outbox.h"
 
 typedef struct {
     char *name; /* Of its file. */
     cw_ring_reader *reader;
     cw_uplink_source source;
+    cw_job_log *log;      /* NULL unless its process has NCCL write one. */
     uint64_t position;    /* The first that is not in the outbox. */
     cw_array checkpoints; /* Where the tail may go, and on which receipt. Oldest first. */
     double read_share;    /* Of the ring: read, but not yet safe. */

@@ -51,7 +51,8 @@ static const struct argp_option flags[] = {
     {"comm-kernels", COMM_KERNELS, "PATTERNS", 0,
      "More kernels of a watched PyTorch trace that communicate, as in my_a2a,!multimem.", 0},
     {"watch", WATCH, "DIR", 0,
-     "Takes in profilers' folders and traces, msMonitor's files and events files as they appear "
+     "Takes in profilers' folders and traces, NCCL's logs, msMonitor's files and events files as "
+     "they appear "
      "there. "
      "May be repeated.",
      0},

@@ -40,6 +40,10 @@ static cw_error *send_batch(void *context, const cw_import_batch *batch)
         .job = self->job,
         .attempt_token = self->token,
         .origin = batch->origin,
+        .incarnation = batch->process.incarnation,
+        .rank = batch->process.rank,
+        .started_ns = batch->process.started_ns,
+        .world_size = batch->process.world_size,
     };
     cw_uplink_batch sent = {
         .source = &source,
@@ -263,6 +267,8 @@ const cw_command cw_import_command = {
                "the groups of another.\n"
                "A dump of PyTorch's Flight Recorder, pickle or JSON, is of the rank that ends its "
                "file's name. No pickle is ever run.\n"
+               "NCCL Inspector's logs give operations, and NCCL's INFO log the rings and links for "
+               "the job's latest attempt.\n"
                "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
                "but the others are still imported.",
     .examples = "commwatch import events/ --job llama\n"

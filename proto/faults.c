@@ -126,6 +126,27 @@ static const char *member_fault(const cw_member *member)
     return NULL;
 }
 
+static const char *route_fault(const cw_route *route)
+{
+    if (route->part < 0 || route->part > CW_ROUTE_CONNECTION)
+        return "part is missing or unknown";
+    if (route->group == CW_NULL && route->part != CW_ROUTE_CONNECTION)
+        return "group is missing";
+    if (route->size == 0 || !absent_or_below(route->size, CW_MAX_RANKS + 1))
+        return "size must be from 1 to 16777216";
+    int64_t size = cw_or(route->size, CW_MAX_RANKS);
+    if (route->local_rank == CW_NULL || (route->peer == CW_NULL && route->part != CW_ROUTE_MEMBER))
+        return "local_rank or peer is missing";
+    if (!absent_or_below(route->local_rank, size) || !absent_or_below(route->peer, size) ||
+        !absent_or_below(route->relay, size))
+        return "local_rank, peer or relay is outside the group";
+    if (!absent_or_below(route->channels, CW_MAX_CHANNELS + 1) ||
+        !absent_or_below(route->first_channel, CW_MAX_CHANNELS - CW_MASK_CHANNELS + 1) ||
+        !absent_or_below(route->channel_mask, INT64_C(1) << CW_MASK_CHANNELS))
+        return "channels, first_channel or channel_mask is out of range";
+    return NULL;
+}
+
 const char *cw_record_fault(cw_kind kind, const void *record)
 {
     const cw_record *head = record;
@@ -157,6 +178,8 @@ const char *cw_record_fault(cw_kind kind, const void *record)
         return ((const cw_counter *)record)->name == CW_NULL ? "name is missing" : NULL;
     case CW_REPORTED:
         return reported_fault(record);
+    case CW_ROUTE:
+        return route_fault(record);
     case CW_LOSS:
         return ((const cw_loss *)record)->count < 0 ? "count is missing or negative" : NULL;
     default:

@@ -44,6 +44,10 @@ CW_SCHEMA(cw_reported_schema, cw_reported, "reported", 9, 0, HEAD,
           {"bytes", 16}, {"total_ns", 17}, {"shortest_ns", 18}, {"longest_ns", 19});
 CW_SCHEMA(cw_loss_schema, cw_loss, "loss", 10, 0, HEAD,
           {"source", 6}, TEXT("reason", 7), {"count", 8});
+CW_SCHEMA(cw_route_schema, cw_route, "route", 11, 0, HEAD,
+          TEXT("group", 6), {"part", 7}, {"local_rank", 8}, {"peer", 9}, TEXT("link", 10),
+          TEXT("transport", 11), {"relay", 12}, {"first_channel", 13},
+          {"channel_mask", 14, CW_FIELD_INT, CW_FOLD_OR}, {"channels", 15}, {"size", 16});
 /* clang-format on */
 
 const cw_schema *cw_kind_schema(cw_kind kind)
@@ -51,7 +55,7 @@ const cw_schema *cw_kind_schema(cw_kind kind)
     static const cw_schema *const schemas[CW_KIND_COUNT] = {
         &cw_process_schema,  &cw_member_schema,  &cw_step_schema,     &cw_op_schema,
         &cw_task_schema,     &cw_compute_schema, &cw_progress_schema, &cw_counter_schema,
-        &cw_reported_schema, &cw_loss_schema,
+        &cw_reported_schema, &cw_loss_schema,    &cw_route_schema,
     };
     return schemas[kind];
 }

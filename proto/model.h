@@ -12,6 +12,8 @@
 #define CW_MAX_RANKS (INT64_C(1) << 24)
 #define CW_MAX_TIME_NS (INT64_C(1) << 62) /* Times lie strictly between minus and plus this. */
 
+#define CW_IMPORT_TOKEN "import" /* The attempt token of files, unless the user gives one. */
+
 typedef enum {
     CW_PROCESS,
     CW_MEMBER,
@@ -23,6 +25,7 @@ typedef enum {
     CW_COUNTER,
     CW_REPORTED,
     CW_LOSS,
+    CW_ROUTE,
     CW_KIND_COUNT,
 } cw_kind;
 
@@ -35,10 +38,12 @@ typedef enum {
     CW_ORIGIN_MERGED_DB = 4,   /* and as a database. */
     CW_ORIGIN_SUMMARY = 5,     /* A vendor's summary of one rank, as text, */
     CW_ORIGIN_SUMMARY_DB = 6,  /* and as a database. */
+    CW_ORIGIN_DEBUG_LOG = 11,  /* A library's log, which has definitions and routes alone. */
     CW_ORIGIN_FILE = 12,       /* An events file. */
     CW_ORIGIN_RECORDER = 16,   /* A dump of a framework's latest operations. */
     CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
     CW_ORIGIN_API = 28,        /* The C API. */
+    CW_ORIGIN_INSPECTOR = 32,  /* The file that NCCL Inspector writes for one process. */
     CW_ORIGIN_LIBRARY = 36,    /* Inside the communication library: MPI, NCCL. */
     CW_ORIGIN_BARE_TRACE = 43, /* A profiler's device trace, without its groups' whole ids, */
     CW_ORIGIN_TRACE = 44,      /* with them, */
@@ -151,7 +156,7 @@ enum { /* The `flags` of any record; CW_NULL means none. */
     /* The operation has finished, and nothing says when: end_ns only repeats start_ns. It has
      * CW_END_UNOBSERVED too, and is never matched. */
     CW_UNTIMED = 4096,
-    /* start_ns is when the operation was queued, not when it began. Only its length is measured. */
+    /* Only its length is measured: it was queued at start_ns, or logged at end_ns. */
     CW_UNPLACED = 8192,
     CW_INSIDE_LIBRARY = 16384, /* The heartbeat's rank is in some call of its library. */
     /* The dump has a counter for each of its groups, so all of them have been used. */
@@ -346,6 +351,37 @@ typedef struct {
     cw_symbol reason; /* Such as "ring full". */
     int64_t count;
 } cw_loss;
+
+typedef enum {
+    CW_ROUTE_MEMBER,     /* `rank` is the communicator's member at `local_rank`. It has no peer. */
+    CW_ROUTE_RING,       /* `peer` comes next in these channels' rings. */
+    CW_ROUTE_PARENT,     /* `peer` is the parent in these channels' trees, */
+    CW_ROUTE_CHILD,      /* or a child. */
+    CW_ROUTE_CONNECTION, /* What is sent to `peer` goes over `link`. */
+} cw_route_part;
+
+enum {
+    CW_MASK_CHANNELS = 32,
+    CW_MAX_CHANNELS = 1024,
+};
+
+/* A piece of the way that a library has laid for one communicator, from its member at `local_rank`
+ * to the one at `peer`, as `rank` tells it. Operations may know the communicator by another id. */
+typedef struct {
+    CW_RECORD_HEAD;
+    cw_symbol group; /* CW_NULL for a connection that is of any one of the rank's communicators. */
+    int64_t part;
+    int64_t local_rank;
+    int64_t peer;
+    cw_symbol link;      /* See cw_link_class_of(). */
+    cw_symbol transport; /* In the library's own words, such as NET/IB/2/GDRDMA. */
+    int64_t relay;       /* The member whose network card it borrows (PXN). */
+    int64_t first_channel;
+    /* Records that agree so far are merged. */
+    int64_t channel_mask; /* Bit N, below CW_MASK_CHANNELS, is the channel first_channel + N. */
+    int64_t channels;     /* How many the communicator has, */
+    int64_t size;         /* and how many members. */
+} cw_route;
 
 const cw_schema *cw_kind_schema(cw_kind kind);
 

@@ -17,6 +17,7 @@ static const struct {
     {"nvlink", CW_LINK_SDMA}, {"hccs", CW_LINK_SDMA},   {"sio", CW_LINK_SDMA},
     {"pcie", CW_LINK_SDMA},   {"shm", CW_LINK_SDMA},    {"rdma", CW_LINK_RDMA},
     {"tcp", CW_LINK_RDMA},    {"local", CW_LINK_LOCAL}, {"sdma", CW_LINK_SDMA},
+    {"p2p", CW_LINK_SDMA},
 };
 
 static cw_symbol type_symbols[CW_OTHER_TYPE];

@@ -45,6 +45,6 @@ static inline bool cw_op_type_is_p2p(cw_op_type type)
     return type == CW_SEND || type == CW_RECV || type == CW_BATCH_SEND_RECV;
 }
 
-/* Inside a node: nvlink, hccs, sio, pcie, shm, and sdma where the source says no more. Between
- * nodes: rdma and tcp. Inside a device: local. */
+/* Inside a node: nvlink, hccs, sio, pcie, shm, p2p for NVLink or PCIe, and sdma where the source
+ * says no more. Between nodes: rdma and tcp. Inside a device: local. */
 cw_link_class cw_link_class_of(cw_symbol link);

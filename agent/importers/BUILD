@@ -9,12 +9,14 @@ cc_library(
             "events_writer.h",
             "follow.h",
             "importer.h",
+            "nccl/log.h",
         ],
     ),
     hdrs = [
         "events_writer.h",
         "follow.h",
         "importer.h",
+        "nccl/log.h",
     ],
     visibility = ["//:above_agent"],
     deps = [

@@ -10,12 +10,12 @@
 
 const char *const cw_line_type_names[] = {
     "op",   "transfer",  "compute",  "step",    "rank",     "group", "member", "wait",
-    "task", "heartbeat", "progress", "counter", "reported", "loss",  NULL,
+    "task", "heartbeat", "progress", "counter", "reported", "loss",  "route",  NULL,
 };
 
 static const cw_kind line_kinds[CW_LINE_UNKNOWN] = {
-    CW_OP,   CW_TASK, CW_COMPUTE,  CW_STEP,     CW_PROCESS, CW_MEMBER,   CW_MEMBER,
-    CW_TASK, CW_TASK, CW_PROGRESS, CW_PROGRESS, CW_COUNTER, CW_REPORTED, CW_LOSS,
+    CW_OP,   CW_TASK,     CW_COMPUTE,  CW_STEP,    CW_PROCESS,  CW_MEMBER, CW_MEMBER, CW_TASK,
+    CW_TASK, CW_PROGRESS, CW_PROGRESS, CW_COUNTER, CW_REPORTED, CW_LOSS,   CW_ROUTE,
 };
 
 /* The fields, by their names in the schemas, that are not just a number or text. Words are in the
@@ -34,9 +34,10 @@ static const struct {
     {"flags", CW_AS_FLAG,
      WORDS("end_unobserved", "not_synchronising", "peer_is_local", "unnumbered", "states_retries",
            "relayed", "retried", "on_main_plane", "summed", "not_started", "dumped",
-           "outside_library", "untimed", "unplaced", "inside_library", "counts_all_groups",
-           "total", "aborted", "crashed")},
+           "outside_library", "untimed", "unplaced", "inside_library", "counts_all_groups", "total",
+           "aborted", "crashed")},
     {"form", CW_AS_WORD, WORDS("kernel", "window", "unseen", "sample")},
+    {"part", CW_AS_WORD, WORDS("member", "ring", "parent", "child", "connection")},
     {"metric", CW_AS_WORD,
      WORDS("computing", "communication", "overlapped", "free", "stage", "bubble", "preparing",
            "cell", "pick", "op_stats")},
@@ -45,7 +46,7 @@ static const struct {
     {"notes", CW_AS_PAIRS, NULL},
     {"role", CW_AS_LABEL, WORDS("tp", "dp", "pp", "ep", "cp", "world")},
     {"link", CW_AS_LABEL,
-     WORDS("nvlink", "hccs", "sio", "pcie", "shm", "rdma", "tcp", "local", "sdma")},
+     WORDS("nvlink", "hccs", "sio", "pcie", "shm", "rdma", "tcp", "local", "sdma", "p2p")},
     {"op", CW_AS_OP_TYPE, NULL},
     {"device", CW_AS_DEVICE, NULL},
 };

@@ -58,6 +58,7 @@ typedef enum {
     CW_LINE_COUNTER,
     CW_LINE_REPORTED,
     CW_LINE_LOSS,
+    CW_LINE_ROUTE,
     CW_LINE_UNKNOWN,
 } cw_line_type;
 

@@ -1,15 +1,19 @@
 #include "agent/importers/follow.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <xxhash.h>
 #include <zlib.h>
 
 #include "agent/importers/events_layout.h"
 #include "agent/importers/format.h"
+#include "agent/importers/nccl/log_line.h"
+#include "common/memory.h"
 
 enum {
     HEAD_SIZE = 64 << 10,
+    LOG_HEAD_SIZE = 1 << 20, /* A job may print much before NCCL does. */
     DIGESTED_SIZE = 4096,
     PIECE_SIZE = 2 * CW_EVENTS_MAX_LINE_SIZE,
 };
@@ -62,15 +66,24 @@ static cw_error *check_replaced(gzFile stream, const cw_place *place, bool *repl
     return NULL;
 }
 
+static cw_line_format format_of(cw_bytes head)
+{
+    const char *hint;
+    return cw_events_importer.recognise(head, &hint) ? CW_LINES_EVENTS
+           : cw_msmonitor_recognise(head, &hint)     ? CW_LINES_MSMONITOR
+           : cw_inspector_recognise(head, &hint)     ? CW_LINES_INSPECTOR
+           : cw_log_recognise(head)                  ? CW_LINES_NCCL_LOG
+                                                     : CW_LINES_UNKNOWN;
+}
+
 static cw_error *recognise(const cw_followed *file, gzFile stream)
 {
     cw_array bytes = {0};
-    cw_error *error = read_at(stream, 0, HEAD_SIZE, &bytes);
-    cw_bytes head = {bytes.items, bytes.count};
-    const char *hint;
-    file->place->format = cw_events_importer.recognise(head, &hint) ? CW_LINES_EVENTS
-                          : cw_msmonitor_recognise(head, &hint)     ? CW_LINES_MSMONITOR
-                                                                    : CW_LINES_UNKNOWN;
+    bool is_output = fnmatch("*.@(log|out|err|txt)", file->path, FNM_EXTMATCH) == 0;
+    cw_error *error = read_at(stream, 0, is_output ? LOG_HEAD_SIZE : HEAD_SIZE, &bytes);
+    file->place->format = format_of((cw_bytes){bytes.items, bytes.count});
+    if (file->place->format == CW_LINES_NCCL_LOG)
+        cw_nccl_files_reset_log(file->nccl, file->path);
     file->place->msmonitor = cw_msmonitor_file_at(file->path, file->options);
     cw_array_free(&bytes);
     return error;
@@ -108,17 +121,23 @@ static cw_error *each_piece(const cw_followed *file, gzFile stream, int64_t *off
         memmove(text.items, CW_AT(&text, char, whole), text.count);
     }
     if (end == INT64_MAX)
-        file->place->has_tail = text.count > 0;
+        file->place->has_tail = text.count > 0 && file->place->format != CW_LINES_NCCL_LOG;
     cw_array_free(&text);
     return error;
 }
 
 static cw_error *survey_piece(const cw_followed *file, cw_bytes piece)
 {
-    if (file->place->format != CW_LINES_MSMONITOR)
+    cw_place *place = file->place;
+    if (place->format == CW_LINES_EVENTS)
         return NULL;
     cw_input *input = cw_input_over(piece);
-    cw_msmonitor_survey(file->monitor, &file->place->msmonitor, input, file->options);
+    if (place->format == CW_LINES_MSMONITOR)
+        cw_msmonitor_survey(file->monitor, &place->msmonitor, input, file->options);
+    else if (place->format == CW_LINES_INSPECTOR)
+        cw_inspector_survey(&file->nccl->inspector, &place->inspector, input, file->options);
+    else
+        cw_nccl_log_read(cw_nccl_files_log(file->nccl, file->path), input, file->options);
     cw_input_close(input);
     return NULL;
 }
@@ -126,6 +145,8 @@ static cw_error *survey_piece(const cw_followed *file, cw_bytes piece)
 static cw_error *survey(const cw_followed *file, gzFile stream, bool *replaced)
 {
     cw_place *place = file->place;
+    if (place->format == CW_LINES_NCCL_LOG && !cw_nccl_files_log(file->nccl, file->path))
+        *place = (cw_place){0};
     CW_TRY(check_replaced(stream, place, replaced));
     if (*replaced) {
         *place = (cw_place){0};
@@ -148,15 +169,30 @@ cw_error *cw_follow_survey(const cw_followed *file, bool *replaced)
     return error;
 }
 
-bool cw_follow_is_ready(const cw_followed *file)
+const char *cw_follow_waits_for(const cw_followed *file)
 {
-    return file->place->format != CW_LINES_MSMONITOR ||
-           cw_msmonitor_find_rank(file->monitor, &file->place->msmonitor);
+    static const char world[] = "a communicator of all ranks, or for the files of the other hosts";
+    cw_place *place = file->place;
+    if (place->format == CW_LINES_MSMONITOR)
+        return cw_msmonitor_find_rank(file->monitor, &place->msmonitor)
+                   ? NULL
+                   : "the rank_device_map line that msMonitor writes when it stops";
+    if (place->format == CW_LINES_NCCL_LOG)
+        return cw_nccl_log_is_ready(file->nccl, file->path) ? NULL : world;
+    bool is_misread = false;
+    if (place->format == CW_LINES_INSPECTOR &&
+        !cw_inspector_is_ready(file->nccl, &place->inspector, &is_misread))
+        return world;
+    place->offset = is_misread ? 0 : place->offset;
+    return NULL;
 }
 
 int cw_follow_compare(const cw_place *a, const cw_place *b)
 {
-    return cw_msmonitor_compare(&a->msmonitor, &b->msmonitor);
+    int orders[] = {cw_compare(a->format == CW_LINES_NCCL_LOG, b->format == CW_LINES_NCCL_LOG),
+                    cw_msmonitor_compare(&a->msmonitor, &b->msmonitor),
+                    cw_compare(a->inspector.first_ns, b->inspector.first_ns)};
+    return cw_first_order(orders, CW_COUNT(orders));
 }
 
 /* An events file has no name that lasts while it grows, and its records need none to count once.
@@ -218,19 +254,34 @@ static cw_error *read_events(const cw_followed *file, cw_input *input)
 static cw_error *read_piece(const cw_followed *file, cw_bytes piece)
 {
     cw_input *input = cw_input_over(piece);
-    cw_error *error = file->place->format == CW_LINES_EVENTS
-                          ? read_events(file, input)
-                          : cw_msmonitor_read(file->monitor, &file->place->msmonitor, file->path,
-                                              input, file->options, &(cw_import_totals){0});
+    cw_error *error =
+        file->place->format == CW_LINES_EVENTS ? read_events(file, input)
+        : file->place->format == CW_LINES_INSPECTOR
+            ? cw_inspector_read(&file->nccl->inspector, &file->place->inspector, file->path, input,
+                                file->options, &(cw_import_totals){0})
+            : cw_msmonitor_read(file->monitor, &file->place->msmonitor, file->path, input,
+                                file->options, &(cw_import_totals){0});
     cw_input_close(input);
     for (size_t i = 0; i < piece.size; i++)
         file->place->events.lines += piece.data[i] == '\n';
     return error;
 }
 
+/* The survey has read it already. */
+static cw_error *send_log(const cw_followed *file)
+{
+    cw_nccl_log *log = cw_nccl_files_log(file->nccl, file->path);
+    if (log)
+        CW_TRY(cw_nccl_log_send(log, file->options, &(cw_import_totals){0}));
+    file->place->offset = file->place->surveyed;
+    return NULL;
+}
+
 cw_error *cw_follow_read(const cw_followed *file)
 {
     cw_place *place = file->place;
+    if (place->format == CW_LINES_NCCL_LOG)
+        return send_log(file);
     gzFile stream;
     CW_TRY(open_file(file->path, &stream));
     bool replaced;

@@ -22,6 +22,7 @@ typedef struct {
 extern const cw_importer cw_events_importer;
 extern const cw_importer cw_kineto_importer;
 extern const cw_importer cw_msmonitor_importer;
+extern const cw_importer cw_nccl_importer;
 extern const cw_importer cw_recorder_importer;
 
 /* A file that a cw_capture_importer has taken. */

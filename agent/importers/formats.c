@@ -1,13 +1,12 @@
 #include <string.h>
 
 #include "agent/importers/format.h"
+#include "agent/importers/nccl/relatives.h"
 #include "common/memory.h"
 
 static const cw_importer *const importers[] = {
-    &cw_events_importer,
-    &cw_msmonitor_importer,
-    &cw_kineto_importer,
-    &cw_recorder_importer,
+    &cw_events_importer,   &cw_msmonitor_importer, &cw_kineto_importer,
+    &cw_recorder_importer, &cw_nccl_importer,
 };
 
 const cw_capture_importer *const cw_capture_importers[] = {
@@ -56,6 +55,11 @@ static bool look_at(cw_bytes head, const char *path, cw_recognition *found)
             return true;
         }
     }
+    const char *relative = cw_nccl_relative(head);
+    if (relative) {
+        found->why = relative;
+        return true;
+    }
     for (const cw_capture_importer *const *each = cw_capture_importers; *each; each++) {
         found->format = (*each)->recognise(head, path);
         if (found->format) {
@@ -84,7 +88,7 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
         found.capture_importer = profiler;
     if (!found.why)
         found.why = "not a known format (an Ascend capture, a PyTorch trace or Flight Recorder "
-                    "dump, or an events "
-                    "file, which has one JSON object on each line, with a \"type\" and a \"rank\")";
+                    "dump, a log of NCCL or its Inspector, or an events file, which has one JSON "
+                    "object on each line, with a \"type\" and a \"rank\")";
     return found;
 }

@@ -9,8 +9,15 @@ enum {
     CW_IMPORT_BATCH_RECORDS = 16384
 };
 
-#define CW_IMPORT_TOKEN "import" /* The attempt token of files, unless the user gives one. */
 #define CW_COMM_KERNELS_VARIABLE "COMMWATCH_COMM_KERNELS"
+
+/* For a file that one process wrote, as in a Source of proto/ingest.proto. Otherwise all 0. */
+typedef struct {
+    uint64_t incarnation;
+    uint32_t rank;
+    int64_t started_ns;
+    uint32_t world_size;
+} cw_import_process;
 
 /* What a Batch of proto/ingest.proto needs, besides the job and the attempt token. */
 typedef struct {
@@ -22,6 +29,7 @@ typedef struct {
     uint64_t end;
     /* At most CW_IMPORT_BATCH_RECORDS, with little enough text to fit one request. Perhaps none. */
     const cw_records *records;
+    cw_import_process process;
 } cw_import_batch;
 
 /* The callbacks run on the caller's thread and borrow their arguments. Only `batch` is required. */

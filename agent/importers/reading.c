@@ -12,13 +12,13 @@ enum {
     MAX_BATCH_TEXT_SIZE = 256 << 10, /* With the most that the numbers can take, under 4 MiB. */
 };
 
-static cw_error *flush(cw_reading *reading)
+cw_error *cw_reading_flush(cw_reading *reading)
 {
     const cw_import_options *options = reading->options;
     if (!reading->record_count && reading->first == reading->end)
         return NULL;
-    cw_import_batch batch = {reading->source, reading->origin, reading->first, reading->end,
-                             &reading->records};
+    cw_import_batch batch = {reading->source, reading->origin,   reading->first,
+                             reading->end,    &reading->records, reading->process};
     cw_error *error = options->batch(options->context, &batch);
     reading->refused = error != NULL;
     if (!error)
@@ -65,7 +65,7 @@ cw_error *cw_reading_add(cw_reading *reading, uint64_t position, cw_kind kind, c
     bool holds_overflow = reading->record_count && reading->first == reading->end;
     if (reading->record_count == CW_IMPORT_BATCH_RECORDS ||
         reading->text_size > MAX_BATCH_TEXT_SIZE || (holds_overflow && position >= reading->end))
-        CW_TRY(flush(reading));
+        CW_TRY(cw_reading_flush(reading));
 
     size_t known_texts = reading->records.symbols.texts.items.count;
     cw_record *copy = cw_records_copy(&reading->records, kind, record, symbols);
@@ -98,13 +98,40 @@ void cw_reading_warn(cw_reading *reading, uint64_t position, const char *format,
     free(text);
 }
 
-cw_error *cw_reading_finish(cw_reading *reading)
+/* Records that are added at a position before the reading's range travel without one. */
+cw_error *cw_reading_send_facts(const cw_reading *reading, const cw_records *facts)
+{
+    cw_reading own = {reading->options,
+                      reading->totals,
+                      reading->name,
+                      .source = reading->source,
+                      .origin = reading->origin,
+                      .process = reading->process,
+                      .first = 1,
+                      .end = 1};
+    cw_error *error = NULL;
+    for (cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < facts->of[kind].count && !error; i++)
+            error = cw_reading_add(&own, 0, kind, cw_records_at(facts, kind, i), &facts->symbols);
+    }
+    if (!error)
+        error = cw_reading_flush(&own);
+    cw_reading_free(&own);
+    return error;
+}
+
+void cw_reading_sum_up(const cw_reading *reading, uint64_t skipped)
 {
     if (reading->warnings > MAX_WARNINGS)
         cw_import_warn(reading->options,
                        "%s: %" PRIu64 " more warnings not shown; %" PRIu64 " lines skipped in all",
-                       reading->name, reading->warnings - MAX_WARNINGS, reading->skipped);
-    CW_TRY(flush(reading));
+                       reading->name, reading->warnings - MAX_WARNINGS, skipped);
+}
+
+cw_error *cw_reading_finish(cw_reading *reading)
+{
+    cw_reading_sum_up(reading, reading->skipped);
+    CW_TRY(cw_reading_flush(reading));
     if (!reading->skipped || !reading->added)
         return NULL;
     cw_loss *loss = cw_records_add(&reading->records, CW_LOSS);
@@ -113,7 +140,7 @@ cw_error *cw_reading_finish(cw_reading *reading)
     loss->reason = cw_symbols_add(&reading->records.symbols, "bad line");
     loss->count = (int64_t)reading->skipped;
     reading->record_count = 1;
-    return flush(reading);
+    return cw_reading_flush(reading);
 }
 
 void cw_reading_free(cw_reading *reading)

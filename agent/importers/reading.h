@@ -14,6 +14,7 @@ typedef struct {
     const cw_input *input; /* For progress. May be NULL. */
     uint64_t source;
     cw_origin origin;
+    cw_import_process process;
     uint64_t bytes_before; /* Of earlier files. With the next, for progress. */
     uint64_t bytes_total;
 
@@ -40,6 +41,13 @@ void cw_reading_skip(cw_reading *reading, uint64_t position, const char *cause);
 
 /* For what is not lost data. */
 void cw_reading_warn(cw_reading *reading, uint64_t position, const char *format, ...) CW_PRINTF(3);
+
+/* Sends records that have no position, such as definitions, as from the reading's source. */
+CW_MUST_USE cw_error *cw_reading_send_facts(const cw_reading *reading, const cw_records *facts);
+
+/* These two are parts of the next, for a reader that counts its own losses. */
+CW_MUST_USE cw_error *cw_reading_flush(cw_reading *reading);
+void cw_reading_sum_up(const cw_reading *reading, uint64_t skipped);
 
 /* For the driver: sends what is left, the count of losses and the summary of warnings. */
 CW_MUST_USE cw_error *cw_reading_finish(cw_reading *reading);

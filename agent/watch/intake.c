@@ -107,7 +107,8 @@ static bool survey(cw_intake *intake, cw_entry *entry)
     if (entry->surveyed == entry->stamp)
         return true;
     cw_import_options options = turn_to(intake, entry);
-    cw_followed file = {entry->path, &entry->bookmark.place, &intake->monitor, &options};
+    cw_followed file = {entry->path, &entry->bookmark.place, &intake->monitor, &intake->nccl,
+                        &options};
     bool replaced;
     if (put_off(intake, entry, cw_follow_survey(&file, &replaced)) || replaced)
         return false;
@@ -118,13 +119,14 @@ static bool survey(cw_intake *intake, cw_entry *entry)
 static void follow(cw_intake *intake, cw_entry *entry)
 {
     cw_place *place = &entry->bookmark.place;
-    cw_followed file = {entry->path, place, &intake->monitor, NULL};
+    cw_followed file = {entry->path, place, &intake->monitor, &intake->nccl, NULL};
     bool is_overdue = has_lain_for(entry, intake->options.patience_ns);
-    if (!cw_follow_is_ready(&file)) {
+    const char *awaited = cw_follow_waits_for(&file);
+    if (awaited) {
+        char *cause = cw_format("nothing names its rank; it waits for %s", awaited);
         if (is_overdue)
-            warn_of(intake, entry,
-                    "nothing names its rank; it waits for the rank_device_map line that msMonitor "
-                    "writes when it stops");
+            warn_of(intake, entry, cause);
+        free(cause);
         return;
     }
     if (place->offset < place->surveyed) {

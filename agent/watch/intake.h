@@ -9,6 +9,7 @@ typedef struct {
     cw_watch_options options;
     cw_tree tree;
     cw_msmonitor monitor;
+    cw_nccl_files nccl;
     cw_sender sender;
     cw_map said;     /* Hashes of the warnings that were given. */
     bool is_unsaved; /* Something has been taken in since the state was saved. */

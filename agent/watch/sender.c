@@ -20,7 +20,11 @@ static void add(cw_sender *sender, const cw_import_batch *batch)
     cw_uplink_source source = {.id = batch->source,
                                .job = sender->job,
                                .attempt_token = CW_IMPORT_TOKEN,
-                               .origin = batch->origin};
+                               .origin = batch->origin,
+                               .incarnation = batch->process.incarnation,
+                               .rank = batch->process.rank,
+                               .started_ns = batch->process.started_ns,
+                               .world_size = batch->process.world_size};
     cw_outbox_add(sender->outbox,
                   &(cw_uplink_batch){&source, &(cw_uplink_range){batch->first, batch->end},
                                      batch->first < batch->end, .records = batch->records});
@@ -30,7 +34,8 @@ static void add(cw_sender *sender, const cw_import_batch *batch)
 static void add_host(cw_sender *sender, const cw_import_batch *batch)
 {
     static const cw_kind own_kinds[] = {CW_OP, CW_COMPUTE};
-    if (!sender->host || batch->origin == CW_ORIGIN_MERGED || batch->origin == CW_ORIGIN_MERGED_DB)
+    if (!sender->host || batch->origin == CW_ORIGIN_INSPECTOR ||
+        batch->origin == CW_ORIGIN_MERGED || batch->origin == CW_ORIGIN_MERGED_DB)
         return;
     cw_map ranks = CW_MAP(int64_t, 1);
     for (size_t k = 0; k < CW_COUNT(own_kinds); k++) {

@@ -69,7 +69,7 @@ cw_error *cw_trial_send(cw_trial *trial, bool with_losses, const cw_import_optio
         if (!with_losses)
             records.of[CW_LOSS].count = 0;
         cw_import_batch batch = {head.source, (cw_origin)head.origin, head.first, head.end,
-                                 &records};
+                                 .records = &records};
         if (!error)
             error = options->batch(options->context, &batch);
     }

@@ -21,7 +21,7 @@ struct cw_watcher {
     cw_intake intake;
     int lock;
     char *state_path;
-    cw_map *saved[5];
+    cw_map *saved[9];
     bool cannot_save;
     pthread_t thread;
 };
@@ -64,6 +64,7 @@ static void free_watcher(cw_watcher *watcher)
     cw_outbox_close(intake->sender.outbox);
     cw_tree_free(&intake->tree);
     cw_msmonitor_free(&intake->monitor);
+    cw_nccl_files_free(&intake->nccl);
     cw_map_free(&intake->said);
     if (watcher->lock >= 0)
         close(watcher->lock);
@@ -76,15 +77,18 @@ static cw_watcher *new_watcher(const cw_watch_options *options)
     cw_watcher *watcher = cw_alloc(sizeof *watcher);
     cw_intake *intake = &watcher->intake;
     cw_msmonitor *monitor = &intake->monitor;
+    cw_nccl_files *nccl = &intake->nccl;
     *watcher = (cw_watcher){
         .intake = {.options = *options, .said = CW_MAP(int64_t, 1)},
         .lock = -1,
         .state_path = cw_format("%s/state", options->state),
         .saved = {&intake->tree.bookmarks, &monitor->numbering.counts, &monitor->marks,
-                  &monitor->ranks, &monitor->sizes},
+                  &monitor->ranks, &monitor->sizes, &nccl->census.processes, &nccl->census.seats,
+                  &nccl->inspector.marks, &nccl->inspector.counts},
     };
     cw_tree_init(&intake->tree, options->job);
     cw_msmonitor_init(monitor);
+    cw_nccl_files_init(nccl, options->patience_ns);
     return watcher;
 }
 

@@ -35,7 +35,7 @@ typedef struct {
 } changed_page;
 
 enum {
-    PARTS = 6,
+    PARTS = 7,
     PAGE_ROWS = 256,
 };
 
@@ -47,6 +47,7 @@ static void list_parts(cw_catalog *catalog, part parts[PARTS])
     parts[3] = (part){&cw_lost_schema, &catalog->losses};
     parts[4] = (part){&cw_claim_schema, &catalog->claims};
     parts[5] = (part){&cw_extent_schema, &catalog->extents};
+    parts[CW_ROUTE_TABLE] = (part){cw_kind_schema(CW_ROUTE), &catalog->routes};
 }
 
 void cw_catalog_init(cw_catalog *catalog)
@@ -59,6 +60,7 @@ void cw_catalog_init(cw_catalog *catalog)
         .losses = CW_MAP(cw_lost, 3),
         .claims = CW_MAP(cw_claim, 2),
         .extents = CW_MAP(cw_extent, 4),
+        .routes = CW_MAP(cw_route, offsetof(cw_route, channel_mask) / sizeof(int64_t)),
         .changed = CW_MAP(changed_page, 2),
     };
 }
@@ -175,7 +177,8 @@ static void fold_in(cw_catalog *catalog, const cw_schema *schema, void *into, co
                     const cw_symbols *symbols)
 {
     int64_t before[sizeof(cw_process) / sizeof(int64_t)];
-    _Static_assert(sizeof before >= sizeof(cw_membership), "room for either row");
+    _Static_assert(sizeof before >= sizeof(cw_membership) && sizeof before >= sizeof(cw_route),
+                   "room for any row");
     memcpy(before, into, cw_row_size(schema));
     cw_row_fold(schema, into, from);
     if (cw_row_compare(schema, before, into, 0) == 0)
@@ -215,6 +218,18 @@ void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
     }
     fold_in(catalog, &cw_membership_schema, stored, &defined, symbols);
     describe_group(group_of(catalog, stored), stored);
+}
+
+void cw_catalog_define_route(cw_catalog *catalog, const cw_route *route, const cw_symbols *symbols)
+{
+    const cw_schema *schema = cw_kind_schema(CW_ROUTE);
+    cw_route defined = *route;
+    defined.position = defined.origin = defined.start_ns = CW_NULL;
+    bool added;
+    cw_route *stored = cw_map_insert(&catalog->routes, &defined, &added);
+    if (added)
+        cw_row_clear(schema, stored);
+    fold_in(catalog, schema, stored, &defined, symbols);
 }
 
 bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent)

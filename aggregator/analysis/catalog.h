@@ -90,6 +90,7 @@ typedef struct {
     cw_map losses;      /* cw_lost */
     cw_map claims;      /* cw_claim */
     cw_map extents;     /* cw_extent */
+    cw_map routes;      /* cw_route. They are many, so only those who need them load them. */
     cw_map changed;     /* Pages, as (table, number), that differ from what was last encoded. */
     cw_symbols symbols;
 } cw_catalog;
@@ -113,6 +114,7 @@ void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
                                const cw_symbols *symbols);
 void cw_catalog_define_member(cw_catalog *catalog, const cw_member *member,
                               const cw_symbols *symbols);
+void cw_catalog_define_route(cw_catalog *catalog, const cw_route *route, const cw_symbols *symbols);
 
 /* Widens the extent that has the same key, or adds it. Returns whether anything changed. */
 bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent);
@@ -139,9 +141,10 @@ int64_t cw_catalog_dropped(const cw_catalog *catalog, int64_t rank);
 typedef void cw_page_fn(void *context, int64_t table, int64_t page, const cw_array *block);
 void cw_catalog_encode_changes(cw_catalog *catalog, cw_page_fn *emit, void *context);
 
-/* The `table` of the memberships' pages, which a reader that needs no groups can leave out. */
+/* The `table` of the pages that a reader can leave out. Routes come last. */
 enum {
-    CW_MEMBERSHIP_TABLE = 2
+    CW_MEMBERSHIP_TABLE = 2,
+    CW_ROUTE_TABLE = 6,
 };
 
 /* Adds a page; each table's must come in order. Call cw_catalog_index() after the last. */

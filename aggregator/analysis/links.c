@@ -1,5 +1,7 @@
 #include "aggregator/analysis/links.h"
 
+#include <string.h>
+
 static int64_t peer_form(int64_t flags)
 {
     return cw_has_flag(flags, CW_PEER_IS_LOCAL) ? CW_LINK_PEER_IS_LOCAL : 0;
@@ -38,28 +40,47 @@ cw_link_total cw_reported_link(const cw_reported *figure)
     return total;
 }
 
+static bool text_begins(const cw_symbols *symbols, cw_symbol symbol, const char *beginning)
+{
+    const char *text = symbol == CW_NULL ? NULL : cw_symbols_text(symbols, symbol);
+    return text && strncasecmp(text, beginning, strlen(beginning)) == 0;
+}
+
+static int64_t route_form(const cw_resolved_op *resolved)
+{
+    const cw_op *op = resolved->op;
+    if (text_begins(resolved->symbols, op->name, "MPI_") ||
+        text_begins(resolved->symbols, op->name, "gloo"))
+        return CW_LINK_NOT_NCCL;
+    return text_begins(resolved->symbols, op->algorithm, "tree") ? CW_LINK_AS_TREE : 0;
+}
+
 void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context)
 {
     const cw_op *op = resolved->op;
     /* A source that has split the operation has seen all its transfers, even if there were none. */
-    bool is_known = op->transit_ns != CW_NULL;
+    bool is_known = op->transit_ns != CW_NULL, has_network = false;
     for (size_t i = 0; i < resolved->task_count; i++) {
         const cw_task *task = resolved->tasks[i];
-        if (cw_task_is_transfer(task)) {
-            cw_link_total total = cw_transfer_link(task, op->type);
-            emit(context, &total);
-        }
-        is_known |= cw_task_is_transfer(task) || cw_has_flag(task->flags, CW_ON_MAIN_PLANE);
+        is_known |= cw_has_flag(task->flags, CW_ON_MAIN_PLANE);
+        if (!cw_task_is_transfer(task))
+            continue;
+        cw_link_total total = cw_transfer_link(task, op->type);
+        emit(context, &total);
+        bool is_network = cw_link_class_of(task->link) == CW_LINK_RDMA;
+        has_network |= is_network;
+        is_known |= !is_network;
     }
     cw_op_type type = cw_op_type_of(op->type);
-    if (is_known || op->end_ns == CW_NULL || type == CW_RECV)
+    if (is_known || op->end_ns == CW_NULL || type == CW_RECV || (has_network && type == CW_SEND))
         return;
-    cw_link_total total = {op->rank, op->group, op->type, peer_form(op->flags), op->peer, CW_NULL};
+    int64_t form = peer_form(op->flags) | route_form(resolved);
+    cw_link_total total = {op->rank, op->group, op->type, form, op->peer, CW_NULL};
     if (type != CW_SEND) {
         if (op->bytes <= 0)
             return;
-        total.form |= CW_LINK_IS_PATTERN;
+        total.form |= CW_LINK_IS_PATTERN | (has_network ? CW_LINK_BESIDE_NETWORK : 0);
     }
-    set_amount(&total, 1, op->bytes, resolved->split.transit_ns);
+    set_amount(&total, 1, op->bytes, has_network ? CW_NULL : resolved->split.transit_ns);
     emit(context, &total);
 }

@@ -5,7 +5,8 @@
 #include "aggregator/analysis/summary.h"
 
 /* Gives a row for each of the operation's transfers. Without any, it gives one for a send, or for
- * the pattern of a collective that states its bytes. The rows are borrowed. */
+ * the pattern of a collective that states its bytes. So it does beside transfers that are all
+ * between nodes, since NCCL shows no others. The rows are borrowed. */
 typedef void cw_link_fn(void *context, const cw_link_total *total);
 void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context);
 

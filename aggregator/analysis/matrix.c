@@ -2,7 +2,7 @@
 
 #include "proto/op_types.h"
 
-const char *const cw_pattern_names[CW_PATTERN_COUNT] = {"ring", "chain", "direct"};
+const char *const cw_pattern_names[CW_PATTERN_COUNT] = {"ring", "chain", "direct", "tree"};
 
 typedef struct {
     cw_cell_key cell;
@@ -34,6 +34,7 @@ void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scop
                           .hosts = CW_MAP(rank_host, 1),
                           .lines = CW_MAP(host_line, 1)};
     cw_places_init(&matrix->places, catalog);
+    cw_routes_init(&matrix->routes, &matrix->places);
     CW_EACH (const cw_process, process, &catalog->processes.items) {
         cw_symbol host = cw_catalog_process(catalog, process->rank).host;
         if (host == CW_NULL)
@@ -47,6 +48,8 @@ void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scop
 
 void cw_matrix_free(cw_matrix *matrix)
 {
+    cw_routes_free(&matrix->routes);
+    cw_array_free(&matrix->hops);
     cw_places_free(&matrix->places);
     cw_map_free(&matrix->cells);
     cw_map_free(&matrix->by_link);
@@ -115,36 +118,95 @@ static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, membe
 }
 
 /* A tie goes to the lower symbol, so that the order of the totals does not matter. */
-static void add_link_use(cw_matrix *matrix, cw_cell *cell, const cw_link_total *total)
+static void add_link_use(cw_matrix *matrix, cw_cell *cell, cw_symbol link, int64_t bytes)
 {
-    link_use *use = cw_map_insert(&matrix->by_link, &(link_use){cell->key, total->link}, NULL);
-    use->bytes = cw_sum(use->bytes, total->bytes);
+    if (link == CW_NULL)
+        return;
+    link_use *use = cw_map_insert(&matrix->by_link, &(link_use){cell->key, link}, NULL);
+    use->bytes = cw_sum(use->bytes, bytes);
     const link_use *best = cw_map_find(&matrix->by_link, &(link_use){cell->key, cell->link});
     if (!best || use->bytes > best->bytes || (use->bytes == best->bytes && use->link < best->link))
         cell->link = use->link;
 }
 
+static cw_symbol routed_link(cw_matrix *matrix, const cw_link_total *total, member to)
+{
+    return total->form & CW_LINK_NOT_NCCL
+               ? CW_NULL
+               : cw_routes_link(&matrix->routes, total->group, total->rank, to.rank, to.place);
+}
+
 static void add_known(cw_matrix *matrix, const cw_link_total *total)
 {
-    cw_cell *cell = add_to_cell(matrix, total, peer_of(matrix, total), 1);
+    member to = peer_of(matrix, total);
+    cw_cell *cell = add_to_cell(matrix, total, to, 1);
     if (!cell)
         return;
     cell->known_bytes = cw_sum(cell->known_bytes, total->bytes);
     cell->basis |= total->form & CW_LINK_REPORTED_BY_PEER ? CW_REPORTED_BASIS : CW_MEASURED;
-    if (total->link != CW_NULL)
-        add_link_use(matrix, cell, total);
+    add_link_use(matrix, cell,
+                 total->link == CW_NULL ? routed_link(matrix, total, to) : total->link,
+                 total->bytes);
 }
 
 /* The rank sends `parts` out of `whole` of each buffer. */
 static void add_share(cw_matrix *matrix, const cw_link_total *total, cw_pattern pattern, member to,
                       int64_t parts, int64_t whole)
 {
+    cw_symbol link = routed_link(matrix, total, to);
+    if (total->form & CW_LINK_BESIDE_NETWORK && cw_link_class_of(link) != CW_LINK_SDMA)
+        return;
     cw_cell *cell = add_to_cell(matrix, total, to, (double)parts / (double)whole);
-    if (cell) {
-        cell->modelled_bytes += (double)total->bytes * (double)parts / (double)whole;
-        cell->patterns |= 1 << pattern;
-        cell->basis |= CW_MODELLED;
+    if (!cell)
+        return;
+    double bytes = (double)total->bytes * (double)parts / (double)whole;
+    cell->modelled_bytes += bytes;
+    cell->patterns |= 1 << pattern;
+    cell->basis |= CW_MODELLED;
+    add_link_use(matrix, cell, link, (int64_t)fmin(bytes, (double)CW_MAX_TIME_NS));
+}
+
+/* Leaves in matrix->hops where the library's own rings or trees lead, if that is known. */
+static bool find_hops(cw_matrix *matrix, const cw_link_total *total, bool of_trees)
+{
+    return !(total->form & CW_LINK_NOT_NCCL) &&
+           cw_routes_hops(&matrix->routes, total->group, total->rank, of_trees, &matrix->hops);
+}
+
+/* Each channel carries an equal part of the buffer round its own ring. A chain is the ring less one
+ * link, and `end` is where that would lead. */
+static void add_to_next(cw_matrix *matrix, const cw_link_total *total, cw_pattern pattern,
+                        const member *end, int64_t parts, int64_t whole)
+{
+    bool is_routed = find_hops(matrix, total, false);
+    if (!is_routed && total->form & CW_LINK_BESIDE_NETWORK)
+        return;
+    if (!is_routed) {
+        const cw_group *group = cw_map_find(&matrix->places.catalog->groups, &total->group);
+        int64_t place = cw_place_of_rank(&matrix->places, total->group, total->rank);
+        matrix->hops.count = 0;
+        *CW_PUSH(&matrix->hops, cw_hop) =
+            (cw_hop){place == CW_NULL ? CW_NULL : (place + 1) % group->size, 1, 1};
     }
+    matrix->has_routed |= is_routed;
+    matrix->has_unrouted |= !is_routed && !(total->form & CW_LINK_NOT_NCCL);
+    CW_EACH (const cw_hop, hop, &matrix->hops) {
+        member next = member_at(matrix, total, hop->place);
+        if (!end || !is_same(next, *end))
+            add_share(matrix, total, pattern, next, parts * hop->channels, whole * hop->out_of);
+    }
+}
+
+/* A channel's part goes up its tree to be reduced, and comes down again. */
+static bool add_to_tree(cw_matrix *matrix, const cw_link_total *total)
+{
+    if (!(total->form & CW_LINK_AS_TREE) || !find_hops(matrix, total, true))
+        return false;
+    matrix->has_routed = true;
+    CW_EACH (const cw_hop, hop, &matrix->hops)
+        add_share(matrix, total, CW_PATTERN_TREE, member_at(matrix, total, hop->place),
+                  hop->channels, hop->out_of);
+    return true;
 }
 
 static void add_to_each(cw_matrix *matrix, const cw_link_total *total, int64_t size, int64_t whole)
@@ -166,12 +228,12 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
     const cw_group *group = cw_map_find(&matrix->places.catalog->groups, &total->group);
     int64_t n = group->size;
     member self = {total->rank, cw_place_of_rank(&matrix->places, total->group, total->rank)};
-    member next = member_at(matrix, total, self.place == CW_NULL ? CW_NULL : (self.place + 1) % n);
     member root = peer_of(matrix, total);
     cw_op_type type = cw_op_type_of(total->type);
     bool rooted =
         type == CW_BROADCAST || type == CW_REDUCE || type == CW_GATHER || type == CW_SCATTER;
-    if (type == CW_BARRIER)
+    bool is_rest = total->form & CW_LINK_BESIDE_NETWORK;
+    if (type == CW_BARRIER || (is_rest && !matrix->places.catalog->routes.items.count))
         return;
     matrix->has_unsized |= !group->states_size;
     if (n < 2)
@@ -180,20 +242,22 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
         type = CW_OTHER_TYPE;
     switch (type) {
     case CW_ALL_REDUCE:
-        add_share(matrix, total, CW_PATTERN_RING, next, 2 * (n - 1), n);
+        if (!add_to_tree(matrix, total))
+            add_to_next(matrix, total, CW_PATTERN_RING, NULL, 2 * (n - 1), n);
         break;
     case CW_ALL_GATHER:
     case CW_REDUCE_SCATTER:
-        add_share(matrix, total, CW_PATTERN_RING, next, n - 1, n);
+        add_to_next(matrix, total, CW_PATTERN_RING, NULL, n - 1, n);
         break;
     case CW_ALLTOALL:
         add_to_each(matrix, total, n, n);
         break;
     case CW_BROADCAST:
+        add_to_next(matrix, total, CW_PATTERN_CHAIN, &root, 1, 1);
+        break;
     case CW_REDUCE:
-        /* The chain is the ring less one link: the one into the root, or the one out of it. */
-        if (!is_same(type == CW_BROADCAST ? next : self, root))
-            add_share(matrix, total, CW_PATTERN_CHAIN, next, 1, 1);
+        if (!is_same(self, root))
+            add_to_next(matrix, total, CW_PATTERN_CHAIN, NULL, 1, 1);
         break;
     case CW_GATHER:
         if (!is_same(self, root))
@@ -204,7 +268,7 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
             add_to_each(matrix, total, n, 1);
         break;
     default:
-        if (cw_passes(matrix->scope.rank, total->rank))
+        if (cw_passes(matrix->scope.rank, total->rank) && !is_rest)
             matrix->patternless += total->count;
     }
 }

@@ -4,13 +4,14 @@
 
 #include <math.h>
 
-#include "aggregator/analysis/places.h"
+#include "aggregator/analysis/routes.h"
 #include "aggregator/analysis/summary.h"
 
 typedef enum {
     CW_PATTERN_RING,   /* To the next member. */
     CW_PATTERN_CHAIN,  /* Along the members, from or to the root. */
     CW_PATTERN_DIRECT, /* Straight to whom it is for. */
+    CW_PATTERN_TREE,   /* To the parent and to each child. */
     CW_PATTERN_COUNT,
 } cw_pattern;
 
@@ -49,13 +50,17 @@ typedef struct {
 typedef struct {
     cw_matrix_scope scope;
     cw_places places;
+    cw_routes routes;
     cw_map cells;        /* cw_cell */
     int64_t patternless; /* Operations left out because their pattern or root is not known. */
     bool has_unsized;    /* A model was made for a group that may have more members. */
     bool has_inner;      /* The scope left out what a rank sent to itself. */
-    cw_map by_link, hosts, lines; /* Private. */
+    bool has_routed, has_unrouted; /* A ring or tree was the library's own, or was assumed. */
+    cw_map by_link, hosts, lines;  /* Private. */
+    cw_array hops;
 } cw_matrix;
 
+/* The matrix must not move afterwards. */
 void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scope scope);
 void cw_matrix_free(cw_matrix *matrix);
 

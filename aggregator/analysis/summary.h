@@ -46,6 +46,10 @@ enum { /* Bits of cw_link_total.form. */
     /* A vendor reports the same traffic twice, so no sum may take both of these. */
     CW_LINK_REPORTED_BY_LINK = 4, /* By kind of link, without a peer. */
     CW_LINK_REPORTED_BY_PEER = 8, /* As a cell of the matrix, without a count. */
+    /* These three choose among a library's routes. */
+    CW_LINK_AS_TREE = 16,        /* The pattern follows trees. */
+    CW_LINK_BESIDE_NETWORK = 32, /* The pattern's hops between nodes were measured. */
+    CW_LINK_NOT_NCCL = 64,       /* Another library did it, on ways of its own. */
 };
 
 /* What one rank sent to one peer. */

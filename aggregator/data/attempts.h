@@ -13,6 +13,7 @@ typedef struct {
     int64_t world_size; /* As its processes state it; 0 if none does. */
     /* Names it in any store that has the same records, whichever came first; unlike `id`. */
     int64_t key;
+    int64_t is_log_only; /* 1 while a library's log is all that it has. */
 } cw_attempt;
 
 /* Zeroed, it is empty. */

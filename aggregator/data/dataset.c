@@ -26,7 +26,7 @@ cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attemp
                           cw_counters *counters)
 {
     init(dataset, reader, attempt, counters);
-    CW_TRY(add_tables(dataset, 0, INT64_MAX));
+    CW_TRY(add_tables(dataset, 0, CW_ROUTE_TABLE - 1));
     cw_catalog_index(&dataset->catalog);
     return NULL;
 }
@@ -36,8 +36,17 @@ cw_error *cw_dataset_open_ranks(cw_dataset *dataset, cw_reader *reader, int64_t 
 {
     init(dataset, reader, attempt, counters);
     CW_TRY(add_tables(dataset, 0, CW_MEMBERSHIP_TABLE - 1));
-    CW_TRY(add_tables(dataset, CW_MEMBERSHIP_TABLE + 1, INT64_MAX));
+    CW_TRY(add_tables(dataset, CW_MEMBERSHIP_TABLE + 1, CW_ROUTE_TABLE - 1));
     cw_catalog_index(&dataset->catalog);
+    return NULL;
+}
+
+cw_error *cw_dataset_load_routes(cw_dataset *dataset)
+{
+    if (dataset->catalog.routes.items.count)
+        return NULL;
+    CW_TRY(add_tables(dataset, CW_ROUTE_TABLE, CW_ROUTE_TABLE));
+    cw_map_reindex(&dataset->catalog.routes);
     return NULL;
 }
 

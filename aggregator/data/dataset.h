@@ -20,6 +20,9 @@ CW_MUST_USE cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, in
 CW_MUST_USE cw_error *cw_dataset_open_ranks(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
                                             cw_counters *counters);
 
+/* Adds the routes to the catalog, unless it has them. Neither function above does. */
+CW_MUST_USE cw_error *cw_dataset_load_routes(cw_dataset *dataset);
+
 void cw_dataset_close(cw_dataset *dataset);
 
 /* Writes what has changed of the catalog and the matches. */

@@ -65,6 +65,7 @@ static void add_members(const cw_catalog *catalog, const cw_group *group, cw_rec
 static cw_error *emit_definitions(exporter *e)
 {
     cw_catalog *catalog = &e->dataset->catalog;
+    CW_TRY(cw_dataset_load_routes(e->dataset));
     cw_records records = {0};
     cw_map_sort(&catalog->ranks);
     CW_EACH (const cw_rank, rank, &catalog->ranks.items)
@@ -73,6 +74,9 @@ static cw_error *emit_definitions(exporter *e)
     cw_map_sort(&catalog->groups);
     CW_EACH (const cw_group, group, &catalog->groups.items)
         add_members(catalog, group, &records);
+    cw_map_sort(&catalog->routes);
+    CW_EACH (const cw_route, route, &catalog->routes.items)
+        cw_records_copy(&records, CW_ROUTE, route, NULL);
     cw_map_sort(&catalog->losses);
     CW_EACH (const cw_lost, lost, &catalog->losses.items) {
         if (lost->count)

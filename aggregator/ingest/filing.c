@@ -266,6 +266,9 @@ static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record
         cw_catalog_define_member(catalog, member, &filing->incoming.symbols);
         if (size_of(catalog, member->group) != size)
             regroup(filing, member->group);
+    } else if (kind == CW_ROUTE) {
+        CW_TRY(cw_dataset_load_routes(&filing->data));
+        cw_catalog_define_route(catalog, record, &filing->incoming.symbols);
     } else if (kind == CW_LOSS) {
         cw_screen_loss(catalog, record, &filing->incoming.symbols);
     } else {
@@ -302,7 +305,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_roun
     filing->round = round;
     filing->source = batch->source;
     filing->used_ns = round->now_ns;
-    if (!batch->incarnation)
+    if (!cw_batch_is_live(batch))
         filing->imported_ns = round->now_ns;
     cw_screen_batch(&filing->data.catalog, batch, &filing->incoming);
     round->records += cw_records_count(&filing->incoming);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/analysis/ranges.h"
+#include "proto/model.h"
 #include "storage/store.h"
 
 /* The text and the block are borrowed. */
@@ -11,7 +12,7 @@ typedef struct {
     const char *job;
     const char *token;
     int64_t origin;
-    int64_t incarnation; /* 0 for a file. */
+    int64_t incarnation; /* 0 for a file, unless it is one process's. */
     int64_t rank;
     int64_t world_size; /* 0 if unknown. */
     int64_t started_ns;
@@ -22,6 +23,12 @@ typedef struct {
     const void *block;
     size_t block_size;
 } cw_logged_batch;
+
+/* Inspector's file tells one incarnation from another as a ring does, but has no live state. */
+static inline bool cw_batch_is_live(const cw_logged_batch *batch)
+{
+    return batch->incarnation && batch->origin != CW_ORIGIN_INSPECTOR;
+}
 
 void cw_log_append(const cw_logged_batch *batch, cw_array *entry);
 

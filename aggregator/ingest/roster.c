@@ -103,7 +103,8 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
         cw_filing *filing;
         CW_TRY(open_attempt(roster, candidate->id, &filing));
         /* A token may be used again, so only a launch that still goes on takes in a latecomer. */
-        if (distance_ns >= LAUNCH_SPREAD_NS && has_ended(&filing->data.catalog))
+        if (distance_ns >= LAUNCH_SPREAD_NS && candidate->is_live &&
+            has_ended(&filing->data.catalog))
             continue;
         const cw_claim *claim =
             cw_map_find(&filing->data.catalog.claims, (int64_t[]){batch->rank, batch->origin});
@@ -117,16 +118,29 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
     return NULL;
 }
 
+/* A library's log describes a launch that something else records, so unless the user has said
+ * which, it goes with a live one as well as with files, whichever of the two comes first. */
+static bool goes_with(const cw_attempt *attempt, const cw_attempt *wanted)
+{
+    cw_symbol any = cw_symbol_of(CW_IMPORT_TOKEN);
+    if (attempt->job != wanted->job)
+        return false;
+    if (wanted->is_log_only == 1 && wanted->token == any && attempt->is_live)
+        return true;
+    if (attempt->is_log_only == 1 && attempt->token == any && wanted->is_live)
+        return llabs(attempt->started_ns - wanted->started_ns) < LAUNCH_SPREAD_NS;
+    return attempt->token == wanted->token && attempt->is_live == wanted->is_live &&
+           (!attempt->world_size || !wanted->world_size ||
+            attempt->world_size == wanted->world_size);
+}
+
 /* Leaves `*chosen` alone if the source starts an attempt. */
 static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
                                 const cw_logged_batch *batch, int64_t *chosen)
 {
     cw_array candidates = {0};
     CW_EACH (const cw_attempt, attempt, &roster->attempts.list) {
-        if (attempt->job == wanted->job && attempt->token == wanted->token &&
-            attempt->is_live == wanted->is_live &&
-            (!attempt->world_size || !wanted->world_size ||
-             attempt->world_size == wanted->world_size))
+        if (goes_with(attempt, wanted))
             *CW_PUSH(&candidates, cw_attempt) = *attempt;
     }
     cw_array_sort(&candidates, sizeof(cw_attempt), newest_first);
@@ -143,7 +157,8 @@ static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
 {
     int64_t facts[] = {attempt->job, attempt->token, 0};
     CW_EACH (const cw_attempt, other, &roster->attempts.list)
-        facts[2] += other->job == attempt->job && other->token == attempt->token;
+        facts[2] += other->job == attempt->job && other->token == attempt->token &&
+                    other->id != attempt->id;
     return (int64_t)(XXH3_64bits(facts, sizeof facts) >> 1);
 }
 
@@ -154,8 +169,9 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
                          cw_symbols_add(&roster->attempts.symbols, batch->job),
                          cw_symbols_add(&roster->attempts.symbols, batch->token),
                          batch->incarnation ? batch->started_ns : batch->arrived_ns,
-                         batch->incarnation != 0,
-                         batch->world_size};
+                         cw_batch_is_live(batch),
+                         batch->world_size,
+                         .is_log_only = batch->origin == CW_ORIGIN_DEBUG_LOG};
     *id = wanted.id;
     CW_TRY(choose_attempt(roster, &wanted, batch, id));
     if (*id == wanted.id) {
@@ -166,6 +182,11 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
     cw_filing *filing;
     CW_TRY(open_attempt(roster, *id, &filing));
     cw_attempt *attempt = cw_roster_attempt(roster, *id);
+    if (attempt->is_log_only == 1 && !wanted.is_log_only) {
+        wanted.id = *id;
+        wanted.key = key_for(roster, &wanted);
+        *attempt = wanted;
+    }
     if (batch->incarnation) {
         cw_claim claim = {batch->rank, batch->origin, batch->incarnation, batch->started_ns};
         cw_claim *stored = cw_map_insert(&filing->data.catalog.claims, &claim, NULL);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "aggregator/analysis/routes.h"
 #include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 
@@ -66,6 +67,45 @@ static bool is_renamed(const cw_catalog *catalog, const cw_membership *member)
            member->op_origin < rank->op_origin;
 }
 
+static cw_error *write_communicator(cw_request *request, cw_communicator *logged)
+{
+    cw_array ranks = {0};
+    bool is_wanted = request->filter.rank == CW_NULL;
+    cw_map_sort(&logged->seats);
+    CW_EACH (const cw_seat, seat, &logged->seats.items) {
+        if (seat->rank == CW_NULL)
+            continue;
+        *CW_PUSH(&ranks, cw_value) = cw_int(seat->rank);
+        is_wanted |= seat->rank == request->filter.rank;
+    }
+    cw_error *error = is_wanted && ranks.count
+                          ? CW_ROW(request, columns, cw_request_text(request, logged->id),
+                                   cw_text(NULL), cw_list(ranks.items, ranks.count),
+                                   cw_int(logged->size), cw_int(0), cw_int(0), cw_text(NULL))
+                          : NULL;
+    cw_array_free(&ranks);
+    return error;
+}
+
+/* The communicators of a library's log that no group stands for. */
+static cw_error *list_logged(cw_request *request)
+{
+    CW_TRY(cw_dataset_load_routes(&request->data));
+    cw_places places;
+    cw_routes routes;
+    cw_places_init(&places, &request->data.catalog);
+    cw_routes_init(&routes, &places);
+    cw_routes_tie_all(&routes);
+    cw_error *error = NULL;
+    CW_EACH (cw_communicator, logged, &routes.communicators.items) {
+        if (!error && logged->group == CW_NULL && cw_passes(request->filter.group, logged->id))
+            error = write_communicator(request, logged);
+    }
+    cw_routes_free(&routes);
+    cw_places_free(&places);
+    return error;
+}
+
 static cw_error *list_groups(cw_request *request)
 {
     const cw_catalog *catalog = &request->data.catalog;
@@ -83,7 +123,7 @@ static cw_error *list_groups(cw_request *request)
     for (size_t i = 0; i < groups.items.count && !error; i++)
         error = write_group(request, CW_AT(&groups.items, listed_group, i));
     cw_map_free(&groups);
-    return error;
+    return error ? error : list_logged(request);
 }
 
 const cw_view cw_groups_view = {

@@ -16,6 +16,7 @@ extern const cw_view cw_slow_cards_view;
 extern const cw_view cw_advice_view;
 extern const cw_view cw_matrix_view;
 extern const cw_view cw_bandwidth_view;
+extern const cw_view cw_links_view;
 extern const cw_view cw_overlap_view;
 extern const cw_view cw_durations_view;
 extern const cw_view cw_op_stats_view;
@@ -40,6 +41,7 @@ const cw_view *const cw_views[] = {
     &cw_advice_view,
     &cw_matrix_view,
     &cw_bandwidth_view,
+    &cw_links_view,
     &cw_overlap_view,
     &cw_durations_view,
     &cw_op_stats_view,

@@ -156,6 +156,8 @@ static cw_error *open_ring(cw_ring_reader *reader, int folder_fd, const char *na
     CW_TRY(read_identity(reader, status.st_size, refusal));
     CW_TRY(resume(reader, refusal));
     describe(reader);
+    reader->source.owner = status.st_uid;
+    cw_ring_is_locked(reader->fd, &reader->source.holder);
     return NULL;
 }
 

@@ -18,6 +18,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "common/error.h"
 #include "proto/model.h"
@@ -42,6 +43,9 @@ typedef struct {
     uint32_t rank;
     int64_t started_ns;
     uint32_t world_size;
+    /* These two are not sent, and the ring cannot forge them. */
+    uid_t owner;  /* Of its file. */
+    pid_t holder; /* The process as the agent knows it; not above 0 if it is gone or unseen. */
 } cw_ring_source;
 
 /* Positions from `first` up to but not including `end`. */

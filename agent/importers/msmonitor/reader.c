@@ -210,25 +210,6 @@ static void add_own_facts(reader *self)
     loss->count = file->skipped;
 }
 
-/* Records that are added at a position before the reading's range travel without one. */
-static cw_error *send_facts(reader *self)
-{
-    cw_reading reading = self->reading;
-    reading.records = (cw_records){0};
-    reading.first = reading.end = 1;
-    reading.warnings = 0;
-    cw_error *error = NULL;
-    for (cw_kind kind = 0; kind < CW_KIND_COUNT; kind++) {
-        for (size_t i = 0; i < self->facts.of[kind].count && !error; i++)
-            error = cw_reading_add(&reading, 0, kind, cw_records_at(&self->facts, kind, i),
-                                   &self->facts.symbols);
-    }
-    if (!error)
-        error = cw_reading_finish(&reading);
-    cw_reading_free(&reading);
-    return error;
-}
-
 cw_error *cw_msmonitor_read(cw_msmonitor *monitor, cw_msmonitor_file *file, const char *name,
                             cw_input *input, const cw_import_options *options,
                             cw_import_totals *totals)
@@ -253,7 +234,7 @@ cw_error *cw_msmonitor_read(cw_msmonitor *monitor, cw_msmonitor_file *file, cons
     if (!error)
         error = cw_reading_finish(&self.reading);
     if (!error)
-        error = send_facts(&self);
+        error = cw_reading_send_facts(&self.reading, &self.facts);
     cw_known_set(&monitor->marks, source, cw_max(mark, file->position));
     cw_reading_free(&self.reading);
     cw_records_free(&self.pending);

@@ -140,7 +140,8 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
     (void)request;
     lister *l = context;
     CW_EACH (const cw_link_total, total, &summary->links.items)
-        l->has_modelled |= (total->form & CW_LINK_IS_PATTERN) != 0;
+        l->has_modelled |=
+            total->form & CW_LINK_IS_PATTERN && !(total->form & CW_LINK_BESIDE_NETWORK);
     cw_map loads = CW_MAP(cw_link_load, 2);
     cw_map_sort(&summary->links); /* Sums of reals depend on their order. */
     cw_add_link_loads(&summary->links.items, &l->references, l->by_class, &loads);

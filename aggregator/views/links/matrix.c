@@ -13,7 +13,7 @@
     {"time_ms", CW_VALUE_REAL, "ms", "the time in transit of what was timed"},                     \
     {"bandwidth_gb_s", CW_VALUE_REAL, "GB/s", "the size of what was timed, over that time"},       \
     {"basis", CW_VALUE_TEXT, "", "measured, reported, or modelled if any part of it is"},          \
-    {"pattern", CW_VALUE_TEXT, "", "what the modelled part assumes: ring, chain or direct"},       \
+    {"pattern", CW_VALUE_TEXT, "", "what the modelled part assumes: ring, chain, direct or tree"}, \
     {"measured_mb", CW_VALUE_REAL, "MB", "the part of the size that is not modelled", true},       \
     {"count", CW_VALUE_INT, "", "messages, transfers and modelled operations", true},              \
     {"src_host", CW_VALUE_TEXT, "", "the sender's node", hosts_are_wide},                          \

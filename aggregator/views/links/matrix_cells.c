@@ -49,6 +49,7 @@ static const char *pattern_text(lister *l, int patterns)
 static cw_matrix_cell shown_as(lister *l, const cw_cell *cell)
 {
     const cw_symbols *names = &l->dataset->catalog.symbols;
+    const char *transport = cw_symbols_text(&l->answer->texts, cell->link);
     double known = cw_double(cell->patterns ? cw_or(cell->known_bytes, 0) : cell->known_bytes);
     return (cw_matrix_cell){
         .src = cell->key.src,
@@ -57,7 +58,7 @@ static cw_matrix_cell shown_as(lister *l, const cw_cell *cell)
         .dst_host = cw_symbols_text(names, cw_matrix_host(&l->matrix, cell->key.dst)),
         .group = cw_symbols_text(names, cell->key.group),
         .dst_local_rank = cell->key.place,
-        .transport = cw_symbols_text(&l->answer->texts, cell->link),
+        .transport = transport ? transport : cw_symbols_text(names, cell->link),
         .size_mb = (known + cell->modelled_bytes) / 1e6,
         .measured_mb = known / 1e6,
         .time_ms = cw_double(cell->time_ns) / 1e6,
@@ -257,6 +258,17 @@ static void note_gaps(lister *l)
              (long)(l->hidden + l->shown));
 }
 
+static void note_routes(lister *l)
+{
+    if (!l->dataset->catalog.routes.items.count)
+        return;
+    if (!l->has_traffic)
+        NOTE(l, "the view 'links' has the rings and connections of NCCL's log");
+    if (l->matrix.has_unrouted)
+        NOTE(l, "NCCL's log does not give the rings of %s, so the model takes the members' order",
+             l->matrix.has_routed ? "every sender" : "these groups");
+}
+
 static void note_picks(lister *l)
 {
     const cw_picker *picker = &l->picker;
@@ -286,6 +298,7 @@ cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
                               const cw_matrix_options *options, cw_matrix_cell_fn *emit,
                               void *context, cw_matrix_answer *answer)
 {
+    CW_TRY(cw_dataset_load_routes(dataset));
     lister l = {dataset, *filter, options, emit, context, answer};
     l.senders.rank = CW_NULL;
     cw_matrix_init(&l.matrix, &dataset->catalog,
@@ -293,6 +306,7 @@ cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
     cw_picker_init(&l.picker, options->pick);
     cw_error *error = list_bands(&l);
     note_gaps(&l);
+    note_routes(&l);
     if (options->pick != CW_NULL)
         note_picks(&l);
     cw_picker_free(&l.picker);
