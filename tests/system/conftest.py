@@ -7,6 +7,7 @@ import pytest
 from harness import ROOT, Client, Cluster
 from imports import Imported
 from planted import Job
+from torch_ranks import Nursery
 
 
 def pytest_configure():
@@ -47,6 +48,15 @@ def torch_python():
     if not (ROOT / ".venv/torch/installed").exists():
         pytest.skip("PyTorch is not installed; './run test' does that")
     return ROOT / ".venv/torch/bin/python"
+
+
+@pytest.fixture(scope="module")
+def nursery(tmp_path_factory, torch_python):
+    cluster = Cluster(tmp_path_factory.mktemp("torch"))
+    started = Nursery(cluster, torch_python)
+    yield started
+    cluster.close()
+    started.close()
 
 
 @pytest.fixture(scope="module")

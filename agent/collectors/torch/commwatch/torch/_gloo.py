@@ -7,10 +7,13 @@ messages and reduce-scatters.
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
 import sys
 import time
 from collections.abc import Sequence
+from threading import get_ident
 from time import monotonic_ns
 from typing import Any
 
@@ -19,7 +22,7 @@ import torch
 from commwatch import _native as native
 from commwatch.torch._calls import Arguments, Call
 from commwatch.torch._channel import Channel, Redispatch
-from commwatch.torch._safety import complain, never_inlined
+from commwatch.torch._safety import complain, leave_traceback, never_inlined
 
 _Work = torch.distributed.Work
 _INSTANT_NS = 100_000  # A wait that returns sooner probably found the work done.
@@ -31,7 +34,14 @@ _in_flight: dict[int, Operation] = {}
 # Those that raised stay pending until the rank goes on, so that a timeout still shows its stall.
 _failed: list[Operation] = []
 _inherited: list[Operation] = []
+_kept_threads: set[int] = set()
 _without_future = {native.SEND, native.RECV, native.REDUCE_SCATTER}
+
+
+def _keep_thread() -> None:
+    """Python otherwise builds and frees a worker thread's state for each callback."""
+    _kept_threads.add(get_ident())
+    ctypes.pythonapi.PyGILState_Ensure()
 
 
 class Operation(native.Op):
@@ -62,12 +72,20 @@ class Operation(native.Op):
 
     def end_of_wait(self) -> None:
         end_ns = monotonic_ns()
-        if self.take():
-            if self.type == native.RECV and self.peer == native.UNKNOWN:
+        if not self.take():
+            return
+        if self.type == native.RECV and self.peer == native.UNKNOWN:
+            with contextlib.suppress(Exception):
                 self.peer = self.work._source_rank()
-            waited_ns, away_ns = end_ns - self.wait_ns, self.wait_ns - self.issued_ns
-            self.is_synchronous |= away_ns < _INSTANT_NS
-            self.end(end_ns, self.is_synchronous or waited_ns > _INSTANT_NS)
+        self.is_synchronous |= self.wait_ns - self.issued_ns < _INSTANT_NS
+        self.end(end_ns, self.is_synchronous or end_ns - self.wait_ns > _INSTANT_NS)
+
+    def fail_in_wait(self) -> None:
+        """The wait may only have timed out, and then a future still tells the end."""
+        self.wait_ns = 0
+        if not self.has_callback and self.take():
+            self.work = None
+            _failed.append(self)
 
     def end_of_future(self, future: Any) -> None:
         end_ns = monotonic_ns()
@@ -79,6 +97,8 @@ class Operation(native.Op):
             self.end(end_ns, True)
         self.take()
         self.work = None  # Its future holds this method.
+        if get_ident() not in _kept_threads:
+            _keep_thread()
 
     def holders(self) -> int:
         return sys.getrefcount(self.work)
@@ -156,22 +176,17 @@ def watch_waits() -> None:
     @functools.wraps(original)
     def wait(self: Any, *args: Any, **kwargs: Any) -> Any:
         op = _in_flight.get(id(self))
-        if op is None:
-            return original(self, *args, **kwargs)
-        op.wait_ns = monotonic_ns()
+        if op is not None:
+            op.wait_ns = monotonic_ns()
         try:
             result = original(self, *args, **kwargs)
-        except BaseException:
-            op.wait_ns = 0
-            if not op.has_callback and op.take():
-                op.work = None
-                _failed.append(op)
+        except BaseException as error:
+            leave_traceback(error)
+            if op is not None:
+                op.fail_in_wait()
             raise
-        if not op.has_callback:
-            try:
-                op.end_of_wait()
-            except Exception as error:
-                complain(error)
+        if op is not None and not op.has_callback:
+            op.end_of_wait()
         return result
 
     _Work.wait = wait

@@ -16,7 +16,13 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from commwatch import _native as native
 from commwatch.torch import _gloo, _groups, _kernels, _nccl, _stall
-from commwatch.torch._safety import complain, guarded, hide_from_compiler, never_inlined
+from commwatch.torch._safety import (
+    complain,
+    guarded,
+    hide_from_compiler,
+    leave_traceback,
+    never_inlined,
+)
 from commwatch.torch._session import Session, open_rank
 
 _SIMULATED = ("fake", "threaded")  # Backends whose ranks are not processes.
@@ -98,7 +104,11 @@ def _hook_groups() -> None:
             creation = _Creation(signature.bind(*args, **kwargs).arguments)
         except Exception as error:
             complain(error)
-        result = original(*args, **kwargs)
+        try:
+            result = original(*args, **kwargs)
+        except BaseException as error:
+            leave_traceback(error)
+            raise
         if creation:
             creation.complete(result)
         return result

@@ -13,7 +13,7 @@ import torch
 
 from commwatch.torch import _gloo, _groups
 from commwatch.torch._calls import OPERATORS, Call
-from commwatch.torch._safety import complain
+from commwatch.torch._safety import complain, leave_traceback
 
 _KEY = "BackendSelect"
 _DEVICES = {"CPU": "cpu", "SparseCPU": "cpu", "CUDA": "cuda", "SparseCUDA": "cuda"}
@@ -45,9 +45,13 @@ def _make_kernel(call: Call) -> Callable[..., Any]:
                 channel = group.channels.get(device)
         except Exception as error:
             complain(error)
-        if channel is None:
-            return redispatch(below, *args)
-        return channel.run(call, redispatch, below, args)
+        try:
+            if channel is None:
+                return redispatch(below, *args)
+            return channel.run(call, redispatch, below, args)
+        except BaseException as error:
+            leave_traceback(error)
+            raise
 
     return kernel
 

@@ -27,6 +27,14 @@ def complain(error: Exception) -> None:
         warn(f"the PyTorch collector met {error!r}; the job goes on, and records may be missing")
 
 
+def leave_traceback(error: BaseException) -> None:
+    """For the job's own error on its way through us, which would otherwise look like ours."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__name__", "").startswith("commwatch."):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+
+
 def guarded(action: _Action) -> _Action:
     @functools.wraps(action)
     def run(*args: Any, **kwargs: Any) -> None:

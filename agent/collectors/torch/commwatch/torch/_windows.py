@@ -19,16 +19,12 @@ import torch
 from torch._C import _autograd, _profiler
 
 from commwatch import _native as native
+from commwatch.torch._kernel_names import computes
 from commwatch.torch._safety import guarded, warn
 
 _EVERY = "COMMWATCH_OVERLAP_EVERY"
 # Signs of tools that hold the device's tracing interface, or may take it at any time.
 _OTHER_TOOLS = ("CUDA_INJECTION64_PATH", "NSYS_PROFILING_SESSION_ID", "KINETO_USE_DAEMON")
-_NOT_COMPUTE = re.compile(
-    r"[nr]ccl|multimem|internode|intranode|nvshmem|(one|two)_shot_all_?reduce|^mem(cpy|set)"
-    r"|^(context|event|stream) (sync|wait)",
-    re.IGNORECASE,
-)
 _PATIENCE_S = 30
 
 Interval = tuple[int, int]
@@ -37,11 +33,7 @@ Interval = tuple[int, int]
 def is_compute(event: Any, on_gpu: bool) -> bool:
     if not on_gpu:
         return bool(event.name().startswith("aten::"))
-    return (
-        event.device_type() == _autograd.DeviceType.CUDA
-        and not event.is_user_annotation()
-        and not _NOT_COMPUTE.search(event.name())
-    )
+    return event.device_type() == _autograd.DeviceType.CUDA and computes(event.name())
 
 
 def merge(intervals: Iterable[Interval], start_ns: int, end_ns: int) -> Iterator[Interval]:
