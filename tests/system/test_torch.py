@@ -3,7 +3,6 @@
 from collections import Counter
 
 import pytest
-from harness import TEST
 from torch_ranks import of_rank
 
 
@@ -109,13 +108,11 @@ def test_windows_measure_overlap_and_give_way(nursery):
 
 
 def test_the_plugins_groups_get_members_names_and_steps(nursery):
-    if not (TEST / "libnccl-host.so").exists():
-        pytest.skip("NCCL's test host is not built")
     job = nursery.run("as_nccl.py", "with_plugin", ranks=4)
     assert groups_of(job) == Counter(
         [
             ("world", "default_pg", 0, 1, 2, 3),
-            (None, None, 0, 1, 2, 3),
+            ("world", None, 0, 1, 2, 3),
             ("dp", "mesh_dp", 0, 2),
             ("dp", "mesh_dp", 1, 3),
             ("tp", "mesh_tp", 0, 1),

@@ -13,13 +13,15 @@ PATIENCE_S = 300
 
 @pytest.fixture
 def torchrun(cluster, torch_python, nursery):
-    def start(job, *args):
+    def start(job, *args, restarts=0):
         return cluster.start(
             *(BIN / "commwatch", "run", *nursery.client.where, "--job", job, "--"),
             *(torch_python, "-m", "torch.distributed.run", "--nproc-per-node", 4),
             *("--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"),
-            *("--local-addr", "127.0.0.1", JOBS / "train.py", "--out", cluster.folder, *args),
-            env=LOOPBACK,
+            *("--local-addr", "127.0.0.1", "--max-restarts", restarts),
+            *(JOBS / "train.py", "--out", cluster.folder, *args),
+            # With a shared store, restarted ranks may read the addresses of the dead.
+            env=LOOPBACK | {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": 1},
         )
 
     return start
@@ -97,8 +99,10 @@ def test_a_slow_rank_is_named_live_and_the_job_is_unchanged(torchrun, nursery, t
             assert seen == Counter((group, name.split(":")[1]) for group, name in recorded)
 
 
-def test_a_rank_killed_under_torchrun_is_named(torchrun, nursery):
-    process = torchrun("killed", "--culprit", 1, "--fault", "be_killed")
-    assert process.popen.wait(PATIENCE_S) != 0
-    incidents = nursery.client.view("incidents", "killed")
+def test_a_rank_killed_under_torchrun_is_named_and_the_restart_is_watched(torchrun, nursery):
+    process = torchrun("killed", "--steps", 8, "--culprit", 1, "--fault", "be_killed", restarts=1)
+    assert process.popen.wait(2 * PATIENCE_S) == 0, process.output()
+    incidents = nursery.client.view("incidents", "killed", "--attempt", 1)
     assert [(row["kind"], row["ranks"]) for row in incidents] == [("dead_rank", [1])]
+    assert len(nursery.client.view("attempts", "killed")) == 2
+    assert [row["state"] for row in nursery.client.view("ranks", "killed")] == ["exited"] * 4

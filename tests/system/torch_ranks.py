@@ -35,7 +35,7 @@ class Job:
         return json.loads(self.text(rank, "json"))
 
     def statuses(self):
-        wait_for(lambda: all(self.text(rank, "status") for rank in self.ranks), "the ranks", 200)
+        wait_for(lambda: all(self.text(rank, "status") for rank in self.ranks), "the ranks", 400)
         return [int(self.text(rank, "status")) for rank in self.ranks]
 
     def succeed(self):

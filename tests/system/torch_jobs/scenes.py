@@ -171,3 +171,5 @@ def windows():
 
 
 Path(f"{rank}.json").write_text(json.dumps(globals()[sys.argv[1]]()))
+if sys.argv[1] == "lifetime":
+    sys.exit()

@@ -23,10 +23,6 @@ def match_for_ever():
     re.match("(a+)+$", "a" * 80 + "!")  # It never lets go of the GIL.
 
 
-def crash():
-    raise ValueError("a bad batch")
-
-
 def be_killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -42,6 +38,7 @@ parser.add_argument("--out", type=Path, default=Path())
 args = parser.parse_args()
 
 rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+is_first_try = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0") == "0"
 dist.init_process_group("gloo", args.init, rank=rank, world_size=size)
 pair = [dist.new_group([first, first + 1]) for first in range(0, size, 2)][rank // 2]
 torch.manual_seed(rank)
@@ -52,7 +49,7 @@ optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 losses = []
 for step in range(args.steps):
     time.sleep(0.04 + (args.delay if rank == args.culprit else 0))
-    if rank == args.culprit and args.fault and step == 5:
+    if rank == args.culprit and args.fault and step == 5 and is_first_try:
         globals()[args.fault]()
     batch = torch.randn(16, 32)
     dist.all_reduce(batch, group=pair)
