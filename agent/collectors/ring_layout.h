@@ -211,7 +211,7 @@ typedef struct {
     cw_ring_rank ranks[CW_RING_RANKS];
     _Atomic uint32_t stack_version;
     cw_ring_stack stack;
-    char names[CW_RING_NAMES][CW_RING_NAME_SIZE];
+    _Alignas(CW_CACHE_LINE) char names[CW_RING_NAMES][CW_RING_NAME_SIZE];
     cw_ring_group groups[CW_RING_GROUPS];
     _Alignas(2 * CW_CACHE_LINE) cw_ring_slot pending[CW_RING_PENDING];
     cw_ring_slot slots[];

@@ -159,6 +159,7 @@ __attribute__((no_sanitize_thread)) static void scribble(cw_ring_file *file, uin
         {&file->identity, 400},
         {&file->head, offsetof(cw_ring_file, ranks) - offsetof(cw_ring_file, head)},
         {file->ranks, 2 * sizeof *file->ranks},
+        {&file->stack_version, 64},
         {file->names, 16 * sizeof *file->names},
         {file->groups, 2 * sizeof *file->groups},
         {file->pending, 8 * sizeof *file->pending},
