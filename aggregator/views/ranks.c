@@ -93,8 +93,6 @@ static cw_value as_object(const cw_array *fields)
 
 static void gather_remarks(lister *l, int64_t rank, const cw_coverage *coverage)
 {
-    if (!cw_map_find(&l->request->data.catalog.ranks, &rank))
-        *CW_PUSH(&l->unheard, int64_t) = rank;
     for (size_t i = 0; i < coverage->stated; i++) {
         const cw_value *said = CW_AT(&coverage->reasons, cw_value, i);
         cw_symbol key[] = {cw_symbols_add(&l->words, said->key),
@@ -114,6 +112,11 @@ static cw_error *write_rank(lister *l, rank_counts *counts)
     const cw_rank_status *status = cw_map_find(&l->statuses, &counts->rank);
     cw_process p = cw_catalog_process(catalog, counts->rank);
     bool is_heard = cw_map_find(&catalog->ranks, &p.rank);
+    if (!is_heard)
+        *CW_PUSH(&l->unheard, int64_t) = p.rank;
+    /* People import a few ranks of thousands on purpose, so there the note is enough. */
+    if (!is_heard && !counts->dropped && !request->attempt->is_live)
+        return NULL;
     int64_t pending = cw_sum(counts->pending, status ? status->pending : 0);
     cw_array_sort(&counts->losses, sizeof(cw_value), by_key);
     cw_coverage coverage = cw_coverage_of(catalog, &p, counts->has_tasks);

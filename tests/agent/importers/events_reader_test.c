@@ -55,8 +55,8 @@ TEST(each_basic_line_gives_its_record)
     assert_int_equal(got.totals.records, 8);
     assert_text(got, AT(got, CW_PROCESS, cw_process, 0)->host, "node-1");
     assert_int_equal(AT(got, CW_PROCESS, cw_process, 0)->device, 2);
-    cw_member second = {1,      CW_NULL, 3, CW_NULL, cw_symbol_of("dp-1"), 1, 2, cw_symbol_of("dp"),
-                        CW_NULL};
+    cw_member second = {
+        1, CW_NULL, 3, CW_NULL, cw_symbol_of("dp-1"), 1, 2, cw_symbol_of("dp"), CW_NULL, CW_NULL};
     assert_memory_equal(AT(got, CW_MEMBER, cw_member, 1), &second, sizeof second);
     cw_step step = {2, CW_NULL, 3, 1000, 9000, 7, CW_NULL};
     assert_memory_equal(AT(got, CW_STEP, cw_step, 0), &step, sizeof step);
