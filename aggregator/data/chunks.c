@@ -235,3 +235,10 @@ cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t rank
     cw_carry_free(&a.between);
     return error;
 }
+
+cw_error *cw_note_slice(void *slice, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    *(int64_t *)slice = key->part[2];
+    return NULL;
+}

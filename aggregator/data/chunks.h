@@ -20,3 +20,6 @@ CW_MUST_USE cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t 
 
 /* Runs the window's analysis on its stored records. The catalog and the matches are filled in. */
 CW_MUST_USE cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t ranks);
+
+/* A cw_entry_fn for keys of windows, such as a chunk's or a carry's: sets the int64_t `slice`. */
+cw_error *cw_note_slice(void *slice, const cw_key *key, const void *value, size_t size);

@@ -85,13 +85,6 @@ static cw_error *fill(void *context, cw_window_part part, cw_records *records)
     return NULL;
 }
 
-static cw_error *note_slice(void *slice, const cw_key *key, const void *value, size_t size)
-{
-    (void)value, (void)size;
-    *(int64_t *)slice = key->part[2];
-    return NULL;
-}
-
 /* The band's other ranks that need this window next are filled too, as it is decoded anyway. */
 static cw_error *load(cw_queues *queues, cw_queue *queue)
 {
@@ -99,7 +92,7 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
     filling f = {queues, &dataset->catalog, cw_band_of(queue->rank), CW_NULL};
     int64_t from = next_slice(f.catalog, queue);
     cw_key row = CW_KEY(CW_KEY_CHUNK, dataset->attempt, f.band);
-    CW_TRY(cw_read_first(dataset->reader, cw_keys_between(row, 2, from, INT64_MAX), note_slice,
+    CW_TRY(cw_read_first(dataset->reader, cw_keys_between(row, 2, from, INT64_MAX), cw_note_slice,
                          &f.slice));
     if (f.slice == CW_NULL || base_of(f.catalog, queue) == CW_NULL) {
         queue->loaded_ns = CW_FOREVER;

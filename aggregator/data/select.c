@@ -79,13 +79,6 @@ static cw_error *add_steps(void *context, const cw_rollup *window)
     return cw_read(s->dataset->reader, key, add_step_vector, s);
 }
 
-static cw_error *note_slice(void *slice, const cw_key *key, const void *value, size_t size)
-{
-    (void)value, (void)size;
-    *(int64_t *)slice = key->part[2];
-    return NULL;
-}
-
 static cw_error *note_touched(void *context, const cw_rollup *window)
 {
     int64_t *slices = context;
@@ -126,7 +119,7 @@ static cw_error *add_picked_unions(selection *s, int64_t band)
     CW_TRY(load_carry(s, band, slice));
     while (carries_picked_op(s)) {
         CW_TRY(cw_read_last(s->dataset->reader, cw_keys_between(windows, 2, INT64_MIN, slice - 1),
-                            note_slice, &slice));
+                            cw_note_slice, &slice));
         CW_TRY(load_carry(s, band, slice));
     }
     CW_EACH (cw_lanes, lanes, &s->carry.lanes)
@@ -135,7 +128,7 @@ static cw_error *add_picked_unions(selection *s, int64_t band)
         CW_TRY(analyse(s, band, slice));
         cw_key_range later = cw_keys_between(windows, 2, slice + 1, INT64_MAX);
         slice = CW_NULL;
-        CW_TRY(cw_read_first(s->dataset->reader, later, note_slice, &slice));
+        CW_TRY(cw_read_first(s->dataset->reader, later, cw_note_slice, &slice));
     }
     return NULL;
 }

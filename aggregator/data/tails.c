@@ -85,13 +85,6 @@ static uint32_t ranks_to_read(const band_reading *r)
     return ranks;
 }
 
-static cw_error *note_slice(void *reading, const cw_key *key, const void *value, size_t size)
-{
-    (void)value, (void)size;
-    ((band_reading *)reading)->slice = key->part[2];
-    return NULL;
-}
-
 static cw_error *read_band(band_reading *r, int64_t band)
 {
     for (int64_t i = 0; i < CW_BAND_RANKS; i++) {
@@ -102,7 +95,7 @@ static cw_error *read_band(band_reading *r, int64_t band)
     for (int64_t last = INT64_MAX;; last = r->slice - 1) {
         r->slice = CW_NULL;
         CW_TRY(cw_read_last(r->dataset->reader, cw_keys_between(chunks, 2, INT64_MIN, last),
-                            note_slice, r));
+                            cw_note_slice, &r->slice));
         uint32_t ranks = r->slice == CW_NULL ? 0 : ranks_to_read(r);
         if (!ranks)
             return NULL;

@@ -26,7 +26,7 @@ typedef struct {
     int64_t used_ns;     /* When it last had a batch, and */
     int64_t imported_ns; /* one from a file; on the monotonic clock. */
 
-    /* Gathered since the last cw_filing_put(). */
+    /* Gathered since the last cw_filing_put(); see staging.h. */
     cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
     int64_t source;      /* Of the batch at hand. */
