@@ -24,10 +24,11 @@ typedef enum {
     /* Raw events. */
     CW_KEY_CHUNK = 9, /* (attempt, band, slice, serial number) */
     /* Derived from raw events. */
-    CW_KEY_MATCH = 10,  /* (attempt, group, sequence space, page) */
-    CW_KEY_ROLLUP = 11, /* (attempt, band, level, index); at level 0 the index is the slice. */
-    CW_KEY_STEPS = 12,  /* (attempt, band, slice) */
-    CW_KEY_CARRY = 13,  /* (attempt, band, slice): what was still open when the slice ended. */
+    CW_KEY_MATCH = 10,      /* (attempt, group, sequence space, page) */
+    CW_KEY_MATCH_LEAF = 23, /* The same, with the number of a later leaf digested into the space. */
+    CW_KEY_ROLLUP = 11,     /* (attempt, band, level, index); at level 0 the index is the slice. */
+    CW_KEY_STEPS = 12,      /* (attempt, band, slice) */
+    CW_KEY_CARRY = 13,      /* (attempt, band, slice): what was still open when the slice ended. */
     /* Found by the detectors. */
     CW_KEY_INCIDENT = 15,    /* (attempt, id) */
     CW_KEY_CHECKPOINT = 16,  /* (attempt, steps): the state of the search for slowness. */

@@ -130,6 +130,19 @@ uint64_t cw_store_size(cw_store *store, cw_family family)
     return files + memory;
 }
 
+uint64_t cw_store_memory(cw_store *store)
+{
+    uint64_t total = 0; /* The families share one cache. */
+    rocksdb_property_int(store->db, "rocksdb.block-cache-usage", &total);
+    for (int family = 0; family < CW_FAMILY_COUNT; family++) {
+        uint64_t buffers = 0;
+        rocksdb_property_int_cf(store->db, store->families[family], "rocksdb.size-all-mem-tables",
+                                &buffers);
+        total += buffers;
+    }
+    return total;
+}
+
 static rocksdb_readoptions_t *read_options(const cw_reader *reader)
 {
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();

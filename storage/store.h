@@ -16,6 +16,9 @@ void cw_store_close(cw_store *store);
 /* Bytes of one family in files and in memory, roughly. */
 uint64_t cw_store_size(cw_store *store, cw_family family);
 
+/* The bytes in its cache and its write buffers, which are bounded whatever it holds. */
+uint64_t cw_store_memory(cw_store *store);
+
 /* Used by one thread at a time. */
 typedef struct cw_reader cw_reader;
 

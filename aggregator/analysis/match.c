@@ -124,6 +124,11 @@ static void fold_member(cw_match *match, const cw_op *op)
     match->bytes = cw_or(match->bytes, op->bytes);
 }
 
+static uint64_t leaf_bit(size_t leaf)
+{
+    return UINT64_C(1) << leaf % 64;
+}
+
 bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t reporting)
 {
     size_t index = cw_match_index(op);
@@ -138,6 +143,8 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
         member->slices[index] = (int32_t)slice;
         member->digests[index] = digest_of(op);
         match->seen++;
+        page->changed_leaves |= leaf_bit(
+            (size_t)(member - (cw_match_member *)page->members.items.items) / CW_LEAF_MEMBERS);
     } else if (member->slices[index] != slice || member->digests[index] != digest_of(op)) {
         match->flags |= CONFLICT;
     }
@@ -160,12 +167,12 @@ int64_t cw_match_transit(const cw_match *match, const cw_group *group)
 }
 
 /* Members mostly share a slice, so slices are stored as runs; then the digests of those seen. */
-static void encode_members(const cw_array *list, size_t index, cw_array *bytes)
+static void encode_slices(const cw_match_member *members, size_t count, size_t index,
+                          cw_array *bytes)
 {
-    const cw_match_member *members = list->items;
-    for (size_t first = 0, end; first < list->count; first = end) {
+    for (size_t first = 0, end; first < count; first = end) {
         int32_t slice = members[first].slices[index];
-        for (end = first; end < list->count && members[end].slices[index] == slice; end++)
+        for (end = first; end < count && members[end].slices[index] == slice; end++)
             continue;
         cw_put_varint(bytes, end - first);
         cw_put_varint(bytes, slice == CW_NO_SLICE ? 0 : cw_zigzag(slice) + 1);
@@ -174,16 +181,27 @@ static void encode_members(const cw_array *list, size_t index, cw_array *bytes)
     }
 }
 
-/* Neighbouring matches mostly share their type and size, so these are stored as differences. */
-void cw_match_page_encode(const cw_match_page *page, cw_array *bytes)
+static void encode_members(const cw_match_page *page, size_t leaf, cw_array *bytes)
 {
-    const cw_array *members = &page->members.items;
-    int64_t rank = 0;
-    cw_put_varint(bytes, members->count);
-    CW_EACH (const cw_match_member, member, members) {
-        cw_put_signed(bytes, member->rank - rank);
-        rank = member->rank;
-    }
+    size_t first = leaf * CW_LEAF_MEMBERS, count = page->members.items.count - first;
+    count = count < CW_LEAF_MEMBERS ? count : CW_LEAF_MEMBERS;
+    cw_put_varint(bytes, count);
+    if (!count)
+        return;
+    const cw_match_member *members = CW_AT(&page->members.items, cw_match_member, first);
+    for (size_t i = 0; i < count; i++)
+        cw_put_signed(bytes, members[i].rank - (i ? members[i - 1].rank : 0));
+    size_t used = CW_PAGE_MATCHES;
+    while (used && !page->matches[used - 1].seen)
+        used--;
+    cw_put_varint(bytes, used);
+    for (size_t i = 0; i < used; i++)
+        encode_slices(members, count, i, bytes);
+}
+
+/* Neighbouring matches mostly share their type and size, so these are stored as differences. */
+static void encode_matches(const cw_match_page *page, cw_array *bytes)
+{
     cw_match previous = {0};
     for (size_t i = 0; i < CW_PAGE_MATCHES; i++) {
         const cw_match *match = &page->matches[i];
@@ -196,17 +214,34 @@ void cw_match_page_encode(const cw_match_page *page, cw_array *bytes)
         cw_put_varint(bytes, (uint64_t)(match->type ^ previous.type));
         cw_put_varint(bytes, (uint64_t)(match->bytes ^ previous.bytes));
         previous = *match;
-        encode_members(members, i, bytes);
     }
 }
 
-static void decode_members(cw_cursor *cursor, cw_array *list, size_t index)
+void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *context)
 {
-    cw_match_member *members = list->items;
-    for (size_t done = 0; done < list->count && !cursor->failed;) {
+    size_t members = page->members.items.count;
+    size_t leaf_count = members ? (members - 1) / CW_LEAF_MEMBERS + 1 : 1;
+    cw_array bytes = {0};
+    cw_array_reserve(&bytes, 1, sizeof page->matches);
+    cw_put_varint(&bytes, leaf_count);
+    encode_matches(page, &bytes);
+    for (size_t leaf = 0; leaf < leaf_count; leaf++) {
+        if (leaf && !(page->changed_leaves & leaf_bit(leaf)))
+            continue;
+        encode_members(page, leaf, &bytes);
+        put(context, leaf, &bytes);
+        bytes.count = 0;
+    }
+    page->changed_leaves = 0;
+    cw_array_free(&bytes);
+}
+
+static void decode_slices(cw_cursor *cursor, cw_match_member *members, size_t count, size_t index)
+{
+    for (size_t done = 0; done < count && !cursor->failed;) {
         uint64_t run = cw_get_varint(cursor), slice = cw_get_varint(cursor);
         const uint8_t *digests = cw_get_span(cursor, slice ? run : 0).at;
-        cursor->failed |= run > list->count - done;
+        cursor->failed |= run > count - done;
         for (size_t i = 0; slice && i < run && !cursor->failed; i++) {
             members[done + i].slices[index] = (int32_t)cw_unzigzag(slice - 1);
             members[done + i].digests[index] = digests[i];
@@ -215,27 +250,48 @@ static void decode_members(cw_cursor *cursor, cw_array *list, size_t index)
     }
 }
 
-cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *page)
+static void decode_members(cw_cursor *cursor, cw_match_page *page)
 {
-    cw_cursor cursor = cw_cursor_over(data, size);
+    size_t first = page->members.items.count;
     int64_t rank = 0;
-    for (uint64_t left = cw_get_varint(&cursor); left && !cursor.failed; left--) {
-        rank = cw_sum(rank, cw_get_signed(&cursor));
+    for (uint64_t left = cw_get_varint(cursor); left && !cursor->failed; left--) {
+        rank = cw_sum(rank, cw_get_signed(cursor));
         member_of(page, rank);
     }
+    size_t count = page->members.items.count - first;
+    uint64_t used = count ? cw_get_varint(cursor) : 0;
+    cursor->failed |= used > CW_PAGE_MATCHES;
+    for (size_t i = 0; i < used && !cursor->failed; i++)
+        decode_slices(cursor, CW_AT(&page->members.items, cw_match_member, first), count, i);
+}
+
+static void decode_matches(cw_cursor *cursor, cw_match_page *page)
+{
     cw_match previous = {0};
-    for (size_t i = 0; i < CW_PAGE_MATCHES && !cursor.failed; i++) {
+    for (size_t i = 0; i < CW_PAGE_MATCHES && !cursor->failed; i++) {
         cw_match *match = &page->matches[i];
-        match->seen = (int32_t)cw_get_varint(&cursor);
-        match->flags = (uint32_t)cw_get_varint(&cursor);
+        match->seen = (int32_t)cw_get_varint(cursor);
+        match->flags = (uint32_t)cw_get_varint(cursor);
         if (!match->seen)
             continue;
-        match->shortest_ns = (int64_t)cw_get_varint(&cursor);
-        match->last_rank = (int64_t)cw_get_varint(&cursor);
-        match->type = (int64_t)cw_get_varint(&cursor) ^ previous.type;
-        match->bytes = (int64_t)cw_get_varint(&cursor) ^ previous.bytes;
+        match->shortest_ns = (int64_t)cw_get_varint(cursor);
+        match->last_rank = (int64_t)cw_get_varint(cursor);
+        match->type = (int64_t)cw_get_varint(cursor) ^ previous.type;
+        match->bytes = (int64_t)cw_get_varint(cursor) ^ previous.bytes;
         previous = *match;
-        decode_members(&cursor, &page->members.items, i);
     }
+}
+
+cw_error *cw_match_page_decode(const void *data, size_t size, size_t leaf, cw_match_page *page,
+                               size_t *leaf_count)
+{
+    cw_cursor cursor = cw_cursor_over(data, size);
+    if (!leaf) {
+        *leaf_count = cw_get_varint(&cursor);
+        decode_matches(&cursor, page);
+    }
+    cursor.failed |= *leaf_count > CW_MAX_RANKS / CW_LEAF_MEMBERS ||
+                     page->members.items.count != leaf * CW_LEAF_MEMBERS;
+    decode_members(&cursor, page);
     return cursor.failed ? cw_error_new(CW_FAILED, "a stored page of matches is damaged") : NULL;
 }

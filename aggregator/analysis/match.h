@@ -8,7 +8,10 @@
 #include "aggregator/analysis/catalog.h"
 
 enum {
-    CW_PAGE_MATCHES = 32
+    CW_PAGE_MATCHES = 32,
+    /* A page is stored in leaves of so many members, so that a few ranks of a large group do not
+     * have all the rest written again. The first leaf also holds the matches. */
+    CW_LEAF_MEMBERS = 256,
 };
 
 #define CW_NO_SLICE INT32_MIN
@@ -39,7 +42,8 @@ typedef struct {
 /* Consecutive numbers of one sequence space. */
 typedef struct {
     cw_match matches[CW_PAGE_MATCHES];
-    cw_map members; /* cw_match_member: only those that have reached this page. */
+    cw_map members;          /* cw_match_member: only those that have reached this page. */
+    uint64_t changed_leaves; /* Private. */
 } cw_match_page;
 
 void cw_match_page_init(cw_match_page *page);
@@ -70,7 +74,11 @@ bool cw_match_is_comparable(const cw_match *match, const cw_group *group);
  * seen to complete. Otherwise CW_NULL. */
 int64_t cw_match_transit(const cw_match *match, const cw_group *group);
 
-void cw_match_page_encode(const cw_match_page *page, cw_array *bytes);
+typedef void cw_leaf_fn(void *context, size_t leaf, const cw_array *bytes);
 
-/* `page` must be empty. */
-CW_MUST_USE cw_error *cw_match_page_decode(const void *data, size_t size, cw_match_page *page);
+/* Gives the first leaf, and the others that may have changed since the last call. */
+void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *context);
+
+/* Takes the leaves in order, into a page that starts empty. The first sets `leaf_count`. */
+CW_MUST_USE cw_error *cw_match_page_decode(const void *data, size_t size, size_t leaf,
+                                           cw_match_page *page, size_t *leaf_count);

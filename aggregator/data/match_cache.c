@@ -6,27 +6,45 @@
 
 enum {
     BUDGET = 24 << 20,
-    /* A page of a group of all ranks is costly to read again, so there is also room for so many. */
-    LARGE_PAGES = 16,
+    /* The pages that a job is working on grow with its ranks, as does a page of a group of them
+     * all. So there is also room for so many of the largest. */
+    LARGE_PAGES = 24,
 };
+
+#define LEAF_SPREAD UINT64_C(0xc2b2ae3d27d4eb4f) /* Odd, so that leaves stay apart. */
 
 typedef struct {
     cw_match_key key;
     cw_match_page *page;
+    size_t bytes; /* As last counted. */
     bool changed;
 } entry;
 
-static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key)
+typedef struct {
+    const cw_match_cache *cache;
+    const entry *cached;
+    cw_write *write;
+} page_writer;
+
+typedef struct {
+    cw_match_page *page;
+    size_t leaf, leaf_count;
+} page_reader;
+
+static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key, size_t leaf)
 {
-    return CW_KEY(CW_KEY_MATCH, cache->attempt, key->group, key->space, key->page);
+    return CW_KEY(leaf ? CW_KEY_MATCH_LEAF : CW_KEY_MATCH, cache->attempt, key->group,
+                  (int64_t)((uint64_t)key->space ^ leaf * LEAF_SPREAD), key->page);
 }
 
-static void count_page(cw_match_cache *cache, const cw_match_page *page)
+static void count_page(cw_match_cache *cache, entry *cached)
 {
-    size_t bytes = sizeof *page + page->members.items.capacity * sizeof(cw_match_member) +
-                   page->members.slot_count * sizeof *page->members.slots;
-    cache->bytes += bytes;
+    const cw_map *members = &cached->page->members;
+    size_t bytes = sizeof *cached->page + members->items.capacity * sizeof(cw_match_member) +
+                   members->slot_count * sizeof *members->slots;
+    cache->bytes += bytes - cached->bytes;
     cache->largest = bytes > cache->largest ? bytes : cache->largest;
+    cached->bytes = bytes;
 }
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
@@ -41,20 +59,22 @@ void cw_match_cache_free(cw_match_cache *cache)
         free(cached->page);
     }
     cw_map_free(&cache->entries);
-    cache->bytes = cache->changed = 0;
+    cw_array_free(&cache->changed);
+    cache->bytes = 0;
 }
 
-/* Starting afresh is cheap: the pages in use come back with one read each. */
+/* Starting afresh is cheap: the pages in use come back with one read for each leaf. */
 static void keep_to_budget(cw_match_cache *cache)
 {
-    if (cache->bytes > BUDGET + LARGE_PAGES * cache->largest && !cache->changed)
+    if (cache->bytes > BUDGET + LARGE_PAGES * cache->largest && !cache->changed.count)
         cw_match_cache_free(cache);
 }
 
-static cw_error *decode_page(void *page, const cw_key *key, const void *value, size_t size)
+static cw_error *decode_leaf(void *context, const cw_key *key, const void *value, size_t size)
 {
     (void)key;
-    return cw_match_page_decode(value, size, page);
+    page_reader *r = context;
+    return cw_match_page_decode(value, size, r->leaf, r->page, &r->leaf_count);
 }
 
 cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bool will_change,
@@ -66,32 +86,32 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         cached = cw_map_insert(&cache->entries, key, NULL);
         cached->page = cw_alloc(sizeof *cached->page);
         cw_match_page_init(cached->page);
-        CW_TRY(cw_read(cache->reader, stored_key(cache, key), decode_page, cached->page));
-        count_page(cache, cached->page);
+        for (page_reader r = {cached->page, 0, 1}; r.leaf < r.leaf_count; r.leaf++)
+            CW_TRY(cw_read(cache->reader, stored_key(cache, key, r.leaf), decode_leaf, &r));
+        count_page(cache, cached);
     }
     if (will_change && !cached->changed) {
         cached->changed = true;
-        cache->changed++;
+        *CW_PUSH(&cache->changed, size_t) = (size_t)(cached - (entry *)cache->entries.items.items);
     }
     *page = cached->page;
     return NULL;
 }
 
+static void put_leaf(void *context, size_t leaf, const cw_array *bytes)
+{
+    const page_writer *w = context;
+    cw_write_put(w->write, stored_key(w->cache, &w->cached->key, leaf), bytes);
+}
+
 void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
 {
-    if (!cache->changed)
-        return;
-    cw_array bytes = {0};
-    cache->bytes = cache->changed = 0;
-    CW_EACH (entry, cached, &cache->entries.items) {
-        count_page(cache, cached->page);
-        if (!cached->changed)
-            continue;
-        bytes.count = 0;
-        cw_match_page_encode(cached->page, &bytes);
-        cw_write_put(write, stored_key(cache, &cached->key), &bytes);
+    CW_EACH (const size_t, place, &cache->changed) {
+        entry *cached = CW_AT(&cache->entries.items, entry, *place);
+        count_page(cache, cached);
+        cw_match_page_encode_changes(cached->page, put_leaf, &(page_writer){cache, cached, write});
         cached->changed = false;
     }
-    cw_array_free(&bytes);
+    cache->changed.count = 0;
     keep_to_budget(cache);
 }

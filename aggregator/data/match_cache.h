@@ -8,9 +8,9 @@ typedef struct {
     cw_reader *reader; /* Borrowed. */
     int64_t attempt;
     cw_map entries;
-    size_t bytes;   /* Roughly what the pages take. */
-    size_t largest; /* And the largest so far. */
-    size_t changed; /* How many are newer than the store. */
+    size_t bytes;     /* Roughly what the pages take. */
+    size_t largest;   /* And the largest so far. */
+    cw_array changed; /* The places (size_t) of the entries that are newer than the store. */
 } cw_match_cache;
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt);

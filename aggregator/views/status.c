@@ -30,6 +30,7 @@ static cw_error *list_status(cw_request *request)
         {"rollup_bytes", (int64_t)cw_store_size(store, CW_FAMILY_ROLLUPS)},
         {"incident_bytes", (int64_t)cw_store_size(store, CW_FAMILY_INCIDENTS)},
         {"checkpoint_bytes", (int64_t)cw_store_size(store, CW_FAMILY_CHECKPOINTS)},
+        {"store_memory_bytes", (int64_t)cw_store_memory(store)},
     };
     for (size_t i = 0; i < CW_COUNT(rows); i++)
         CW_TRY(CW_ROW(request, columns, cw_text(rows[i].name), cw_int(rows[i].value)));

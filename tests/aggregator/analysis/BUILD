@@ -21,6 +21,11 @@ unit_test(
 )
 
 unit_test(
+    name = "match_test",
+    deps = ["//aggregator/analysis"],
+)
+
+unit_test(
     name = "picks_test",
     deps = ["//aggregator/analysis"],
 )
