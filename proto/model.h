@@ -164,7 +164,7 @@ enum { /* The `flags` of any record; CW_NULL means none. */
     /* The task stands for all of its operation's transfers to `peer`, in `count` pieces, or for all
      * its waits for it. Its length is their union, and start_ns any moment of the operation. */
     CW_TOTAL = 65536,
-    CW_ABORTED = 131072, /* The heartbeat's rank told its library at gone_ns to end the job. */
+    CW_ABORTED = 131072, /* The heartbeat's program gave up by itself at gone_ns. */
     CW_CRASHED = 262144, /* It died of a signal that a program brings on itself, such as SIGSEGV. */
 };
 

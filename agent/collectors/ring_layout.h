@@ -153,7 +153,7 @@ typedef struct {
     _Atomic uint32_t revision; /* Rises after any change to `covers`, `notes` or `definition`. */
     _Atomic uint32_t notes[CW_RING_NOTES]; /* Two names each: the subject << 16, and the text. */
     cw_ring_rank_definition definition;
-    _Atomic int64_t aborted_ns; /* 0 unless it is in a call that ends the whole job. */
+    _Atomic int64_t aborted_ns; /* 0 unless its program has given up by itself. */
 } cw_ring_rank;
 
 typedef struct {

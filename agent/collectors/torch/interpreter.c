@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/collectors/process.h"
 #include "agent/collectors/text.h"
 
 enum {
@@ -88,6 +89,13 @@ void commwatch_python_hold(commwatch_rank *rank)
 {
     if (!atomic_exchange(&watched_rank, rank))
         on_exit(say_goodbye, NULL);
+}
+
+void commwatch_python_give_up(void)
+{
+    commwatch_rank *rank = watched_rank;
+    if (rank)
+        atomic_store(&rank->held->shared->aborted_ns, commwatch_now());
 }
 
 void commwatch_python_stand_guard(uint64_t thread, int file, int signal)

@@ -205,7 +205,7 @@ static void say_death(writing *w, const cw_party *first)
             "source of records would look the same.",
             cw_time_phrase((double)first->silent_ns).text);
     else if (cw_has_flag(first->seen->beat.flags, CW_ABORTED))
-        say(w, "It called MPI_Abort, so the program itself gave up there.");
+        say(w, "The program itself gave up there, by MPI_Abort or an uncaught exception.");
     else if (cw_has_flag(first->seen->beat.flags, CW_CRASHED))
         say(w, "It crashed, with a signal such as SIGSEGV or SIGABRT.");
     else if (w->verdict->cause == CW_CAUSE_DEATH)

@@ -96,6 +96,7 @@ transfer = _declare("transfer", None, POINTER(Op), c_int64, c_int64, c_uint32, c
 compute = _declare("compute", None, handle, c_uint32, c_int64, c_int64, c_int64)
 compute_window = _declare("compute_window", None, handle, c_int64, c_int64, c_int64)
 hold = _declare("python_hold", None, handle)
+give_up = _declare("python_give_up", None)
 beat = _declare("python_beat", None)
 stand_down = _declare("python_stand_down", None)
 # The one call that lets go of the GIL.

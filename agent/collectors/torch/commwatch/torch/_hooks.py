@@ -15,7 +15,7 @@ from torch.distributed import distributed_c10d as c10d
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from commwatch import _native as native
-from commwatch.torch import _gloo, _groups, _kernels, _nccl, _stall
+from commwatch.torch import _failure, _gloo, _groups, _kernels, _nccl, _stall
 from commwatch.torch._safety import (
     complain,
     guarded,
@@ -190,12 +190,19 @@ def _say_goodbye() -> None:
 
 
 @guarded
+def _note_failure() -> None:
+    if _failure.is_own():
+        native.give_up()
+
+
+@guarded
 def _before_shutdown() -> None:
     """The goodbye comes later, from interpreter.c, once the exit status is known."""
     global _session
     if session := _session:
         _session = None
         native.stand_down()
+        _note_failure()
         _gloo.await_callbacks()
         session.close()
 
