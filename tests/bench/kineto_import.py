@@ -51,7 +51,7 @@ def events(rank: int, kernels: int) -> Iterator[str]:
         if communicates:
             bucket = {"Input Dims": [[1 << 20]], "Input type": ["float"]}
             yield event("user_annotation", "nccl:all_reduce", 1, at + 4, 20, bucket)
-        ids = {"External id": 3 * index, "correlation": index}
+        ids = {"External id": 3 * index, "correlation": 1_000_000 + index}
         yield event("cuda_runtime", "cudaLaunchKernel", 1, at + 5, chance.randrange(3, 9), ids)
         name = f"void at::native::elementwise_kernel<128, {size % 50}>(int, float*)"
         stream, length = 7, chance.randrange(20, 60)

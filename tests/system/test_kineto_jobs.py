@@ -1,9 +1,9 @@
 """The traces of a job's ranks: which calls are one operation, and what dumps add."""
 
 import pytest
-from harness import BIN, wait_for
+from harness import BIN, ROOT, wait_for
 from kineto_traces import BASE_NS, MS, PAIRS, US, WORLD, Trace, play, write_traces
-from planted import pick
+from planted import first_named, pick
 from recorder_dumps import counters, dump, entry, write_dumps
 
 STEPS = range(3, 17)
@@ -182,3 +182,23 @@ def test_traces_and_dumps_make_one_attempt(imported, tmp_path, order, after_s):
         for view in "overlap", "op-stats", "durations":
             assert each(view) == alone(view)
         assert pick(each("ranks"), "ops", "pending") == [(14, 1), (14, 0), (14, 1), (14, 1)]
+
+
+@pytest.mark.heavy
+def test_fresh_traces_of_a_real_job(imported, cluster, torch_python, tmp_path):
+    script, env = ROOT / "tests/system/profiled_job.py", {"GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [cluster.start(torch_python, script, tmp_path, rank, 4, env=env) for rank in range(4)]
+    for rank in ranks:
+        assert rank.popen.wait(timeout=300) == 0, rank.output()
+    job = imported(tmp_path / "traces")
+    assert not job.warnings
+    assert pick(job("steps"), "step") == [*range(1, 7), *range(8, 14)]
+    assert pick(job("ops", "--rank", 3, "--step", 9), "group", "op", "bytes", "members_seen") == [
+        ("2", "all_reduce", 1024, 2),
+        ("0", "all_gather", 1600, 4),
+        ("0", "broadcast", 400, 4),
+        ("0", "alltoall", 128, 4),
+        *[("0", "all_reduce", 4096, 4)] * 3,
+        ("0", "barrier", None, 4),
+    ]
+    assert first_named(job("report")) == 1

@@ -6,10 +6,10 @@ static void add_step(cw_array *steps, int64_t number, int64_t start_ns, int64_t 
         (cw_trace_step){number, start_ns, end_ns, start_ns, end_ns, CW_NULL, CW_NULL};
 }
 
-/* How many of these items, each of which begins with a number, are no greater than `limit`. */
+/* How many items have a number at `offset` that is no greater than `limit`. */
 static size_t count_up_to(const cw_array *sorted, size_t item_size, size_t offset, int64_t limit)
 {
-    size_t low = 0, high = sorted->count;
+    size_t low = 0, high = sorted->items ? sorted->count : 0;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (*(const int64_t *)((const char *)sorted->items + middle * item_size + offset) <= limit)
