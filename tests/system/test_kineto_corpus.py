@@ -15,7 +15,7 @@ WITH_DEVICE = [
     "hta-a100-nccl-args",
     "hta-mi250-rocm",
     "param-dlrm-8rank",
-    "tracelens-b200-ncclDevKernel",
+    pytest.param("tracelens-b200-ncclDevKernel", marks=pytest.mark.heavy),
     pytest.param("hta-a100-rank0of16", marks=pytest.mark.heavy),
     pytest.param("hta-a100-rank3of8", marks=pytest.mark.heavy),
     pytest.param("hta-v100-many-allreduce", marks=pytest.mark.heavy),
