@@ -99,6 +99,17 @@ def test_a_slow_rank_is_named_live_and_the_job_is_unchanged(torchrun, nursery, t
             assert seen == Counter((group, name.split(":")[1]) for group, name in recorded)
 
 
+def test_a_rank_that_raises_is_named_and_the_peers_that_raise_over_it_are_not(torchrun, nursery):
+    process = torchrun("raised", "--culprit", 1, "--fault", "raise_error")
+    assert process.popen.wait(PATIENCE_S) != 0
+
+    def deaths():
+        rows = nursery.client.view("incidents", "raised")
+        return [row["ranks"] for row in rows if row["kind"] == "dead_rank"]
+
+    assert wait_for(deaths, "the verdict") == [[1]]
+
+
 def test_a_rank_killed_under_torchrun_is_named_and_the_restart_is_watched(torchrun, nursery):
     process = torchrun("killed", "--steps", 8, "--culprit", 1, "--fault", "be_killed", restarts=1)
     assert process.popen.wait(2 * PATIENCE_S) == 0, process.output()

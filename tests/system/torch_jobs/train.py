@@ -23,6 +23,10 @@ def match_for_ever():
     re.match("(a+)+$", "a" * 80 + "!")  # It never lets go of the GIL.
 
 
+def raise_error():
+    raise ValueError("a bad sample")
+
+
 def be_killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
