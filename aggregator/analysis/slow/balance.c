@@ -37,6 +37,10 @@ static stage_work work_of(const cw_runner *runner)
         work.work_ns += i == first ? runner->nodes[i].gap_ns : runner->nodes[i].work_ns;
         work.inner_ns += !has_upstream || (i > first && i <= last) ? runner->nodes[i].work_ns : 0;
     }
+    /* A stage is not heavy for being mostly on a slow host. */
+    double slowness = runner->score > 0 ? exp(runner->score) : 1;
+    work.work_ns /= slowness;
+    work.inner_ns /= slowness;
     return work;
 }
 

@@ -53,7 +53,8 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
 
 static bool was_high(const cw_track *track, int64_t count)
 {
-    return track->scores[count % CW_TRACK_STEPS] >= track->level / 2;
+    double score = track->scores[count % CW_TRACK_STEPS];
+    return count <= track->last_spell ? !isnan(score) : score >= track->level / 2;
 }
 
 static bool share_a_small_group(const cw_court *court, int64_t rank, int64_t other)
@@ -281,7 +282,7 @@ void cw_hear_cases(const cw_court *court)
             continue;
         if (track->party == CW_NULL)
             convict(court, track);
-        else if (track->latest.subject.kind == CW_SLOW_RANK)
+        else
             convict_party(court, track);
     }
     if (court->state->open.count)

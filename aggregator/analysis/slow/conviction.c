@@ -21,8 +21,7 @@ static double gain_of(const cw_slow_state *state, const cw_track *track)
 {
     double sum = 0, best = 0, tried = 0;
     for (int64_t count = cw_oldest_kept(state, track); count <= state->job.judged; count++) {
-        double share =
-            track->gains_ns[count % CW_TRACK_STEPS] / cw_step_note_at(state, count)->length_ns;
+        double share = track->shares[count % CW_TRACK_STEPS];
         if (!isnan(share)) {
             sum += share;
             best = fmax(best, share);

@@ -15,6 +15,13 @@
 typedef struct cw_node cw_node;
 typedef struct cw_crew cw_crew;
 
+/* Logarithms of a rank's time over its slots' usual time. */
+typedef enum {
+    CW_ALL_WORK,
+    CW_STEADY_WORK, /* See spells.h. */
+    CW_MEASURES,
+} cw_measure;
+
 typedef struct {
     cw_symbol group;
     int64_t space;
@@ -71,8 +78,11 @@ typedef struct {
     /* Its own time: in all, as it should be for its crew, and what its share of data adds. */
     double work_ns, usual_ns, excused_ns;
     double computing_ns;
-    double score;            /* NaN if it cannot be compared. */
-    double now_ns, ended_ns; /* In a replay. */
+    double measures[CW_MEASURES];
+    double score; /* All its work against its crew's centre; NaN if it cannot be compared. */
+    double rise;  /* Its work against its own past; NaN without one. */
+    double steady_share, steady_scatter; /* Of its work, and from step to step. */
+    double now_ns, ended_ns;             /* In a replay. */
 } cw_runner;
 
 struct cw_node {
@@ -111,6 +121,7 @@ struct cw_crew {
     cw_runner **runners; /* By rank. */
     size_t count;
     double computing_ns; /* The median; 0 without compute records. */
+    double centres[CW_MEASURES];
 };
 
 /* Everything in it lasts until the next cw_graph_build(), and only while the queues stand still. */

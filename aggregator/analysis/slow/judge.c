@@ -10,6 +10,7 @@
 #include "aggregator/analysis/slow/habits.h"
 #include "aggregator/analysis/slow/meetings.h"
 #include "aggregator/analysis/slow/scores.h"
+#include "aggregator/analysis/slow/spells.h"
 #include "aggregator/analysis/slow/suspects.h"
 #include "aggregator/analysis/slow/words.h"
 
@@ -117,7 +118,8 @@ static void list_signals(cw_judge *judge)
     cw_graph *graph = &judge->graph;
     cw_slow_state *state = &judge->state;
     judge->signals.count = 0;
-    cw_score_ranks(graph);
+    cw_score_ranks(graph, state);
+    cw_follow_spells(graph, state);
     cw_time_meetings(graph);
     CW_EACH (const cw_runner, runner, &graph->runners) {
         if (!isnan(runner->score))

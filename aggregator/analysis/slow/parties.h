@@ -4,5 +4,6 @@
 
 #include "aggregator/analysis/slow/state.h"
 
-/* Sets `party` on every rank and track: the host, the run's first rank, or CW_NULL. */
+/* Sets `party` on every track: the host, the run's first rank, or CW_NULL. If any has one, it sets
+ * it on every rank too. */
 void cw_find_parties(cw_slow_state *state);

@@ -1,11 +1,12 @@
 #include "aggregator/analysis/slow/scores.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "aggregator/analysis/median.h"
+#include "aggregator/analysis/slow/centres.h"
 #include "aggregator/analysis/slow/gaps.h"
 
+#define PAST_STEPS 4
 #define LEAST_COMPARED 0.05 /* Of a rank's gaps, by time. */
 #define SMALL_GAP 0.02      /* Of the longest; the ratio of such gaps is mostly noise. */
 
@@ -85,45 +86,6 @@ static void score_runner(cw_runner *runner, cw_array *values)
     runner->score = log(runner->work_ns / runner->usual_ns);
 }
 
-typedef struct {
-    cw_symbol host;
-    double score;
-} hosted_score;
-
-static int by_host(const void *left, const void *right)
-{
-    const hosted_score *a = left, *b = right;
-    return a->host != b->host ? cw_compare(a->host, b->host)
-                              : (a->score > b->score) - (a->score < b->score);
-}
-
-/* The score that counts as normal. A slow host may hold most of a small crew, so each host that has
- * a fair part of it also gets one vote. NaN unless two ranks have a score. */
-static double centre_of(const cw_crew *crew, cw_array *values)
-{
-    cw_array hosted = {0};
-    values->count = 0;
-    for (size_t i = 0; i < crew->count; i++) {
-        const cw_runner *runner = crew->runners[i];
-        if (isnan(runner->score))
-            continue;
-        *CW_PUSH(values, double) = runner->score;
-        *CW_PUSH(&hosted, hosted_score) = (hosted_score){runner->state->host, runner->score};
-    }
-    double centre = values->count > 1 ? cw_lower_median(values) : NAN;
-    cw_array_sort(&hosted, sizeof(hosted_score), by_host);
-    const hosted_score *scores = hosted.items;
-    values->count = 0;
-    for (size_t first = 0, end = 0; first < hosted.count; first = end) {
-        while (end < hosted.count && scores[end].host == scores[first].host)
-            end++;
-        if (6 * (end - first) >= hosted.count && end - first > 1)
-            *CW_PUSH(values, double) = scores[first + (end - first - 1) / 2].score;
-    }
-    cw_array_free(&hosted);
-    return values->count > 1 ? fmin(centre, cw_lower_median(values)) : centre;
-}
-
 static void score_crew(cw_crew *crew, cw_array *values)
 {
     values->count = 0;
@@ -134,20 +96,39 @@ static void score_crew(cw_crew *crew, cw_array *values)
             *CW_PUSH(values, double) = runner->computing_ns;
     }
     crew->computing_ns = values->count > 1 ? cw_lower_median(values) : 0;
-    for (size_t i = 0; i < crew->count; i++)
-        score_runner(crew->runners[i], values);
-    double centre = centre_of(crew, values);
     for (size_t i = 0; i < crew->count; i++) {
         cw_runner *runner = crew->runners[i];
-        runner->score -= centre;
-        runner->usual_ns = isnan(runner->score) ? runner->work_ns : runner->usual_ns * exp(centre);
+        score_runner(runner, values);
+        runner->measures[CW_ALL_WORK] = runner->score;
+        runner->rise = runner->state->scored > CW_WARM_UP_STEPS
+                           ? log(runner->work_ns / runner->state->past_work_ns)
+                           : NAN;
     }
 }
 
-void cw_score_ranks(cw_graph *graph)
+/* Steps of warming up are long, and so are those with a pause. */
+static void note_past(const cw_runner *runner)
+{
+    cw_rank_state *rank = runner->state;
+    if (isnan(runner->score))
+        return;
+    if (isnan(runner->rise))
+        rank->past_work_ns = fmin(rank->past_work_ns, runner->work_ns);
+    else if (runner->score < CW_RANK_FLOOR)
+        rank->past_work_ns *= exp(fmin(runner->rise, CW_RANK_FLOOR) / PAST_STEPS);
+}
+
+void cw_score_ranks(cw_graph *graph, const cw_slow_state *state)
 {
     CW_EACH (cw_crew, crew, &graph->crews)
         score_crew(crew, &graph->values);
+    cw_find_centres(graph, state, CW_ALL_WORK);
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        double centre = runner->crew->centres[CW_ALL_WORK];
+        runner->score -= centre;
+        runner->usual_ns = isnan(runner->score) ? runner->work_ns : runner->usual_ns * exp(centre);
+        note_past(runner);
+    }
 }
 
 static double excess_of(const cw_node *node)

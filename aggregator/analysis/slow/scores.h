@@ -4,7 +4,7 @@
 #include "aggregator/analysis/slow/graph.h"
 
 /* Sets the runners' work and scores, and what each node's gap should have been. */
-void cw_score_ranks(cw_graph *graph);
+void cw_score_ranks(cw_graph *graph, const cw_slow_state *state);
 
 /* For a runner that has a score. */
 cw_signal cw_rank_signal(const cw_runner *runner);

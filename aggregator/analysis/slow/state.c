@@ -7,7 +7,7 @@
 #include "common/memory.h"
 
 enum {
-    LAYOUT = 2, /* Raise it when the structs or the rules change. */
+    LAYOUT = 3, /* Raise it when the structs or the rules change. */
     MAPS = 7,
 };
 
@@ -70,7 +70,7 @@ void cw_slow_state_init(cw_slow_state *state, const cw_queues *queues, const cw_
         rank->declared_stage = -1;
         rank->taken_ns = rank->extras_ns = rank->seen_ns = CW_NULL;
         rank->step = rank->resumed_ns = rank->busy_ns = CW_NULL;
-        rank->score = rank->loaded_score = NAN;
+        rank->score = rank->loaded_score = rank->past_work_ns = NAN;
     }
     declare_stages(state, catalog);
     CW_EACH (cw_rank_state, rank, &state->ranks.items) {

@@ -11,6 +11,17 @@ typedef enum {
     CW_STEPS_BY_FIELDS,
 } cw_step_source;
 
+/* See spells.h. */
+typedef struct {
+    int64_t onset; /* The count of a step. */
+    int64_t calm;  /* Steps in a row that were not part of it. */
+    double steps;
+    /* Sums over those. */
+    double steady, scatter;             /* The score of its steady gaps, and their usual move. */
+    double shown;                       /* Its score if nothing else were slow. */
+    double whole, whole_squared, noise; /* Its score, and the job's noise. */
+} cw_spell;
+
 typedef struct {
     int64_t rank;
     /* From the catalog. */
@@ -34,6 +45,8 @@ typedef struct {
     int64_t party;              /* See parties.h. */
     double level;               /* The running mean of its scores, */
     double scored;              /* over this many. */
+    double past_work_ns;        /* Its own time in healthy steps. */
+    cw_spell spell;
 } cw_rank_state;
 
 /* What the catalog said of a group when it was first used. */
@@ -71,7 +84,10 @@ typedef struct {
     cw_ballot start, end;
     uint64_t anchor; /* The last usual gap that could be seen there. */
     double gap_ns;
-    int64_t quickest; /* The rank that had the shortest gap there, plus one. */
+    int64_t quickest;   /* The rank that had the shortest gap there, plus one. */
+    int64_t followed;   /* One rank, */
+    double followed_ns; /* its last gap there, */
+    double move, moves; /* and how far that has lately moved in a step, over so many. */
 } cw_habit;
 
 typedef struct {
@@ -109,6 +125,7 @@ typedef struct {
 enum {
     CW_USUAL_STEPS = 16,
     CW_WARM_UP_STEPS = 3, /* What shows by then has been there from the start. */
+    CW_SPELLS_FROM = 8,   /* The same for a spell, as steady gaps must first be learnt. */
 };
 
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "aggregator/analysis/median.h"
 #include "aggregator/analysis/slow/parties.h"
+#include "aggregator/analysis/slow/spells.h"
 #include "common/memory.h"
 
 /* The surprise that convicts one subject. Hardware gets a chance of about one in a million for each
@@ -75,6 +76,14 @@ static void note_chance(cw_job_state *job, const cw_track *track, const cw_signa
     }
 }
 
+static bool find_spell(const cw_slow_state *state, const cw_subject *subject,
+                       cw_spell_finding *finding)
+{
+    const cw_rank_state *rank =
+        subject->kind == CW_SLOW_RANK ? cw_map_find(&state->ranks, &subject->a) : NULL;
+    return rank && cw_spell_weigh(&rank->spell, finding);
+}
+
 static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar *bar)
 {
     int64_t now = state->job.judged;
@@ -86,6 +95,9 @@ static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar 
         cw_track_start(track = cw_map_insert(&state->tracks, &signal->subject, NULL), now);
     track->scores[now % CW_TRACK_STEPS] = (float)signal->score;
     track->floor = bar->floor;
+    cw_spell_finding spell;
+    if (find_spell(state, &signal->subject, &spell))
+        track->last_high = track->last_spell = now;
     if (signal->score < bar->floor)
         return;
     track->latest = *signal;
@@ -106,9 +118,18 @@ static void weigh(cw_slow_state *state, cw_track *track, const cw_bar *bar)
     /* Or the noise after a recovery would become its level, and it would never close. */
     if (track->incident != CW_NULL && !track->is_steady)
         track->level = level;
+    cw_spell_finding spell;
+    bool has_spell = find_spell(state, &track->latest.subject, &spell);
+    if (has_spell) {
+        track->level = spell.level;
+        track->is_steady |= spell.is_proven;
+    }
     if (was_steady)
         return;
-    track->onset = track->evidence >= WORTH_A_TRIAL ? cw_track_find_onset(track, now) : CW_NULL;
+    if (has_spell)
+        track->onset = cw_max(spell.onset, now - CW_TRACK_STEPS + 1);
+    else
+        track->onset = track->evidence >= WORTH_A_TRIAL ? cw_track_find_onset(track, now) : CW_NULL;
     if (track->onset != CW_NULL) {
         const cw_step_note *step = cw_step_note_at(state, track->onset);
         track->onset_step = step->number;
@@ -160,6 +181,8 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         track->gains_ns[now % CW_TRACK_STEPS] =
             (float)(graph->length_ns * exp(-track->latest.score) *
                     expm1(fmin(track->latest.score, 1.5 * track->level)));
+        track->shares[now % CW_TRACK_STEPS] =
+            (float)(track->gains_ns[now % CW_TRACK_STEPS] / graph->length_ns);
         track->last_tried = now;
     }
     if (suspects->count)
@@ -193,6 +216,6 @@ void cw_discount_slowdown(cw_slow_state *state, const cw_array *suspects)
     if (explained_ns < EXPLAINED_SHARE * lost_ns)
         return;
     job->scores[place] = 0;
-    job->gains_ns[place] = NAN;
+    job->gains_ns[place] = job->shares[place] = NAN;
     job->is_steady = false;
 }

@@ -51,16 +51,17 @@ void cw_track_start(cw_track *track, int64_t now)
 {
     for (int64_t age = 0; age < CW_TRACK_STEPS; age++) {
         track->scores[place_of(now + CW_TRACK_STEPS - age)] = age && age <= now ? 0 : NAN;
-        track->gains_ns[age] = NAN;
+        track->gains_ns[age] = track->shares[age] = NAN;
     }
     track->last_high = now;
     track->is_steady = false;
-    track->party = track->onset = track->last_tried = track->incident = CW_NULL;
+    track->party = track->onset = track->last_tried = track->incident = track->last_spell = CW_NULL;
 }
 
 void cw_track_advance(cw_track *track, int64_t now)
 {
-    track->scores[place_of(now)] = track->gains_ns[place_of(now)] = NAN;
+    track->scores[place_of(now)] = track->gains_ns[place_of(now)] = track->shares[place_of(now)] =
+        NAN;
 }
 
 /* Its scores up to `now`, the latest first. */
@@ -148,7 +149,7 @@ int64_t cw_track_find_onset(const cw_track *track, int64_t now)
 bool cw_track_has_recovered(const cw_track *track, int64_t now)
 {
     double scores[CW_TRACK_STEPS];
-    if (list_scores(track, now, scores) < CALM_STEPS)
+    if (list_scores(track, now, scores) < CALM_STEPS || track->last_spell > now - CALM_STEPS / 2)
         return false;
     double sum = 0;
     for (size_t i = 0; i < CALM_STEPS; i++) {

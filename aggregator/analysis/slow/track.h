@@ -53,13 +53,16 @@ typedef struct {
     cw_signal latest;               /* From the last step in which it was high. */
     float scores[CW_TRACK_STEPS];   /* NaN without one. */
     float gains_ns[CW_TRACK_STEPS]; /* What its repair saved in a replay; NaN if not tried. */
-    int64_t last_high, last_tried;  /* Counts of steps. */
+    float shares[CW_TRACK_STEPS]; /* The same as a share of the step, once other causes are removed.
+                                   */
+    int64_t last_high, last_tried; /* Counts of steps. */
     double floor;
     double evidence; /* As a share of what convicts; may pass 1 before `is_steady`. */
     double level;    /* Its usual score while high. */
     bool was_costly; /* In its last trial. */
     bool is_steady;  /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
+    int64_t last_spell;    /* The count of the last step in which its spell made it a suspect. */
     double usual_gain_ns;  /* In the steps that count as the job's usual ones. */
     double on_host, sided; /* Sums: of the signals' shares, and of the steps that had one. */
     int64_t party;         /* See parties.h. */

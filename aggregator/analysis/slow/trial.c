@@ -153,7 +153,7 @@ typedef enum {
 
 static bench bench_of(const cw_track *track)
 {
-    if (!cw_incident_kind_blames(track->latest.subject.kind) && track->party == CW_NULL)
+    if (!cw_incident_kind_blames(track->latest.subject.kind))
         return AMONG_ALL;
     return track->latest.is_concentrated ? AMONG_CONCENTRATED : AMONG_HARDWARE;
 }
@@ -203,12 +203,15 @@ static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, tre
         repaired += treatments[i] == REPAIRED;
     }
     double slow_ns = repaired ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
+    double gain_ns = fmax(0, slow_ns - repaired_ns[among]);
+    double length_ns = trial->graph->length_ns * (slow_ns > 0 ? slow_ns / trial->as_is_ns : 1);
     for (size_t i = 0; i < count; i++) {
         if (!go_together(track, suspects[i]))
             continue;
-        suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)fmax(0, slow_ns - repaired_ns[among]);
+        suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)gain_ns;
+        suspects[i]->shares[now % CW_TRACK_STEPS] = (float)(gain_ns / length_ns);
         suspects[i]->last_tried = now;
-        suspects[i]->was_costly = slow_ns - repaired_ns[among] > COSTLY * trial->graph->length_ns;
+        suspects[i]->was_costly = gain_ns > COSTLY * length_ns;
     }
 }
 

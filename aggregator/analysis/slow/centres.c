@@ -1,0 +1,175 @@
+#include "aggregator/analysis/slow/centres.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/median.h"
+
+enum {
+    PRESUMED_HOST = 8, /* Ranks in a row, where hosts are unknown. */
+};
+
+/* How much further out a host may be in one crew than most of its ranks are. */
+#define ALIKE 1.5
+
+/* A host that holds most of some crew. Its witnesses are its ranks' peers on other hosts. */
+typedef struct {
+    int64_t host;
+    size_t witnesses;
+    double witness_rise;      /* Of the last of them. */
+    cw_array excesses, rises; /* Of each rank that has a witness. */
+    double excess;
+} large_host;
+
+typedef struct {
+    cw_graph *graph;
+    cw_measure measure;
+    cw_map slow_groups;
+    cw_map hosts;
+} search;
+
+static int64_t host_of(const cw_runner *runner)
+{
+    const cw_rank_state *rank = runner->state;
+    return rank->host != CW_NULL ? rank->host : rank->rank / PRESUMED_HOST;
+}
+
+static double value_of(const search *s, const cw_runner *runner)
+{
+    return runner->measures[s->measure];
+}
+
+static void list_slow_groups(const cw_slow_state *state, cw_map *groups)
+{
+    CW_EACH (const cw_track, track, &state->tracks.items) {
+        if (track->latest.group != CW_NULL && cw_track_is_suspected(track, state->job.judged))
+            cw_map_insert(groups, &track->latest.group, NULL);
+    }
+}
+
+/* Work can go on behind a slow transfer, and the gap after it is then too short. */
+static bool is_in_slow_group(const search *s, const cw_runner *runner)
+{
+    for (size_t i = 0; i < runner->ports && s->slow_groups.items.count; i++) {
+        const cw_channel *channel =
+            CW_AT(&s->graph->ports, cw_port, runner->first_port + i)->channel;
+        if (!channel->is_message && cw_map_find(&s->slow_groups, &channel->group))
+            return true;
+    }
+    return false;
+}
+
+static double median_of(const search *s, const cw_crew *crew)
+{
+    cw_array *values = &s->graph->values;
+    for (int takes_all = 0; takes_all < 2; takes_all++) {
+        values->count = 0;
+        for (size_t i = 0; i < crew->count; i++) {
+            const cw_runner *runner = crew->runners[i];
+            if (!isnan(value_of(s, runner)) && (takes_all || !is_in_slow_group(s, runner)))
+                *CW_PUSH(values, double) = value_of(s, runner);
+        }
+        if (values->count > 1)
+            return cw_lower_median(values);
+    }
+    return NAN;
+}
+
+/* The host that holds more than half of it, or CW_NULL. */
+static int64_t majority_of(const cw_crew *crew)
+{
+    int64_t leader = CW_NULL;
+    size_t count = 0;
+    for (size_t i = 0, lead = 0; i < crew->count; i++) {
+        leader = lead ? leader : host_of(crew->runners[i]);
+        lead = host_of(crew->runners[i]) == leader ? lead + 1 : lead - 1;
+    }
+    for (size_t i = 0; i < crew->count; i++)
+        count += host_of(crew->runners[i]) == leader;
+    return 2 * count > crew->count ? leader : CW_NULL;
+}
+
+/* The median of the crew's ranks on other hosts, or NaN. They are left counted in `values`. */
+static double elsewhere(const search *s, const cw_crew *crew, large_host *host)
+{
+    cw_array *values = &s->graph->values;
+    values->count = 0;
+    for (size_t i = 0; i < crew->count; i++) {
+        const cw_runner *runner = crew->runners[i];
+        if (host_of(runner) == host->host || isnan(value_of(s, runner)))
+            continue;
+        *CW_PUSH(values, double) = value_of(s, runner);
+        host->witness_rise = runner->rise;
+    }
+    return cw_lower_median(values);
+}
+
+static void hear_witnesses(search *s, const cw_crew *crew)
+{
+    large_host *majority = cw_map_find(&s->hosts, &(int64_t){majority_of(crew)});
+    double witnessed = majority ? elsewhere(s, crew, majority) : NAN;
+    if (majority)
+        majority->witnesses += s->graph->values.count;
+    for (size_t i = 0; i < crew->count; i++) {
+        const cw_runner *runner = crew->runners[i];
+        large_host *host = cw_map_find(&s->hosts, &(int64_t){host_of(runner)});
+        double excess =
+            value_of(s, runner) - (host == majority ? witnessed : crew->centres[s->measure]);
+        if (!host || isnan(excess))
+            continue;
+        host->witnesses += host != majority;
+        *CW_PUSH(&host->excesses, double) = excess;
+        if (!isnan(runner->rise))
+            *CW_PUSH(&host->rises, double) = runner->rise;
+    }
+}
+
+/* A single witness may just have less to do, so it counts only as far as things have changed. */
+static void settle(large_host *host)
+{
+    double change = cw_lower_median(&host->rises) - host->witness_rise;
+    host->excess = cw_lower_median(&host->excesses);
+    if (host->witnesses < 2)
+        host->excess = isnan(change) ? 0 : fmin(host->excess, change);
+    cw_array_free(&host->excesses);
+    cw_array_free(&host->rises);
+}
+
+/* A crew that is all on the host has only its own past to show that it shares the host's fate. */
+static void move_centre(const search *s, cw_crew *crew)
+{
+    large_host *host = cw_map_find(&s->hosts, &(int64_t){majority_of(crew)});
+    if (!host || !(host->excess > 0))
+        return;
+    double *centre = &crew->centres[s->measure], above = *centre - elsewhere(s, crew, host);
+    if (isnan(above)) {
+        for (size_t i = 0; i < crew->count; i++) {
+            if (!isnan(crew->runners[i]->rise))
+                *CW_PUSH(&s->graph->values, double) = crew->runners[i]->rise;
+        }
+        above = cw_lower_median(&s->graph->values);
+    }
+    if (above > 0)
+        *centre -= fmin(above, ALIKE * host->excess);
+}
+
+void cw_find_centres(cw_graph *graph, const cw_slow_state *state, cw_measure measure)
+{
+    search s = {graph, measure, CW_MAP(cw_symbol, 1), CW_MAP(large_host, 1)};
+    list_slow_groups(state, &s.slow_groups);
+    CW_EACH (cw_crew, crew, &graph->crews) {
+        crew->centres[measure] = median_of(&s, crew);
+        int64_t host = isnan(crew->centres[measure]) ? CW_NULL : majority_of(crew);
+        if (host != CW_NULL)
+            cw_map_insert(&s.hosts, &host, NULL);
+    }
+    if (s.hosts.items.count) {
+        CW_EACH (const cw_crew, crew, &graph->crews)
+            hear_witnesses(&s, crew);
+        CW_EACH (large_host, host, &s.hosts.items)
+            settle(host);
+        CW_EACH (cw_crew, crew, &graph->crews)
+            move_centre(&s, crew);
+    }
+    cw_map_free(&s.slow_groups);
+    cw_map_free(&s.hosts);
+}
