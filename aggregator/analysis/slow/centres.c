@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     cw_graph *graph;
+    const cw_slow_state *state;
     cw_measure measure;
     cw_map slow_groups;
     cw_map hosts;
@@ -58,6 +59,14 @@ static bool is_in_slow_group(const search *s, const cw_runner *runner)
     return false;
 }
 
+static bool is_fit_to_compare(const search *s, const cw_runner *runner)
+{
+    const cw_track *track =
+        cw_map_find(&s->state->tracks, &(cw_subject){CW_SLOW_RANK, runner->state->rank});
+    return !(track && track->is_steady && cw_track_is_suspected(track, s->state->job.judged)) &&
+           !is_in_slow_group(s, runner);
+}
+
 static double median_of(const search *s, const cw_crew *crew)
 {
     cw_array *values = &s->graph->values;
@@ -65,7 +74,7 @@ static double median_of(const search *s, const cw_crew *crew)
         values->count = 0;
         for (size_t i = 0; i < crew->count; i++) {
             const cw_runner *runner = crew->runners[i];
-            if (!isnan(value_of(s, runner)) && (takes_all || !is_in_slow_group(s, runner)))
+            if (!isnan(value_of(s, runner)) && (takes_all || is_fit_to_compare(s, runner)))
                 *CW_PUSH(values, double) = value_of(s, runner);
         }
         if (values->count > 1)
@@ -154,7 +163,7 @@ static void move_centre(const search *s, cw_crew *crew)
 
 void cw_find_centres(cw_graph *graph, const cw_slow_state *state, cw_measure measure)
 {
-    search s = {graph, measure, CW_MAP(cw_symbol, 1), CW_MAP(large_host, 1)};
+    search s = {graph, state, measure, CW_MAP(cw_symbol, 1), CW_MAP(large_host, 1)};
     list_slow_groups(state, &s.slow_groups);
     CW_EACH (cw_crew, crew, &graph->crews) {
         crew->centres[measure] = median_of(&s, crew);

@@ -88,7 +88,7 @@ static double rate_of(const group_total *total)
 
 /* Only healthy steps enter the past. A step that moves another amount, as with an evaluation, is
  * passed over, and several in a row start a new past. */
-static double rise_of(const group_total *total, cw_slow_state *state)
+static double rise_of(const group_total *total, double step_ns, cw_slow_state *state)
 {
     cw_channel_state *past = cw_map_find(&state->channels, total->channel);
     double bytes = total->size / total->count * (double)total->channel->meetings;
@@ -104,7 +104,7 @@ static double rise_of(const group_total *total, cw_slow_state *state)
         *CW_PUSH(&rates, double) = past->usual_rates[i];
     double rise = rates.count >= LEAST_PAST_STEPS ? log(rate_of(total) / cw_median(&rates)) : NAN;
     cw_array_free(&rates);
-    if (isnan(rise) || rise < CW_TRANSFER_FLOOR)
+    if (isnan(rise) || rise < cw_transfer_floor(total->time_ns, step_ns))
         past->usual_rates[past->usual_steps++ % CW_PAST_RATES] = rate_of(total);
     return rise;
 }
@@ -148,7 +148,7 @@ void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, c
             add_up(graph, state, &total);
         if (total.time_ns <= 0 || !describe(graph, &total, &hosts))
             continue;
-        total.rise = rise_of(&total, state);
+        total.rise = rise_of(&total, graph->length_ns, state);
         if (!isnan(total.rise) && total.time_ns > MATERIAL * graph->length_ns)
             *CW_PUSH(rises, double) = total.rise;
         *CW_PUSH(&totals, group_total) = total;

@@ -170,12 +170,17 @@ static void add_kind(const flow *flows, size_t count, cw_map *pairs)
     }
 }
 
+static bool is_high(const cw_graph *graph, const cw_signal *signal)
+{
+    return signal->score >= cw_transfer_floor(signal->took_ns, graph->length_ns);
+}
+
 static void flag_channels(cw_graph *graph, const cw_map *uses, const cw_map *pairs)
 {
     CW_EACH (const cw_link_use, use, &uses->items) {
         const pair_total *pair =
             cw_map_find(pairs, &(cw_subject){CW_SLOW_LINK, use->src, use->dst});
-        if (pair && pair->signal.score >= CW_TRANSFER_FLOOR)
+        if (pair && is_high(graph, &pair->signal))
             CW_AT(&graph->meetings, cw_meeting, use->meeting)->channel->has_slow_link = true;
     }
 }
@@ -198,7 +203,7 @@ void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_map *uses, 
     bool any_slow = false;
     CW_EACH (pair_total, pair, &pairs.items) {
         pair->signal.score = pair->usual_ns > 0 ? log(pair->signal.took_ns / pair->usual_ns) : NAN;
-        any_slow |= pair->signal.score >= CW_TRANSFER_FLOOR;
+        any_slow |= is_high(graph, &pair->signal);
         *CW_PUSH(signals, cw_signal) = pair->signal;
     }
     if (any_slow)

@@ -22,7 +22,7 @@ static bool are_alike(double level, double other)
 static cw_track *suspect(const cw_slow_state *state, int64_t rank)
 {
     cw_track *track = cw_map_find(&state->tracks, &(cw_subject){CW_SLOW_RANK, rank});
-    return cw_track_is_suspected(track, state->job.judged) ? track : NULL;
+    return cw_track_is_suspected(track, state->job.judged) && !track->is_echo ? track : NULL;
 }
 
 static void find_hosts(cw_slow_state *state)

@@ -145,6 +145,17 @@ bool cw_excess_is_concentrated(const cw_runner *runner)
            excess_of(worst) > 0.7 * (runner->work_ns - runner->usual_ns);
 }
 
+static bool is_mostly_normal(const cw_runner *runner)
+{
+    double centre = runner->crew->centres[CW_ALL_WORK], bar = exp(centre + runner->score / 4);
+    double normal_ns = 0, all_ns = 0;
+    for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
+        all_ns += is_compared(node) ? node->usual_ns : 0;
+        normal_ns += is_compared(node) && node->gap_ns < bar * node->usual_ns ? node->usual_ns : 0;
+    }
+    return 2 * normal_ns > all_ns;
+}
+
 static double queued_ns(const cw_node *node)
 {
     return (double)cw_minus(node->call->start_ns, node->call->enqueue_ns);
@@ -181,13 +192,16 @@ static double share_on_host(const cw_runner *runner)
 
 cw_signal cw_rank_signal(const cw_runner *runner)
 {
+    bool is_high = runner->score >= CW_RANK_FLOOR;
+    bool is_concentrated = is_high && cw_excess_is_concentrated(runner);
     return (cw_signal){{CW_SLOW_RANK, runner->state->rank},
                        runner->score,
                        runner->work_ns,
                        (int64_t)runner->crew->count - 1,
                        CW_NULL,
                        CW_NULL,
-                       share_on_host(runner),
-                       cw_excess_is_concentrated(runner),
+                       is_high ? share_on_host(runner) : NAN,
+                       is_concentrated,
+                       is_high && !is_concentrated && is_mostly_normal(runner),
                        .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL};
 }

@@ -20,6 +20,8 @@
 #define CLEAR_SCATTERS 1.25
 
 enum {
+    PATCHY_STEPS = 4,
+    ECHO_STEPS = 4,       /* How long after its cause an echo may begin. */
     LEAST_FOR_SPREAD = 4, /* Ranks. */
     FORGOTTEN_AFTER = 8,  /* Steps without being high. */
 };
@@ -84,6 +86,14 @@ static bool find_spell(const cw_slow_state *state, const cw_subject *subject,
     return rank && cw_spell_weigh(&rank->spell, finding);
 }
 
+static cw_bar bar_for(const cw_bar *bars, const cw_signal *signal, double length_ns)
+{
+    cw_bar bar = bars[signal->subject.kind];
+    if (signal->subject.kind == CW_SLOW_LINK || signal->subject.kind == CW_SLOW_TRANSFER)
+        bar.floor = cw_transfer_floor(signal->took_ns, length_ns);
+    return bar;
+}
+
 static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar *bar)
 {
     int64_t now = state->job.judged;
@@ -100,6 +110,8 @@ static void observe(cw_slow_state *state, const cw_signal *signal, const cw_bar 
         track->last_high = track->last_spell = now;
     if (signal->score < bar->floor)
         return;
+    track->patchy +=
+        (signal->is_patchy - track->patchy) / (track->latest.took_ns > 0 ? PATCHY_STEPS : 1);
     track->latest = *signal;
     track->last_high = now;
     if (!isnan(signal->on_host)) {
@@ -151,6 +163,31 @@ static void advance_tracks(cw_slow_state *state)
     cw_map_reindex(&state->tracks);
 }
 
+/* Where it is not clear which calls a rank waits for, the delay from a culprit can pass for work in
+ * a few gaps of other ranks. A slow card is slow in all its gaps. */
+static void drop_echoes(const cw_slow_state *state, cw_array *suspects)
+{
+    cw_map causes = CW_MAP(int64_t, 1); /* Their onsets. */
+    CW_EACH (const cw_track, track, &state->tracks.items) {
+        if (track->patchy < 0.5 && (track->was_costly || track->incident != CW_NULL) &&
+            cw_incident_kind_blames(track->latest.subject.kind) &&
+            cw_track_is_suspected(track, state->job.judged))
+            cw_map_insert(&causes, &track->onset, NULL);
+    }
+    size_t kept = 0;
+    CW_EACH (cw_track *const, each, suspects) {
+        cw_track *track = *each;
+        track->is_echo = false;
+        for (int64_t lag = -1;
+             lag <= ECHO_STEPS && track->patchy >= 0.5 && track->incident == CW_NULL; lag++)
+            track->is_echo |= cw_map_find(&causes, &(int64_t){track->onset - lag}) != NULL;
+        if (!track->is_echo)
+            *CW_AT(suspects, cw_track *, kept++) = track;
+    }
+    suspects->count = kept;
+    cw_map_free(&causes);
+}
+
 void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *signals,
                       cw_array *suspects)
 {
@@ -160,8 +197,9 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
     set_bars(&state->job, graph, signals, bars);
     advance_tracks(state);
     CW_EACH (const cw_signal, signal, signals) {
+        cw_bar bar = bar_for(bars, signal, graph->length_ns);
         if (isfinite(signal->score))
-            observe(state, signal, &bars[signal->subject.kind]);
+            observe(state, signal, &bar);
     }
     CW_EACH (cw_track, track, &state->tracks.items) {
         int64_t kind = track->latest.subject.kind;
@@ -170,7 +208,8 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         if (!is_settled[kind])
             cw_pool_settle(&state->job.pools[kind]);
         is_settled[kind] = true;
-        weigh(state, track, &bars[kind]);
+        cw_bar bar = bar_for(bars, &track->latest, graph->length_ns);
+        weigh(state, track, &bar);
         if (track->onset == CW_NULL)
             continue;
         if (kind != CW_JOB_SLOWDOWN) {
@@ -185,8 +224,8 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
             (float)(track->gains_ns[now % CW_TRACK_STEPS] / graph->length_ns);
         track->last_tried = now;
     }
-    if (suspects->count)
-        cw_find_parties(state);
+    drop_echoes(state, suspects);
+    cw_find_parties(state);
 }
 
 /* The first replay of one that was there from the start also stands for the steps before. */

@@ -13,6 +13,11 @@ enum {
 #define HIGH_SHARE 0.7  /* Of the steps of a window. */
 #define POOL_MEMORY 1e6
 
+double cw_transfer_floor(double took_ns, double step_ns)
+{
+    return fmin(CW_TRANSFER_FLOOR, CW_RANK_FLOOR * fmax(1.5, step_ns / took_ns));
+}
+
 static size_t place_of(int64_t count)
 {
     return (size_t)count % CW_TRACK_STEPS;

@@ -18,6 +18,9 @@ enum {
 #define CW_DATA_FLOOR 0.115
 #define CW_JOB_FLOOR 0.048
 
+/* Transfers that fill much of the step cost much even if they are only a little slow. */
+double cw_transfer_floor(double took_ns, double step_ns);
+
 /* For a rank or a stage `a` is its number, for a link `a` and `b` are its ends, and for a group
  * they are its id and sequence space. */
 typedef struct {
@@ -34,7 +37,8 @@ typedef struct {
     cw_symbol group, link;
     double on_host;       /* The share of its excess that the host explains; NaN if unknown. */
     bool is_concentrated; /* Nearly all of its excess is in one place. */
-    bool is_doubtful;     /* Its peers may differ for good reasons. */
+    bool is_patchy;   /* It is in several places, and most of its work is as fast as anyone's. */
+    bool is_doubtful; /* Its peers may differ for good reasons. */
     bool runs_on_cpu; /* Its host times its calls, so it shares the processors of its neighbours. */
 } cw_signal;
 
@@ -59,6 +63,8 @@ typedef struct {
     double floor;
     double evidence; /* As a share of what convicts; may pass 1 before `is_steady`. */
     double level;    /* Its usual score while high. */
+    double patchy;   /* The running share of its signals that were. */
+    bool is_echo;    /* Its excess is taken to be waiting for another suspect. */
     bool was_costly; /* In its last trial. */
     bool is_steady;  /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
