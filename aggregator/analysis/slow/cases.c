@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/slow/conviction.h"
+#include "aggregator/analysis/slow/rise.h"
 #include "aggregator/analysis/slow/words.h"
 #include "common/memory.h"
 
@@ -108,6 +109,7 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     facts->group = track->latest.group;
     cw_symbols_copy(&incident->symbols, &court->catalog->symbols, facts->group);
     open->subject = subject;
+    open->correction = 1;
     open->opened = state->job.judged;
     open->shared_host =
         subject.kind == CW_SLOW_TRANSFER ? cw_host_of_slow_groups(court->trial) : CW_NULL;
@@ -259,6 +261,8 @@ static void update_cases(const cw_court *court)
         if (leading) {
             add_step(open, incident, state, leading, now);
             trace_once(court, leading, open);
+            double correction = cw_replay_correction(state, leading);
+            open->correction = isnan(correction) ? open->correction : correction;
             open->latest = leading->latest;
             open->on_host = leading->sided > 0 ? leading->on_host / leading->sided : NAN;
             open->has_company |= court->trial->suspects.count > 1 && count > 1;

@@ -8,6 +8,8 @@
 
 /* Of the step. A group that takes less, such as for the loss, says nothing of the network. */
 #define MATERIAL 0.005
+/* How many times the parameters of the next largest stage one may hold, with its embeddings. */
+#define MOST_UNEQUAL 3
 
 enum {
     LEAST_PAST_STEPS = 3,
@@ -18,7 +20,8 @@ typedef struct {
     uint64_t kind;
     const cw_channel *channel;
     double time_ns, size, count;
-    double rise; /* The score against its past; NaN without one. */
+    uint64_t calls; /* Its kind, but for its stage. */
+    double rise;    /* The score against its past; NaN without one. */
     bool has_hosts, is_timed_by_host;
 } group_total;
 
@@ -41,9 +44,8 @@ static void add_up(const cw_graph *graph, const cw_slow_state *state, group_tota
     /* Without sizes, only its place tells a rank's reduction of gradients from that of the loss.
      * Stages may hold unequal parameters, but pass equal activations in their many calls. */
     const cw_channel_state *past = cw_map_find(&state->channels, total->channel);
-    total->kind =
-        cw_digest(total->channel->meetings < MANY_CALLS ? unsized->runner->crew->signature : 0,
-                  past->turns[0]);
+    total->calls = cw_digest(0, past->turns[0]);
+    total->kind = total->channel->meetings < MANY_CALLS ? unsized->runner->crew->signature : 0;
 }
 
 /* Groups are alike if they span as many hosts or, where those are unknown, would do so. False if
@@ -74,7 +76,8 @@ static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
     const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
                              spread, cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
-        total->kind = cw_digest(total->kind, facts[i]);
+        total->calls = cw_digest(total->calls, facts[i]);
+    total->kind += total->calls;
     /* Between processes of one host, such times show the scheduler and no link. */
     if (total->is_timed_by_host && total->has_hosts && spread == 0)
         return false;
@@ -119,6 +122,35 @@ static int by_kind_and_rate(const void *left, const void *right)
     return (a->channel > b->channel) - (a->channel < b->channel);
 }
 
+typedef struct {
+    uint64_t calls;
+    double slowest, second; /* Rates. */
+    int64_t count;
+} family;
+
+static void list_families(const cw_array *totals, cw_map *families)
+{
+    CW_EACH (const group_total, total, totals) {
+        family *each = cw_map_insert(families, &total->calls, NULL);
+        each->second = fmax(each->second, fmin(each->slowest, rate_of(total)));
+        each->slowest = fmax(each->slowest, rate_of(total));
+        each->count++;
+    }
+}
+
+/* Without sizes, a stage's only group can be compared with those of other stages only roughly. */
+static void compare_with_stages(const group_total *total, const cw_map *families, cw_signal *signal)
+{
+    const family *others = cw_map_find(families, &total->calls);
+    double score = log(rate_of(total) / others->second);
+    if (others->count < 2 || score < log(MOST_UNEQUAL) || signal->score > score / 2 ||
+        total->channel->has_slow_link)
+        return;
+    signal->score = score;
+    signal->peers = others->count - 1;
+    signal->is_doubtful = true;
+}
+
 static void signal_kind(const group_total *totals, size_t count, double common_rise,
                         cw_array *signals)
 {
@@ -155,12 +187,18 @@ void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, c
     }
     double common_rise = fmax(fmax(0, work_rise), rises->count > 1 ? cw_lower_median(rises) : 0);
     cw_array_sort(&totals, sizeof(group_total), by_kind_and_rate);
+    cw_map families = CW_MAP(family, 1);
+    list_families(&totals, &families);
     const group_total *all = totals.items;
     for (size_t first = 0, end = 0; first < totals.count; first = end) {
         while (end < totals.count && all[end].kind == all[first].kind)
             end++;
         signal_kind(all + first, end - first, common_rise, signals);
+        if (end - first == 1)
+            compare_with_stages(all + first, &families,
+                                CW_AT(signals, cw_signal, signals->count - 1));
     }
+    cw_map_free(&families);
     cw_array_free(&totals);
     cw_array_free(&hosts);
 }

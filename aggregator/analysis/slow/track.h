@@ -83,6 +83,13 @@ static inline bool cw_track_is_suspected(const cw_track *track, int64_t now)
     return track && track->onset != CW_NULL && now - track->last_high <= 2;
 }
 
+/* Whether they have one cause, and so are tried together. */
+static inline bool cw_tracks_go_together(const cw_track *a, const cw_track *b)
+{
+    return a == b || (a->incident != CW_NULL && a->incident == b->incident) ||
+           (a->party != CW_NULL && a->party == b->party);
+}
+
 /* Empties the place of the step `now`. */
 void cw_track_advance(cw_track *track, int64_t now);
 

@@ -182,12 +182,6 @@ static int by_urgency(const void *left, const void *right)
                                         : (a > b) - (a < b);
 }
 
-static bool go_together(const cw_track *a, const cw_track *b)
-{
-    return a == b || (a->incident != CW_NULL && a->incident == b->incident) ||
-           (a->party != CW_NULL && a->party == b->party);
-}
-
 /* `repaired_ns` holds each bench's replay, or NaN. */
 static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, treatment *treatments,
                         double *repaired_ns)
@@ -199,14 +193,14 @@ static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, tre
     if (isnan(repaired_ns[among]))
         repaired_ns[among] = replay_with(trial, treatments, NULL);
     for (size_t i = 0; i < count; i++) {
-        treatments[i] = go_together(track, suspects[i]) ? AS_IT_IS : treatments[i];
+        treatments[i] = cw_tracks_go_together(track, suspects[i]) ? AS_IT_IS : treatments[i];
         repaired += treatments[i] == REPAIRED;
     }
     double slow_ns = repaired ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
     double gain_ns = fmax(0, slow_ns - repaired_ns[among]);
     double length_ns = trial->graph->length_ns * (slow_ns > 0 ? slow_ns / trial->as_is_ns : 1);
     for (size_t i = 0; i < count; i++) {
-        if (!go_together(track, suspects[i]))
+        if (!cw_tracks_go_together(track, suspects[i]))
             continue;
         suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)gain_ns;
         suspects[i]->shares[now % CW_TRACK_STEPS] = (float)(gain_ns / length_ns);

@@ -218,7 +218,8 @@ static void set_confidence(const cw_open_case *open, cw_incident_facts *facts, c
         {(facts->kind == CW_SLOW_RANK || facts->kind == CW_SLOW_HOST) &&
              open->score < CLEAR_OF_NOISE * open->noise,
          1, "Other ranks' work also varies much from step to step."},
-        {open->latest.is_doubtful, 2, "Hosts are unknown, so it may just take a longer path."},
+        {open->latest.is_doubtful, 2,
+         "Hosts or sizes are unknown, so it may just take a longer path or carry more."},
         {open->has_twin, 2,
          "Another rank of its host is just as slow, so one may be waiting for the other in a group "
          "that is not recorded."},
@@ -253,8 +254,8 @@ void cw_word_case(const cw_slow_state *state, const cw_open_case *open, cw_incid
     };
     cw_incident_facts *facts = &incident->facts;
     double affected_ns = (double)cw_max(1, facts->affected_ns);
-    double share =
-        fmin(1, open->gain_ns / fmax(1, open->steps_tried) * open->steps_affected / affected_ns);
+    double share = fmin(1, open->correction * open->gain_ns / fmax(1, open->steps_tried) *
+                               open->steps_affected / affected_ns);
     facts->recoverable_ns = (int64_t)(share * affected_ns);
     facts->side = side_of(open);
     wording w = {state, open, incident, exp(open->score / fmax(1, open->steps))};
@@ -262,7 +263,7 @@ void cw_word_case(const cw_slow_state *state, const cw_open_case *open, cw_incid
     cw_phrase cost =
         facts->kind == CW_JOB_SLOWDOWN
             ? cw_phrase_of("That is %.0f%% of their time", 100 * share)
-            : cw_phrase_of("Replayed without it%s, they are %.0f%% shorter",
+            : cw_phrase_of("Without it%s, they would be %.0f%% shorter",
                            open->has_company ? ", and with other causes removed first" : "",
                            100 * share);
     char *evidence = cw_format("%s It was so in %.0f steps from step %ld on. %s.", w.finding.text,
