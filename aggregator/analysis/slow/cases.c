@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/slow/conviction.h"
-#include "aggregator/analysis/slow/rise.h"
 #include "aggregator/analysis/slow/words.h"
 #include "common/memory.h"
 
@@ -261,8 +260,7 @@ static void update_cases(const cw_court *court)
         if (leading) {
             add_step(open, incident, state, leading, now);
             trace_once(court, leading, open);
-            double correction = cw_replay_correction(state, leading);
-            open->correction = isnan(correction) ? open->correction : correction;
+            open->correction = leading->correction;
             open->latest = leading->latest;
             open->on_host = leading->sided > 0 ? leading->on_host / leading->sided : NAN;
             open->has_company |= court->trial->suspects.count > 1 && count > 1;

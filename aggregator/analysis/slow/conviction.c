@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "aggregator/analysis/slow/rise.h"
 #include "common/clock.h"
 
 /* Of the step. Smaller gains are within what a replay gets wrong. */
@@ -66,12 +65,8 @@ bool cw_is_convicted(const cw_slow_state *state, const cw_catalog *catalog, cons
     bool is_natural = track->latest.subject.kind == CW_SLOW_RANK &&
                       track->onset <= CW_WARM_UP_STEPS && track->level < NATURAL_LEVEL;
     if (track->incident != CW_NULL || !track->is_steady || track->last_tried != state->job.judged ||
-        !outlasts_noise(state, track))
-        return false;
-    double gain = gain_of(state, track),
-           correction = gain > LEAST_GAIN / 2 ? cw_replay_correction(state, track) : NAN;
-    if (gain * (isnan(correction) ? 1 : correction) <
-        (is_natural ? LEAST_NATURAL_GAIN : LEAST_GAIN))
+        !outlasts_noise(state, track) ||
+        track->correction * gain_of(state, track) < (is_natural ? LEAST_NATURAL_GAIN : LEAST_GAIN))
         return false;
     CW_EACH (const cw_track, other, &state->tracks.items) {
         if (is_explained_by(state, catalog, track, other))

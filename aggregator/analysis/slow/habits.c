@@ -11,6 +11,10 @@
 #define IMMATERIAL 0.02 /* Of a gap: differences below this decide nothing. */
 #define SAME_TIME 1000  /* Nanoseconds that sources may round away. */
 
+enum {
+    MOST_HEARD = 4 /* Ranks that seem slow, in a step and crew. */
+};
+
 /* One rank's step, laid beside that of a peer. */
 typedef struct {
     const cw_graph *graph;
@@ -172,6 +176,22 @@ static void compare_with(comparison *c, const cw_runner *theirs, cw_runner *cons
         c->twins[theirs->nodes[i].slot - slots] = NULL;
 }
 
+/* A wrong habit makes healthy ranks seem slow, so those that do are heard too, in turn. */
+static void poll_accused(comparison *c, const cw_crew *crew, size_t turn)
+{
+    cw_runner *accused[MOST_HEARD], *normal = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < crew->count; i++) {
+        cw_runner *runner = crew->runners[(turn + i) % crew->count];
+        if (runner->state->score >= CW_RANK_FLOOR && count < MOST_HEARD)
+            accused[count++] = runner;
+        else if (!normal && fabs(runner->state->score) < CW_RANK_FLOOR)
+            normal = runner;
+    }
+    if (count > 1 && normal)
+        compare_with(c, normal, accused, count);
+}
+
 /* The rank that waited least and the one that waited most say the most. Two others check them. */
 static void poll_crew(comparison *c, const cw_crew *crew, int64_t step)
 {
@@ -191,6 +211,7 @@ static void poll_crew(comparison *c, const cw_crew *crew, int64_t step)
         compare_with(c, some[2], some, 2);
     else
         compare_with(c, least, &most, 1);
+    poll_accused(c, crew, turn);
 }
 
 static void fade(cw_ballot *ballot)

@@ -9,6 +9,7 @@
 #include "aggregator/analysis/slow/groups.h"
 #include "aggregator/analysis/slow/habits.h"
 #include "aggregator/analysis/slow/meetings.h"
+#include "aggregator/analysis/slow/rise.h"
 #include "aggregator/analysis/slow/scores.h"
 #include "aggregator/analysis/slow/spells.h"
 #include "aggregator/analysis/slow/suspects.h"
@@ -141,6 +142,7 @@ static void judge_graph(cw_judge *judge)
     cw_trial trial = {&judge->graph, &judge->uses};
     cw_find_suspects(state, &judge->graph, &judge->signals, &trial.suspects);
     cw_try_suspects(&trial, state->job.judged);
+    cw_check_replays(state, &trial.suspects);
     cw_discount_slowdown(state, &trial.suspects);
     note->replayed_ns = trial.as_is_ns;
     cw_hear_cases(&(cw_court){judge->attempt_key, judge->catalog, &judge->queues.links, state,

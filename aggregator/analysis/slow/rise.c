@@ -4,8 +4,8 @@
 
 #include "aggregator/analysis/median.h"
 
-#define REPLAY_ERROR 0.25
-#define PAUSE 1.5 /* Times the median step. */
+#define STANDARD_ERRORS 2.5 /* The replay stands if it is this near to the rise. */
+#define PAUSE 1.5           /* Times the median step. */
 /* Beyond this factor, the rise is taken to have another cause as well. */
 #define MOST_CORRECTED 2.5
 
@@ -40,7 +40,7 @@ static bool has_changed_alone(const cw_slow_state *state, const cw_track *track,
 {
     CW_EACH (const cw_track, other, &state->tracks.items) {
         if (cw_tracks_go_together(track, other) || other->last_high < first ||
-            (other->incident == CW_NULL && !(other->is_steady && other->was_costly)))
+            (other->incident == CW_NULL && (other->onset == CW_NULL || !other->was_costly)))
             continue;
         if (cw_incident_kind_blames(other->latest.subject.kind) || other->onset > first ||
             !cw_track_is_suspected(other, state->job.judged))
@@ -49,14 +49,18 @@ static bool has_changed_alone(const cw_slow_state *state, const cw_track *track,
     return true;
 }
 
-double cw_replay_correction(const cw_slow_state *state, const cw_track *track)
+/* NaN if it cannot be told. */
+static double correction_of(const cw_slow_state *state, cw_track *track)
 {
     int64_t now = state->job.judged;
     int64_t first =
         cw_max(cw_max(CW_WARM_UP_STEPS, now - CW_TRACK_STEPS + 1), track->onset - MOST_BEFORE);
-    if (track->latest.subject.kind == CW_JOB_SLOWDOWN || track->onset - first <= LEAST_STEPS ||
-        !has_changed_alone(state, track, first))
+    if (track->latest.subject.kind == CW_JOB_SLOWDOWN || track->onset - first <= LEAST_STEPS)
         return NAN;
+    if (track->shares_rise || !has_changed_alone(state, track, first)) {
+        track->shares_rise = true;
+        return 1;
+    }
     cw_array before = {0}, after = {0};
     /* The step of the onset, or the one before, may be affected in part. */
     for (int64_t count = first; count < track->onset - 1; count++)
@@ -71,8 +75,21 @@ double cw_replay_correction(const cw_slow_state *state, const cw_track *track)
     }
     estimate was = estimate_of(&before), is = estimate_of(&after);
     double rise_ns = is.mean_ns - was.mean_ns;
-    double doubt = pow(REPLAY_ERROR * fmax(replayed_ns, rise_ns), 2);
-    double trust = doubt / (doubt + was.variance + is.variance);
-    double correction = 1 + trust * (rise_ns / replayed_ns - 1);
-    return isfinite(correction) ? fmax(1 / MOST_CORRECTED, fmin(correction, MOST_CORRECTED)) : NAN;
+    double margin_ns = STANDARD_ERRORS * sqrt(was.variance + is.variance);
+    double correction =
+        fmax(rise_ns - margin_ns, fmin(replayed_ns, rise_ns + margin_ns)) / replayed_ns;
+    return !isnan(margin_ns) && isfinite(correction)
+               ? fmax(1 / MOST_CORRECTED, fmin(correction, MOST_CORRECTED))
+               : NAN;
+}
+
+void cw_check_replays(const cw_slow_state *state, const cw_array *suspects)
+{
+    CW_EACH (cw_track *const, each, suspects) {
+        cw_track *track = *each;
+        double correction = track->is_steady && track->last_tried == state->job.judged
+                                ? correction_of(state, track)
+                                : NAN;
+        track->correction = isnan(correction) ? track->correction : correction;
+    }
 }

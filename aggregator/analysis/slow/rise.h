@@ -3,6 +3,6 @@
 
 #include "aggregator/analysis/slow/state.h"
 
-/* What to multiply the track's replayed gains by. NaN if the steps before its onset are not at
- * hand, or something else has changed since. */
-double cw_replay_correction(const cw_slow_state *state, const cw_track *track);
+/* Sets `correction` on the suspects (cw_track *) that began alone, while the steps before that are
+ * still at hand. */
+void cw_check_replays(const cw_slow_state *state, const cw_array *suspects);

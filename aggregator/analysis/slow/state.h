@@ -114,7 +114,7 @@ typedef struct {
     int64_t last_step; /* The count of the last one that was added. */
     double steps_affected, steps_tried;
     double tried_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */
-    double correction;                   /* The last that was known. See rise.h. */
+    double correction;                   /* See rise.h. */
 } cw_open_case;
 
 /* How many incidents a subject has had, which goes into their ids. */

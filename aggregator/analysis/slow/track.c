@@ -59,7 +59,8 @@ void cw_track_start(cw_track *track, int64_t now)
         track->gains_ns[age] = track->shares[age] = NAN;
     }
     track->last_high = now;
-    track->is_steady = false;
+    track->is_steady = track->shares_rise = false;
+    track->correction = 1;
     track->party = track->onset = track->last_tried = track->incident = track->last_spell = CW_NULL;
 }
 

@@ -61,12 +61,14 @@ typedef struct {
                                    */
     int64_t last_high, last_tried; /* Counts of steps. */
     double floor;
-    double evidence; /* As a share of what convicts; may pass 1 before `is_steady`. */
-    double level;    /* Its usual score while high. */
-    double patchy;   /* The running share of its signals that were. */
-    bool is_echo;    /* Its excess is taken to be waiting for another suspect. */
-    bool was_costly; /* In its last trial. */
-    bool is_steady;  /* It has been high for long enough, beyond chance. */
+    double evidence;   /* As a share of what convicts; may pass 1 before `is_steady`. */
+    double level;      /* Its usual score while high. */
+    double patchy;     /* The running share of its signals that were. */
+    bool is_echo;      /* Its excess is taken to be waiting for another suspect. */
+    double correction; /* What to multiply its gains by. See rise.h. */
+    bool shares_rise;  /* Something else changed at about its onset. */
+    bool was_costly;   /* In its last trial. */
+    bool is_steady;    /* It has been high for long enough, beyond chance. */
     int64_t onset, onset_step, onset_ns;
     int64_t last_spell;    /* The count of the last step in which its spell made it a suspect. */
     double usual_gain_ns;  /* In the steps that count as the job's usual ones. */
