@@ -45,7 +45,7 @@ typedef struct {
     int64_t seen_ns;                        /* When the trouble was last seen. */
     int64_t onset_step, opened_step, closed_step;
     int64_t seen_step;
-    int64_t affected_ns;    /* The time of the affected steps, or of the stall, */
+    int64_t affected_ns;    /* The time of the stall, or of the affected steps less other causes, */
     int64_t recoverable_ns; /* and how much of it removing the cause would save. */
     int64_t job_ranks;      /* How many devices lost that time. */
     int64_t stage;          /* In a pipeline, from 0. */

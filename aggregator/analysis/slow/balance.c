@@ -7,6 +7,8 @@
 #include "aggregator/analysis/slow/scores.h"
 #include "common/memory.h"
 
+#define ABOVE_SHAKING 4
+
 enum {
     NOISE_STEPS = 10,
     IMBALANCE_STEPS = 4,
@@ -147,10 +149,37 @@ static void measure_moves(cw_graph *graph, cw_step_note *note)
     cw_array_free(&data);
 }
 
+/* Of transfers, only those count that data does not change. */
+static void measure_transfers(const cw_graph *graph, cw_step_note *note)
+{
+    note->transfers_ns = note->work_ns = 0;
+    CW_EACH (const cw_meeting, meeting, &graph->meetings) {
+        if (!meeting->channel->is_message && meeting->channel->has_steady_sizes &&
+            meeting->is_whole)
+            note->transfers_ns += meeting->members * meeting->transfer_ns;
+    }
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        note->work_ns += runner->work_ns;
+}
+
+/* A crowded host shakes its ranks' transfers as it does their work. Data does not. */
+static double shaking_of(const cw_job_state *job, cw_array *values)
+{
+    values->count = 0;
+    for (int64_t count = job->judged; count > 0 && count > job->judged - NOISE_STEPS; count--) {
+        const cw_step_note *step = &job->steps[count % CW_TRACK_STEPS];
+        const cw_step_note *before = &job->steps[(count - 1) % CW_TRACK_STEPS];
+        if (!step->lacks_records && !before->lacks_records)
+            push_known(values, fabs(step->transfers_ns - before->transfers_ns) / step->work_ns);
+    }
+    return values->count ? cw_lower_median(values) : 0;
+}
+
 void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
 {
     cw_step_note *note = &job->steps[job->judged % CW_TRACK_STEPS];
     measure_moves(graph, note);
+    measure_transfers(graph, note);
     cw_array recent = {0};
     double sum = 0;
     graph->values.count = 0;
@@ -166,6 +195,8 @@ void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals)
     /* One rank's pause makes two large moves, which the median leaves out. */
     double score = fmin(sum / (double)recent.count, 2 * cw_lower_median(&recent));
     cw_array_free(&recent);
+    if (score < ABOVE_SHAKING * shaking_of(job, &graph->values))
+        score = 0;
     if (!isnan(note->imbalance))
         *CW_PUSH(signals, cw_signal) = (cw_signal){{CW_DATA_IMBALANCE},
                                                    score,

@@ -8,19 +8,14 @@
 #include "common/memory.h"
 
 enum {
-    JOINING_STEPS = 4, /* For how long a new incident takes in further links. */
+    JOINING_STEPS = 4,    /* For how long a new incident takes in further links. */
+    ABSORBING_STEPS = 16, /* For how long a rank's incident may turn out to be its host's. */
     MOST_BRIDGED = 2,
 };
 
 static cw_incident *incident_of(const cw_slow_state *state, const cw_open_case *open)
 {
     return CW_AT(&state->open, cw_incident, open - (const cw_open_case *)state->cases.items.items);
-}
-
-static void add_affected(cw_open_case *open, cw_incident *incident, const cw_step_note *step)
-{
-    open->steps_affected++;
-    incident->facts.affected_ns = cw_sum(incident->facts.affected_ns, (int64_t)step->length_ns);
 }
 
 /* A step or two in which it did not show, between others in which it did, were affected too. */
@@ -31,8 +26,10 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
     int64_t first = open->steps > 0 && count - open->last_step <= MOST_BRIDGED + 1
                         ? open->last_step + 1
                         : count;
-    for (int64_t each = first; each <= count; each++)
-        add_affected(open, incident, cw_step_note_at(state, each));
+    for (int64_t each = first; each <= count; each++) {
+        open->steps_affected++;
+        open->affected_ns += cw_step_note_at(state, each)->length_ns;
+    }
     open->last_step = count;
     double gain_ns = track->gains_ns[count % CW_TRACK_STEPS];
     open->steps++;
@@ -47,6 +44,7 @@ static void add_step(cw_open_case *open, cw_incident *incident, const cw_slow_st
         return;
     open->steps_tried++;
     open->tried_ns += step->length_ns;
+    open->mended_ns += fmin(track->steps_ns[count % CW_TRACK_STEPS], step->length_ns);
     open->gain_ns += fmin(gain_ns, step->length_ns);
     open->misfit_ns += isnan(step->replayed_ns) ? 0 : fabs(step->replayed_ns - step->length_ns);
 }
@@ -152,14 +150,21 @@ static bool same_subject(const cw_subject *a, const cw_subject *b)
     return a->kind == b->kind && a->a == b->a && a->b == b->b;
 }
 
+static int64_t size_of_party(const cw_slow_state *state, int64_t party)
+{
+    int64_t size = 0;
+    CW_EACH (const cw_rank_state, rank, &state->ranks.items)
+        size += rank->party == party;
+    return size;
+}
+
 /* Some of its members may have been convicted a step or two before the rest. */
 static void convict_party(const cw_court *court, const cw_track *track)
 {
     const cw_slow_state *state = court->state;
     bool is_host = cw_host_of(state, track->latest.subject.a) != CW_NULL;
-    cw_subject subject = {is_host ? CW_SLOW_HOST : CW_SLOW_RANK, track->party};
-    CW_EACH (const cw_rank_state, rank, &state->ranks.items)
-        subject.b += rank->party == subject.a;
+    cw_subject subject = {is_host ? CW_SLOW_HOST : CW_SLOW_RANK, track->party,
+                          size_of_party(state, track->party)};
     cw_incident *incident = start_case(court, track, subject);
     CW_EACH (const cw_rank_state, rank, &state->ranks.items) {
         if (rank->party == subject.a)
@@ -170,7 +175,8 @@ static void convict_party(const cw_court *court, const cw_track *track)
             continue;
         cw_open_case *earlier = cw_map_find(&state->cases, &member->incident);
         if (earlier && !same_subject(&earlier->subject, &subject))
-            earlier->is_absorbed = llabs(member->onset - track->onset) <= JOINING_STEPS;
+            earlier->is_absorbed = state->job.judged - earlier->opened <= ABSORBING_STEPS ||
+                                   llabs(member->onset - track->onset) <= JOINING_STEPS;
         member->incident = incident->facts.id;
     }
 }
@@ -207,7 +213,7 @@ static void poll_tracks(const cw_slow_state *state, standing *standings)
         standing *each = &standings[open - (const cw_open_case *)state->cases.items.items];
         each->is_held |= !cw_track_has_recovered(track, now);
         float gain_ns = track->gains_ns[now % CW_TRACK_STEPS];
-        if (track->last_high == now && was_high(track, now) &&
+        if (track->last_high == now && (was_high(track, now) || open->opened == now) &&
             (!each->leading || each->leading->last_tried != now ||
              gain_ns > each->leading->gains_ns[now % CW_TRACK_STEPS]))
             each->leading = track;
@@ -277,10 +283,30 @@ static void update_cases(const cw_court *court)
     cw_map_reindex(&state->cases);
 }
 
+static bool began_with_party(const cw_slow_state *state, const cw_track *track)
+{
+    int64_t votes = 0;
+    CW_EACH (const cw_track, other, &state->tracks.items) {
+        if (other != track && other->party == track->party)
+            votes += llabs(other->onset - track->onset) <= JOINING_STEPS ? 1 : -1;
+    }
+    return votes > 0;
+}
+
+/* Whether it was convicted lately, with fewer ranks than have since proved as slow. */
+static bool has_outgrown(const cw_slow_state *state, const cw_track *track)
+{
+    const cw_open_case *open = cw_map_find(&state->cases, &track->incident);
+    return open && track->party != CW_NULL && track->last_tried == state->job.judged &&
+           state->job.judged - open->opened <= ABSORBING_STEPS &&
+           open->subject.b < size_of_party(state, track->party) && began_with_party(state, track);
+}
+
 void cw_hear_cases(const cw_court *court)
 {
     CW_EACH (cw_track, track, &court->state->tracks.items) {
-        if (!cw_is_convicted(court->state, court->catalog, track))
+        if (!cw_is_convicted(court->state, court->catalog, track) &&
+            !has_outgrown(court->state, track))
             continue;
         if (track->party == CW_NULL)
             convict(court, track);

@@ -4,10 +4,6 @@
 
 #include "aggregator/analysis/median.h"
 
-enum {
-    PRESUMED_HOST = 8, /* Ranks in a row, where hosts are unknown. */
-};
-
 /* How much further out a host may be in one crew than most of its ranks are. */
 #define ALIKE 1.5
 
@@ -25,13 +21,13 @@ typedef struct {
     const cw_slow_state *state;
     cw_measure measure;
     cw_map slow_groups;
+    int64_t host_size; /* Where they are unknown. */
     cw_map hosts;
 } search;
 
-static int64_t host_of(const cw_runner *runner)
+static int64_t host_of(const search *s, const cw_runner *runner)
 {
-    const cw_rank_state *rank = runner->state;
-    return rank->host != CW_NULL ? rank->host : rank->rank / PRESUMED_HOST;
+    return cw_presumed_host(runner->state, s->host_size);
 }
 
 static double value_of(const search *s, const cw_runner *runner)
@@ -84,16 +80,16 @@ static double median_of(const search *s, const cw_crew *crew)
 }
 
 /* The host that holds more than half of it, or CW_NULL. */
-static int64_t majority_of(const cw_crew *crew)
+static int64_t majority_of(const search *s, const cw_crew *crew)
 {
     int64_t leader = CW_NULL;
     size_t count = 0;
     for (size_t i = 0, lead = 0; i < crew->count; i++) {
-        leader = lead ? leader : host_of(crew->runners[i]);
-        lead = host_of(crew->runners[i]) == leader ? lead + 1 : lead - 1;
+        leader = lead ? leader : host_of(s, crew->runners[i]);
+        lead = host_of(s, crew->runners[i]) == leader ? lead + 1 : lead - 1;
     }
     for (size_t i = 0; i < crew->count; i++)
-        count += host_of(crew->runners[i]) == leader;
+        count += host_of(s, crew->runners[i]) == leader;
     return 2 * count > crew->count ? leader : CW_NULL;
 }
 
@@ -104,7 +100,7 @@ static double elsewhere(const search *s, const cw_crew *crew, large_host *host)
     values->count = 0;
     for (size_t i = 0; i < crew->count; i++) {
         const cw_runner *runner = crew->runners[i];
-        if (host_of(runner) == host->host || isnan(value_of(s, runner)))
+        if (host_of(s, runner) == host->host || isnan(value_of(s, runner)))
             continue;
         *CW_PUSH(values, double) = value_of(s, runner);
         host->witness_rise = runner->rise;
@@ -114,13 +110,13 @@ static double elsewhere(const search *s, const cw_crew *crew, large_host *host)
 
 static void hear_witnesses(search *s, const cw_crew *crew)
 {
-    large_host *majority = cw_map_find(&s->hosts, &(int64_t){majority_of(crew)});
+    large_host *majority = cw_map_find(&s->hosts, &(int64_t){majority_of(s, crew)});
     double witnessed = majority ? elsewhere(s, crew, majority) : NAN;
     if (majority)
         majority->witnesses += s->graph->values.count;
     for (size_t i = 0; i < crew->count; i++) {
         const cw_runner *runner = crew->runners[i];
-        large_host *host = cw_map_find(&s->hosts, &(int64_t){host_of(runner)});
+        large_host *host = cw_map_find(&s->hosts, &(int64_t){host_of(s, runner)});
         double excess =
             value_of(s, runner) - (host == majority ? witnessed : crew->centres[s->measure]);
         if (!host || isnan(excess))
@@ -146,7 +142,7 @@ static void settle(large_host *host)
 /* A crew that is all on the host has only its own past to show that it shares the host's fate. */
 static void move_centre(const search *s, cw_crew *crew)
 {
-    large_host *host = cw_map_find(&s->hosts, &(int64_t){majority_of(crew)});
+    large_host *host = cw_map_find(&s->hosts, &(int64_t){majority_of(s, crew)});
     if (!host || !(host->excess > 0))
         return;
     double *centre = &crew->centres[s->measure], above = *centre - elsewhere(s, crew, host);
@@ -161,24 +157,33 @@ static void move_centre(const search *s, cw_crew *crew)
         *centre -= fmin(above, ALIKE * host->excess);
 }
 
+static void allow_for_hosts(search *s, int64_t presumed_size)
+{
+    s->host_size = presumed_size;
+    CW_EACH (const cw_crew, crew, &s->graph->crews) {
+        int64_t host = isnan(crew->centres[s->measure]) ? CW_NULL : majority_of(s, crew);
+        if (host != CW_NULL)
+            cw_map_insert(&s->hosts, &host, NULL);
+    }
+    if (!s->hosts.items.count)
+        return;
+    CW_EACH (const cw_crew, crew, &s->graph->crews)
+        hear_witnesses(s, crew);
+    CW_EACH (large_host, host, &s->hosts.items)
+        settle(host);
+    CW_EACH (cw_crew, crew, &s->graph->crews)
+        move_centre(s, crew);
+    cw_map_free(&s->hosts);
+}
+
 void cw_find_centres(cw_graph *graph, const cw_slow_state *state, cw_measure measure)
 {
-    search s = {graph, state, measure, CW_MAP(cw_symbol, 1), CW_MAP(large_host, 1)};
+    search s = {graph, state, measure, CW_MAP(cw_symbol, 1), .hosts = CW_MAP(large_host, 1)};
     list_slow_groups(state, &s.slow_groups);
-    CW_EACH (cw_crew, crew, &graph->crews) {
+    CW_EACH (cw_crew, crew, &graph->crews)
         crew->centres[measure] = median_of(&s, crew);
-        int64_t host = isnan(crew->centres[measure]) ? CW_NULL : majority_of(crew);
-        if (host != CW_NULL)
-            cw_map_insert(&s.hosts, &host, NULL);
-    }
-    if (s.hosts.items.count) {
-        CW_EACH (const cw_crew, crew, &graph->crews)
-            hear_witnesses(&s, crew);
-        CW_EACH (large_host, host, &s.hosts.items)
-            settle(host);
-        CW_EACH (cw_crew, crew, &graph->crews)
-            move_centre(&s, crew);
-    }
     cw_map_free(&s.slow_groups);
-    cw_map_free(&s.hosts);
+    allow_for_hosts(&s, CW_PRESUMED_HOST);
+    if (CW_AT(&graph->runners, cw_runner, 0)->state->host == CW_NULL)
+        allow_for_hosts(&s, CW_PRESUMED_HOST / 2);
 }

@@ -134,7 +134,19 @@ static void take_by_marks(const cutter *c, int64_t number)
     take(c, follows ? CW_NULL : mark.start_ns, until_ns);
 }
 
-/* A step is known to be whole once a later one has begun. */
+/* Its mark, if that has come by the time of the step's first call. */
+static const cw_interval *mark_of(const cutter *c, int64_t number, int64_t from_ns)
+{
+    const cw_interval *mark;
+    for (size_t i = 0; (mark = cw_queues_peek(c->queues, c->queue, CW_FED_MARKS, i, from_ns));
+         i++) {
+        if (mark->step == number)
+            break;
+    }
+    return mark;
+}
+
+/* A step is known to be whole once a later one has begun, or its mark has come. */
 static void take_by_fields(const cutter *c, int64_t number)
 {
     int64_t step;
@@ -143,9 +155,13 @@ static void take_by_fields(const cutter *c, int64_t number)
         return;
     int64_t from_ns = call_at(c, first, CW_FOREVER)->start_ns;
     size_t end = find_numbered(c, first, number, &step);
-    while (step != CW_NULL && end > 1 && call_at(c, end - 1, CW_FOREVER)->step == CW_NULL)
+    const cw_interval *mark = mark_of(c, number, from_ns);
+    if (step == CW_NULL && !mark)
+        return;
+    c->part->begin_ns = mark ? mark->start_ns : CW_NULL;
+    while (end > 1 && call_at(c, end - 1, CW_FOREVER)->step == CW_NULL)
         end--;
-    if (step != CW_NULL && end > 0)
+    if (end > 0)
         take(c, c->state->step == cw_minus(number, 1) ? CW_NULL : from_ns,
              call_at(c, end - 1, CW_FOREVER)->start_ns);
 }
@@ -236,11 +252,13 @@ static bool take_by_rhythm(cw_cut *cut, const cw_slow_state *state, cw_queues *q
     return false;
 }
 
-/* Without a mark, compute and transfers are taken up to the end of the step's calls. */
+/* Unless a mark ends the step, compute and transfers are taken up to the end of the step's calls.
+ */
 static void take_extras(const cutter *c)
 {
     int64_t until_ns = c->part->taken_ns;
-    for (size_t i = 0; i < c->part->calls && c->part->begin_ns == CW_NULL; i++) {
+    bool ends_at_mark = c->state->step_source == CW_STEPS_BY_MARKS && c->part->begin_ns != CW_NULL;
+    for (size_t i = 0; i < c->part->calls && !ends_at_mark; i++) {
         const cw_call *call = cw_queue_at(c->queue, CW_FED_CALLS, c->part->skipped + i);
         until_ns = cw_max(until_ns, call->end_ns - 1);
     }

@@ -228,6 +228,7 @@ static void join_meetings(cw_graph *graph)
             meeting->first = node;
         else
             meeting->is_uneven |= node->call->bytes != meeting->first->call->bytes;
+        meeting->largest_bytes = cw_max(meeting->largest_bytes, node->call->bytes);
     }
     CW_EACH (cw_meeting, meeting, &graph->meetings) {
         const cw_channel *channel = meeting->channel;

@@ -42,6 +42,7 @@ typedef struct {
 typedef struct {
     cw_channel *channel;
     cw_node *first, *second; /* Of a message, its send and its receive. Either may be NULL. */
+    int64_t largest_bytes;
     int32_t members;
     bool is_whole;      /* No member's record is missing. */
     bool is_blurred;    /* Some member's duration says nothing of the transfer. */

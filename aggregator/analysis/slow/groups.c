@@ -25,17 +25,29 @@ typedef struct {
     bool has_hosts, is_timed_by_host;
 } group_total;
 
-/* With uneven sizes, the shortest duration is not the transfer. */
+/* With uneven sizes, the shortest duration is not the transfer, unless just two exchange data. */
+static bool times_transfer(const cw_meeting *meeting)
+{
+    if (!meeting->first || meeting->is_blurred)
+        return false;
+    const cw_call *call = meeting->first->call;
+    if (call->known_type == CW_ALLTOALLV || call->known_type == CW_ALLTOALL) {
+        if (meeting->channel->known->size == 2 && meeting->members == 2 && call->bytes != CW_NULL &&
+            call->blocked_ns == CW_NULL)
+            return true;
+    }
+    return call->synchronises && !meeting->is_uneven;
+}
 static void add_up(const cw_graph *graph, const cw_slow_state *state, group_total *total)
 {
     const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, total->channel->first_meeting);
     const cw_node *unsized = NULL;
     for (const cw_meeting *each = first; each < first + total->channel->meetings; each++) {
-        if (!each->first || !each->first->call->synchronises || each->is_uneven || each->is_blurred)
+        if (!times_transfer(each))
             continue;
         total->time_ns += each->transfer_ns;
         total->is_timed_by_host |= each->first->call->blocked_ns != CW_NULL;
-        total->size += (double)cw_max(1, each->first->call->bytes);
+        total->size += (double)cw_max(1, each->largest_bytes);
         total->count++;
         unsized = !unsized && each->first->call->bytes == CW_NULL ? each->first : unsized;
     }

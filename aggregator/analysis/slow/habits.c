@@ -23,6 +23,8 @@ typedef struct {
     const cw_node **leads; /* For each of the peer's nodes, the call that it queued behind. */
     double ratio;          /* Of the last gap on the two, */
     int64_t least_ns;      /* among those longer than this. */
+    bool hears_accused; /* Its score may come from a wrong habit, so it may be as fast as its peer.
+                         */
 } comparison;
 
 /* A moment on both ranks. */
@@ -64,6 +66,8 @@ static void vote(const comparison *c, cw_ballot *ballot, moment before, moment e
     double if_awaited =
         fmin(fabs(short_mine - c->ratio * short_theirs), fabs(short_mine - short_theirs));
     double if_not = long_mine - c->ratio * long_theirs;
+    if (c->hears_accused && fabs(long_mine - long_theirs) < fabs(if_not))
+        if_not = long_mine - long_theirs;
     if (short_theirs < -SAME_TIME)
         if_not = 0;
     else if (short_theirs < AT_ONCE * short_mine)
@@ -188,8 +192,10 @@ static void poll_accused(comparison *c, const cw_crew *crew, size_t turn)
         else if (!normal && fabs(runner->state->score) < CW_RANK_FLOOR)
             normal = runner;
     }
+    c->hears_accused = true;
     if (count > 1 && normal)
         compare_with(c, normal, accused, count);
+    c->hears_accused = false;
 }
 
 /* The rank that waited least and the one that waited most say the most. Two others check them. */

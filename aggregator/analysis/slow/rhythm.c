@@ -12,6 +12,7 @@ enum {
     LEAST_SAMPLED = 512, /* With this many, SAMPLE_NS is enough too. */
     MOST_BEATS = 4096,
     LEAST_REPEATS = 6,
+    MOST_ACCUMULATED = 4,
     GRADIENT_BYTES = 1 << 16, /* Losses and metrics are smaller. */
     /* Pauses alone might be checkpoints, so they must recur more often to count as a period. */
     LEAST_TIMED_REPEATS = 12,
@@ -183,7 +184,7 @@ static size_t lengthen(const beat *beats, size_t count, size_t period, size_t re
     for (size_t lag = 2 * period; lag * repeats <= count && least > 0; lag += period) {
         double share = share_differing(beats, count, lag, differ);
         if (share <= least / 2 && least - share >= 1.2 / (double)lag &&
-            least - share >= 2.5 * sqrt(least / (double)(count - lag))) {
+            least - share >= 3.2 * sqrt(least / (double)(count - lag))) {
             best = lag;
             least = share;
         }
@@ -259,6 +260,19 @@ static const voice *find_common(const cw_map *voices, size_t periods, int64_t ra
     return NULL;
 }
 
+/* With accumulation the calls repeat for each microbatch, and only the loss is reduced once in a
+ * step. Logging is rarer. */
+static const voice *find_loss(const cw_map *voices, size_t periods, size_t sampled, int64_t ranks)
+{
+    CW_EACH (const voice, each, &voices->items) {
+        if (!each->is_kept && !each->is_message && each->reach >= ranks &&
+            is_regular(each, sampled) && 3 * each->count < 2 * periods &&
+            2 * periods < (2 * MOST_ACCUMULATED + 1) * each->count)
+            return each;
+    }
+    return NULL;
+}
+
 int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *catalog,
                        cw_rhythm *rhythm)
 {
@@ -272,8 +286,9 @@ int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *cat
     list_voices(calls, sampled, catalog, ranks, &voices);
     const voice *leading = choose_voices(&voices, sampled, ranks);
     size_t periods = leading ? leading->count / follow(calls, &voices, leading, rhythm) : 0;
-    const voice *common =
-        leading && leading->reach < ranks ? find_common(&voices, periods, ranks) : NULL;
+    const voice *common = leading && leading->reach < ranks
+                              ? find_common(&voices, periods, ranks)
+                              : find_loss(&voices, periods, sampled, ranks);
     if (common) {
         follow(calls, &voices, common, rhythm);
         /* Its own calls may all be alike, and still be several to a step. */

@@ -7,6 +7,8 @@
 #include "aggregator/analysis/slow/gaps.h"
 
 #define PAST_STEPS 4
+#define RECENT_STEPS 6
+#define PARTLY 0.35
 #define LEAST_COMPARED 0.05 /* Of a rank's gaps, by time. */
 #define SMALL_GAP 0.02      /* Of the longest; the ratio of such gaps is mostly noise. */
 
@@ -112,6 +114,8 @@ static void note_past(const cw_runner *runner)
     cw_rank_state *rank = runner->state;
     if (isnan(runner->score))
         return;
+    double reach = fmax(2 * fabs(rank->recent), 0.25);
+    rank->recent += (fmax(-reach, fmin(runner->score, reach)) - rank->recent) / RECENT_STEPS;
     if (isnan(runner->rise))
         rank->past_work_ns = fmin(rank->past_work_ns, runner->work_ns);
     else if (runner->score < CW_RANK_FLOOR)
@@ -145,15 +149,19 @@ bool cw_excess_is_concentrated(const cw_runner *runner)
            excess_of(worst) > 0.7 * (runner->work_ns - runner->usual_ns);
 }
 
-static bool is_mostly_normal(const cw_runner *runner)
+/* The share of its work that took as long as usual, within a quarter of its score. */
+static double normal_share(const cw_runner *runner)
 {
-    double centre = runner->crew->centres[CW_ALL_WORK], bar = exp(centre + runner->score / 4);
-    double normal_ns = 0, all_ns = 0;
+    double centre = runner->crew->centres[CW_ALL_WORK], normal_ns = 0, all_ns = 0;
+    double least = exp(centre - runner->score / 4), most = exp(centre + runner->score / 4);
     for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
-        all_ns += is_compared(node) ? node->usual_ns : 0;
-        normal_ns += is_compared(node) && node->gap_ns < bar * node->usual_ns ? node->usual_ns : 0;
+        if (!is_compared(node))
+            continue;
+        all_ns += node->usual_ns;
+        if (node->gap_ns > least * node->usual_ns && node->gap_ns < most * node->usual_ns)
+            normal_ns += node->usual_ns;
     }
-    return 2 * normal_ns > all_ns;
+    return normal_ns / all_ns;
 }
 
 static double queued_ns(const cw_node *node)
@@ -202,6 +210,6 @@ cw_signal cw_rank_signal(const cw_runner *runner)
                        CW_NULL,
                        is_high ? share_on_host(runner) : NAN,
                        is_concentrated,
-                       is_high && !is_concentrated && is_mostly_normal(runner),
+                       is_high && !is_concentrated && normal_share(runner) > PARTLY,
                        .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL};
 }

@@ -45,6 +45,7 @@ typedef struct {
     int64_t party;              /* See parties.h. */
     double level;               /* The running mean of its scores, */
     double scored;              /* over this many. */
+    double recent;              /* The same over the last few steps. */
     double past_work_ns;        /* Its own time in healthy steps. */
     cw_spell spell;
 } cw_rank_state;
@@ -94,7 +95,8 @@ typedef struct {
     int64_t number;
     int64_t start_ns, end_ns;
     double length_ns, replayed_ns;
-    double noise, imbalance; /* See balance.c. */
+    double noise, imbalance;      /* See balance.c. */
+    double transfers_ns, work_ns; /* Summed over ranks. */
     bool lacks_records;
 } cw_step_note;
 
@@ -113,8 +115,9 @@ typedef struct {
     double steps, steps_lacking, score, noise;
     int64_t last_step; /* The count of the last one that was added. */
     double steps_affected, steps_tried;
-    double tried_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */
-    double correction;                   /* See rise.h. */
+    double affected_ns;
+    double tried_ns, mended_ns, gain_ns, misfit_ns; /* Over the steps that were replayed. */
+    double correction;                              /* See rise.h. */
 } cw_open_case;
 
 /* How many incidents a subject has had, which goes into their ids. */
@@ -167,6 +170,17 @@ static inline int64_t cw_oldest_kept(const cw_slow_state *state, const cw_track 
 static inline cw_symbol cw_host_of(const cw_slow_state *state, int64_t rank)
 {
     return ((const cw_rank_state *)cw_map_find(&state->ranks, &rank))->host;
+}
+
+/* Where hosts are unknown, they are presumed to hold this many ranks in a row, or half as many. */
+enum {
+    CW_PRESUMED_HOST = 8
+};
+
+/* A presumed host is named by its first rank. */
+static inline int64_t cw_presumed_host(const cw_rank_state *rank, int64_t size)
+{
+    return rank->host != CW_NULL ? rank->host : rank->rank - rank->rank % size;
 }
 
 /* The state before the first step. */

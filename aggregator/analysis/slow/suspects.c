@@ -220,8 +220,7 @@ void cw_find_suspects(cw_slow_state *state, cw_graph *graph, const cw_array *sig
         track->gains_ns[now % CW_TRACK_STEPS] =
             (float)(graph->length_ns * exp(-track->latest.score) *
                     expm1(fmin(track->latest.score, 1.5 * track->level)));
-        track->shares[now % CW_TRACK_STEPS] =
-            (float)(track->gains_ns[now % CW_TRACK_STEPS] / graph->length_ns);
+        track->steps_ns[now % CW_TRACK_STEPS] = (float)graph->length_ns;
         track->last_tried = now;
     }
     drop_echoes(state, suspects);
@@ -255,6 +254,6 @@ void cw_discount_slowdown(cw_slow_state *state, const cw_array *suspects)
     if (explained_ns < EXPLAINED_SHARE * lost_ns)
         return;
     job->scores[place] = 0;
-    job->gains_ns[place] = job->shares[place] = NAN;
+    job->gains_ns[place] = NAN;
     job->is_steady = false;
 }

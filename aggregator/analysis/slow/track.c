@@ -56,7 +56,7 @@ void cw_track_start(cw_track *track, int64_t now)
 {
     for (int64_t age = 0; age < CW_TRACK_STEPS; age++) {
         track->scores[place_of(now + CW_TRACK_STEPS - age)] = age && age <= now ? 0 : NAN;
-        track->gains_ns[age] = track->shares[age] = NAN;
+        track->gains_ns[age] = NAN;
     }
     track->last_high = now;
     track->is_steady = track->shares_rise = false;
@@ -66,8 +66,7 @@ void cw_track_start(cw_track *track, int64_t now)
 
 void cw_track_advance(cw_track *track, int64_t now)
 {
-    track->scores[place_of(now)] = track->gains_ns[place_of(now)] = track->shares[place_of(now)] =
-        NAN;
+    track->scores[place_of(now)] = track->gains_ns[place_of(now)] = NAN;
 }
 
 /* Its scores up to `now`, the latest first. */

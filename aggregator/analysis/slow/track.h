@@ -37,7 +37,7 @@ typedef struct {
     cw_symbol group, link;
     double on_host;       /* The share of its excess that the host explains; NaN if unknown. */
     bool is_concentrated; /* Nearly all of its excess is in one place. */
-    bool is_patchy;   /* It is in several places, and most of its work is as fast as anyone's. */
+    bool is_patchy;   /* It is in several places, and much of its work is as fast as anyone's. */
     bool is_doubtful; /* Its peers may differ for good reasons. */
     bool runs_on_cpu; /* Its host times its calls, so it shares the processors of its neighbours. */
 } cw_signal;
@@ -57,9 +57,8 @@ typedef struct {
     cw_signal latest;               /* From the last step in which it was high. */
     float scores[CW_TRACK_STEPS];   /* NaN without one. */
     float gains_ns[CW_TRACK_STEPS]; /* What its repair saved in a replay; NaN if not tried. */
-    float shares[CW_TRACK_STEPS]; /* The same as a share of the step, once other causes are removed.
-                                   */
-    int64_t last_high, last_tried; /* Counts of steps. */
+    float steps_ns[CW_TRACK_STEPS]; /* The step in that trial, with other causes removed. */
+    int64_t last_high, last_tried;  /* Counts of steps. */
     double floor;
     double evidence;   /* As a share of what convicts; may pass 1 before `is_steady`. */
     double level;      /* Its usual score while high. */

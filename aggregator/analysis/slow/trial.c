@@ -11,7 +11,7 @@ enum {
     MOST_TRIED = 12
 };
 
-#define COSTLY 0.025 /* Of the step. */
+#define COSTLY 0.02 /* Of the step. */
 
 typedef enum {
     AS_IT_IS,
@@ -203,7 +203,7 @@ static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, tre
         if (!cw_tracks_go_together(track, suspects[i]))
             continue;
         suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)gain_ns;
-        suspects[i]->shares[now % CW_TRACK_STEPS] = (float)(gain_ns / length_ns);
+        suspects[i]->steps_ns[now % CW_TRACK_STEPS] = (float)length_ns;
         suspects[i]->last_tried = now;
         suspects[i]->was_costly = gain_ns > COSTLY * length_ns;
     }

@@ -253,10 +253,12 @@ void cw_word_case(const cw_slow_state *state, const cw_open_case *open, cw_incid
         [CW_JOB_SLOWDOWN] = word_job,
     };
     cw_incident_facts *facts = &incident->facts;
-    double affected_ns = (double)cw_max(1, facts->affected_ns);
+    double affected_ns =
+        fmax(1, open->affected_ns * (open->tried_ns > 0 ? open->mended_ns / open->tried_ns : 1));
+    facts->affected_ns = (int64_t)fmin(affected_ns, (double)CW_MAX_TIME_NS);
     double share = fmin(1, open->correction * open->gain_ns / fmax(1, open->steps_tried) *
                                open->steps_affected / affected_ns);
-    facts->recoverable_ns = (int64_t)(share * affected_ns);
+    facts->recoverable_ns = (int64_t)(share * (double)facts->affected_ns);
     facts->side = side_of(open);
     wording w = {state, open, incident, exp(open->score / fmax(1, open->steps))};
     wordings[facts->kind](&w);
