@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/slow/conviction.h"
+#include "aggregator/analysis/slow/groups.h"
 #include "aggregator/analysis/slow/words.h"
 #include "common/memory.h"
 
@@ -108,8 +109,9 @@ static cw_incident *start_case(const cw_court *court, const cw_track *track, cw_
     open->subject = subject;
     open->correction = 1;
     open->opened = state->job.judged;
-    open->shared_host =
-        subject.kind == CW_SLOW_TRANSFER ? cw_host_of_slow_groups(court->trial) : CW_NULL;
+    open->shared_host = subject.kind == CW_SLOW_TRANSFER
+                            ? cw_host_of_slow_groups(court->trial->graph, &court->trial->suspects)
+                            : CW_NULL;
     cw_symbols_copy(&incident->symbols, &court->catalog->symbols, open->shared_host);
     open->has_twin = subject.kind == CW_SLOW_RANK && has_twin(court, track);
     for (int64_t count = cw_oldest_kept(state, track); count < state->job.judged; count++) {

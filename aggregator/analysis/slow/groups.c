@@ -1,6 +1,7 @@
 #include "aggregator/analysis/slow/groups.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "aggregator/analysis/digest.h"
 #include "aggregator/analysis/median.h"
@@ -114,11 +115,10 @@ static double rise_of(const group_total *total, double step_ns, cw_slow_state *s
         past->usual_bytes = bytes;
     }
     past->odd_steps = 0;
-    cw_array rates = {0};
-    for (int64_t i = 0; i < cw_min(past->usual_steps, CW_PAST_RATES); i++)
-        *CW_PUSH(&rates, double) = past->usual_rates[i];
-    double rise = rates.count >= LEAST_PAST_STEPS ? log(rate_of(total) / cw_median(&rates)) : NAN;
-    cw_array_free(&rates);
+    double rates[CW_PAST_RATES];
+    memcpy(rates, past->usual_rates, sizeof rates);
+    cw_array known = {.items = rates, .count = (size_t)cw_min(past->usual_steps, CW_PAST_RATES)};
+    double rise = known.count >= LEAST_PAST_STEPS ? log(rate_of(total) / cw_median(&known)) : NAN;
     if (isnan(rise) || rise < cw_transfer_floor(total->time_ns, step_ns))
         past->usual_rates[past->usual_steps++ % CW_PAST_RATES] = rate_of(total);
     return rise;
@@ -213,4 +213,35 @@ void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, c
     cw_map_free(&families);
     cw_array_free(&totals);
     cw_array_free(&hosts);
+}
+
+typedef struct {
+    cw_symbol host;
+    int64_t groups; /* It is in each of the first so many. */
+} crossing;
+
+cw_symbol cw_host_of_slow_groups(const cw_graph *graph, const cw_array *suspects)
+{
+    cw_map hosts = CW_MAP(crossing, 1);
+    int64_t groups = 0, shared = 0;
+    CW_EACH (cw_track *const, track, suspects) {
+        const cw_subject *subject = &(*track)->latest.subject;
+        if (subject->kind != CW_SLOW_TRANSFER)
+            continue;
+        const cw_channel *channel = cw_map_find(&graph->channels, &subject->a);
+        CW_EACH (const int64_t, rank, &channel->known->members) {
+            crossing *each =
+                cw_map_insert(&hosts, &cw_graph_runner(graph, *rank)->state->host, NULL);
+            each->groups += each->groups == groups;
+        }
+        groups++;
+    }
+    cw_symbol host = CW_NULL;
+    CW_EACH (const crossing, each, &hosts.items) {
+        shared += each->groups == groups;
+        host = each->groups == groups ? each->host : host;
+    }
+    bool is_found = shared == 1 && hosts.items.count > 1;
+    cw_map_free(&hosts);
+    return is_found ? host : CW_NULL;
 }

@@ -226,37 +226,6 @@ void cw_try_suspects(cw_trial *trial, int64_t now)
     free(treatments);
 }
 
-typedef struct {
-    cw_symbol host;
-    int64_t groups; /* It is in each of the first so many. */
-} crossing;
-
-cw_symbol cw_host_of_slow_groups(const cw_trial *trial)
-{
-    cw_map hosts = CW_MAP(crossing, 1);
-    int64_t groups = 0, shared = 0;
-    CW_EACH (cw_track *const, track, &trial->suspects) {
-        const cw_subject *subject = &(*track)->latest.subject;
-        if (subject->kind != CW_SLOW_TRANSFER)
-            continue;
-        const cw_channel *channel = cw_map_find(&trial->graph->channels, &subject->a);
-        CW_EACH (const int64_t, rank, &channel->known->members) {
-            crossing *each =
-                cw_map_insert(&hosts, &cw_graph_runner(trial->graph, *rank)->state->host, NULL);
-            each->groups += each->groups == groups;
-        }
-        groups++;
-    }
-    cw_symbol host = CW_NULL;
-    CW_EACH (const crossing, each, &hosts.items) {
-        shared += each->groups == groups;
-        host = each->groups == groups ? each->host : host;
-    }
-    bool is_found = shared == 1 && hosts.items.count > 1;
-    cw_map_free(&hosts);
-    return is_found ? host : CW_NULL;
-}
-
 /* The ranks at which its delay begins. */
 static void list_sources(const cw_graph *graph, const cw_subject *subject, cw_array *sources)
 {

@@ -14,8 +14,5 @@ typedef struct {
  * longest without one. Culprits mask each other, so each is tried with the others repaired. */
 void cw_try_suspects(cw_trial *trial, int64_t now);
 
-/* The only host that all the suspected groups have a member on, or CW_NULL. */
-cw_symbol cw_host_of_slow_groups(const cw_trial *trial);
-
 /* Adds the victims of those suspects that are part of the incident, and the chain to them. */
 void cw_trace_suspects(cw_trial *trial, const cw_catalog *catalog, cw_incident *incident);
