@@ -103,8 +103,10 @@ def test_windows_measure_overlap_and_give_way(nursery):
     for step in measured:
         # By the script's clock, the product of matrices lay between these times.
         began, ended = spans[str(step)]
-        product = max((c for c in busy if c["step"] == step), key=length)
-        assert began - 1e6 < int(product["start_ns"]) < int(product["end_ns"]) < ended + 1e6
+        inside = [
+            c for c in busy if began - 2e5 < int(c["start_ns"]) < int(c["end_ns"]) < ended + 2e5
+        ]
+        assert max(inside, key=length)["step"] == step and max(map(length, inside)) > 5e4
 
 
 def test_the_plugins_groups_get_members_names_and_steps(nursery):
