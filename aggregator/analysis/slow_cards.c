@@ -218,16 +218,11 @@ static void list_cards(member_time *members, size_t count, bool counts_all, list
         if (difference_ns <= (fastest->elapsed_ns - 1) / 10) /* Under a tenth, or nothing. */
             break;
         int64_t own_ns = own_excess(card, members, count);
-        listed->cards[listed->count++] = (cw_slow_card){card->group,
-                                                        card->rank,
-                                                        card->elapsed_ns,
-                                                        difference_ns,
-                                                        fastest->rank,
-                                                        own_ns,
-                                                        cw_min(card->span_ns, fastest->span_ns),
-                                                        card->compared,
-                                                        card->came_last,
-                                                        counts_all};
+        /* The records of a card that is late for its first operation begin that much later. */
+        int64_t span_ns = cw_min(cw_sum(card->span_ns, difference_ns), fastest->span_ns);
+        listed->cards[listed->count++] = (cw_slow_card){
+            card->group, card->rank, card->elapsed_ns, difference_ns,   fastest->rank,
+            own_ns,      span_ns,    card->compared,   card->came_last, counts_all};
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct {
      * stage; CW_NULL if there are none. Near zero for a card that is late only because it waited in
      * another group. */
     int64_t own_excess_ns;
-    int64_t span_ns;      /* The time that both its records and the fastest card's cover. */
+    int64_t span_ns;      /* The time over which it is compared with the fastest card. */
     int64_t compared_ops; /* That all members have completed, */
     int64_t came_last;    /* and those in which it spent the least time. */
     bool counts_all;      /* Its time includes operations that some member has not reported. */

@@ -289,6 +289,13 @@ def test_in_a_short_capture_the_cause_comes_before_its_victim(load, aside):
     assert "Rank 3 (n7, device 1) may be a slow card" in report[0]["text"]
 
 
+def test_a_card_that_always_comes_before_a_slower_one_gets_no_hint(load):
+    # They come 5 ms apart to the only collective, and rank 0 is 10 ms later than the median.
+    job = load(collective(0, 16, {0: 1, 1: 6, 2: 11, 3: 16}))
+    (hint,) = verdict(job)
+    assert hint["rank"] == 0 and "62% of the job's time" in hint["text"]
+
+
 def overlapped_step(style, rank, n):
     """Rank 2 works 20 ms longer in each step of 100, while a non-blocking all-reduce is out."""
     t, slow = 100 * n, rank == 2

@@ -31,6 +31,11 @@ static bool is_material(const cw_slow_card *card, int64_t excused_ns)
            share(cw_minus(card->own_excess_ns, excused_ns), card) >= MATERIAL_OWN_SHARE;
 }
 
+static bool is_never_last(const cw_slow_card *card)
+{
+    return card->compared_ops > 0 && card->came_last == 0;
+}
+
 /* A late start or a checkpoint makes a healthy card late once or twice. So its few longest delays
  * are excused, as long as they are at most a tenth of its operations. */
 static bool is_slow(const cw_report *report, const cw_slow_card *card)
@@ -50,7 +55,9 @@ static bool is_slow(const cw_report *report, const cw_slow_card *card)
 static const char *why_not_slow(const cw_slow_card *card)
 {
     if (card->own_excess_ns == CW_NULL)
-        return "the others there are other pipeline stages";
+        return "the others there are other pipeline stages, or times are missing";
+    if (is_material(card, 0) && is_never_last(card))
+        return "never last";
     return is_material(card, 0) ? "only in a few operations" : "is not much busier than its peers";
 }
 
@@ -116,6 +123,22 @@ static void clear_victims(const cw_report *report, const cw_array *cards, cw_arr
             *card = *clearing->card;
     }
     cw_map_free(&cleared);
+}
+
+/* A group does not wait for a card that always comes before a slower one. `slow` has the slowest
+ * first. */
+static void clear_runners_up(cw_array *slow)
+{
+    cw_map groups = CW_MAP(cw_symbol, 1);
+    size_t kept = 0;
+    CW_EACH (const cw_slow_card, card, slow) {
+        bool is_first;
+        cw_map_insert(&groups, &card->group, &is_first);
+        if (is_first || !is_never_last(card))
+            *CW_AT(slow, cw_slow_card, kept++) = *card;
+    }
+    slow->count = kept;
+    cw_map_free(&groups);
 }
 
 static void name_slow_card(cw_report *report, const cw_slow_card *card)
@@ -211,6 +234,7 @@ void cw_report_card_hints(cw_report *report)
     choose(report, &found.cards, is_slow, &slow);
     choose(report, &found.cards, is_waited_for, &late);
     clear_victims(report, &found.cards, &slow, &late);
+    clear_runners_up(&slow);
 
     if (!cw_report_is_judged(report))
         name_slow_cards(report, &slow);
