@@ -96,6 +96,7 @@ static commwatch_group *open_group(commwatch_rank *rank, const commwatch_group_o
         .shared = &writer->ring.file->groups[index],
         .reference = reference,
         .member_count = options->member_count,
+        .local_rank = (int32_t)options->local_rank,
         .pairs = pairs,
     };
     set_members(group, options->members);

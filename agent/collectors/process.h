@@ -49,7 +49,7 @@ struct commwatch_group {
     cw_held_rank *rank;
     cw_ring_group *shared; /* NULL if the ring had no room for the group. */
     uint32_t reference;
-    int32_t member_count;
+    int32_t member_count, local_rank;
     int32_t *_Atomic members; /* NULL until they are known. */
     cw_pair *pairs;
     bool closed;

@@ -75,7 +75,9 @@ INLINE cw_ring_record describe(const commwatch_op *op, int64_t end_ns)
                  : op->flags & COMMWATCH_SEQ_BY_TYPE ? CW_RING_SPACE_FUNCTION
                                                      : CW_RING_SPACE_GROUP,
     };
-    if (op->type >= COMMWATCH_BROADCAST && op->type <= COMMWATCH_RECV)
+    if (is_message(op) && op->peer == op->group->local_rank)
+        record.peer = (int32_t)op->group->rank->number; /* Known without the list of members. */
+    else if (op->type >= COMMWATCH_BROADCAST && op->type <= COMMWATCH_RECV)
         set_peer(&record, op->group, op->peer);
     return record;
 }

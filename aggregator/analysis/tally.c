@@ -1,5 +1,6 @@
 #include "aggregator/analysis/tally.h"
 
+#include "aggregator/analysis/match.h"
 #include "proto/op_types.h"
 
 /* The rank's operations of one group, type and peer. */
@@ -241,7 +242,10 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
         return;
     call_kind *kind = kind_of(tally, op);
     cw_op_total *total = &kind->total;
-    if (!cw_op_is_placed(op))
+    /* Each all-to-all of NCCL's has a copy to self, which runs within the other messages' time. */
+    bool is_copy =
+        cw_op_is_paired(op) && op->peer == op->rank && !cw_has_flag(op->flags, CW_PEER_IS_LOCAL);
+    if (!cw_op_is_placed(op) && !is_copy)
         add(&activity->unplaced, op->end_ns != CW_NULL);
     if (op->end_ns == CW_NULL) {
         add(&total->pending, 1);

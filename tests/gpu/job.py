@@ -19,6 +19,7 @@ import torch
 import torch.distributed as dist
 
 LATE_RANK, LATE_S = 1, 0.2
+APART_S = 0.05  # The stamps of a call this long ago cannot pass for those of the next.
 REPEATS = 5
 MEGABYTE = 1 << 20
 
@@ -97,8 +98,9 @@ class Job:
         """It has a send to self, from which on NCCL up to 2.30 may give the wrong stamps."""
         source, target = self.ones(self.size * MEGABYTE), self.ones(self.size * MEGABYTE)
         ops = [("send", MEGABYTE), ("recv", MEGABYTE)] * self.size
+        time.sleep(APART_S)
         self.call("all-to-all", ops, lambda: dist.all_to_all_single(target, source))
-        time.sleep(0.05)
+        time.sleep(APART_S)
         self.all_reduce("all-to-all", MEGABYTE)
 
     def run(self) -> None:

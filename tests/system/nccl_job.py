@@ -17,6 +17,7 @@ from nccl_host import SEND_PEER_WAIT, SEND_WAIT, Host
 US, MS = 1000, 1_000_000
 WORLD_ID, PAIR_ID, PIPE_ID = 0xACF9B1C2D3E4F5AB, 0x1000, 0x2000
 CHANNELS = 2
+LOSSES = ["loses a stop", "loses all"]  # Endings in which only the culprit's events are missing.
 COMPUTE_NS, PAIR_NS, TRANSIT_NS, PEER_WAIT_NS = 10 * MS, 200 * US, 2 * MS, 50 * US
 STEP_BYTES, COUNT = 3_000_000, 1_000_000
 
@@ -115,7 +116,7 @@ class Rank:
         call = ("AllReduce", self.plan.steps, COUNT, 0, CHANNELS)
         if is_culprit and ending in ("never calls", "fails"):
             return
-        if is_culprit and ending == "never starts":
+        if is_culprit and ending in ("never starts", "loses all"):
             self.host.issue(self.world, call)
             return
         if is_culprit and ending == "calls another":
@@ -123,7 +124,7 @@ class Rank:
         channels = self.start(self.world, call, now_ns)[1]
         if ending == "one channel sticks" or (is_culprit and ending == "loses a stop"):
             self.stop(channels[1:], now_ns + MS)
-        elif ending == "loses a stop" or (not is_culprit and ending == "never stops"):
+        elif ending in LOSSES or (not is_culprit and ending == "never stops"):
             self.stop(channels, now_ns + MS)
 
 

@@ -10,7 +10,7 @@ import nccl_host
 import nccl_job
 import pytest
 from harness import Cluster, wait_for
-from nccl_job import MS
+from nccl_job import LOSSES, MS
 
 HERE = Path(__file__).parent
 STOPS = {"hang", "mismatch", "deadlock", "dead_rank"}
@@ -42,7 +42,7 @@ class Jobs:
         aggregator = cluster.aggregator("--hang-after", 1)
         self.cluster, self.client = cluster, aggregator.client
         self.rings = cluster.agent(aggregator.address).rings
-        self.ranks = {name: self.start(name, ending=name) for name in ["loses a stop", *ENDINGS]}
+        self.ranks = {name: self.start(name, ending=name) for name in [*LOSSES, *ENDINGS]}
         self.ranks |= {name: self.start(name, **plan) for name, plan in PLANS.items()}
 
     def start(self, name, **plan):
@@ -134,11 +134,12 @@ def test_a_job_that_stands_still(jobs, ending):
     wait_for(lambda: jobs.stalls(ending) == [ENDINGS[ending]], ENDINGS[ending], limit_s=30)
 
 
-def test_a_lost_stop_is_no_hang(jobs):
+@pytest.mark.parametrize("ending", LOSSES)
+def test_lost_events_are_no_hang(jobs, ending):
     """Its job has stood for longer than one whose hang is known."""
     wait_for(lambda: jobs.stalls("never stops"), "the hang")
-    assert jobs.stalls("loses a stop") == []
-    assert jobs.client.job("loses a stop")["state"] == "running"
+    assert jobs.stalls(ending) == []
+    assert jobs.client.job(ending)["state"] == "running"
 
 
 @pytest.mark.parametrize(("version", "pace"), [(5, "recorded"), (4, "recorded"), (5, "none")])
@@ -158,3 +159,6 @@ def test_replay_of_four_real_gpus(corpus, local, version, pace):
         (2, 10301728, 0, 128 << 20),
         (3, 15135904, 0, 128 << 20),
     ]
+    (verdict,) = [row for row in local.view("report", "replay") if row["section"] == "Verdict"]
+    assert verdict["rank"] == 0  # It is 10.30 - 1.21 ms later than the median, of 15.14 ms in all.
+    assert "9.09 ms longer than its peers, 60% of the job's time" in verdict["text"]

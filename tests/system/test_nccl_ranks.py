@@ -61,6 +61,18 @@ for device, rank in (3, 0), (1, 1):
         assert line["versions"]["nccl"] == "2.28.9"
 
 
+def test_members_that_come_one_after_another_are_different_ranks(local):
+    body = "for rank in range(3): host.finalize(join(rank, 1, 3, rank))"
+    local.run("run", "--job", "j", "--", *program(body))
+    assert sorted(op["rank"] for op in local.view("ops", "j")) == [0, 1, 2]
+
+
+def test_a_copy_to_self_leaves_the_time_in_communication_known(local):
+    body = 'host.issue(join(0, 1, 1, 0), ("Send", 0, 1, 0, 1), ("Recv", 0, 1, 0, 1))'
+    local.run("run", "--job", "j", "--", *program(body))
+    assert [row["communication_us"] for row in local.view("overlap", "j")] == [0.064]
+
+
 def test_the_launchers_rank_holds_in_any_communicator(local):
     body = "join(0, 1, 2, 0); join(0, 2, 8, 3)"
     local.run("run", "--job", "j", "--", *program(body), env={"RANK": 5, "WORLD_SIZE": 8})

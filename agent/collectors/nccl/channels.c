@@ -16,9 +16,11 @@ void cw_channels_init(cw_channels *channels, uint8_t count, int64_t launch, cons
     channels->expected = count ? count : CW_MOST_CHANNELS;
     channels->open = channels->stopped = 0;
     channels->has_rejected = channels->lacks_stamp = false;
-    channels->first = channels->latest_start = channels->last = channels->first_early = 0;
+    channels->first = channels->latest_start = channels->last = 0;
+    channels->first_early = channels->last_early = 0;
     channels->called = cw_tick_floor(map, called_ns);
-    channels->long_before_call = cw_tick_floor(map, called_ns - LONG_BEFORE_NS);
+    channels->long_before_call =
+        map->is_off_pace ? 0 : cw_tick_floor(map, called_ns - LONG_BEFORE_NS);
     channels->launch = launch;
     for (size_t i = 0; i < CW_MOST_CHANNELS / 64; i++)
         CW_POKE(channels->running[i], 0);
@@ -103,6 +105,9 @@ bool cw_channels_stop(cw_channels *channels, cw_channel_history *history, uint8_
         channels->lacks_stamp = true;
     } else if (trust == CW_STAMP_BAD) {
         channels->has_rejected = true;
+    } else if (tick < channels->called && trust == CW_STAMP_EARLY && !CW_PEEK(history->may_slip)) {
+        if (tick > channels->last_early)
+            channels->last_early = tick;
     } else if (tick < channels->called) {
         accuse(history, channel);
         channels->has_rejected = true;
@@ -121,6 +126,14 @@ int64_t cw_channels_overtaken_by(const cw_channels *channels, const cw_channel_h
     /* A later launch that only repeats this one's stamps has slipped, and proves nothing. */
     int64_t launches = CW_PEEK(history->started_launch) - channels->launch;
     return launches > 0 && CW_PEEK(history->started_tick) > channels->latest_start ? launches : 0;
+}
+
+void cw_channels_fall_back(cw_channels *channels, cw_channel_history *history)
+{
+    if (channels->first || !channels->last_early)
+        return;
+    believe_start(channels, history, channels->first_early);
+    channels->last = channels->last_early;
 }
 
 bool cw_channels_conclude(cw_channels *channels, cw_channel_history *history)

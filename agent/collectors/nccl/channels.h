@@ -17,6 +17,7 @@ enum {
 typedef struct {
     _Atomic int64_t started_launch, started_tick; /* The newest that was seen to start, */
     _Atomic int64_t ended_launch, ended_tick;     /* and to end. */
+    _Atomic bool may_slip; /* NCCL has done something after which its counts can differ. */
     _Atomic uint8_t suspicion[CW_MOST_CHANNELS];
 } cw_channel_history;
 
@@ -32,7 +33,7 @@ typedef struct {
     bool has_rejected; /* Some channel's stamps were not believed, */
     bool lacks_stamp;  /* or it stopped without one. */
     int64_t first, latest_start, last;
-    int64_t first_early;
+    int64_t first_early, last_early; /* Of the channels that seem to lie before the call. */
     int64_t called, long_before_call;
     int64_t launch;
     _Atomic uint64_t running[CW_MOST_CHANNELS / 64]; /* May be read without the latch. */
@@ -64,6 +65,10 @@ static inline bool cw_channels_are_done(const cw_channels *channels)
 /* By how many launches the GPU has gone past the operation. If by any, the operation is over,
  * whatever was reported of it. */
 int64_t cw_channels_overtaken_by(const cw_channels *channels, const cw_channel_history *history);
+
+/* If all channels seem to lie before the call, takes it that the call was placed wrongly, as when
+ * NCCL's thread was held up between a launch and its announcement. */
+void cw_channels_fall_back(cw_channels *channels, cw_channel_history *history);
 
 /* Settles `first` and `last`. False if they do not time the operation. */
 bool cw_channels_conclude(cw_channels *channels, cw_channel_history *history);

@@ -20,12 +20,15 @@ static size_t entries_in_use(void)
     return count < MOST_COMMUNICATORS ? count : MOST_COMMUNICATORS;
 }
 
-static uint64_t members_of(uint64_t id)
+/* The process's ranks that are in the communicator, or have held another place in it. */
+static uint64_t fellows_of(const cw_nccl_member *member)
 {
     uint64_t set = 0;
     for (size_t i = 0; i < entries_in_use(); i++) {
-        if (CW_PEEK(communicators[i].context) && communicators[i].id == id)
-            set |= communicators[i].rank->bit;
+        const cw_communicator *entry = &communicators[i];
+        if (entry->id == member->id && entry->size == member->size &&
+            (CW_PEEK(entry->context) || entry->local_rank != member->local_rank))
+            set |= entry->rank->bit;
     }
     return set;
 }
@@ -45,6 +48,13 @@ static void note(const cw_nccl_rank *rank, const char *subject, const char *text
     commwatch_note(rank->handle, commwatch_name_of(subject), commwatch_name_of(text));
 }
 
+/* The GPU counts their work and the host does not, so stamps can slip after one. */
+static bool hides_broadcasts(const cw_nccl_member *member)
+{
+    return member->runtime.version >= FIRST_WITHOUT_BROADCASTS &&
+           cw_text_number(cw_env("NCCL_ALLGATHERV_ENABLE")) != 0;
+}
+
 static void note_blind_spots(const cw_nccl_rank *rank, const cw_nccl_member *member,
                              const cw_nccl_settings *settings)
 {
@@ -54,8 +64,7 @@ static void note_blind_spots(const cw_nccl_rank *rank, const cw_nccl_member *mem
              "found: " CW_EVENTS_VARIABLE " lacks \"kernels\"");
     if (!settings->network)
         note(rank, "transfers", "not measured: " CW_EVENTS_VARIABLE " lacks \"network\"");
-    if (member->runtime.version >= FIRST_WITHOUT_BROADCASTS &&
-        cw_text_number(cw_env("NCCL_ALLGATHERV_ENABLE")) != 0)
+    if (hides_broadcasts(member))
         note(rank, "broadcasts", "this NCCL may not report them: set NCCL_ALLGATHERV_ENABLE=0");
 }
 
@@ -78,7 +87,7 @@ cw_communicator *cw_communicator_open(const cw_nccl_member *member,
                                       const cw_nccl_settings *settings)
 {
     bool is_member = member->local_rank >= 0 && member->local_rank < member->size;
-    uint64_t taken = members_of(member->id);
+    uint64_t taken = is_member ? fellows_of(member) : 0;
     cw_communicator *entry = is_member ? find_entry() : NULL;
     cw_nccl_rank *rank = entry ? cw_nccl_rank_join(member, taken) : NULL;
     if (!rank) {
@@ -101,6 +110,7 @@ cw_communicator *cw_communicator_open(const cw_nccl_member *member,
     CW_POKE(entry->is_launching, false);
     CW_POKE(entry->has_uncounted_channels, false);
     memset(&entry->history, 0, sizeof entry->history);
+    CW_POKE(entry->history.may_slip, hides_broadcasts(member));
 
     uint64_t who = (uint64_t)rank->number << ID_BITS | cw_hash_bits(member->id, ID_BITS);
     uint64_t bits = who << CW_COMMUNICATOR_BITS | (uint64_t)(entry - communicators);
@@ -117,8 +127,10 @@ void cw_communicator_close(cw_communicator *communicator, bool is_abort)
 
 void cw_communicators_forget(void)
 {
-    for (size_t i = 0; i < entries_in_use(); i++)
+    for (size_t i = 0; i < entries_in_use(); i++) {
         atomic_store(&communicators[i].context, 0);
+        communicators[i].size = 0;
+    }
 }
 
 cw_communicator *cw_communicator_of(cw_handle context)

@@ -97,6 +97,8 @@ static void fit(cw_gpu_clock *clock)
         map->doubt = edge_ns >= SETTLED_NS ? 0.05 : 1;
         clock->evidence_ns = edge_ns < DRIFT_NS ? edge_ns : DRIFT_NS;
     }
+    if (clock->is_unit_known && (edge_ns >= 2 * LATEST_NS || ticks >= 2 * LATEST_NS))
+        map->is_off_pace = distance(slope, 1) > 0.5;
     if (edge_ns >= DRIFT_NS && distance(slope / map->unit_ns, 1) <= MOST_DRIFT)
         map->rate_ns = slope;
 }

@@ -29,9 +29,10 @@ typedef struct {
 /* What was known of a clock at one moment. */
 typedef struct {
     cw_sighting anchor;
-    double unit_ns; /* A tick, for durations. Exactly 1 on NVIDIA's GPUs. */
-    double rate_ns; /* A tick on the host's clock, which differs by the drift. */
-    double doubt;   /* The share by which that may be wrong. */
+    double unit_ns;   /* A tick, for durations. Exactly 1 on NVIDIA's GPUs. */
+    double rate_ns;   /* A tick on the host's clock, which differs by the drift. */
+    double doubt;     /* The share by which that may be wrong. */
+    bool is_off_pace; /* The timer has lately run far faster or slower than its unit says. */
 } cw_tick_map;
 
 typedef struct {

@@ -134,8 +134,11 @@ cw_handle cw_message_start(cw_handle context, cw_handle call, const cw_nccl_mess
         return 0;
     }
     /* A copy to self waits for nobody, and up to NCCL 2.30 nothing more is heard of it. */
+    bool is_copy = message->peer == communicator->local_rank;
+    if (is_copy)
+        CW_POKE(communicator->history.may_slip, true);
     return enqueue(communicator, &record, call, message->channels,
-                   communicator->settings.kernels && message->peer != communicator->local_rank);
+                   communicator->settings.kernels && !is_copy);
 }
 
 static int64_t tick_of(uint64_t stamp)
@@ -164,6 +167,7 @@ static void begin(cw_operation *operation, int64_t tick, cw_stamp_trust trust)
         start_ns = now_ns;
     if (start_ns < operation->record.enqueue_ns)
         start_ns = operation->record.enqueue_ns;
+    operation->record.flags &= ~(uint32_t)COMMWATCH_END_UNOBSERVED;
     commwatch_op_begin(&operation->record, start_ns);
     operation->has_begun = true;
     if (operation->is_uncounted)
@@ -207,8 +211,10 @@ static void learn_clock(cw_operation *operation, cw_sighting end)
 static bool place(cw_operation *operation, int64_t now_ns)
 {
     cw_channels *channels = &operation->channels;
+    cw_channel_history *history = &CW_PEEK(operation->communicator)->history;
+    cw_channels_fall_back(channels, history);
     bool is_timed = is_possible(operation, channels->first, channels->last, now_ns) &&
-                    cw_channels_conclude(channels, &CW_PEEK(operation->communicator)->history);
+                    cw_channels_conclude(channels, history);
     learn_clock(operation, (cw_sighting){is_timed ? channels->last : 0, now_ns});
     if (!is_timed)
         return false;

@@ -21,12 +21,20 @@ static struct {
     uint32_t silence; /* The sweeps for which that has stood. */
 } seen[CW_POOL_SLOTS];
 
-/* Some channels have stopped and others have not: a lost stop or a hang, which only the other
- * members can tell apart. */
+static bool needs_all_members(commwatch_name type)
+{
+    return type == COMMWATCH_ALL_REDUCE || type == COMMWATCH_ALL_GATHER ||
+           type == COMMWATCH_REDUCE_SCATTER;
+}
+
+/* Lost events or a hang, which only the other members can tell apart: some channels have stopped
+ * and others have not, or none has started although no member could finish without this one. */
 static void mark_doubtful(cw_operation *operation)
 {
     commwatch_op *record = &operation->record;
-    if (!operation->channels.stopped || record->flags & COMMWATCH_END_UNOBSERVED)
+    bool may_be_over =
+        operation->has_begun ? operation->channels.stopped > 0 : needs_all_members(record->type);
+    if (!may_be_over || record->flags & COMMWATCH_END_UNOBSERVED)
         return;
     record->flags |= COMMWATCH_END_UNOBSERVED;
     commwatch_op_update(record);

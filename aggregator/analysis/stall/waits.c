@@ -226,8 +226,7 @@ static bool went_on_from(const cw_seat *seat)
     const cw_op *op = seat->op, *newest = party->newest;
     if (seat->is_overtaken)
         return true;
-    /* Its source saw part of it end and may have lost the rest, and no other member is left in it.
-     */
+    /* Its source may have lost its end, and no other member is left in it. */
     if (cw_has_flag(op->flags, CW_END_UNOBSERVED) && seat->meeting->in_state[CW_SEAT_PENDING] == 1)
         return true;
     if (newest->start_ns <= op->start_ns || cw_has_flag(newest->flags, CW_NOT_STARTED))

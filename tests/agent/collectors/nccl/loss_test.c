@@ -4,6 +4,7 @@
 enum {
     A_SECOND = 10, /* In sweeps. */
     TWO_MINUTES = 1200,
+    QUEUED_OR_LOST = CW_NOT_STARTED | CW_END_UNOBSERVED,
 };
 
 /* What is there once the writer has paused. */
@@ -74,17 +75,38 @@ static void hang(void)
 
 TEST(no_time_ends_a_hang)
 {
-    const int64_t cases[][3] = {{0, 0, CW_NOT_STARTED}, {4, 0, CW_NULL}, {4, 3, CW_END_UNOBSERVED}};
+    const int64_t cases[][3] = {{0, 0, QUEUED_OR_LOST}, {4, 0, CW_NULL}, {4, 3, CW_END_UNOBSERVED}};
     for (size_t i = 0; i < CW_COUNT(cases); i++) {
         started_in_hang = (int)cases[i][0];
         stopped_in_hang = (int)cases[i][1];
         cw_records records = while_alive(hang);
         assert_int_equal(op_numbered(&records, 0)->end_ns, CW_NULL);
         assert_int_equal(op_numbered(&records, 0)->flags, cases[i][2]);
-        assert_int_equal(op_numbered(&records, 1)->flags, CW_NOT_STARTED);
+        assert_int_equal(op_numbered(&records, 1)->flags, QUEUED_OR_LOST);
         assert_int_equal(lost(&records, NULL), 0);
         cw_records_free(&records);
     }
+}
+
+static void start_after_a_long_queue(void)
+{
+    open_scene();
+    void *channel;
+    host_task tasks[] = {all_reduce(0, 1), all_reduce(1, 1)};
+    tasks[1].function = "Broadcast";
+    issue(&tasks[0], 1);
+    issue(&tasks[1], 1);
+    virtual_time_sweep(A_SECOND);
+    start_channels(&tasks[0], 0, 1, &channel);
+    sweep_and_pause(A_SECOND);
+}
+
+TEST(no_doubt_stays_on_what_has_started_or_what_others_can_finish_alone)
+{
+    cw_records records = while_alive(start_after_a_long_queue);
+    assert_int_equal(op_numbered(&records, 0)->flags, CW_NULL);
+    assert_int_equal(op_numbered(&records, 1)->flags, CW_NOT_STARTED | CW_PEER_IS_LOCAL);
+    cw_records_free(&records);
 }
 
 static void wait_long(void)
@@ -163,7 +185,7 @@ static void queue_after_wrapped_counts(void)
 TEST(a_count_of_zero_is_waited_for_once_it_has_meant_channels)
 {
     cw_records records = while_alive(queue_after_wrapped_counts);
-    assert_int_equal(op_numbered(&records, 1)->flags, CW_NOT_STARTED);
+    assert_int_equal(op_numbered(&records, 1)->flags, QUEUED_OR_LOST);
     cw_records_free(&records);
 }
 
@@ -205,7 +227,7 @@ TEST(an_abort_drops_what_was_pending_and_is_no_goodbye)
 
 /* Each is the start and the stop of one channel, from now. The other channel takes 2 ms. */
 static const int64_t wrong_stamps[][2] = {
-    {-30 * MS, -28 * MS},
+    {-300 * MS, -298 * MS},
     {-5000 * MS, MS},
     {MS, -20 * MS},
     {INT64_MAX, MS},
@@ -232,6 +254,57 @@ TEST(wrong_stamps_never_become_a_duration)
     for (int64_t seq = 0; seq < 2 * (int64_t)CW_COUNT(wrong_stamps); seq++)
         assert_int_equal(cw_op_elapsed_ns(op_numbered(&records, seq)), seq % 2 ? 2 * MS : CW_NULL);
     assert_int_equal(lost(&records, NULL), CW_COUNT(wrong_stamps));
+    cw_records_free(&records);
+}
+
+static bool sends_to_self;
+
+/* The stamps are 30 ms older than NCCL's word of their operation. */
+static void announce_late(void)
+{
+    open_scene();
+    host_task copy = message("Send", 1, 1);
+    if (sends_to_self)
+        issue(&copy, 1);
+    run_task(all_reduce(100, 1), MS);
+    for (int channels = 1; channels <= 2; channels++) {
+        pass(50 * MS);
+        host_task task = all_reduce((uint64_t)channels, channels);
+        issue(&task, 1);
+        host_stop_channel(host_start_channel(context, task.handle, 9, gpu_now() - 30 * MS),
+                          gpu_now() - 29 * MS);
+        run_channels(&task, channels - 1, 2 * MS);
+    }
+}
+
+TEST(stamps_from_just_before_the_call_are_the_last_resort_unless_they_can_have_slipped)
+{
+    for (int i = 0; i < 2; i++) {
+        sends_to_self = i;
+        cw_records records = records_of(announce_late);
+        assert_int_equal(cw_op_elapsed_ns(op_numbered(&records, 1)), sends_to_self ? CW_NULL : MS);
+        assert_int_equal(cw_op_elapsed_ns(op_numbered(&records, 2)), 2 * MS);
+        cw_records_free(&records);
+    }
+}
+
+static void run_on_a_slow_timer(void)
+{
+    open_scene();
+    uint64_t stamp = gpu_now();
+    for (uint64_t seq = 0; seq < 100; seq++, stamp += MS) {
+        host_task task = all_reduce(seq, 1);
+        issue(&task, 1);
+        host_stop_channel(host_start_channel(context, task.handle, 0, stamp), stamp + 320 * US);
+        pass(100 * MS);
+    }
+}
+
+TEST(a_timer_that_falls_behind_still_gives_lengths)
+{
+    cw_records records = records_of(run_on_a_slow_timer);
+    for (int64_t seq = 0; seq < 100; seq++)
+        assert_int_equal(cw_op_elapsed_ns(op_numbered(&records, seq)), 320 * US);
     cw_records_free(&records);
 }
 
@@ -320,6 +393,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RING_TEST(an_operation_is_over_once_a_later_kernel_runs),
         RING_TEST(no_time_ends_a_hang),
+        RING_TEST(no_doubt_stays_on_what_has_started_or_what_others_can_finish_alone),
         RING_TEST(a_long_wait_that_ends_is_timed_in_full),
         RING_TEST(an_operation_whose_channel_is_held_by_another_stays_pending),
         RING_TEST(a_wrong_number_of_channels_leaves_nothing_pending),
@@ -327,6 +401,9 @@ int main(void)
         RING_TEST(the_pool_does_not_fill_between_sweeps),
         RING_TEST(an_abort_drops_what_was_pending_and_is_no_goodbye),
         RING_TEST(wrong_stamps_never_become_a_duration),
+        RING_TEST(
+            stamps_from_just_before_the_call_are_the_last_resort_unless_they_can_have_slipped),
+        RING_TEST(a_timer_that_falls_behind_still_gives_lengths),
         RING_TEST(a_channel_that_has_slipped_is_left_out),
         RING_TEST(a_slipped_start_does_not_end_the_hang_before_it),
         RING_TEST(an_event_that_comes_twice_counts_once),
