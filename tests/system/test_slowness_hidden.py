@@ -121,3 +121,19 @@ def test_a_slow_link_between_two_experts_shows_without_transfer_records(imported
         ("slow_transfer", "dp-0"),
         ("slow_transfer", "ep-1"),
     ]
+
+
+@pytest.mark.parametrize("sizes", [[8], [1 << 20, 1 << 21, 8]])
+def test_without_marks_a_checkpoint_is_no_step_and_its_writer_no_slow_rank(load, sizes):
+    def program(rank, step):
+        yield work(50 * slowing([2], 1.5, 150)(rank, step))
+        for size in sizes:
+            yield work(5)
+            yield call("dp", bytes=size)
+        if step % 12 == 11:
+            yield work(300 if rank == 0 else 0)
+            yield call("dp", "barrier")
+
+    found = only(load(Clockwork(program, {"dp": list(range(4))}, 170, marks=False).lines))
+    assert found["ranks"] == [2]
+    assert found["onset_step"] == pytest.approx(150, abs=12)

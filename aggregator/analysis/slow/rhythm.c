@@ -13,6 +13,8 @@ enum {
     MOST_BEATS = 4096,
     LEAST_REPEATS = 6,
     MOST_ACCUMULATED = 4,
+    LEAST_ROUNDS = 4,
+    MOST_ROUNDS = 8,
     GRADIENT_BYTES = 1 << 16, /* Losses and metrics are smaller. */
     /* Pauses alone might be checkpoints, so they must recur more often to count as a period. */
     LEAST_TIMED_REPEATS = 12,
@@ -216,16 +218,63 @@ static size_t find_last_beat(const beat *beats, size_t count, size_t period, dou
     return last;
 }
 
-static size_t describe(const beat *beats, size_t count, cw_rhythm *rhythm)
+static bool differ_at_all(const beat *a, const beat *b)
+{
+    return differ_in_order(a, b) || differ_in_size(a, b) || differ_in_time(a, b);
+}
+
+/* Beats in a row that repeat. */
+typedef struct {
+    const beat *beats;
+    size_t count, period;
+    size_t
+        origin; /* An early beat of the voice that has the same place in the period as the first. */
+} pattern;
+
+/* A barrier after many equal rounds is a checkpoint's or an evaluation's, and each round is a step.
+ */
+static pattern between_barriers(pattern whole)
+{
+    size_t barrier = 0, length = whole.period - 1;
+    while (barrier < whole.count &&
+           !(whole.beats[barrier].call && whole.beats[barrier].call->known_type == CW_BARRIER))
+        barrier++;
+    for (size_t round = 1; round * LEAST_ROUNDS <= length; round++) {
+        pattern found = {NULL, length, round, barrier % round};
+        size_t runs = 0, even = 0;
+        for (size_t at = barrier + 1; at + length <= whole.count && length % round == 0;
+             at += whole.period) {
+            runs++;
+            if (share_differing(whole.beats + at, length, round, differ_at_all) > 0)
+                continue;
+            even++;
+            found.beats = whole.beats + at;
+        }
+        if (3 * even > runs)
+            return found;
+    }
+    return whole;
+}
+
+static pattern find_pattern(const beat *beats, size_t count)
 {
     size_t period = lengthen(beats, count, 1, LEAST_REPEATS, differ_in_order);
     period = lengthen(beats, count, period, LEAST_REPEATS, differ_in_size);
-    period = lengthen(beats, count, period, LEAST_TIMED_REPEATS, differ_in_time);
+    size_t paused = lengthen(beats, count, period, LEAST_TIMED_REPEATS, differ_in_time);
+    /* Where the calls show what a round is, a pause after many of them is a checkpoint. */
+    if (period == 1 || paused <= MOST_ROUNDS * period)
+        period = paused;
+    return between_barriers((pattern){beats, count, period, 0});
+}
+
+static size_t describe(const cw_call *first, pattern found, cw_rhythm *rhythm)
+{
+    const beat *beats = found.beats;
+    size_t count = found.count, period = found.period;
     double length_ns;
     size_t last = find_last_beat(beats, count, period, &length_ns);
-    const cw_call *first = beats[0].call;
-    *rhythm = (cw_rhythm){first->group, first->space, (int64_t)period, first->seq + (int64_t)last,
-                          CW_NULL,      CW_NULL};
+    int64_t first_seq = first->seq + (int64_t)((found.origin + last) % period);
+    *rhythm = (cw_rhythm){first->group, first->space, (int64_t)period, first_seq, CW_NULL, CW_NULL};
     for (size_t i = last + period; i < count && rhythm->type == CW_NULL; i += period) {
         const cw_call *call = beats[i].call;
         if (!call)
@@ -244,7 +293,8 @@ static size_t follow(const cw_call *calls, const cw_map *voices, const voice *le
                      cw_rhythm *rhythm)
 {
     beat *beats = cw_alloc(MOST_BEATS * sizeof *beats);
-    size_t period = describe(beats, list_beats(calls, voices, leading, beats), rhythm);
+    pattern found = find_pattern(beats, list_beats(calls, voices, leading, beats));
+    size_t period = describe(&calls[leading->first], found, rhythm);
     free(beats);
     return period;
 }
