@@ -83,7 +83,7 @@ static const char *role_of(const char *name)
         if (!same_word || !strncasecmp(name + 2, "comm", 4) || !strncasecmp(name + 2, "group", 5))
             return roles[i];
     }
-    return NULL;
+    return ""; /* NULL would keep the role of its former name. */
 }
 
 int cw_watch_Comm_set_name(MPI_Comm handle, const char *name)
