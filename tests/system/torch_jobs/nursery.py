@@ -18,7 +18,6 @@ import torch.distributed.fsdp
 
 ENDS = "*.done", "*.status"
 
-torch.set_num_threads(1)
 torch.compile(lambda x: x + 1, backend="aot_eager")(torch.ones(1))  # For all that it imports.
 gc.freeze()
 
