@@ -14,9 +14,8 @@
 
 #define POLL_NS CW_SECOND
 #define LAST_READ_NS (2 * CW_SECOND)
-#define STALE_NS                                                                                   \
-    (60 * CW_SECOND) /* A file last written this long before the process is not its.               \
-                      */
+/* A file last written this long before the process is not its. */
+#define STALE_NS (60 * CW_SECOND)
 
 enum {
     PIECE_SIZE = 1 << 20,

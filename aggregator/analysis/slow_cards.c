@@ -101,9 +101,11 @@ static void add_signs(const judge *j, member_time *time, int64_t count)
     const cw_activity *totals = cw_map_find(&j->period->ranks, (int64_t[]){CW_NULL, time->rank});
     cw_overlap overlap = cw_overlap_of(totals, j->catalog, true);
     double scale = (double)count / (double)(time->count + time->uncompared);
-    double in_flight_ns =
-        overlap.communication_ns == CW_NULL ? NAN : (double)overlap.communication_ns;
-    time->span_ns = overlap.span_ns;
+    /* Operations of which only the lengths are known are taken to run one after another. */
+    double in_flight_ns = (double)cw_or(overlap.communication_ns, totals->elapsed_ns);
+    time->span_ns = overlap.communication_ns == CW_NULL
+                        ? cw_max(overlap.span_ns, totals->elapsed_ns)
+                        : overlap.span_ns;
     time->busy_ns[LESS_EXPOSED] =
         -scale *
         (overlap.not_overlapped_ns == CW_NULL ? in_flight_ns : (double)overlap.not_overlapped_ns);

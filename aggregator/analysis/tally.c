@@ -252,6 +252,9 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
         return;
     }
     int64_t elapsed_ns = cw_op_elapsed_ns(op);
+    /* It is near enough to its place to tell how long a time the records cover. */
+    if (!cw_op_is_placed(op) && elapsed_ns != CW_NULL)
+        extend(activity, op->start_ns, op->end_ns);
     add(&total->count, 1);
     if (elapsed_ns == CW_NULL)
         add(&total->untimed, 1);

@@ -8,7 +8,7 @@
 /* clang-format off */
 CW_SCHEMA(cw_attempt_schema, cw_attempt, "attempt", 36, 1,
           {"id", 1}, {"job", 2, CW_FIELD_SYMBOL}, {"token", 3, CW_FIELD_SYMBOL}, {"started_ns", 4},
-          {"is_live", 5}, {"world_size", 6}, {"key", 7}, {"is_log_only", 8});
+          {"is_live", 5}, {"world_size", 6}, {"key", 7}, {"kind", 8});
 /* clang-format on */
 
 static cw_error *add_stored(void *context, const cw_key *key, const void *value, size_t size)

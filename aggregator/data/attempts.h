@@ -4,6 +4,13 @@
 #include "proto/symbols.h"
 #include "storage/store.h"
 
+typedef enum {
+    CW_ATTEMPT_ORDINARY,
+    CW_ATTEMPT_LOG_ONLY, /* A library's log is all that it has so far. */
+    /* Inspector's groups have ids of their own, so another source's operations would be added. */
+    CW_ATTEMPT_INSPECTED,
+} cw_attempt_kind;
+
 typedef struct {
     int64_t id; /* Unique in the store. Users see a number within the job instead. */
     cw_symbol job;
@@ -13,7 +20,7 @@ typedef struct {
     int64_t world_size; /* As its processes state it; 0 if none does. */
     /* Names it in any store that has the same records, whichever came first; unlike `id`. */
     int64_t key;
-    int64_t is_log_only; /* 1 while a library's log is all that it has. */
+    int64_t kind; /* cw_attempt_kind */
 } cw_attempt;
 
 /* Zeroed, it is empty. */

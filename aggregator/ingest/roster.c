@@ -122,16 +122,18 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
  * which, it goes with a live one as well as with files, whichever of the two comes first. */
 static bool goes_with(const cw_attempt *attempt, const cw_attempt *wanted)
 {
+    bool is_log = wanted->kind == CW_ATTEMPT_LOG_ONLY,
+         has_log_only = attempt->kind == CW_ATTEMPT_LOG_ONLY;
     cw_symbol any = cw_symbol_of(CW_IMPORT_TOKEN);
-    if (attempt->job != wanted->job)
+    if (attempt->job != wanted->job ||
+        (attempt->world_size && wanted->world_size && attempt->world_size != wanted->world_size))
         return false;
-    if (wanted->is_log_only == 1 && wanted->token == any && attempt->is_live)
+    if (is_log && wanted->token == any && attempt->is_live)
         return true;
-    if (attempt->is_log_only == 1 && attempt->token == any && wanted->is_live)
+    if (has_log_only && attempt->token == any && wanted->is_live)
         return llabs(attempt->started_ns - wanted->started_ns) < LAUNCH_SPREAD_NS;
     return attempt->token == wanted->token && attempt->is_live == wanted->is_live &&
-           (!attempt->world_size || !wanted->world_size ||
-            attempt->world_size == wanted->world_size);
+           (attempt->kind == wanted->kind || is_log || has_log_only);
 }
 
 /* Leaves `*chosen` alone if the source starts an attempt. */
@@ -162,6 +164,13 @@ static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
     return (int64_t)(XXH3_64bits(facts, sizeof facts) >> 1);
 }
 
+static cw_attempt_kind kind_for(int64_t origin)
+{
+    return origin == CW_ORIGIN_DEBUG_LOG   ? CW_ATTEMPT_LOG_ONLY
+           : origin == CW_ORIGIN_INSPECTOR ? CW_ATTEMPT_INSPECTED
+                                           : CW_ATTEMPT_ORDINARY;
+}
+
 static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
                              int64_t *id)
 {
@@ -171,7 +180,7 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
                          batch->incarnation ? batch->started_ns : batch->arrived_ns,
                          cw_batch_is_live(batch),
                          batch->world_size,
-                         .is_log_only = batch->origin == CW_ORIGIN_DEBUG_LOG};
+                         .kind = kind_for(batch->origin)};
     *id = wanted.id;
     CW_TRY(choose_attempt(roster, &wanted, batch, id));
     if (*id == wanted.id) {
@@ -182,7 +191,7 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
     cw_filing *filing;
     CW_TRY(open_attempt(roster, *id, &filing));
     cw_attempt *attempt = cw_roster_attempt(roster, *id);
-    if (attempt->is_log_only == 1 && !wanted.is_log_only) {
+    if (attempt->kind == CW_ATTEMPT_LOG_ONLY && wanted.kind != CW_ATTEMPT_LOG_ONLY) {
         wanted.id = *id;
         wanted.key = key_for(roster, &wanted);
         *attempt = wanted;

@@ -3,8 +3,10 @@
 import gzip
 import json
 import random
+import re
 import signal
 
+import kineto_traces
 import pytest
 from harness import BIN, wait_for
 from nccl_files import EPOCH_US, MB, Inspected, in_batches, text_of
@@ -90,6 +92,46 @@ def test_the_slow_rank_alone_is_blamed(imported, tmp_path, slow_rank, lost_share
     blamed = pick(job("incidents"), "kind", "ranks")
     assert blamed == ([] if slow_rank is None else [("slow_rank", [5])])
     assert lost - 30 * (lost > 0) <= dropped(job) <= lost
+
+
+@pytest.mark.parametrize("slow_rank", [None, 5])
+def test_without_starts_the_report_hints_at_the_slow_rank_alone(imported, tmp_path, slow_rank):
+    planted = Inspected(8, verbose=False).train(30, slow_rank)
+    del planted.lines[4][9::4]  # Its partner seems to wait less.
+    job = imported(planted.save(tmp_path))
+    report = job.client.run("report", job.name).stdout
+    hints = re.findall(r"Rank (\d+) \S+ may be a slow card", report)
+    assert hints == ([] if slow_rank is None else ["5"])
+    assert "pipeline" not in report
+    assert "no start times" in job.client.run("incidents", job.name).stderr
+
+
+def test_a_sparse_log_clears_no_rank_that_is_always_last(imported, tmp_path):
+    """Inspector 2.28 keeps only the latest operation of each dump."""
+    planted = Inspected(4, verbose=False)
+    for _ in range(400):
+        planted.compute(lambda rank: 25_000 if rank == 2 else 20_000)
+        planted.collective(planted.world)
+    planted.lines = [lines[::20] for lines in planted.lines]
+    job = imported(planted.save(tmp_path))
+    report = job.client.run("report", job.name).stdout
+    assert re.findall(r"Rank (\d+) .* nearly always last", report) == ["2"]
+    assert "No slow card" not in report
+
+
+def test_a_trace_of_the_same_ranks_is_an_attempt_of_its_own(imported, tmp_path):
+    Inspected(4).train(3).save(tmp_path)
+    traces = kineto_traces.play({kineto_traces.WORLD: range(4)}, range(2))
+    kineto_traces.write_traces(tmp_path, traces)
+    assert sorted(pick(imported(tmp_path)("attempts"), "ops")) == [4 * 2, 4 * 3 * 3]
+
+
+def test_hosts_that_are_named_by_address_stay_apart(imported, tmp_path):
+    planted = Inspected(4, per_host=2)
+    planted.host, planted.pid = lambda rank: f"10.0.0.{rank // 2}", lambda rank: 70 + rank % 2
+    job = imported(planted.train(1).save(tmp_path))
+    assert not job.warnings
+    assert job.by_rank("ranks", "host") == {rank: planted.host(rank) for rank in range(4)}
 
 
 def test_gaps_and_stated_drops_count_once(imported, tmp_path):

@@ -136,7 +136,7 @@ def test_hops_that_were_measured_are_not_modelled_too(imported, tmp_path, events
 def test_prefixes_and_the_jobs_own_output_change_nothing(imported, tmp_path):
     plain = imported(world().save(tmp_path / "plain"))("links")
     prefixes = ["[default0]:", "1: [2026-01-02 03:04:05] ", "[1,2]<stdout>:", "\x1b[36m"]
-    text = world().text(prefixes.__getitem__).replace("\n", "\r\n")
+    text = world().text(prefixes.__getitem__).replace("\n", " \r\n")
     text = re.sub(r"1: \[2026[^]]*] (?=.*Channel)", "loss 0.25", text)
     (tmp_path / "job.out").write_text("step 1, and no newline\n" * 9000 + text)
     assert imported(tmp_path / "job.out")("links") == plain
@@ -200,6 +200,12 @@ def test_the_log_gives_inspector_its_rings_and_ranks(imported, tmp_path):
     job = imported(tmp_path)
     assert not job.warnings
     assert transports(job("matrix")) == {(1, 3): "rdma", (3, 1): "rdma"}
+
+
+def test_a_log_of_another_size_adds_no_ranks_to_an_attempt(imported, tmp_path):
+    job = imported(Inspected(2).train(1).save(tmp_path / "inspector"))
+    job.more(world().save(tmp_path / "log"))
+    assert sorted(pick(job("attempts"), "ranks", "ops")) == [(2, 6), (4, 0)]
 
 
 def test_a_growing_log_is_followed_through_a_restart(cluster, tmp_path, events):

@@ -41,15 +41,20 @@ static int64_t scope_of(const cw_import_options *options)
     return CW_NCCL_HASH(cw_symbol_of(options->job), cw_symbol_of(options->attempt_token));
 }
 
-/* NCCL's log leaves out the domain, and Inspector does not. */
+/* NCCL's log leaves out the domain, and Inspector does not. An address has none. */
+static size_t size_without_domain(const char *host)
+{
+    return host[strspn(host, "0123456789.")] ? strcspn(host, ".") : strlen(host);
+}
+
 static cw_symbol host_of(const char *host)
 {
-    return (cw_symbol)XXH3_64bits(host, strcspn(host, "."));
+    return (cw_symbol)XXH3_64bits(host, size_without_domain(host));
 }
 
 static int64_t number_in(const char *host)
 {
-    size_t end = strcspn(host, ".");
+    size_t end = size_without_domain(host);
     while (end && !isdigit((unsigned char)host[end - 1]))
         end--;
     size_t first = end;

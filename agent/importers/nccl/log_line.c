@@ -193,8 +193,11 @@ static void read_transport(const char *at, cw_route *route, cw_symbols *symbols)
 {
     at += strspn(at, " ");
     const char *tail = strstr(at, " comm 0x");
+    size_t size = tail ? (size_t)(tail - at) : strlen(at);
+    while (size && at[size - 1] == ' ')
+        size--;
     char text[96];
-    snprintf(text, sizeof text, "%.*s", (int)(tail ? (size_t)(tail - at) : strlen(at)), at);
+    snprintf(text, sizeof text, "%.*s", (int)size, at);
     char *open = strchr(text, '(');
     const char *rest = open ? open + 1 : NULL;
     int64_t relay;

@@ -105,9 +105,10 @@ cw_error *cw_nccl_log_send(cw_nccl_log *log, const cw_import_options *options,
         add_records(&s);
         /* A launch that repeats a host's name and a pid has other communicators. */
         int64_t first = process->comms.count ? CW_AT(&process->comms, cw_log_comm, 0)->key : 0;
+        int64_t size = s.counted->is_sized ? s.counted->world_size : 0;
         cw_reading reading = {options, totals,
-                              .source = (uint64_t)CW_NCCL_HASH(process->key, first),
-                              .origin = CW_ORIGIN_DEBUG_LOG};
+                              .source = (uint64_t)CW_NCCL_HASH(process->key, first, size),
+                              .origin = CW_ORIGIN_DEBUG_LOG, .process.world_size = (uint32_t)size};
         cw_error *error = cw_reading_send_facts(&reading, &s.records);
         cw_records_free(&s.records);
         CW_TRY(error);

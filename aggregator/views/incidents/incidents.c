@@ -1,6 +1,7 @@
 /* The view `incidents`. */
 #include <string.h>
 
+#include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/incidents/pointers.h"
 #include "aggregator/views/incidents/row.h"
@@ -83,6 +84,23 @@ static cw_error *write_incident(cw_request *request, cw_listed_incident listed, 
     return error;
 }
 
+/* "No incidents" must not pass for a verdict where the detectors have nothing to go by. */
+static cw_error *note_unplaced(cw_request *request)
+{
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_RANKS);
+    cw_error *error = cw_select(&request->data, &cw_everything, &summary);
+    bool is_placed = false;
+    CW_EACH (const cw_activity, activity, &summary.ranks.items)
+        is_placed |= activity->communication_ns != CW_NULL;
+    cw_summary_free(&summary);
+    if (error || is_placed)
+        return error;
+    return cw_request_note(request, "these operations have no start times, which it takes to find "
+                                    "slowness (NCCL_INSPECTOR_DUMP_VERBOSE=1); 'report' and "
+                                    "'slow-cards' go by their durations");
+}
+
 static cw_error *write_listing(cw_request *request, const cw_array *listing)
 {
     bool is_brief;
@@ -91,6 +109,8 @@ static cw_error *write_listing(cw_request *request, const cw_array *listing)
         CW_TRY(write_incident(request, *listed, is_brief));
     if (!request->attempt)
         return NULL;
+    if (!listing->count && request->attempt->kind == CW_ATTEMPT_INSPECTED)
+        CW_TRY(note_unplaced(request));
     CW_TRY(cw_note_earlier_incidents(request));
     return cw_request_note_gaps(request);
 }

@@ -19,10 +19,23 @@ static double share(int64_t ns, const cw_slow_card *card)
     return (double)ns / (double)cw_max(1, card->span_ns);
 }
 
+static const cw_activity *totals_of(const cw_report *report, const cw_slow_card *card)
+{
+    return cw_map_find(&report->period.ranks, (int64_t[]){CW_NULL, card->rank});
+}
+
+/* It is nearly always last, and what that costs is unknown since most of its records are lost. */
+static bool is_unweighed(const cw_report *report, const cw_slow_card *card)
+{
+    return card->compared_ops >= CW_STEPS_FOR_A_VERDICT &&
+           card->came_last * 10 >= card->compared_ops * 9 &&
+           cw_catalog_dropped(&report->prose.request->data.catalog, card->rank) >
+               totals_of(report, card)->ops;
+}
+
 static bool is_waited_for(const cw_report *report, const cw_slow_card *card)
 {
-    (void)report;
-    return share(card->difference_ns, card) >= MATERIAL_WAIT_SHARE;
+    return share(card->difference_ns, card) >= MATERIAL_WAIT_SHARE || is_unweighed(report, card);
 }
 
 static bool is_material(const cw_slow_card *card, int64_t excused_ns)
@@ -40,8 +53,7 @@ static bool is_never_last(const cw_slow_card *card)
  * are excused, as long as they are at most a tenth of its operations. */
 static bool is_slow(const cw_report *report, const cw_slow_card *card)
 {
-    const cw_activity *totals =
-        cw_map_find(&report->period.ranks, (int64_t[]){CW_NULL, card->rank});
+    const cw_activity *totals = totals_of(report, card);
     int64_t excused_ns = 0;
     for (int64_t place = 0; place < CW_KEPT_LEADS && place < cw_or(totals->ops, 0) / 10; place++) {
         const cw_lead *lead =
@@ -52,8 +64,10 @@ static bool is_slow(const cw_report *report, const cw_slow_card *card)
     return is_material(card, excused_ns);
 }
 
-static const char *why_not_slow(const cw_slow_card *card)
+static const char *why_not_slow(const cw_report *report, const cw_slow_card *card)
 {
+    if (is_unweighed(report, card))
+        return "most of its records were lost; in the rest it is nearly always last";
     if (card->own_excess_ns == CW_NULL)
         return "the others there are other pipeline stages, or times are missing";
     if (is_material(card, 0) && is_never_last(card))
@@ -145,11 +159,15 @@ static void name_slow_card(cw_report *report, const cw_slow_card *card)
 {
     const cw_catalog *catalog = &report->prose.request->data.catalog;
     const cw_group *group = cw_map_find(&catalog->groups, &card->group);
+    const cw_activity *totals = totals_of(report, card);
+    cw_phrase needed = totals->unplaced > 0
+                           ? cw_phrase_of("its operations' start times")
+                           : cw_phrase_of("more than %d steps", CW_STEPS_FOR_A_VERDICT);
     cw_prose_line(&report->prose, cw_int(card->rank),
                   "Rank %s may be a slow card. It is busy %s longer than its peers, %.0f%% of the "
                   "job's time, and group %s waits for it: it came last to %ld of %ld collectives "
                   "there.%s%s This is a hint and no incident: "
-                  "capture more than %d steps before you drain it.",
+                  "capture %s before you drain it.",
                   cw_rank_phrase(report, card->rank).text,
                   cw_time_phrase((double)card->own_excess_ns).text,
                   100 * share(card->own_excess_ns, card), group_phrase(report, card).text,
@@ -160,7 +178,7 @@ static void name_slow_card(cw_report *report, const cw_slow_card *card)
                   cw_catalog_dropped(catalog, card->rank)
                       ? " Some of its records were lost, which makes this less certain."
                       : "",
-                  CW_STEPS_FOR_A_VERDICT);
+                  needed.text);
 }
 
 static void name_slow_cards(cw_report *report, const cw_array *slow)
@@ -196,7 +214,7 @@ static void name_others(cw_report *report, const cw_array *late, const cw_array 
             cw_prose_line(&report->prose, cw_int(card->rank),
                           "Rank %s arrives late in group %s, but %s.",
                           cw_rank_phrase(report, card->rank).text, group_phrase(report, card).text,
-                          why_not_slow(card));
+                          why_not_slow(report, card));
     }
 }
 
@@ -210,16 +228,20 @@ static const char *why_incomparable(const cw_slow_cards *found)
                : "every rank is a pipeline stage of its own, with no peer to compare it to";
 }
 
-static void say_none_found(cw_report *report, const cw_slow_cards *found, bool any_late)
+static void say_none_found(cw_report *report, const cw_slow_cards *found, const cw_array *late)
 {
     const char *why = why_incomparable(found);
+    CW_EACH (const cw_slow_card, card, late) {
+        if (!why && is_unweighed(report, card))
+            why = "too many records were lost to weigh the late arrivals";
+    }
     if (why)
         cw_prose_line(&report->prose, CW_NO_VALUE, "No verdict on cards: %s.", why);
     else if (!cw_report_is_judged(report))
         cw_prose_line(&report->prose, CW_NO_VALUE, "No slow card: %s.",
                       report->prose.request->filter.rank != CW_NULL
                           ? "this rank keeps no others waiting by its own work"
-                      : any_late
+                      : late->count
                           ? "some ranks arrive late, but none is steadily busier than its peers"
                           : "no rank keeps the others waiting for long");
 }
@@ -240,7 +262,7 @@ void cw_report_card_hints(cw_report *report)
         name_slow_cards(report, &slow);
     bool blames_uncaptured = cw_report_uncaptured_wait(report);
     if (!slow.count && !blames_uncaptured)
-        say_none_found(report, &found, late.count);
+        say_none_found(report, &found, &late);
     report->prose.section = "Late arrivals";
     if (cw_report_is_judged(report))
         name_busy_cards(report, &slow);
