@@ -123,7 +123,9 @@ def test_a_trace_of_the_same_ranks_is_an_attempt_of_its_own(imported, tmp_path):
     Inspected(4).train(3).save(tmp_path)
     traces = kineto_traces.play({kineto_traces.WORLD: range(4)}, range(2))
     kineto_traces.write_traces(tmp_path, traces)
-    assert sorted(pick(imported(tmp_path)("attempts"), "ops")) == [4 * 2, 4 * 3 * 3]
+    job = imported(tmp_path)
+    assert pick(job("attempts"), "ops") == [4 * 3 * 3, 4 * 2]
+    assert "kept apart" in job.client.run("report", job.name).stderr
 
 
 def test_hosts_that_are_named_by_address_stay_apart(imported, tmp_path):
@@ -284,6 +286,7 @@ def test_files_are_followed_through_restarts_and_rotation(cluster, tmp_path):
     assert client.job("live")["dropped"] == 0
 
 
+@pytest.mark.heavy
 def test_agents_that_took_a_subgroup_for_the_world_put_it_right(cluster, tmp_path):
     aggregator, planted = cluster.aggregator(), Inspected(8)
     client, folders = aggregator.client, [tmp_path / "node0", tmp_path / "node1"]

@@ -1,11 +1,14 @@
 """NCCL's INFO log, and the matrix that follows it. Logs are generated, except for the corpus's."""
 
+import json
 import os
 import re
 import shutil
 import sys
+import time
 from pathlib import Path
 
+import nccl_host
 import pytest
 from harness import BIN, LIB, wait_for, write_events
 from nccl_files import MB, Inspected, Logged, along
@@ -208,6 +211,7 @@ def test_a_log_of_another_size_adds_no_ranks_to_an_attempt(imported, tmp_path):
     assert sorted(pick(job("attempts"), "ranks", "ops")) == [(2, 6), (4, 0)]
 
 
+@pytest.mark.heavy
 def test_a_growing_log_is_followed_through_a_restart(cluster, tmp_path, events):
     aggregator, path = cluster.aggregator(), tmp_path / "watched/slurm-7.out"
     flags = ["--server", aggregator.address, "--spool", tmp_path / "spool", "--job", "j"]
@@ -263,11 +267,13 @@ def test_a_live_job_brings_its_own_lines(local, tmp_path):
     assert pick(run_live(local, tmp_path, "file"), "src", "transport") == [(0, "rdma")]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("kind", "level"), [("link", "INFO"), ("pipe", "INFO"), ("file", "WARN")])
 def test_a_live_job_leads_the_agent_to_nothing_else(local, tmp_path, kind, level):
     assert run_live(local, tmp_path, kind, NCCL_DEBUG=level) == []
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_a_live_job_cannot_name_another_users_file(local, tmp_path, monkeypatch):
     giving = LIVE.replace("runpy.run_module", "os.chown(name, 12345, -1)\nrunpy.run_module")
@@ -275,6 +281,7 @@ def test_a_live_job_cannot_name_another_users_file(local, tmp_path, monkeypatch)
     assert run_live(local, tmp_path, "file") == []
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("log_first", [False, True])
 def test_an_imported_log_joins_the_live_attempt(local, tmp_path, log_first):
     path = Logged(2, per_host=1).set_up(0, [0, 1], [[0, 1]]).save(tmp_path / "log")
@@ -285,3 +292,40 @@ def test_an_imported_log_joins_the_live_attempt(local, tmp_path, log_first):
         local.run("import", path, "--job", "j")
     assert pick(local.view("attempts", "j"), "ops") == [10]
     assert pick(local.view("links", "j"), "src", "ring_channels") == [(0, [0]), (1, [0])]
+
+
+# A rank of the plugin's job, whose ring is 0 2 1 3 by its log. Only pairs share a host.
+WITH_PLUGIN = """
+import os, sys
+import nccl_job
+from nccl_files import Logged
+
+rank, ranks, rings = int(os.environ["RANK"]), [0, 1, 2, 3], [[0, 2, 1, 3]]
+log = Logged(4)
+log.pids[rank] = os.getpid()
+log.set_up(0, ranks, rings, f"commId {nccl_job.WORLD_ID:#x} ").connect(ranks, rings)
+for pair in [0, 1], [2, 3]:
+    log.set_up(1, pair, [[0, 1]], f"commId {nccl_job.PAIR_ID + pair[0] // 2:#x} ")
+    log.connect(pair, [[0, 1]])
+with open(os.environ["NCCL_DEBUG_FILE"].replace("%p", str(os.getpid())), "w") as file:
+    file.writelines(log.lines[rank])
+nccl_job.Rank.send = lambda *_: None
+nccl_job.main()
+"""
+
+
+@pytest.mark.heavy
+def test_the_plugins_operations_follow_the_log(local, tmp_path):
+    plan = json.dumps({"begin_ns": time.monotonic_ns() - 10**9, "steps": 5})
+    env = {"PYTHONPATH": Path(__file__).parent, "WORLD_SIZE": 4}
+    env |= {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_FILE": tmp_path / "nccl.%p"}
+    launch = 'for rank in 0 1 2 3; do env RANK=$rank "$@" & done; wait'
+    rank = [f"LD_PRELOAD={nccl_host.HOST}", sys.executable, "-c", WITH_PLUGIN, plan]
+    local.run("run", "--job", "j", "--", "sh", "-c", launch, "sh", *rank, env=env)
+    # Five all-reduces of 4 MB in each group.
+    expected = along([[0, 2, 1, 3]], RANKS, 30) | dict.fromkeys(
+        [(0, 1), (1, 0), (2, 3), (3, 2)], 20
+    )
+    rows = local.view("matrix", "j", "--op", "all_reduce")
+    assert sizes(rows) == expected
+    assert transports(rows) == by_host(expected)

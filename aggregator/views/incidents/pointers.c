@@ -28,9 +28,15 @@ cw_error *cw_note_earlier_incidents(cw_request *request)
         return NULL;
     cw_array incidents = {0};
     cw_error *error = NULL;
+    bool has_inspected = false;
     for (const cw_attempt *attempt = request->attempts.list.items;
-         attempt != request->attempt && !error; attempt++)
+         attempt != request->attempt && !error; attempt++) {
         error = cw_incidents_load(request->reader, attempt->id, &incidents);
+        has_inspected |= attempt->kind == CW_ATTEMPT_INSPECTED;
+    }
+    if (!error && has_inspected && request->attempt->kind != CW_ATTEMPT_INSPECTED)
+        error = cw_request_note(request, "NCCL Inspector's logs are kept apart in an earlier "
+                                         "attempt; see the view 'attempts'");
     if (!error && incidents.count)
         error = cw_request_note(request,
                                 "earlier attempts have %zu incident%s; see the view 'incidents' "

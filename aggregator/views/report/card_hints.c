@@ -69,7 +69,7 @@ static const char *why_not_slow(const cw_report *report, const cw_slow_card *car
     if (is_unweighed(report, card))
         return "most of its records were lost; in the rest it is nearly always last";
     if (card->own_excess_ns == CW_NULL)
-        return "the others there are other pipeline stages, or times are missing";
+        return "the others there are other pipeline stages";
     if (is_material(card, 0) && is_never_last(card))
         return "never last";
     return is_material(card, 0) ? "only in a few operations" : "is not much busier than its peers";
