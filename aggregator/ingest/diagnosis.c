@@ -17,7 +17,7 @@
 #define PATIENCE_NS (10 * CW_SECOND)
 
 enum {
-    REST_FOR_WASTE = 20, /* Times the work that the next run will do again. */
+    REST_FOR_WASTE = 20, /* Times the work that this run did again, or that the next will. */
     /* A checkpoint is due after this many steps and calls. */
     CHECKPOINT_STEPS = 64,
     CHECKPOINT_CALLS = 1 << 18,
@@ -33,7 +33,8 @@ struct cw_diagnosis_run {
     int64_t due_ns;
     cw_map changes; /* Since it began: it may have read their windows already. */
     bool any_ran_out;
-    struct { /* Since its last checkpoint. */
+    int64_t redone_ns; /* Work on steps that an earlier run had judged. */
+    struct {           /* Since its last checkpoint. */
         int64_t steps, calls, work_ns;
         double job_ns;
     } unsaved;
@@ -48,7 +49,7 @@ static cw_error *note_due(void *due_ns, const cw_key *key, const void *value, si
 
 cw_error *cw_diagnosis_open(cw_diagnosis *diagnosis, const cw_dataset *data)
 {
-    *diagnosis = (cw_diagnosis){CW_NULL, CW_NULL, CW_MAP(rank_time, 1), CW_MAP(rank_time, 1)};
+    *diagnosis = (cw_diagnosis){CW_NULL, CW_NULL, 0, CW_MAP(rank_time, 1), CW_MAP(rank_time, 1)};
     return cw_read(data->reader, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt), note_due,
                    &diagnosis->due_ns);
 }
@@ -221,7 +222,9 @@ static cw_error *finish_run(cw_diagnosis *diagnosis, const cw_dataset *data, cw_
     cw_steps_judged_put(data->attempt, run->judge.state.job.judged, write);
     if (diagnosis->due_ns == CW_NULL)
         cw_write_delete(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt));
-    int64_t rest_ns = cw_max(LEAST_REST_NS, REST_FOR_WASTE * run->unsaved.work_ns);
+    int64_t rest_ns =
+        cw_max(LEAST_REST_NS, REST_FOR_WASTE * cw_max(run->redone_ns, run->unsaved.work_ns));
+    diagnosis->steps_reached = run->judge.state.job.cut;
     diagnosis->resting_ns = cw_monotonic_ns() + cw_min(rest_ns, MOST_REST_NS);
     end_run(diagnosis);
     return NULL;
@@ -246,7 +249,9 @@ static cw_error *take_step(cw_diagnosis *diagnosis, const cw_dataset *data, cw_w
         run->unsaved.calls += (int64_t)judge->graph.nodes.count;
         run->unsaved.job_ns += fmax(0, judge->graph.length_ns);
     }
-    run->unsaved.work_ns += cw_monotonic_ns() - began_ns;
+    int64_t work_ns = cw_monotonic_ns() - began_ns;
+    run->unsaved.work_ns += work_ns;
+    run->redone_ns += judge->state.job.cut <= diagnosis->steps_reached ? work_ns : 0;
     if (!is_found)
         CW_TRY(finish_run(diagnosis, data, write));
     return saves || !is_found ? cw_write_commit(write, false) : NULL;

@@ -10,11 +10,12 @@
 typedef struct cw_diagnosis_run cw_diagnosis_run;
 
 typedef struct {
-    int64_t due_ns;     /* Since when it has records that no run has begun with; or CW_NULL. */
-    int64_t resting_ns; /* Until when no run starts unasked. Both are on the monotonic clock. */
-    cw_map changes;     /* Each rank's earliest new record, since the last put. */
-    cw_map seen;        /* How far the latest checkpoint has seen each rank, */
-    int64_t checkpoint; /* and its count; CW_NULL if there is none. */
+    int64_t due_ns;        /* Since when it has records that no run has begun with; or CW_NULL. */
+    int64_t resting_ns;    /* Until when no run starts unasked. Both are on the monotonic clock. */
+    int64_t steps_reached; /* By the last run. */
+    cw_map changes;        /* Each rank's earliest new record, since the last put. */
+    cw_map seen;           /* How far the latest checkpoint has seen each rank, */
+    int64_t checkpoint;    /* and its count; CW_NULL if there is none. */
     bool knows_checkpoint;
     cw_diagnosis_run *run; /* The one under way, or NULL. */
 } cw_diagnosis;
