@@ -336,9 +336,9 @@ int64_t cw_rhythm_find(cw_queues *queues, cw_queue *queue, const cw_catalog *cat
     list_voices(calls, sampled, catalog, ranks, &voices);
     const voice *leading = choose_voices(&voices, sampled, ranks);
     size_t periods = leading ? leading->count / follow(calls, &voices, leading, rhythm) : 0;
-    const voice *common = leading && leading->reach < ranks
-                              ? find_common(&voices, periods, ranks)
-                              : find_loss(&voices, periods, sampled, ranks);
+    const voice *common =
+        leading && leading->reach < ranks ? find_common(&voices, periods, ranks) : NULL;
+    common = common ? common : find_loss(&voices, periods, sampled, ranks);
     if (common) {
         follow(calls, &voices, common, rhythm);
         /* Its own calls may all be alike, and still be several to a step. */
