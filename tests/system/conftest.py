@@ -46,7 +46,7 @@ def torch_python():
     if named := os.environ.get("COMMWATCH_TORCH_PYTHON"):
         return Path(named)
     if not (ROOT / ".venv/torch/installed").exists():
-        pytest.skip("PyTorch is not installed; './run test' does that")
+        pytest.skip("PyTorch is not installed; './run heavy' does that")
     return ROOT / ".venv/torch/bin/python"
 
 

@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 from torch_ranks import of_rank
 
+pytestmark = pytest.mark.heavy
+
 
 def length(record):
     return int(record["end_ns"]) - int(record["start_ns"])

@@ -108,7 +108,8 @@ void commwatch_python_stand_guard(uint64_t thread, int file, int signal)
     for (uint64_t seen = 0, still = 0; state != STOPPED;) {
         nanosleep(&(struct timespec){.tv_nsec = LOOK_NS}, NULL);
         uint64_t now = beats + commwatch_moves(watched_rank);
-        still = now == seen ? still + 1 : 0;
+        /* A thread that is held up in its chores proves nothing: Python may be running. */
+        still = now == seen && beats % 2 == 0 ? still + 1 : 0;
         seen = now;
         sentry_state expected = LOOKING;
         if (still == LOOKS_UNTIL_STUCK &&

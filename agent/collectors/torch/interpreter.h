@@ -16,7 +16,7 @@ void commwatch_python_give_up(void);
  * a real signal would interrupt the job. */
 void commwatch_python_stand_guard(uint64_t thread, int file, int signal);
 
-/* Python code still gets to run. */
+/* Python code still gets to run. Call it before and after each round of chores. */
 void commwatch_python_beat(void);
 
 /* Must come before the interpreter is taken apart. */

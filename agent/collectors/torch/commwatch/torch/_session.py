@@ -46,8 +46,10 @@ class Session:
         chores = self.stall.poll, _gloo.sweep, self.groups.adopt_others, self._poll_recorder
         guarded_chores = [guarded(chore) for chore in chores]
         while not self.closing.wait(_POLL_S):
+            native.beat()
             for chore in guarded_chores:
                 chore()
+            native.beat()
         self.closed.set()
 
     def _poll_recorder(self) -> None:

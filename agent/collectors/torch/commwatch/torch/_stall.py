@@ -54,7 +54,6 @@ class Stall:
         self.since = time.monotonic()
 
     def poll(self) -> None:
-        native.beat()
         moves, now = native.moves(self.rank), time.monotonic()
         if moves != self.moves:
             self.moves, self.since = moves, now
