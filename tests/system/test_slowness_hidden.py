@@ -137,3 +137,9 @@ def test_without_marks_a_checkpoint_is_no_step_and_its_writer_no_slow_rank(load,
     found = only(load(Clockwork(program, {"dp": list(range(4))}, 170, marks=False).lines))
     assert found["ranks"] == [2]
     assert found["onset_step"] == pytest.approx(150, abs=12)
+
+
+def test_receives_that_find_their_data_there_are_no_measure_for_other_links(imported, tmp_path):
+    flags = "--seed 1002278 --tp 8 --pp 3 --dp 1 --step-us 1857000 --microbatches 4 --layers 1"
+    flags += " --noise-percent 10 --card-percent 2 --schedule gpipe --no-compute --steps 70"
+    assert blamed(simulated(imported, tmp_path, flags)) == []

@@ -17,6 +17,7 @@ typedef struct {
     cw_symbol group, link;
     double time_ns, size;
     bool is_doubtful, leaves_host;
+    double slowest_rate; /* Of its messages; 0 if it has transfer records. */
 } flow;
 
 typedef struct {
@@ -72,7 +73,10 @@ static void add_flow(survey *s, const cw_node *node, const cw_transfer *sent, do
                   sum->time_ns + time_ns,
                   sum->size + (double)cw_max(1, sent->bytes),
                   !has_hosts && sent->link == CW_NULL,
-                  has_hosts && from != to};
+                  has_hosts && from != to,
+                  sum->slowest_rate};
+    if (!channel->has_transfers)
+        sum->slowest_rate = fmax(sum->slowest_rate, time_ns / (double)cw_max(1, sent->bytes));
     int64_t meeting = node->meeting - (cw_meeting *)s->graph->meetings.items;
     cw_link_use *use = cw_map_insert(s->uses, (int64_t[]){meeting, src, sent->peer}, NULL);
     use->time_ns += time_ns;
@@ -129,10 +133,17 @@ static void add_messages(survey *s)
     }
 }
 
+/* As a measure for others. A receive that begins in mid-transfer makes its message seem quick, so
+ * only the slowest is believed. */
+static double rate_of(const flow *each)
+{
+    return fmax(each->time_ns / each->size, each->slowest_rate);
+}
+
 static int by_kind_and_rate(const void *left, const void *right)
 {
     const flow *a = left, *b = right;
-    double faster = a->time_ns * b->size - b->time_ns * a->size;
+    double faster = rate_of(a) - rate_of(b);
     if (a->kind != b->kind)
         return a->kind < b->kind ? -1 : 1;
     if (faster != 0)
@@ -153,7 +164,7 @@ static void add_kind(const flow *flows, size_t count, cw_map *pairs)
         bool added;
         pair_total *pair =
             cw_map_insert(pairs, &(cw_subject){CW_SLOW_LINK, each->src, each->dst}, &added);
-        double usual_ns = each->size * middle->time_ns / middle->size;
+        double usual_ns = each->size * rate_of(middle);
         pair->signal.took_ns += each->time_ns;
         pair->usual_ns += usual_ns;
         if (!added && each->time_ns - usual_ns <= pair->worst_ns)
