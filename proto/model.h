@@ -166,6 +166,9 @@ enum { /* The `flags` of any record; CW_NULL means none. */
     CW_TOTAL = 65536,
     CW_ABORTED = 131072, /* The heartbeat's program gave up by itself at gone_ns. */
     CW_CRASHED = 262144, /* It died of a signal that a program brings on itself, such as SIGSEGV. */
+    /* The untimed operation is run by the host, as on gloo. A rank that needs its result queues
+     * nothing more until then, so the times of queuing bear the marks of waits. */
+    CW_RUN_BY_HOST = 524288,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)

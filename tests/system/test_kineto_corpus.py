@@ -187,6 +187,12 @@ def test_gloo(imported, corpus, case, culprits, forms):
     ]
 
 
+@pytest.mark.parametrize("form", ["pickle", "json"])
+@pytest.mark.parametrize(("case", "culprits"), [("gloo-slow-rank2", [[2]]), ("gloo-healthy", [])])
+def test_gloo_from_dumps_alone(imported, corpus, case, culprits, form):
+    assert pick(imported(corpus / "pytorch" / case / form)("incidents"), "ranks") == culprits
+
+
 def test_rank_7_is_last_most_often(imported, corpus):
     folder = corpus / "pytorch" / "param-dlrm-8rank"
     first, *others = sorted(folder.glob("*.json.gz"))

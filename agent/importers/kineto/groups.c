@@ -158,7 +158,8 @@ static void strike_subgroups(const inference *self, const cw_call_lane *lane, bo
         }
     }
     for (size_t i = 0; i < envelope->groups.count && is_confirmed; i++)
-        open[i] &= size_of(self, CW_AT(&envelope->groups, cw_listed_group, i)->id) == envelope->world_size;
+        open[i] &=
+            size_of(self, CW_AT(&envelope->groups, cw_listed_group, i)->id) == envelope->world_size;
 }
 
 /* What a trace settles by itself stands, so that it gives the same when it is imported alone. */

@@ -118,12 +118,16 @@ static bool scan_string_leniently(cw_scanner *s, char closer, cw_bytes *text)
     return true;
 }
 
+static inline bool is_in_word(char c)
+{
+    return c > ' ' && c != ',' && c != '"' && c != ':' && c != '}' && c != ']' && c != '{';
+}
+
 /* A number, or a word such as true or Python's NaN. */
 static inline bool scan_word(cw_scanner *s, cw_bytes *word)
 {
     const char *at = s->at;
-    while (at<s->end && * at> ' ' && *at != ',' && *at != '"' && *at != ':' && *at != '}' &&
-           *at != ']' && *at != '{')
+    while (at < s->end && is_in_word(*at))
         at++;
     *word = (cw_bytes){s->at, (size_t)(at - s->at)};
     s->at = at;

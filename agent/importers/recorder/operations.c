@@ -143,8 +143,8 @@ static cw_op *add_op(const converter *self, const cw_dump_entry *entry,
     } else {
         op->end_ns = op->start_ns;
         /* gloo also retires what has failed, which says nothing of the other members. */
-        op->flags =
-            CW_END_UNOBSERVED | CW_UNTIMED | (entry->call.reports_end ? 0 : CW_NOT_SYNCHRONISING);
+        op->flags = CW_END_UNOBSERVED | CW_UNTIMED |
+                    (entry->call.reports_end ? 0 : CW_NOT_SYNCHRONISING | CW_RUN_BY_HOST);
     }
     return op;
 }

@@ -266,6 +266,11 @@ static void take_extras(const cutter *c)
     if (!c->part->calls)
         return;
     see(c, c->part->extras_ns);
+    /* Only the call after an untimed one shows whether the rank waited for it. */
+    if (call_at(c, c->part->skipped, CW_FOREVER)->is_untimed) {
+        const cw_call *next = call_at(c, c->part->skipped + c->part->calls, CW_FOREVER);
+        see(c, next ? next->start_ns : CW_FOREVER - 1);
+    }
     cw_queues_count(c->queues, c->queue, CW_FED_COMPUTE, c->part->extras_ns);
     cw_queues_count(c->queues, c->queue, CW_FED_TRANSFERS, c->part->extras_ns);
 }

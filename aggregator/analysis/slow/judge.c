@@ -13,6 +13,7 @@
 #include "aggregator/analysis/slow/scores.h"
 #include "aggregator/analysis/slow/spells.h"
 #include "aggregator/analysis/slow/suspects.h"
+#include "aggregator/analysis/slow/untimed.h"
 #include "aggregator/analysis/slow/words.h"
 
 enum {
@@ -126,11 +127,15 @@ static void list_signals(cw_judge *judge)
         if (!isnan(runner->score))
             *CW_PUSH(&judge->signals, cw_signal) = cw_rank_signal(runner);
     }
+    size_t of_ranks = judge->signals.count;
     cw_signal_links(graph, state, &judge->uses, &judge->signals);
     double work_rise = cw_signal_job(graph, &state->job, &judge->signals);
     cw_signal_groups(graph, state, work_rise, &judge->signals);
     cw_signal_stages(graph, &judge->signals);
     cw_signal_data(graph, &state->job, &judge->signals);
+    /* Without durations, transfers pass for work. */
+    if (cw_graph_is_untimed(graph))
+        judge->signals.count = of_ranks;
 }
 
 static void judge_graph(cw_judge *judge)
@@ -172,7 +177,10 @@ void cw_judge_step(cw_judge *judge)
     cw_graph *graph = &judge->graph;
     cw_graph_build(graph, &judge->cut, state, &judge->queues, judge->catalog);
     cw_find_crews(graph, state);
-    cw_learn_habits(graph);
+    if (cw_graph_is_untimed(graph))
+        cw_infer_waits(graph);
+    else
+        cw_learn_habits(graph);
     cw_measure_gaps(graph);
     if (!isnan(graph->length_ns))
         judge_graph(judge);

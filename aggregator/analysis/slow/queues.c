@@ -9,11 +9,15 @@ static const size_t item_sizes[CW_FED_KINDS] = {sizeof(cw_call), sizeof(cw_inter
 
 void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
 {
-    *queues = (cw_queues){.of_rank = CW_MAP(cw_queue, 1)};
+    *queues = (cw_queues){.of_rank = CW_MAP(cw_queue, 1), .takes_untimed = true};
+    int64_t origin = CW_NULL;
     CW_EACH (const cw_rank, rank, &catalog->ranks.items) {
-        if (rank->op_origin != CW_NULL)
-            *(cw_queue *)cw_map_insert(&queues->of_rank, &rank->rank, NULL) =
-                (cw_queue){rank->rank, CW_NULL, CW_NULL};
+        if (rank->op_origin == CW_NULL)
+            continue;
+        *(cw_queue *)cw_map_insert(&queues->of_rank, &rank->rank, NULL) =
+            (cw_queue){rank->rank, CW_NULL, CW_NULL};
+        origin = cw_or(origin, rank->op_origin);
+        queues->takes_untimed &= rank->op_origin == origin;
     }
     cw_map_sort(&queues->of_rank);
     cw_places_init(&queues->places, catalog);
@@ -65,6 +69,17 @@ static void add_call(cw_queue *queue, const cw_op *op)
     };
 }
 
+/* It goes in as the shortest of calls, until cw_infer_waits() knows better. */
+static void add_untimed_call(cw_queue *queue, cw_op op)
+{
+    op.flags &= CW_UNNUMBERED;
+    op.end_ns = op.start_ns + 1;
+    op.enqueue_ns = CW_NULL;
+    add_call(queue, &op);
+    cw_array *calls = &queue->items[CW_FED_CALLS];
+    CW_AT(calls, cw_call, calls->count - 1)->is_untimed = true;
+}
+
 static void add_transfer(cw_queues *queues, cw_queue *queue, const cw_task *task,
                          const cw_symbols *symbols)
 {
@@ -113,13 +128,16 @@ static bool add_with_global_peer(cw_queues *queues, cw_queue *queue, cw_kind kin
 void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void *record,
                    const cw_symbols *symbols)
 {
+    const cw_op *op = record;
     const cw_step *mark = record;
     const cw_compute *compute = record;
     if ((kind == CW_TASK || kind == CW_COMPUTE) && compute->start_ns <= queue->skipped_ns)
         return;
     if (add_with_global_peer(queues, queue, kind, record, symbols))
         return;
-    if (kind == CW_OP)
+    if (kind == CW_OP && queues->takes_untimed && cw_has_flag(op->flags, CW_RUN_BY_HOST))
+        add_untimed_call(queue, *op);
+    else if (kind == CW_OP)
         add_call(queue, record);
     else if (kind == CW_TASK)
         add_transfer(queues, queue, record, symbols);

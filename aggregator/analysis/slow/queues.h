@@ -30,6 +30,7 @@ typedef struct {
     uint8_t known_type; /* cw_op_type */
     bool is_message;
     bool synchronises;
+    bool is_untimed; /* Only its start is known. See untimed.h. */
 } cw_call;
 
 typedef struct {
@@ -58,6 +59,7 @@ typedef struct cw_queues {
     cw_error *error; /* The first from `load`. Queues then seem to have ended. */
     cw_symbols links;
     cw_places places;
+    bool takes_untimed; /* All ranks have the same source, so none has better times. */
 } cw_queues;
 
 /* Makes an empty queue for each of the catalog's ranks that has operations. */

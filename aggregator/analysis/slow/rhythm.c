@@ -277,7 +277,9 @@ static size_t describe(const cw_call *first, pattern found, cw_rhythm *rhythm)
     *rhythm = (cw_rhythm){first->group, first->space, (int64_t)period, first_seq, CW_NULL, CW_NULL};
     for (size_t i = last + period; i < count && rhythm->type == CW_NULL; i += period) {
         const cw_call *call = beats[i].call;
-        if (!call)
+        /* A job's first calls set it up, and do not come again. */
+        const cw_call *again = i + period < count ? beats[i + period].call : NULL;
+        if (!call || (again && again->type != call->type))
             continue;
         rhythm->type = call->type;
         if (share_differing(beats, count, period, differ_in_size) < 0.1)

@@ -211,5 +211,6 @@ cw_signal cw_rank_signal(const cw_runner *runner)
                        is_high ? share_on_host(runner) : NAN,
                        is_concentrated,
                        is_high && !is_concentrated && normal_share(runner) > PARTLY,
-                       .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL};
+                       .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL,
+                       .is_untimed = runner->nodes[0].call->is_untimed};
 }

@@ -7,7 +7,7 @@
 #include "common/memory.h"
 
 enum {
-    LAYOUT = 3, /* Raise it when the structs or the rules change. */
+    LAYOUT = 4, /* Raise it when the structs or the rules change. */
     MAPS = 7,
 };
 
@@ -73,6 +73,7 @@ void cw_slow_state_init(cw_slow_state *state, const cw_queues *queues, const cw_
         rank->score = rank->loaded_score = rank->past_work_ns = NAN;
     }
     declare_stages(state, catalog);
+    state->job.setup = queues->takes_untimed;
     CW_EACH (cw_rank_state, rank, &state->ranks.items) {
         cw_process process = cw_catalog_process(catalog, rank->rank);
         rank->host = process.host;

@@ -40,6 +40,7 @@ typedef struct {
     bool is_patchy;   /* It is in several places, and much of its work is as fast as anyone's. */
     bool is_doubtful; /* Its peers may differ for good reasons. */
     bool runs_on_cpu; /* Its host times its calls, so it shares the processors of its neighbours. */
+    bool is_untimed;  /* See untimed.h. */
 } cw_signal;
 
 /* How high scores get by chance, over all subjects of one kind. */

@@ -220,6 +220,8 @@ static void set_confidence(const cw_open_case *open, cw_incident_facts *facts, c
          1, "Other ranks' work also varies much from step to step."},
         {open->latest.is_doubtful, 2,
          "Hosts or sizes are unknown, so it may just take a longer path or carry more."},
+        {open->latest.is_untimed, 1,
+         "Only the times of queuing are recorded, so the others' waits are inferred."},
         {open->has_twin, 2,
          "Another rank of its host is just as slow, so one may be waiting for the other in a group "
          "that is not recorded."},
