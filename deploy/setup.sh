@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing system packages for the named purposes: build, test, lint, bench.
+# Installs the missing system packages for the named purposes: build, test, lint, bench and so on.
 # With --list it only prints their names.
 set -euo pipefail
 
@@ -12,6 +12,9 @@ declare -A DEBIAN=(
         python3-protobuf python3-pyte python3-venv lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [bench]="python3-venv"
+    [image]="busybox"
+    [kubernetes]="buildah iproute2 openssl python3-yaml"
+    [kubelet]="containerd containernetworking-plugins dnsmasq-base mmdebstrap runc"
 )
 
 other_systems() {
