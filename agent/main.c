@@ -2,165 +2,94 @@
 #include <argp.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "agent/agent.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "agent/watch/watcher.h"
-#include "common/array.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/options.h"
 #include "common/version.h"
 
 #define STOP_PATIENCE_NS CW_SECOND
 #define STOP_LIMIT_NS (3 * CW_SECOND)
 #define WATCHER_STOP_NS (2 * CW_SECOND)
-#define LONGEST_PATIENCE_S 1e6
-#define SMALLEST_SPOOL 1e6
-#define LARGEST_SPOOL 1e18
 
 const char *argp_program_version = "commwatch-agent " CW_VERSION;
-
-enum {
-    SERVER = 256,
-    RINGS,
-    SPOOL,
-    SPOOL_SIZE,
-    NODE,
-    JOB,
-    PATIENCE,
-    COMM_KERNELS,
-    WATCH,
-};
-
-static const struct argp_option flags[] = {
-    {"server", SERVER, "HOST:PORT", 0, "The aggregator. Required.", 0},
-    {"rings", RINGS, "DIR", 0,
-     "Where collectors put their rings (/dev/shm/commwatch; none with --watch).", 0},
-    {"spool", SPOOL, "DIR", 0,
-     "Where records wait while the aggregator is away (under XDG_STATE_HOME).", 0},
-    {"spool-size", SPOOL_SIZE, "SIZE", 0, "The most that the spool holds, as in 500MB (1GiB).", 0},
-    {"node", NODE, "NAME", 0, "The host's name in answers (as each collector found it).", 0},
-    {"job", JOB, "NAME", 0, "The job that watched files belong to (named after their folder).", 0},
-    {"watch-patience", PATIENCE, "SECONDS", 0,
-     "How long a broken file must lie still before it is taken as it is (10).", 0},
-    {"comm-kernels", COMM_KERNELS, "PATTERNS", 0,
-     "More kernels of a watched PyTorch trace that communicate, as in my_a2a,!multimem.", 0},
-    {"watch", WATCH, "DIR", 0,
-     "Takes in profilers' folders and traces, NCCL's logs, msMonitor's files and events files as "
-     "they appear "
-     "there. "
-     "May be repeated.",
-     0},
-    {0},
-};
-
-static const char help[] =
-    "Sends the records of this node's jobs to an aggregator.\v"
-    "Each flag has a variable: COMMWATCH_SERVER, COMMWATCH_RINGS, COMMWATCH_SPOOL, "
-    "COMMWATCH_SPOOL_SIZE, COMMWATCH_NODE, COMMWATCH_JOB, COMMWATCH_WATCH_PATIENCE, "
-    "COMMWATCH_COMM_KERNELS and COMMWATCH_WATCH (with colons between folders). The flag wins.\n\n"
-    "Examples:\n  commwatch-agent --server monitor:7460 --spool /var/spool/commwatch\n"
-    "  commwatch-agent --server monitor:7460 --watch /data/profiles";
 
 typedef struct {
     cw_agent_options agent;
     cw_watch_options watch;
-    const char *spool_size, *patience;
-    cw_array folders; /* char *, to watch. */
+    int64_t spool_size;
+    cw_texts folders;
 } settings;
 
-/* In bytes; 0 if it is no size. MB is decimal and MiB binary, with or without the B. */
-static double parse_size(const char *text)
-{
-    char *unit;
-    double size = strtod(text, &unit);
-    unit += *unit == ' ';
-    const char *prefixes = "kmgt", *prefix = *unit ? strchr(prefixes, *unit | 0x20) : NULL;
-    if (prefix) {
-        bool binary = *++unit == 'i';
-        unit += binary;
-        for (const char *step = prefixes; step <= prefix; step++)
-            size *= binary ? 1024 : 1000;
-    }
-    return !*unit || strcasecmp(unit, "B") == 0 ? size : 0;
-}
+static const cw_option rows[] = {
+    {"server", "HOST:PORT", NULL, "The aggregator. Required.", CW_TEXT(settings, agent.server)},
+    {"rings", "DIR", NULL,
+     "Where collectors put their rings. Default: /dev/shm/commwatch; none with --watch.",
+     CW_TEXT(settings, agent.rings)},
+    {"spool", "DIR", NULL,
+     "Where records wait while the aggregator is away. Default: under XDG_STATE_HOME.",
+     CW_TEXT(settings, agent.spool)},
+    {"spool-size", "SIZE", "1GiB", "The most that the spool holds.", CW_SIZE(settings, spool_size),
+     .least = "1MB"},
+    {"node", "NAME", NULL, "The host's name in answers. Default: as each collector found it.",
+     CW_TEXT(settings, agent.node)},
+    {0},
+};
 
-static void check_watching(settings *chosen, struct argp_state *state)
+static const cw_option watch_rows[] = {
+    {"watch", "DIR", NULL,
+     "Takes in profilers' folders and traces, NCCL's logs, msMonitor's files and events files as "
+     "they appear there. May be repeated; the variable has colons between folders.",
+     CW_LIST(settings, folders, ':')},
+    {"job", "NAME", NULL, "The job that watched files belong to. Default: after their folder.",
+     CW_TEXT(settings, watch.job)},
+    {"watch-patience", "SECONDS", "10",
+     "How long a broken file must lie still before it is taken as it is.",
+     CW_DURATION(settings, watch.patience_ns), .least = "1ms", .most = "10d"},
+    {"comm-kernels", "PATTERNS", NULL,
+     "More kernels of a watched PyTorch trace that communicate, as in my_a2a,!multimem.",
+     CW_TEXT(settings, watch.comm_kernels)},
+    {0},
+};
+
+static cw_error *check(void *values)
 {
-    const char *listed = chosen->folders.count ? "" : cw_daemon_setting("COMMWATCH_WATCH", "");
-    while (*(listed += strspn(listed, ":"))) {
-        int size = (int)strcspn(listed, ":");
-        *CW_PUSH(&chosen->folders, char *) = cw_format("%.*s", size, listed);
-        listed += size;
-    }
-    char *rest;
-    double seconds = strtod(chosen->patience, &rest);
-    if ((*rest && strcmp(rest, "s") != 0) || !(seconds > 0 && seconds <= LONGEST_PATIENCE_S))
-        argp_error(state, "'%s' is not a patience: expected seconds, as in 10", chosen->patience);
-    chosen->watch.patience_ns = (int64_t)(seconds * CW_SECOND);
+    settings *chosen = values;
+    if (!chosen->agent.server)
+        return cw_error_new(CW_USAGE, "name the aggregator with --server HOST:PORT");
+    /* An agent that is started for some files must not take the rings from the node's own. */
+    if (!chosen->agent.rings && !chosen->folders.count)
+        chosen->agent.rings = cw_rings_folder();
+    chosen->agent.spool_size = (uint64_t)chosen->spool_size;
     chosen->watch.folders = chosen->folders.items;
     chosen->watch.folder_count = chosen->folders.count;
     chosen->watch.server = chosen->agent.server;
     chosen->watch.node = chosen->agent.node;
+    return NULL;
 }
 
-static void check_settings(settings *chosen, struct argp_state *state)
+static void read_settings(settings *chosen, int argc, char **argv)
 {
-    if (!chosen->agent.server)
-        argp_error(state, "name the aggregator with --server HOST:PORT");
-    check_watching(chosen, state);
-    /* An agent that is started for some files must not take the rings from the node's own. */
-    if (!chosen->agent.rings && !chosen->folders.count)
-        chosen->agent.rings = cw_rings_folder();
-    if (!chosen->spool_size)
-        return;
-    double size = parse_size(chosen->spool_size);
-    if (size >= SMALLEST_SPOOL && size <= LARGEST_SPOOL)
-        chosen->agent.spool_size = (uint64_t)size;
-    else
-        argp_error(state, "'%s' is not a spool size: expected 1MB or more, as in 500MB or 2GiB",
-                   chosen->spool_size);
-}
-
-static error_t parse_flag(int key, char *value, struct argp_state *state)
-{
-    settings *chosen = state->input;
-    const char **texts[] = {&chosen->agent.server, &chosen->agent.rings,       &chosen->agent.spool,
-                            &chosen->spool_size,   &chosen->agent.node,        &chosen->watch.job,
-                            &chosen->patience,     &chosen->watch.comm_kernels};
-    if (key >= SERVER && key <= WATCH && !*value)
-        argp_error(state, "--%s needs a value", flags[key - SERVER].name);
-    else if (key == WATCH)
-        *CW_PUSH(&chosen->folders, char *) = cw_strdup(value);
-    else if (key >= SERVER && key < WATCH)
-        *texts[key - SERVER] = value;
-    else if (key == ARGP_KEY_ARG)
-        argp_error(state, "unexpected argument '%s'", value);
-    else if (key == ARGP_KEY_END)
-        check_settings(chosen, state);
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
-static settings parse_settings(int argc, char **argv)
-{
-    settings chosen = {.agent = {.server = cw_daemon_setting("COMMWATCH_SERVER", NULL),
-                                 .rings = cw_daemon_setting("COMMWATCH_RINGS", NULL),
-                                 .spool = cw_daemon_setting("COMMWATCH_SPOOL", NULL),
-                                 .node = cw_daemon_setting("COMMWATCH_NODE", NULL)},
-                       .watch = {.job = cw_daemon_setting("COMMWATCH_JOB", NULL),
-                                 .comm_kernels = cw_daemon_setting("COMMWATCH_COMM_KERNELS", NULL)},
-                       .spool_size = cw_daemon_setting("COMMWATCH_SPOOL_SIZE", NULL),
-                       .patience = cw_daemon_setting("COMMWATCH_WATCH_PATIENCE", "10")};
-    const struct argp parser = {.options = flags, .parser = parse_flag, .doc = help};
-    argp_parse(&parser, argc, argv, 0, NULL, &chosen);
-    return chosen;
+    const cw_option_set sets[] = {
+        {&(cw_option_group){.rows = rows, .check = check}, chosen},
+        {&(cw_option_group){.title = "Watching folders", .rows = watch_rows}, chosen},
+        {0},
+    };
+    const cw_program program = {
+        .section = "agent",
+        .summary = "Sends the records of this node's jobs to an aggregator.",
+        .examples = "Examples:\n"
+                    "  commwatch-agent --server monitor:7460 --spool /var/spool/commwatch\n"
+                    "  commwatch-agent --server monitor:7460 --watch /data/profiles",
+        .sets = sets,
+    };
+    cw_options_read(&program, argc, argv);
 }
 
 static cw_error *start_rings(const cw_agent_options *options, cw_agent **agent)
@@ -221,7 +150,8 @@ static cw_error *run(settings chosen)
 int main(int argc, char **argv)
 {
     cw_daemon_prepare();
-    settings chosen = parse_settings(argc, argv);
+    settings chosen = {0};
+    read_settings(&chosen, argc, argv);
     const char *owner = chosen.agent.rings ? chosen.agent.rings : chosen.watch.folders[0];
     char *default_spool = NULL;
     cw_error *error = chosen.agent.spool ? NULL : cw_agent_default_spool(owner, &default_spool);
@@ -229,8 +159,5 @@ int main(int argc, char **argv)
         chosen.agent.spool = default_spool;
     int status = cw_log_error(error ? error : run(chosen));
     free(default_spool);
-    CW_EACH (char *, folder, &chosen.folders)
-        free(*folder);
-    cw_array_free(&chosen.folders);
     return status;
 }

@@ -17,7 +17,7 @@ struct cw_engine {
     cw_counters counters;
 };
 
-cw_error *cw_engine_open(const char *folder, int64_t hang_after_ns, cw_engine **engine)
+cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, cw_engine **engine)
 {
     /* Each round of analysis allocates and frees megabytes. By default they would go back to the
      * kernel and be faulted in again, which costs a tenth of the aggregator's time. */
@@ -40,7 +40,8 @@ cw_error *cw_engine_open(const char *folder, int64_t hang_after_ns, cw_engine **
     }
     cw_engine *opened = *engine = cw_alloc(sizeof *opened);
     opened->store = store;
-    opened->worker = cw_worker_start(store, cursor, log_end, hang_after_ns, &opened->counters);
+    opened->worker =
+        cw_worker_start(store, cursor, log_end, options->hang_after_ns, &opened->counters);
     opened->writer = cw_writer_start(store, log_end, opened->worker, &opened->counters);
     return NULL;
 }

@@ -7,10 +7,15 @@
 
 typedef struct cw_engine cw_engine;
 
+/* Copied when the engine opens. Zero stands for the default in every member. */
+typedef struct {
+    int64_t hang_after_ns; /* When a stall becomes an incident; by default, as suits its job. */
+} cw_engine_options;
+
 /* Opens or creates the store in `folder` and resumes analysis where it stopped. The error is
- * CW_UNAVAILABLE if, and only if, another process has the store open. A stall becomes an incident
- * after `hang_after_ns`, or for 0 after a time that suits its job. */
-CW_MUST_USE cw_error *cw_engine_open(const char *folder, int64_t hang_after_ns, cw_engine **engine);
+ * CW_UNAVAILABLE if, and only if, another process has the store open. */
+CW_MUST_USE cw_error *cw_engine_open(const char *folder, const cw_engine_options *options,
+                                     cw_engine **engine);
 
 /* Whether `folder` holds a store, without creating one. */
 bool cw_engine_store_exists(const char *folder);

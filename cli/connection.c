@@ -86,7 +86,8 @@ cw_error *cw_connection_claim(void *connection)
         return NULL;
     cw_server *server = NULL;
     cw_error *error = cw_server_start(
-        &(cw_server_options){.data = self->data, .hang_after_ns = self->hang_after_ns}, &server);
+        &(cw_server_options){.data = self->data, .engine.hang_after_ns = self->hang_after_ns},
+        &server);
     if (!error)
         self->server = server;
     if (!error || error->code != CW_UNAVAILABLE)

@@ -1,32 +1,25 @@
 #include "common/moment.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "common/clock.h"
-#include "common/memory.h"
+#include "common/quantity.h"
 
 #define MAX_SECONDS INT64_C(4600000000) /* Keeps every result well inside an int64_t. */
 
 static bool parse_age(const char *text, int64_t now_ns, int64_t *time_ns)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
-    char *unit;
-    double amount = strtod(text + (*text == '-'), &unit);
-    for (size_t i = 0; i < CW_COUNT(units); i++) {
-        double seconds = amount * units[i].seconds;
-        if (unit > text + (*text == '-') && strcmp(unit, units[i].name) == 0 && seconds >= 0 &&
-            seconds < (double)MAX_SECONDS) {
-            *time_ns = now_ns - (int64_t)(seconds * 1e9);
-            return true;
-        }
-    }
-    return false;
+    int64_t age_ns;
+    cw_error *error = cw_parse_duration(text + (*text == '-'), &age_ns);
+    bool is_age = !error && isalpha((unsigned char)text[strlen(text) - 1]);
+    if (is_age)
+        *time_ns = now_ns - age_ns;
+    cw_error_free(error);
+    return is_age;
 }
 
 static bool parse_count(const char *text, int64_t *time_ns)

@@ -5,86 +5,59 @@
 #include "aggregator/server/server.h"
 #include "common/clock.h"
 #include "common/daemon.h"
-#include "common/hang_after.h"
 #include "common/log.h"
+#include "common/options.h"
 #include "common/rpc/address.h"
 #include "common/version.h"
 
-#define DEFAULT_LISTEN "127.0.0.1:7460"
 #define DEFAULT_HTTP "127.0.0.1:7461"
 #define STORE_PATIENCE_NS CW_SECOND
 #define STORE_RETRY_NS (50 * CW_MILLISECOND)
 
 const char *argp_program_version = "commwatch-aggregator " CW_VERSION;
 
-enum {
-    DATA = 256,
-    LISTEN,
-    HTTP,
-    HANG_AFTER,
-};
-
-static const struct argp_option flags[] = {
-    {"data", DATA, "DIR", 0, "The store's folder, created if missing. Required.", 0},
-    {"listen", LISTEN, "HOST:PORT", 0, "Where to serve gRPC (" DEFAULT_LISTEN ").", 0},
-    {"http", HTTP, "HOST:PORT|off", 0, "Where to serve HTTP (" DEFAULT_HTTP ").", 0},
-    {"hang-after", HANG_AFTER, "SECONDS", 0,
-     "When a stall becomes an incident (by default it depends on the job, and is at most 100).", 0},
+static const cw_option rows[] = {
+    {"data", "DIR", NULL, "The store's folder, created if missing. Required.",
+     CW_TEXT(cw_server_options, data)},
+    {"listen", "HOST:PORT", "127.0.0.1:7460", "Where to serve gRPC. Port 0 picks a free one.",
+     CW_TEXT(cw_server_options, listen)},
+    {"http", "HOST:PORT|off", NULL,
+     "Where to serve HTTP. Default: " DEFAULT_HTTP ", if it is free.",
+     CW_TEXT(cw_server_options, http)},
+    {"hang-after", "SECONDS", NULL,
+     "When a stall becomes an incident. The default depends on the job, and is at most 100.",
+     CW_DURATION(cw_server_options, engine.hang_after_ns), .least = "1s", .most = "1d"},
     {0},
 };
 
-static const char help[] =
-    "Stores and analyses what agents send, and answers queries about it.\v"
-    "Port 0 picks a free port. Each flag has a variable: COMMWATCH_DATA, COMMWATCH_LISTEN, "
-    "COMMWATCH_HTTP and COMMWATCH_HANG_AFTER. The flag wins.\n\n"
-    "Example:\n  commwatch-aggregator --data /var/lib/commwatch --listen 0.0.0.0:7460";
-
-static void read_hang_after(const char *value, struct argp_state *state)
+static cw_error *check(void *values)
 {
-    cw_error *error =
-        cw_read_hang_after(value, &((cw_server_options *)state->input)->hang_after_ns);
-    if (error)
-        argp_error(state, "%s", error->message);
-    cw_error_free(error);
-}
-
-static error_t parse_flag(int key, char *value, struct argp_state *state)
-{
-    cw_server_options *options = state->input;
-    if (key == DATA)
-        options->data = value;
-    else if (key == LISTEN)
-        options->listen = value;
-    else if (key == HTTP)
-        options->http = value;
-    else if (key == HANG_AFTER)
-        read_hang_after(value, state);
-    else if (key == ARGP_KEY_ARG)
-        argp_error(state, "unexpected argument '%s'", value);
-    else if (key == ARGP_KEY_END && (!options->data || !*options->data))
-        argp_error(state, "name the store's folder with --data DIR");
-    else if (key == ARGP_KEY_END && !options->hang_after_ns)
-        read_hang_after(NULL, state);
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
-static cw_server_options parse_options(int argc, char **argv)
-{
-    cw_server_options options = {.data = cw_daemon_setting("COMMWATCH_DATA", NULL),
-                                 .listen = cw_daemon_setting("COMMWATCH_LISTEN", DEFAULT_LISTEN),
-                                 .http = cw_daemon_setting("COMMWATCH_HTTP", NULL)};
-    const struct argp parser = {.options = flags, .parser = parse_flag, .doc = help};
-    argp_parse(&parser, argc, argv, 0, NULL, &options);
-
+    cw_server_options *options = values;
+    if (!options->data)
+        return cw_error_new(CW_USAGE, "name the store's folder with --data DIR");
     /* A second aggregator on one machine should not fail over a port that nobody asked for. */
-    options.http_optional = !options.http;
-    if (!options.http)
-        options.http = DEFAULT_HTTP;
-    else if (strcmp(options.http, "off") == 0)
-        options.http = NULL;
-    return options;
+    options->http_optional = !options->http;
+    if (!options->http)
+        options->http = DEFAULT_HTTP;
+    else if (strcmp(options->http, "off") == 0)
+        options->http = NULL;
+    CW_TRY(cw_address_check(options->listen));
+    return options->http ? cw_address_check(options->http) : NULL;
+}
+
+static void read_options(cw_server_options *options, int argc, char **argv)
+{
+    const cw_option_set sets[] = {
+        {&(cw_option_group){.rows = rows, .check = check}, options},
+        {0},
+    };
+    const cw_program program = {
+        .section = "aggregator",
+        .summary = "Stores and analyses what agents send, and answers queries about it.",
+        .examples = "Example:\n  commwatch-aggregator --data /var/lib/commwatch",
+        .sets = sets,
+    };
+    cw_options_read(&program, argc, argv);
 }
 
 static void announce(const char *service, const char *address, const char *rights)
@@ -111,7 +84,8 @@ static cw_error *start(const cw_server_options *options, cw_server **server)
 int main(int argc, char **argv)
 {
     cw_daemon_prepare();
-    cw_server_options options = parse_options(argc, argv);
+    cw_server_options options = {0};
+    read_options(&options, argc, argv);
     cw_server *server;
     cw_error *error = start(&options, &server);
     if (error)

@@ -57,7 +57,7 @@ static cw_error *start(cw_server *server, const cw_server_options *options)
         CW_TRY(cw_address_check(options->listen));
     if (options->http)
         CW_TRY(cw_address_check(options->http));
-    CW_TRY(cw_engine_open(options->data, options->hang_after_ns, &server->engine));
+    CW_TRY(cw_engine_open(options->data, &options->engine, &server->engine));
     CW_TRY(bind_grpc(server, options));
     CW_TRY(start_http(server, options));
     cw_rpc_server_start(server->rpc);

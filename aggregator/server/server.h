@@ -6,11 +6,11 @@
 typedef struct cw_server cw_server;
 
 typedef struct {
-    const char *data;      /* The store's folder. gRPC is always served on a Unix socket in it. */
-    const char *listen;    /* HOST:PORT for gRPC as well, or NULL. Port 0 picks a free one. */
-    const char *http;      /* HOST:PORT for HTTP, or NULL. */
-    bool http_optional;    /* If that address cannot be had, warn and go on without HTTP. */
-    int64_t hang_after_ns; /* See cw_engine_open(). */
+    const char *data;   /* The store's folder. gRPC is always served on a Unix socket in it. */
+    const char *listen; /* HOST:PORT for gRPC as well, or NULL. Port 0 picks a free one. */
+    const char *http;   /* HOST:PORT for HTTP, or NULL. */
+    bool http_optional; /* If that address cannot be had, warn and go on without HTTP. */
+    cw_engine_options engine;
 } cw_server_options;
 
 /* The error is CW_UNAVAILABLE if, and only if, another process has the store open. That process

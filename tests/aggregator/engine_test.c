@@ -19,7 +19,7 @@ static int open_engine(void **state)
 {
     (void)state;
     folder = scratch_folder();
-    assert_ok(cw_engine_open(folder, 0, &engine));
+    assert_ok(cw_engine_open(folder, &(cw_engine_options){0}, &engine));
     return 0;
 }
 
@@ -34,7 +34,7 @@ static int close_engine(void **state)
 static void restart(void)
 {
     cw_engine_close(engine);
-    assert_ok(cw_engine_open(folder, 0, &engine));
+    assert_ok(cw_engine_open(folder, &(cw_engine_options){0}, &engine));
 }
 
 typedef struct {

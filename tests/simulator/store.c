@@ -11,7 +11,7 @@ static void open_store(cw_sim_store *at)
 {
     *at = (cw_sim_store){.folder = scratch_folder()};
     sem_init(&at->committed, 0, 0);
-    assert_ok(cw_engine_open(at->folder, 0, &at->engine));
+    assert_ok(cw_engine_open(at->folder, &(cw_engine_options){0}, &at->engine));
 }
 
 static void on_committed(void *context, uint64_t request_id, const cw_error *error)
@@ -43,7 +43,7 @@ static void settle(cw_sim_store *at)
 static void restart(cw_sim_store *at)
 {
     cw_engine_close(at->engine);
-    assert_ok(cw_engine_open(at->folder, 0, &at->engine));
+    assert_ok(cw_engine_open(at->folder, &(cw_engine_options){0}, &at->engine));
 }
 
 void cw_sim_store_close(cw_sim_store *at)

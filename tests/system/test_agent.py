@@ -245,7 +245,7 @@ def test_two_agents_share_a_machine_but_no_folder(cluster, absent):
     ("address", "flags", "status", "words"),
     [
         ("7460", [], 2, "expected HOST:PORT"),
-        (None, ["--spool-size", "lots"], 2, "not a spool size"),
+        (None, ["--spool-size", "lots"], 2, "--spool-size: 'lots' is not a size"),
         (None, ["--spool", "/dev/null/spool"], 1, "/dev/null/spool"),
         (None, ["--rings", "/dev/null/rings"], 1, "/dev/null"),
     ],
