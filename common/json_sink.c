@@ -5,17 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/unicode.h"
+
+/* JSON is often read in a terminal, so every control is escaped, and not just those that must be.
+ */
 static void append_string(cw_array *text, const char *string)
 {
     cw_array_append_text(text, "\"");
-    for (const char *c = string; *c; c++) {
-        char escape[8];
-        if (*c == '"' || *c == '\\')
+    while (*string) {
+        cw_character next = cw_character_at(string);
+        char escape[sizeof "\\u10ffff"];
+        if (next.code == '"' || next.code == '\\')
             cw_array_append_text(text, "\\");
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            cw_array_append(text, escape, (size_t)snprintf(escape, sizeof escape, "\\u%04x", *c));
+        if (!next.valid)
+            cw_array_append_text(text, "?");
+        else if (cw_is_control(next.code))
+            cw_array_append(text, escape,
+                            (size_t)snprintf(escape, sizeof escape, "\\u%04x", next.code));
         else
-            *CW_PUSH(text, char) = *c;
+            cw_array_append(text, string, next.size);
+        string += next.size;
     }
     cw_array_append_text(text, "\"");
 }

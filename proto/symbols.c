@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/memory.h"
+#include "common/unicode.h"
 
 typedef struct {
     cw_symbol symbol;
@@ -17,33 +18,15 @@ static cw_symbol hash_text(const char *text, size_t size)
     return symbol == CW_NULL ? 0 : symbol;
 }
 
-/* The length of the well-formed UTF-8 character at `text`, or 0. */
-static size_t character_size(const unsigned char *text, size_t left)
-{
-    unsigned lead = text[0];
-    if (lead < 0x80)
-        return 1;
-    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || size > left)
-        return 0;
-    /* The second byte's range excludes overlong forms, surrogates and what is past Unicode. */
-    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < size; i++, low = 0x80, high = 0xbf) {
-        if (text[i] < low || text[i] > high)
-            return 0;
-    }
-    return size;
-}
-
 char *cw_clean_text(const char *text, size_t size)
 {
     size = strnlen(text, size < CW_MAX_TEXT_SIZE ? size : CW_MAX_TEXT_SIZE);
     char *clean = memcpy(cw_alloc(size + 1), text, size);
-    for (size_t at = 0, step; at < size; at += step ? step : 1) {
-        step = character_size((const unsigned char *)clean + at, size - at);
-        if (!step)
-            clean[at] = '?';
+    for (char *at = clean; *at;) {
+        cw_character next = cw_character_at(at);
+        if (!next.valid)
+            *at = '?';
+        at += next.size;
     }
     return clean;
 }

@@ -8,37 +8,6 @@
 #include <string.h>
 #include <wchar.h>
 
-typedef struct {
-    uint32_t code; /* The first byte, if not valid. */
-    size_t size;
-    bool valid;
-} character;
-
-static character decode(const char *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    character lone = {bytes[0], 1, bytes[0] < 0x80};
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return lone;
-    size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return lone;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    if (code < smallest[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        return lone;
-    return (character){code, size, true};
-}
-
-static bool moves_other_text(uint32_t code)
-{
-    return (code >= 0x80 && code < 0xa0) || code == 0x61c || code == 0x200e || code == 0x200f ||
-           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
 static locale_t utf8_locale;
 
 static void load_utf8_locale(void)
@@ -62,7 +31,7 @@ static size_t span_width(const char *text, size_t size)
 {
     size_t width = 0;
     for (size_t at = 0; at < size;) {
-        character next = decode(text + at);
+        cw_character next = cw_character_at(text + at);
         width += character_width(next.code);
         at += next.size;
     }
@@ -84,22 +53,6 @@ void cw_text_addf(cw_array *text, const char *format, ...)
     free(words);
 }
 
-void cw_text_add_safely(cw_array *text, const char *words)
-{
-    while (*words) {
-        character next = decode(words);
-        if (next.code == '\n' || next.code == '\t')
-            cw_text_add(text, next.code == '\n' ? "\\n" : "\\t");
-        else if (!next.valid || next.code < ' ' || next.code == 0x7f)
-            cw_text_addf(text, "\\x%02x", next.code);
-        else if (moves_other_text(next.code))
-            cw_text_addf(text, "\\u%04x", next.code);
-        else
-            cw_array_append(text, words, next.size);
-        words += next.size;
-    }
-}
-
 char *cw_text_finish(cw_array *text)
 {
     *CW_PUSH(text, char) = '\0';
@@ -113,13 +66,6 @@ void cw_texts_free(cw_array *texts)
     for (size_t i = 0; i < texts->count; i++)
         free(*CW_AT(texts, char *, i));
     cw_array_free(texts);
-}
-
-char *cw_safe_text(const char *words)
-{
-    cw_array text = {0};
-    cw_text_add_safely(&text, words);
-    return cw_text_finish(&text);
 }
 
 size_t cw_text_width(const char *text)
@@ -136,7 +82,7 @@ void cw_text_shorten(char *text, size_t width)
     size_t head_room = (width - 2) / 3, head_width = 0;
     char *head_end = text, *tail = text;
     while (head_width + 2 + left > width) {
-        character next = decode(tail);
+        cw_character next = cw_character_at(tail);
         size_t next_width = character_width(next.code);
         if (tail == head_end && head_width + next_width <= head_room) {
             head_end += next.size;
@@ -153,7 +99,7 @@ void cw_text_clip(char *text, size_t width)
 {
     char *kept_end = text;
     for (size_t at = 0, size; *text; text += size) {
-        character next = decode(text);
+        cw_character next = cw_character_at(text);
         bool is_style = next.code == '\033' && strchr(text, 'm');
         size = is_style ? strcspn(text, "m") + 1 : next.size;
         at += is_style ? 0 : character_width(next.code);

@@ -1,27 +1,21 @@
-/* Text for a terminal: making it harmless, measuring it and wrapping it. */
+/* Text for a terminal: building it, measuring it and wrapping it. */
 #pragma once
 
 #include <stdio.h>
 
 #include "common/array.h"
 #include "common/memory.h"
+#include "common/unicode.h"
 
 /* These build text in an array of bytes, which has no final NUL until cw_text_finish(). */
 void cw_text_add(cw_array *text, const char *words);
 void cw_text_addf(cw_array *text, const char *format, ...) CW_PRINTF(2);
-
-/* Spells out whatever a terminal would act on (controls, changes of direction, bytes that are not
- * UTF-8) in C's manner: \n, \x1b, \u202e. Text from a job or a server must pass through here. */
-void cw_text_add_safely(cw_array *text, const char *words);
 
 /* Hands the text to the caller, who frees it, and leaves the array empty. */
 CW_NEVER_NULL char *cw_text_finish(cw_array *text);
 
 /* Frees an array of char * with its texts, leaving it empty. */
 void cw_texts_free(cw_array *texts);
-
-/* A harmless copy, which the caller frees. */
-CW_NEVER_NULL char *cw_safe_text(const char *words);
 
 /* The columns that harmless text takes, whatever the user's locale. */
 size_t cw_text_width(const char *text);
