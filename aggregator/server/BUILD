@@ -38,10 +38,10 @@ cc_library(
         "//aggregator:engine",
         "//aggregator/views",
         "//common",
+        "//common/http",
         "//common/rpc",
         "//proto",
         "//proto:messages",
-        "//third_party:microhttpd",
     ],
 )
 

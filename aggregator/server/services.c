@@ -122,9 +122,9 @@ static cw_error *serve_describe(void *engine, cw_rpc_call *call, const void *req
 }
 
 const cw_rpc_method cw_services[] = {
-    {.path = "/commwatch.v1.Ingest/Stream", .submit = submit_ingest},
-    {.path = CW_RUN_METHOD, .serve = serve_run},
-    {.path = CW_EXPORT_METHOD, .serve = serve_export},
-    {.path = CW_DESCRIBE_METHOD, .serve = serve_describe},
+    {.path = "/commwatch.v1.Ingest/Stream", .needs = CW_RIGHT_INGEST, .submit = submit_ingest},
+    {.path = CW_RUN_METHOD, .needs = CW_RIGHT_READ, .serve = serve_run},
+    {.path = CW_EXPORT_METHOD, .needs = CW_RIGHT_READ, .serve = serve_export},
+    {.path = CW_DESCRIBE_METHOD, .needs = CW_RIGHT_READ, .serve = serve_describe},
     {0},
 };

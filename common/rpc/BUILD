@@ -11,10 +11,12 @@ cc_library(
     ],
     visibility = [
         "//:above_agent",
-        "//aggregator/server:__pkg__",
+        "//aggregator:__subpackages__",
+        "//common/http:__pkg__",
     ],
     deps = [
         "//common",
+        "//common/access:right",
         "//third_party:grpc",
     ],
 )

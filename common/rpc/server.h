@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/access/right.h"
 #include "common/error.h"
 
 typedef struct cw_rpc_server cw_rpc_server;
@@ -14,6 +15,7 @@ typedef struct cw_rpc_ticket cw_rpc_ticket;
 /* Has one of the two handlers. Both borrow the request. */
 typedef struct {
     const char *path; /* "/package.Service/Method" */
+    cw_right needs;
 
     /* One request and any number of cw_rpc_reply(). Runs on a worker and may block. */
     cw_error *(*serve)(void *context, cw_rpc_call *call, const void *request, size_t size);

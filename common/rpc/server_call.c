@@ -167,6 +167,8 @@ static void accepted(cw_rpc_call *call)
     }
     if (!call->method)
         decide(call, cw_error_new(CW_USAGE, "no such method"));
+    else if (call->method->needs == CW_RIGHT_UNSTATED)
+        decide(call, cw_error_new(CW_FAILED, "the method does not state which right it needs"));
 
     grpc_metadata version = {.key = grpc_slice_from_static_string(CW_VERSION_HEADER),
                              .value = grpc_slice_from_static_string(CW_VERSION)};

@@ -1,0 +1,5 @@
+cc_library(
+    name = "right",
+    hdrs = ["right.h"],
+    visibility = ["//:above_common"],
+)
