@@ -1,5 +1,6 @@
 #include "common/error.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,7 +31,7 @@ cw_error *cw_error_errno(int errnum, const char *format, ...)
     char text[128];
     char *message = cw_format("%s: %s", context, strerror_r(errnum, text, sizeof text));
     free(context);
-    return error_with(CW_FAILED, message);
+    return error_with(errnum == ENOSPC || errnum == EDQUOT ? CW_FULL : CW_FAILED, message);
 }
 
 cw_error *cw_error_wrap(cw_error *error, const char *format, ...)
@@ -46,6 +47,11 @@ cw_error *cw_error_wrap(cw_error *error, const char *format, ...)
     free(context);
     free(cause);
     return error;
+}
+
+cw_error *cw_error_copy(const cw_error *error)
+{
+    return error ? error_with(error->code, cw_strdup(error->message)) : NULL;
 }
 
 void cw_error_free(cw_error *error)

@@ -11,6 +11,9 @@ typedef enum {
     CW_NOT_FOUND,   /* No such job, attempt, group or file. */
     CW_CORRUPT,     /* Bytes that do not decode. Sending them again cannot help. */
     CW_UNAVAILABLE, /* The peer is away, or another process holds the store. Worth a retry. */
+    CW_FULL,        /* A disk has no room. A retry helps only once someone has made some. */
+    CW_TIMED_OUT,   /* The deadline has passed. */
+    CW_DENIED,      /* The caller lacks the credentials or the right. */
 } cw_code;
 
 typedef struct cw_error {
@@ -22,13 +25,16 @@ CW_MUST_USE __attribute__((returns_nonnull)) cw_error *cw_error_new(cw_code code
                                                                     const char *format, ...)
     CW_PRINTF(2);
 
-/* A CW_FAILED error whose message ends in ": " and the text of `errnum`. */
+/* An error whose message ends in ": " and the text of `errnum`: CW_FULL or CW_FAILED. */
 CW_MUST_USE __attribute__((returns_nonnull)) cw_error *cw_error_errno(int errnum,
                                                                       const char *format, ...)
     CW_PRINTF(2);
 
 /* Puts "context: " before the message of `error` and returns it. NULL stays NULL. */
 CW_MUST_USE cw_error *cw_error_wrap(cw_error *error, const char *format, ...) CW_PRINTF(2);
+
+/* NULL stays NULL. */
+CW_MUST_USE cw_error *cw_error_copy(const cw_error *error);
 
 void cw_error_free(cw_error *error);
 

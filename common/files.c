@@ -10,16 +10,31 @@
 
 #include "common/memory.h"
 
+/* Returns an errno. What is later synced in a new folder is only as safe as the folder's name. */
+static int make_folder(const char *path)
+{
+    if (mkdir(path, 0777) != 0)
+        return errno == EEXIST ? 0 : errno;
+    char *parent = cw_format("%s/..", path);
+    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) { /* One may write to a folder that one may not open. */
+        fsync(fd);
+        close(fd);
+    }
+    free(parent);
+    return 0;
+}
+
 static int make_folders(char *path)
 {
     for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        int status = *path && mkdir(path, 0777) != 0 ? errno : 0;
+        int status = *path ? make_folder(path) : 0;
         *slash = '/';
-        if (status && status != EEXIST)
+        if (status)
             return status;
     }
-    return mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
+    return make_folder(path);
 }
 
 cw_error *cw_make_writable_folder(const char *path)
@@ -39,7 +54,10 @@ cw_error *cw_make_writable_folder(const char *path)
         unlink(probe);
     }
     free(probe);
-    return error;
+    if (!error || error->code != CW_FULL)
+        return error;
+    cw_error_free(error);
+    return NULL;
 }
 
 const char *cw_temporary_folder(void)

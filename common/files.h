@@ -4,7 +4,8 @@
 
 #include "common/error.h"
 
-/* Creates `path` and its parents if need be, and checks that files can be made in it. */
+/* Creates `path` and its parents if need be, so that they survive a loss of power, and checks that
+ * files can be made in it. A full disk passes that check, since it may not stay full. */
 CW_MUST_USE cw_error *cw_make_writable_folder(const char *path);
 
 /* TMPDIR, else /tmp. */

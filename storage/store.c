@@ -1,137 +1,51 @@
 #include "storage/store.h"
 
-#include <rocksdb/c.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/memory.h"
-#include "storage/folder.h"
-
-#define MIB ((size_t)1 << 20)
-
-struct cw_store {
-    char *folder;
-    int lock_fd;
-    rocksdb_t *db;
-    rocksdb_column_family_handle_t *families[CW_FAMILY_COUNT];
-};
+#include "storage/database.h"
 
 struct cw_reader {
     cw_store *store;
     const rocksdb_snapshot_t *snapshot; /* NULL for a live reader. */
     rocksdb_readoptions_t *options;
+    cw_check_fn *check; /* May be NULL. */
+    void *context;
 };
 
 struct cw_write {
     cw_store *store;
+    int64_t opening; /* Of the store, when this was made or last committed. */
     rocksdb_writebatch_t *batch;
     rocksdb_writeoptions_t *options;
 };
 
-static const char *const family_names[CW_FAMILY_COUNT] = {
-    "default", "log", "raw", "matches", "rollups", "incidents", "checkpoints"};
-
-/* Takes over RocksDB's message, which is NULL on success. */
-static cw_error *failure(const cw_store *store, const char *action, char *message)
+/* For callers that have no error to return. */
+static bool has_entered(cw_store *store)
 {
-    if (!message)
-        return NULL;
-    cw_error *error =
-        cw_error_new(CW_FAILED, "cannot %s the store in %s: %s", action, store->folder, message);
-    rocksdb_free(message);
-    return error;
-}
-
-static rocksdb_options_t *family_options(cw_family family, rocksdb_cache_t *cache)
-{
-    /* The log and the raw chunks hold compressed blocks, and are only ever scanned. */
-    bool holds_blocks = family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
-    rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
-    rocksdb_block_based_options_set_block_cache(table, cache);
-    rocksdb_block_based_options_set_block_size(table, holds_blocks ? 32768 : 8192);
-    rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, 1);
-    if (!holds_blocks)
-        rocksdb_block_based_options_set_filter_policy(table,
-                                                      rocksdb_filterpolicy_create_bloom_full(10));
-    rocksdb_options_t *options = rocksdb_options_create();
-    rocksdb_options_set_block_based_table_factory(options, table);
-    rocksdb_block_based_options_destroy(table);
-    rocksdb_options_set_compression(options, holds_blocks ? rocksdb_no_compression
-                                                          : rocksdb_lz4_compression);
-    rocksdb_options_set_write_buffer_size(options, (holds_blocks ? 16 : 8) * MIB);
-    rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
-    return options;
-}
-
-static cw_error *open_database(cw_store *store)
-{
-    rocksdb_options_t *options = rocksdb_options_create();
-    rocksdb_options_set_create_if_missing(options, 1);
-    rocksdb_options_set_create_missing_column_families(options, 1);
-    rocksdb_options_set_max_total_wal_size(options, 128 * MIB); /* Bounds a restart's replay. */
-    rocksdb_options_set_max_open_files(options, 512);
-    rocksdb_options_set_max_file_opening_threads(options, 1);
-    rocksdb_options_set_info_log_level(options, 2); /* Warnings. */
-    rocksdb_options_set_keep_log_file_num(options, 2);
-    rocksdb_options_set_stats_dump_period_sec(options, 0);
-
-    rocksdb_cache_t *cache = rocksdb_cache_create_lru(24 * MIB);
-    rocksdb_options_t *families[CW_FAMILY_COUNT];
-    for (int family = 0; family < CW_FAMILY_COUNT; family++)
-        families[family] = family_options(family, cache);
-    char *path = cw_format("%s/db", store->folder), *message = NULL;
-    cw_store_folder_remove_empty_logs(path);
-    store->db = rocksdb_open_column_families(options, path, CW_FAMILY_COUNT, family_names,
-                                             (const rocksdb_options_t *const *)families,
-                                             store->families, &message);
-    free(path);
-    for (int family = 0; family < CW_FAMILY_COUNT; family++)
-        rocksdb_options_destroy(families[family]);
-    rocksdb_cache_destroy(cache);
-    rocksdb_options_destroy(options);
-    return failure(store, "open", message);
-}
-
-cw_error *cw_store_open(const char *folder, cw_store **store)
-{
-    int lock_fd;
-    CW_TRY(cw_store_folder_claim(folder, &lock_fd));
-    cw_store *opened = cw_alloc(sizeof *opened);
-    *opened = (cw_store){.folder = cw_strdup(folder), .lock_fd = lock_fd};
-    cw_error *error = open_database(opened);
-    if (error)
-        cw_store_close(opened);
-    else
-        *store = opened;
-    return error;
-}
-
-void cw_store_close(cw_store *store)
-{
-    if (!store)
-        return;
-    if (store->db) {
-        for (int family = 0; family < CW_FAMILY_COUNT; family++)
-            rocksdb_column_family_handle_destroy(store->families[family]);
-        rocksdb_close(store->db);
-    }
-    close(store->lock_fd);
-    free(store->folder);
-    free(store);
+    cw_error *error = cw_store_enter(store);
+    bool is_in = !error;
+    cw_error_free(error);
+    return is_in;
 }
 
 uint64_t cw_store_size(cw_store *store, cw_family family)
 {
+    if (!has_entered(store))
+        return 0;
     uint64_t files = 0, memory = 0;
     rocksdb_property_int_cf(store->db, store->families[family], "rocksdb.live-sst-files-size",
                             &files);
     rocksdb_property_int_cf(store->db, store->families[family], "rocksdb.cur-size-all-mem-tables",
                             &memory);
+    cw_store_leave(store);
     return files + memory;
 }
 
 uint64_t cw_store_memory(cw_store *store)
 {
+    if (!has_entered(store))
+        return 0;
     uint64_t total = 0; /* The families share one cache. */
     rocksdb_property_int(store->db, "rocksdb.block-cache-usage", &total);
     for (int family = 0; family < CW_FAMILY_COUNT; family++) {
@@ -140,6 +54,7 @@ uint64_t cw_store_memory(cw_store *store)
                                 &buffers);
         total += buffers;
     }
+    cw_store_leave(store);
     return total;
 }
 
@@ -166,7 +81,21 @@ cw_reader *cw_reader_live(cw_store *store)
 
 cw_reader *cw_reader_snapshot(cw_store *store)
 {
-    return new_reader(store, rocksdb_create_snapshot(store->db));
+    return new_reader(store, has_entered(store) ? rocksdb_create_snapshot(store->db) : NULL);
+}
+
+void cw_reader_set_check(cw_reader *reader, cw_check_fn *check, void *context)
+{
+    reader->check = check;
+    reader->context = context;
+}
+
+static cw_error *may_read(const cw_reader *reader)
+{
+    if (reader->snapshot && reader->store->evicts)
+        return cw_error_new(CW_UNAVAILABLE,
+                            "the store is recovering from a failed write: ask again");
+    return reader->check ? reader->check(reader->context) : NULL;
 }
 
 void cw_reader_free(cw_reader *reader)
@@ -174,8 +103,10 @@ void cw_reader_free(cw_reader *reader)
     if (!reader)
         return;
     rocksdb_readoptions_destroy(reader->options);
-    if (reader->snapshot)
+    if (reader->snapshot) {
         rocksdb_release_snapshot(reader->store->db, reader->snapshot);
+        cw_store_leave(reader->store);
+    }
     free(reader);
 }
 
@@ -187,16 +118,20 @@ static rocksdb_column_family_handle_t *family_of(const cw_store *store, const cw
 cw_error *cw_read(cw_reader *reader, cw_key key, cw_entry_fn *visit, void *context)
 {
     cw_store *store = reader->store;
+    CW_TRY(may_read(reader));
+    CW_TRY(cw_store_enter(store));
     char bytes[CW_MAX_KEY_SIZE], *message = NULL;
     rocksdb_pinnableslice_t *found =
         rocksdb_get_pinned_cf(store->db, reader->options, family_of(store, &key), bytes,
                               cw_key_encode(&key, bytes), &message);
-    if (!found)
-        return failure(store, "read", message);
-    size_t size;
-    const char *value = rocksdb_pinnableslice_value(found, &size);
-    cw_error *error = visit(context, &key, value, size);
-    rocksdb_pinnableslice_destroy(found);
+    cw_error *error = cw_store_error(store, "read", message);
+    if (found) {
+        size_t size;
+        const char *value = rocksdb_pinnableslice_value(found, &size);
+        error = visit(context, &key, value, size);
+        rocksdb_pinnableslice_destroy(found);
+    }
+    cw_store_leave(store);
     return error;
 }
 
@@ -209,6 +144,7 @@ typedef enum {
 static cw_error *visit_current(const cw_reader *reader, rocksdb_iterator_t *iterator,
                                cw_key_table table, cw_entry_fn *visit, void *context)
 {
+    CW_TRY(may_read(reader));
     size_t key_size, size;
     const char *bytes = rocksdb_iter_key(iterator, &key_size);
     const char *value = rocksdb_iter_value(iterator, &size);
@@ -222,6 +158,8 @@ static cw_error *visit_current(const cw_reader *reader, rocksdb_iterator_t *iter
 static cw_error *scan(cw_reader *reader, const cw_key_range *range, scan_extent extent,
                       cw_entry_fn *visit, void *context)
 {
+    CW_TRY(may_read(reader));
+    CW_TRY(cw_store_enter(reader->store));
     /* The upper bound is exclusive: the last key and a zero byte is the next possible key. */
     char lower[CW_MAX_KEY_SIZE], upper[CW_MAX_KEY_SIZE + 1] = "";
     size_t size = cw_key_encode(&range->first, lower);
@@ -245,10 +183,11 @@ static cw_error *scan(cw_reader *reader, const cw_key_range *range, scan_extent 
     if (!error) {
         char *message = NULL;
         rocksdb_iter_get_error(iterator, &message);
-        error = failure(reader->store, "read", message);
+        error = cw_store_error(reader->store, "read", message);
     }
     rocksdb_iter_destroy(iterator);
     rocksdb_readoptions_destroy(options);
+    cw_store_leave(reader->store);
     return error;
 }
 
@@ -270,7 +209,8 @@ cw_error *cw_read_last(cw_reader *reader, cw_key_range range, cw_entry_fn *visit
 cw_write *cw_write_new(cw_store *store)
 {
     cw_write *write = cw_alloc(sizeof *write);
-    *write = (cw_write){store, rocksdb_writebatch_create(), rocksdb_writeoptions_create()};
+    *write = (cw_write){store, store->openings, rocksdb_writebatch_create(),
+                        rocksdb_writeoptions_create()};
     return write;
 }
 
@@ -285,26 +225,55 @@ void cw_write_free(cw_write *write)
 
 void cw_write_put(cw_write *write, cw_key key, const cw_array *value)
 {
+    if (!has_entered(write->store))
+        return;
     char bytes[CW_MAX_KEY_SIZE];
     size_t size = value ? value->count : 0;
     rocksdb_writebatch_put_cf(write->batch, family_of(write->store, &key), bytes,
                               cw_key_encode(&key, bytes), size ? value->items : "", size);
+    cw_store_leave(write->store);
 }
 
 void cw_write_delete(cw_write *write, cw_key key)
 {
+    if (!has_entered(write->store))
+        return;
     char bytes[CW_MAX_KEY_SIZE];
     rocksdb_writebatch_delete_cf(write->batch, family_of(write->store, &key), bytes,
                                  cw_key_encode(&key, bytes));
+    cw_store_leave(write->store);
+}
+
+bool cw_write_is_stale(const cw_write *write)
+{
+    return write->opening != write->store->openings;
+}
+
+static cw_error *apply(cw_write *write, bool sync)
+{
+    cw_store *store = write->store;
+    if (cw_write_is_stale(write))
+        return cw_error_new(CW_UNAVAILABLE, "the store in %s has been opened again", store->folder);
+    if (!rocksdb_writebatch_count(write->batch))
+        return NULL;
+    CW_TRY(cw_store_failure(store));
+    char *message = NULL;
+    rocksdb_writeoptions_set_sync(write->options, sync);
+    rocksdb_write(store->db, write->options, write->batch, &message);
+    cw_error *error = cw_store_error(store, "write to", message);
+    if (error)
+        cw_store_fail(store, error);
+    return error;
 }
 
 cw_error *cw_write_commit(cw_write *write, bool sync)
 {
-    if (!rocksdb_writebatch_count(write->batch))
-        return NULL;
-    char *message = NULL;
-    rocksdb_writeoptions_set_sync(write->options, sync);
-    rocksdb_write(write->store->db, write->options, write->batch, &message);
+    cw_error *error = cw_store_enter(write->store);
+    if (!error) {
+        error = apply(write, sync);
+        write->opening = write->store->openings;
+        cw_store_leave(write->store);
+    }
     rocksdb_writebatch_clear(write->batch);
-    return failure(write->store, "write to", message);
+    return error;
 }

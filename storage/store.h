@@ -7,11 +7,22 @@
 
 typedef struct cw_store cw_store;
 
-/* CW_UNAVAILABLE means that another process has it open. */
+/* CW_UNAVAILABLE means that another process has it open. On a full disk it opens for reading
+ * alone, as after a failed write. */
 CW_MUST_USE cw_error *cw_store_open(const char *folder, cw_store **store);
 
 /* Every reader and write must be freed first. */
 void cw_store_close(cw_store *store);
+
+const char *cw_store_folder(const cw_store *store);
+
+/* Why commits fail, or NULL. After one has, all do until the store is opened again; reading goes
+ * on. The code is CW_FULL if the disk had no room. */
+CW_MUST_USE cw_error *cw_store_failure(cw_store *store);
+
+/* Opens it again under its readers and writes, which stay usable. It waits some seconds for
+ * snapshots to be freed, and makes their reads fail if they are not. For one thread. */
+CW_MUST_USE cw_error *cw_store_reopen(cw_store *store);
 
 /* Bytes of one family in files and in memory, roughly. */
 uint64_t cw_store_size(cw_store *store, cw_family family);
@@ -29,6 +40,10 @@ cw_reader *cw_reader_live(cw_store *store);
 cw_reader *cw_reader_snapshot(cw_store *store);
 
 void cw_reader_free(cw_reader *reader);
+
+/* Runs before each entry is read, and an error from it is the read's. NULL removes it. */
+typedef cw_error *cw_check_fn(void *context);
+void cw_reader_set_check(cw_reader *reader, cw_check_fn *check, void *context);
 
 /* Receives one entry, which is borrowed. It may read further. An error stops the scan. */
 typedef cw_error *cw_entry_fn(void *context, const cw_key *key, const void *value, size_t size);
@@ -54,6 +69,12 @@ void cw_write_free(cw_write *write);
 void cw_write_put(cw_write *write, cw_key key, const cw_array *value);
 void cw_write_delete(cw_write *write, cw_key key);
 
+/* Whether the store has been opened again since `write` was made or last committed. A commit that
+ * failed may then have taken effect after all, so its owner must forget what it knows of the store.
+ */
+bool cw_write_is_stale(const cw_write *write);
+
 /* Applies the changes and leaves `write` empty, also on failure. Commits survive in order: with
- * `sync` this one and all before it survive power loss, and without it the process's death. */
+ * `sync` this one and all before it survive power loss, and without it the process's death.
+ * That of a stale write fails with CW_UNAVAILABLE. */
 CW_MUST_USE cw_error *cw_write_commit(cw_write *write, bool sync);

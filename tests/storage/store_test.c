@@ -1,5 +1,7 @@
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/memory.h"
@@ -55,6 +57,46 @@ TEST(keys_sort_as_numbers_and_snapshots_stand_still)
     free(folder);
 }
 
+static cw_error *put_slice(cw_write *write, int64_t slice)
+{
+    cw_write_put(write, CW_KEY(CW_KEY_CARRY, 1, 1, slice), NULL);
+    return cw_write_commit(write, true);
+}
+
+TEST(after_a_failed_write_it_is_read_until_it_is_opened_again)
+{
+    char *folder = scratch_folder();
+    cw_store *store;
+    assert_ok(cw_store_open(folder, &store));
+    cw_write *write = cw_write_new(store);
+    cw_reader *live = cw_reader_live(store);
+    assert_ok(put_slice(write, 1));
+
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, usual.rlim_max});
+    cw_error *failed = put_slice(write, 2), *failed_again = cw_store_reopen(store);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_fails(failed, CW_FAILED, "File too large");
+    assert_fails(failed_again, CW_FAILED, "File too large");
+    assert_fails(cw_store_failure(store), CW_FAILED, "File too large");
+    cw_key_range all = cw_keys_under(CW_KEY(CW_KEY_CARRY, 1), 1);
+    cw_array seen = {0};
+    assert_ok(cw_scan(live, all, collect_slice, &seen));
+    assert_slices(&seen, (int64_t[]){1}, 1);
+
+    assert_ok(cw_store_reopen(store));
+    assert_fails(put_slice(write, 3), CW_UNAVAILABLE, "opened again");
+    assert_ok(put_slice(write, 4));
+    assert_ok(cw_scan(live, all, collect_slice, &seen));
+    assert_slices(&seen, (int64_t[]){1, 4}, 2);
+    cw_reader_free(live);
+    cw_write_free(write);
+    cw_store_close(store);
+    free(folder);
+}
+
 TEST(a_store_has_one_owner_at_a_time)
 {
     char *folder = scratch_folder();
@@ -86,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_sort_as_numbers_and_snapshots_stand_still),
+        cmocka_unit_test(after_a_failed_write_it_is_read_until_it_is_opened_again),
         cmocka_unit_test(a_store_has_one_owner_at_a_time),
         cmocka_unit_test(a_newer_format_is_refused_untouched),
     };
