@@ -55,6 +55,7 @@ cc_binary(
         "//agent",
         "//agent:uplink",
         "//agent/collectors:rank_variables",
+        "//agent/collectors/join:other_profiler",
         "//agent/collectors/reader",
         "//agent/importers",
         "//aggregator:engine",

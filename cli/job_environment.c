@@ -2,14 +2,15 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <pwd.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/collectors/join/other_profiler.h"
 #include "agent/collectors/rank_variables.h"
 #include "cli/messages.h"
-#include "cli/nccl_plugin.h"
 #include "cli/paths.h"
 #include "cli/render/text.h"
 
@@ -108,18 +109,20 @@ static void add_nccl(const setup *s)
 {
     cw_nccl_choice choice = s->settings->nccl;
     bool yields = choice == CW_NCCL_AUTO && !s->settings->is_elsewhere;
-    char *other = yields ? cw_other_nccl_plugin() : NULL;
+    const struct passwd *user = getpwuid(getuid());
+    char clause[CW_CLAUSE_SIZE];
+    const char *other =
+        yields && cw_find_other_profiler(user ? user->pw_dir : NULL, clause) ? clause : NULL;
     if (other && cw_is_first_rank())
         cw_say("warning: NCCL loads one profiler, and %s; its operations are not timed unless you "
                "give --nccl replace",
                other);
     const char *reason = choice == CW_NCCL_NONE ? "--nccl none was given" : other;
     char *path = reason ? NULL : find_collector(s, CW_NCCL_PLUGIN, "NCCL");
-    set(s, "NCCL_PROFILER_PLUGIN", path);
+    set(s, CW_NCCL_PLUGIN_VARIABLE, path);
     if (reason || *inherited(s, "COMMWATCH_NCCL_OFF"))
         set(s, "COMMWATCH_NCCL_OFF", reason ? reason : "");
     free(path);
-    free(other);
 }
 
 /* Python imports the first sitecustomize on its path. Ours goes on to the user's. */

@@ -24,20 +24,31 @@ cc_library(
 )
 
 cc_library(
+    name = "text",
+    srcs = ["text.c"],
+    hdrs = ["text.h"],
+)
+
+cc_library(
     name = "api",
-    srcs = glob(["*.c"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ["text.c"],
+    ),
     hdrs = glob(
         ["*.h"],
         exclude = [
             "commwatch.h",
             "rank_variables.h",
             "ring_layout.h",
+            "text.h",
         ],
     ),
     deps = [
         ":header",
         ":layout",
         ":rank_variables",
+        ":text",
     ],
     alwayslink = True,
 )

@@ -1,0 +1,23 @@
+load("//agent/collectors:library.bzl", "collector_library")
+
+cc_library(
+    name = "other_profiler",
+    srcs = ["other_profiler.c"],
+    hdrs = ["other_profiler.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = ["//agent/collectors:text"],
+)
+
+collector_library(
+    name = "libcommwatch-join.so",
+    srcs = [
+        "join.c",
+        "variables.c",
+        "variables.h",
+    ],
+    exports = "exports.lds",
+    deps = [
+        ":other_profiler",
+        "//agent/collectors:text",
+    ],
+)

@@ -1,0 +1,6 @@
+{
+    global:
+        __asan_default_options;
+    local:
+        *;
+};
