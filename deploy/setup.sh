@@ -13,8 +13,8 @@ declare -A DEBIAN=(
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [bench]="python3-venv"
     [image]="busybox"
-    [kubernetes]="buildah iproute2 openssl python3-yaml"
-    [kubelet]="containerd containernetworking-plugins dnsmasq-base mmdebstrap runc"
+    [kubernetes]="openssl python3-yaml"
+    [kubelet]="buildah containerd containernetworking-plugins iproute2 iptables mmdebstrap runc"
 )
 
 other_systems() {

@@ -14,7 +14,7 @@ add_programs() {
     install -s -t "$root/usr/bin" "$out"/bin/commwatch{,-agent,-aggregator}
     install -t "$root/usr/bin" "$busybox"
     local name
-    for name in copy-collectors sidecar; do
+    for name in copy-collectors prepare-node sidecar; do
         install "$here/$name.sh" "$root/usr/bin/commwatch-$name"
     done
     for name in $("$busybox" --list); do

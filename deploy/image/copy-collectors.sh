@@ -26,22 +26,10 @@ job_name() {
     echo "${POD_NAME%"-$index"}"
 }
 
-# Equal on all pods of a launch, or else empty.
-workload() {
-    if label commwatch/job training.kubeflow.org/job-name >/dev/null; then
-        return
-    elif label jobset.sigs.k8s.io/jobset-name >/dev/null; then
-        echo "$(label jobset.sigs.k8s.io/jobset-uid):$(label jobset.sigs.k8s.io/restart-attempt)"
-    else
-        label batch.kubernetes.io/controller-uid
-    fi
-}
-
 describe_pod() {
     cat <<END
 COMMWATCH_JOB=$(job_name)
 COMMWATCH_NAMESPACE=$POD_NAMESPACE
-COMMWATCH_WORKLOAD=$(workload)
 COMMWATCH_POD=$POD_NAME
 COMMWATCH_NODE=$NODE_NAME
 COMMWATCH_RINGS=$to/rings
