@@ -48,6 +48,8 @@ cc_library(
     name = "outbox",
     srcs = [
         "health.c",
+        "lane.c",
+        "lane.h",
         "outbox.c",
     ],
     hdrs = [

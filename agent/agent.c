@@ -52,21 +52,41 @@ static bool is_behind(const cw_feed *feed)
     return feed->behind;
 }
 
+static bool has_room_for(const cw_agent *agent, const cw_feed *feed)
+{
+    return cw_outbox_has_room(agent->context.outbox, feed->source.job);
+}
+
+static bool any_with_room(const cw_agent *agent, bool (*test)(const cw_feed *))
+{
+    CW_EACH (const cw_feed, feed, &agent->rings.feeds) {
+        if (test(feed) && has_room_for(agent, feed))
+            return true;
+    }
+    return false;
+}
+
 static bool can_read_on(const cw_agent *agent)
 {
-    return cw_outbox_has_room(agent->context.outbox) && any_feed(agent, is_behind);
+    return any_with_room(agent, is_behind);
 }
 
 static void read_rings(cw_agent *agent, bool only_behind)
 {
     cw_array *feeds = &agent->rings.feeds;
-    size_t visited = 0;
-    for (; visited < feeds->count && cw_outbox_has_room(agent->context.outbox); visited++) {
-        cw_feed *feed = CW_AT(feeds, cw_feed, (agent->turn + visited) % feeds->count);
-        if (feed->behind || !only_behind)
+    size_t first = agent->turn;
+    bool has_passed_over = false;
+    for (size_t i = 0; i < feeds->count; i++) {
+        size_t index = (first + i) % feeds->count;
+        cw_feed *feed = CW_AT(feeds, cw_feed, index);
+        if (!has_room_for(agent, feed)) {
+            agent->turn = has_passed_over ? agent->turn : index;
+            has_passed_over = true;
+        } else if (feed->behind || !only_behind) {
             cw_feed_read(feed, &agent->context);
+        }
     }
-    agent->turn = visited < feeds->count ? (agent->turn + visited) % feeds->count : 0;
+    agent->turn = has_passed_over ? agent->turn : 0;
     cw_outbox_flush(agent->context.outbox);
 }
 
@@ -118,7 +138,7 @@ static void take_turn(cw_agent *agent)
         cw_rings_scan(&agent->rings, now_ns);
         agent->scan_at_ns = now_ns + SCAN_NS;
     }
-    bool filling = cw_outbox_has_room(agent->context.outbox) && any_feed(agent, cw_feed_is_filling);
+    bool filling = any_with_room(agent, cw_feed_is_filling);
     if (filling)
         agent->busy_until_ns = now_ns + ROUND_NS;
     if (filling || now_ns >= agent->round_at_ns) {

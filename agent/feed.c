@@ -7,6 +7,8 @@
 
 #define FILLING_SHARE 0.125
 #define CROWDED_SHARE 0.5
+/* The aggregator goes on asking for definitions while they wait in a backlog. */
+#define REDEFINE_REST_NS (5 * CW_SECOND)
 
 enum {
     BATCH_POSITIONS = 16384
@@ -53,6 +55,18 @@ static void hand_over(cw_feed *feed, cw_feed_context *context, cw_uplink_batch b
     if (batch.range_count)
         feed->position = batch.ranges->end;
     *CW_PUSH(&feed->checkpoints, checkpoint) = (checkpoint){receipt, feed->position};
+}
+
+static void redefine_if_needed(cw_feed *feed, cw_outbox *outbox)
+{
+    int64_t now_ns = cw_monotonic_ns();
+    if (now_ns < feed->redefine_ns ||
+        !cw_outbox_lacks_definitions(outbox, feed->source.id, &feed->contact))
+        return;
+    feed->redefine_ns = now_ns + REDEFINE_REST_NS;
+    cw_ring_reader_repeat_definitions(feed->reader);
+    cw_job_log_close(feed->log); /* It is opened again, and read from its start. */
+    feed->log = NULL;
 }
 
 static void hand_over_definitions(cw_feed *feed, cw_feed_context *context)
@@ -117,6 +131,7 @@ void cw_feed_read(cw_feed *feed, cw_feed_context *context)
     feed->read_share = cw_ring_reader_fullness(feed->reader);
     cw_ring_range read =
         cw_ring_reader_read(feed->reader, feed->position, BATCH_POSITIONS, &context->records);
+    redefine_if_needed(feed, context->outbox);
     hand_over_definitions(feed, context);
 
     bool empty = read.first == read.end;

@@ -12,6 +12,8 @@ typedef struct {
     cw_job_log *log;      /* NULL unless its process has NCCL write one. */
     uint64_t position;    /* The first that is not in the outbox. */
     cw_array checkpoints; /* Where the tail may go, and on which receipt. Oldest first. */
+    uint64_t contact;     /* For cw_outbox_lacks_definitions(), */
+    int64_t redefine_ns;  /* and when that is asked next, on the monotonic clock. */
     double read_share;    /* Of the ring: read, but not yet safe. */
     int64_t dropped;      /* Records that it had lost at the last snapshot. */
     bool alive;           /* When last asked. */

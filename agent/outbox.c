@@ -3,8 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "agent/pipeline.h"
-#include "agent/spool.h"
+#include "agent/lane.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -13,19 +12,19 @@
 #define GOODBYE_NS (250 * CW_MILLISECOND)
 
 enum {
-    MAX_MEMORY_SIZE = 8 << 20,
-    MAX_MEMORY_REQUESTS = 1024,
+    MAX_LANE_MEMORY = 8 << 20,
+    MAX_LANE_REQUESTS = 1024,
+    MAX_MEMORY = 2 * MAX_LANE_MEMORY, /* From there on, only a lane that is empty takes more. */
+    /* What a lane may have in flight even if others have filled the window. */
+    OWN_WINDOW_SIZE = 128 << 10,
+    OWN_WINDOW_REQUESTS = 8,
+    RECEIPT_LANE_SHIFT = 56,
     /* A request's id, which comes back in its acknowledgement, need only say which kind it is. */
-    DURABLE = 1,
-    LIVE = 2,
-    STATUS = 3,
-    GOODBYE = 4,
+    LIVE = 1,
+    STATUS = 2,
+    GOODBYE = 3,
+    FIRST_LANE = 4,
 };
-
-typedef struct {
-    cw_array bytes;
-    int64_t added_ns;
-} parcel;
 
 struct cw_outbox {
     char *server;
@@ -43,12 +42,49 @@ struct cw_outbox {
     bool spool_trouble_reported;
     cw_array scratch;
 
-    cw_array parcels; /* In memory, oldest first. Receipts count the requests since the start. */
-    size_t parcels_size;
-    size_t parcels_sent; /* Not 0 only when the whole spool is in flight too. */
-    uint64_t last_safe_receipt;
-    cw_packer packer;
+    cw_lane lanes[CW_SPOOL_LANES];
+    cw_array busy; /* Of cw_lane *: those that may hold something. */
+    size_t turn;   /* Among those. */
+
+    uint64_t contacts; /* Connections that have brought an acknowledgement. */
+    bool has_contact;  /* This is one. */
 };
+
+static size_t lane_number(const char *job)
+{
+    return (uint64_t)cw_symbol_of(job) % CW_SPOOL_LANES;
+}
+
+static void note_busy(cw_outbox *outbox, cw_lane *lane)
+{
+    CW_EACH (cw_lane *, busy, &outbox->busy) {
+        if (*busy == lane)
+            return;
+    }
+    *CW_PUSH(&outbox->busy, cw_lane *) = lane;
+}
+
+static void forget_idle_lanes(cw_outbox *outbox)
+{
+    size_t kept = 0;
+    CW_EACH (cw_lane *, busy, &outbox->busy) {
+        const cw_lane *lane = *busy;
+        if (lane->packer.requests.count || lane->parcels.count || cw_lane_spooled_bytes(lane))
+            *CW_AT(&outbox->busy, cw_lane *, kept++) = *busy;
+    }
+    outbox->busy.count = kept;
+}
+
+/* All start as busy, so that each gets to see what an earlier agent has left in the spool. */
+static void open_lanes(cw_outbox *outbox)
+{
+    for (size_t i = 0; i < CW_SPOOL_LANES; i++) {
+        outbox->lanes[i] =
+            (cw_lane){.id = FIRST_LANE + i,
+                      .spool = outbox->spool ? cw_spool_lane_at(outbox->spool, i) : NULL};
+        *CW_PUSH(&outbox->busy, cw_lane *) = &outbox->lanes[i];
+    }
+}
 
 cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
 {
@@ -66,6 +102,8 @@ cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
                               &opened->spool);
     if (error)
         cw_outbox_close(opened);
+    else
+        open_lanes(opened);
     *outbox = error ? NULL : opened;
     return error;
 }
@@ -100,11 +138,10 @@ void cw_outbox_close(cw_outbox *outbox)
         say_goodbye(outbox);
     cw_pipeline_close(outbox->pipeline);
     cw_spool_close(outbox->spool);
-    CW_EACH (parcel, waiting, &outbox->parcels)
-        cw_array_free(&waiting->bytes);
-    cw_array_free(&outbox->parcels);
+    for (size_t i = 0; i < CW_SPOOL_LANES; i++)
+        cw_lane_free(&outbox->lanes[i]);
+    cw_array_free(&outbox->busy);
     cw_array_free(&outbox->scratch);
-    cw_packer_free(&outbox->packer);
     cw_health_free(&outbox->health);
     free(outbox->server);
     free(outbox);
@@ -115,49 +152,60 @@ cw_health *cw_outbox_health(cw_outbox *outbox)
     return &outbox->health;
 }
 
-bool cw_outbox_has_room(const cw_outbox *outbox)
+static size_t size_in_memory(const cw_outbox *outbox)
 {
-    return outbox->parcels_size < MAX_MEMORY_SIZE && outbox->parcels.count < MAX_MEMORY_REQUESTS;
+    size_t size = 0;
+    CW_EACH (cw_lane *, lane, &outbox->busy)
+        size += (*lane)->parcels_size;
+    return size;
 }
 
-static void take_requests(cw_outbox *outbox, bool even_small)
+bool cw_outbox_has_room(const cw_outbox *outbox, const char *job)
 {
-    for (cw_packed request; cw_packer_take(&outbox->packer, even_small, &request);) {
-        *CW_PUSH(&outbox->parcels, parcel) = (parcel){request.bytes, cw_monotonic_ns()};
-        outbox->parcels_size += request.bytes.count;
-    }
+    const cw_lane *lane = &outbox->lanes[lane_number(job)];
+    return !lane->parcels.count ||
+           (lane->parcels_size < MAX_LANE_MEMORY && lane->parcels.count < MAX_LANE_REQUESTS &&
+            size_in_memory(outbox) < MAX_MEMORY);
 }
 
 uint64_t cw_outbox_add(cw_outbox *outbox, const cw_uplink_batch *batch)
 {
-    cw_packer_add(&outbox->packer, batch);
-    take_requests(outbox, false);
-    return outbox->last_safe_receipt + outbox->parcels.count + outbox->packer.requests.count;
+    uint64_t number = lane_number(batch->source->job);
+    note_busy(outbox, &outbox->lanes[number]);
+    return number << RECEIPT_LANE_SHIFT | cw_lane_add(&outbox->lanes[number], batch);
 }
 
+static bool may_send(const cw_outbox *outbox, const cw_lane *lane)
+{
+    return cw_pipeline_has_room(outbox->pipeline) ||
+           (lane->flights < OWN_WINDOW_REQUESTS && lane->size_in_flight < OWN_WINDOW_SIZE);
+}
+
+/* The lanes take turns, with a request each, until none can send. */
 static void send_durable(cw_outbox *outbox)
 {
-    cw_pipeline *pipeline = outbox->pipeline;
-    if (outbox->spool) {
-        while (cw_pipeline_has_room(pipeline) && cw_spool_read(outbox->spool, &outbox->scratch))
-            cw_pipeline_send(pipeline, DURABLE, &outbox->scratch);
-        if (cw_spool_has_unread(outbox->spool))
-            return;
+    if (!cw_pipeline_is_connected(outbox->pipeline))
+        return;
+    for (size_t passed = 0; passed < outbox->busy.count;) {
+        cw_lane *lane = *CW_AT(&outbox->busy, cw_lane *, outbox->turn++ % outbox->busy.count);
+        bool has_sent =
+            may_send(outbox, lane) && cw_lane_send(lane, outbox->pipeline, &outbox->scratch);
+        passed = has_sent ? 0 : passed + 1;
     }
-    while (cw_pipeline_has_room(pipeline) && outbox->parcels_sent < outbox->parcels.count)
-        cw_pipeline_send(pipeline, DURABLE,
-                         &CW_AT(&outbox->parcels, parcel, outbox->parcels_sent++)->bytes);
+    forget_idle_lanes(outbox);
 }
 
 void cw_outbox_flush(cw_outbox *outbox)
 {
-    take_requests(outbox, true);
+    CW_EACH (cw_lane *, lane, &outbox->busy)
+        cw_lane_flush(*lane);
     send_durable(outbox);
 }
 
 bool cw_outbox_is_safe(const cw_outbox *outbox, uint64_t receipt)
 {
-    return receipt <= outbox->last_safe_receipt;
+    uint64_t number = receipt >> RECEIPT_LANE_SHIFT;
+    return receipt - (number << RECEIPT_LANE_SHIFT) <= outbox->lanes[number].safe_count;
 }
 
 bool cw_outbox_takes_live(const cw_outbox *outbox)
@@ -173,24 +221,16 @@ void cw_outbox_send_live(cw_outbox *outbox, cw_packer *live)
     }
 }
 
-static void oldest_parcel_is_safe(cw_outbox *outbox)
-{
-    parcel *oldest = outbox->parcels.items;
-    outbox->parcels_size -= oldest->bytes.count;
-    cw_array_free(&oldest->bytes);
-    cw_array_drop_first(&outbox->parcels, sizeof(parcel));
-    outbox->parcels_sent -= outbox->parcels_sent > 0;
-    outbox->last_safe_receipt++;
-}
-
 static void acknowledged(cw_outbox *outbox, const cw_pipeline_event *event)
 {
+    outbox->contacts += !outbox->has_contact;
+    outbox->has_contact = true;
     if (event->id == LIVE)
         outbox->live_in_flight--;
     else if (event->id == STATUS)
         outbox->status_in_flight = false;
-    else if (!outbox->spool || !cw_spool_release(outbox->spool))
-        oldest_parcel_is_safe(outbox);
+    else
+        cw_lane_acknowledge(&outbox->lanes[event->id - FIRST_LANE], event->size);
 
     /* One bad ring is refused again and again, so complain at doubling intervals. */
     if (event->error && __builtin_popcountll(++outbox->health.refusals) == 1)
@@ -201,11 +241,11 @@ static void acknowledged(cw_outbox *outbox, const cw_pipeline_event *event)
 static void broken(cw_outbox *outbox, const cw_pipeline_event *event)
 {
     outbox->away = true;
-    outbox->parcels_sent = outbox->live_in_flight = 0;
-    outbox->status_in_flight = false;
+    outbox->live_in_flight = 0;
+    outbox->status_in_flight = outbox->has_contact = false;
     outbox->status_due_ns = 0;
-    if (outbox->spool)
-        cw_spool_rewind(outbox->spool);
+    CW_EACH (cw_lane *, lane, &outbox->busy)
+        cw_lane_rewind(*lane);
     if (event->worth_reporting)
         cw_log(CW_LOG_WARNING, "%s; retrying, while records wait in %s", event->error->message,
                outbox->waiting_place);
@@ -216,7 +256,7 @@ static void report_recovery(cw_outbox *outbox)
     if (cw_pipeline_declare_healthy(outbox->pipeline))
         cw_log(CW_LOG_INFO, "delivering to %s again", outbox->server);
     if (outbox->spool_trouble_reported && !cw_outbox_spooled_bytes(outbox) &&
-        !outbox->parcels.count) {
+        !size_in_memory(outbox)) {
         cw_log(CW_LOG_INFO, "the backlog is delivered");
         outbox->spool_trouble_reported = false;
     }
@@ -237,7 +277,7 @@ bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns)
         broken(outbox, &event);
     cw_error_free(event.error);
 
-    bool delivered = event.kind == CW_PIPELINE_ACKED && event.id == DURABLE;
+    bool delivered = event.kind == CW_PIPELINE_ACKED && event.id >= FIRST_LANE;
     if (delivered || (cw_pipeline_is_connected(outbox->pipeline) && cw_outbox_is_empty(outbox)))
         report_recovery(outbox);
     return delivered;
@@ -246,15 +286,12 @@ bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns)
 void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns)
 {
     int64_t now_ns = cw_monotonic_ns();
-    while (outbox->spool && outbox->parcels.count && now_ns >= outbox->spool_retry_ns) {
-        const parcel *oldest = outbox->parcels.items;
-        if (!outbox->away && now_ns - oldest->added_ns < age_ns)
+    CW_EACH (cw_lane *, lane, &outbox->busy) {
+        if (now_ns < outbox->spool_retry_ns)
             return;
-        cw_error *error = cw_spool_append(outbox->spool, &oldest->bytes, outbox->parcels_sent > 0);
-        if (!error) {
-            oldest_parcel_is_safe(outbox);
+        cw_error *error = cw_lane_spill(*lane, outbox->away ? now_ns : now_ns - age_ns);
+        if (!error)
             continue;
-        }
         if (!outbox->spool_trouble_reported)
             cw_log(CW_LOG_WARNING, "%s; rings that fill up will drop records and count them",
                    error->message);
@@ -263,8 +300,14 @@ void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns)
         if (error->code != CW_UNAVAILABLE)
             outbox->spool_retry_ns = now_ns + SPOOL_RETRY_NS;
         cw_error_free(error);
-        return;
     }
+}
+
+bool cw_outbox_lacks_definitions(cw_outbox *outbox, uint64_t source, uint64_t *contact)
+{
+    bool has_reconnected = *contact && *contact != outbox->contacts;
+    *contact = outbox->contacts;
+    return cw_pipeline_take_undefined(outbox->pipeline, source) || has_reconnected;
 }
 
 void cw_outbox_hurry(cw_outbox *outbox)
@@ -274,10 +317,13 @@ void cw_outbox_hurry(cw_outbox *outbox)
 
 bool cw_outbox_is_empty(const cw_outbox *outbox)
 {
-    return !outbox->parcels.count && !outbox->live_in_flight && !cw_outbox_spooled_bytes(outbox);
+    return !size_in_memory(outbox) && !outbox->live_in_flight && !cw_outbox_spooled_bytes(outbox);
 }
 
 uint64_t cw_outbox_spooled_bytes(const cw_outbox *outbox)
 {
-    return outbox->spool ? cw_spool_backlog(outbox->spool) : 0;
+    uint64_t size = 0;
+    CW_EACH (cw_lane *, lane, &outbox->busy)
+        size += cw_lane_spooled_bytes(*lane);
+    return size;
 }

@@ -1,10 +1,8 @@
-/* Everything between the rings and the aggregator, as one queue whose old end is on disk:
+/* Everything between the rings and the aggregator: a lane (agent/lane.h) for each job, and the one
+ * stream on which they take turns. Jobs whose names hash alike share a lane.
  *
- *   aggregator <- pipeline <- [ spool | memory ] <- packer <- batches
- *
- * Requests leave in order, since the aggregator counts what a source skips as lost. While it keeps
- * up they never touch the disk. Live state goes round the queue, and so does the agent's own
- * status, which the outbox sends whenever it is due. For one thread. */
+ * While the aggregator keeps up, nothing touches the disk. Live state goes round the lanes, and so
+ * does the agent's own status, which the outbox sends whenever it is due. For one thread. */
 #pragma once
 
 #include "agent/agent.h"
@@ -21,14 +19,14 @@ void cw_outbox_close(cw_outbox *outbox);
 /* For the caller to keep the figures of its rings up to date. */
 cw_health *cw_outbox_health(cw_outbox *outbox);
 
-/* Whether to add more now. */
-bool cw_outbox_has_room(const cw_outbox *outbox);
+/* Whether to add more of that job now. */
+bool cw_outbox_has_room(const cw_outbox *outbox, const char *job);
 
 /* Returns a receipt for cw_outbox_is_safe(). Batches share a request until the next flush. */
 uint64_t cw_outbox_add(cw_outbox *outbox, const cw_uplink_batch *batch);
 void cw_outbox_flush(cw_outbox *outbox);
 
-/* Whether that batch and all before it are acknowledged or synced in the spool. */
+/* Whether that batch and all of its job before it are acknowledged or synced in the spool. */
 bool cw_outbox_is_safe(const cw_outbox *outbox, uint64_t receipt);
 
 /* Live state is sent at once or not at all: the second empties `live`, if the first said yes. */
@@ -41,6 +39,10 @@ bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns);
 
 /* Moves to the spool what has waited for longer than `age_ns`, or all if the aggregator is away. */
 void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns);
+
+/* Whether the aggregator may have lost the source's definitions since the last call for it.
+ * `*contact` is the caller's memory of that call, and starts as 0. */
+bool cw_outbox_lacks_definitions(cw_outbox *outbox, uint64_t source, uint64_t *contact);
 
 /* Cuts short the wait before the next connection. */
 void cw_outbox_hurry(cw_outbox *outbox);

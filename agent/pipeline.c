@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/backoff.h"
+#include "common/map.h"
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/rpc/address.h"
@@ -14,12 +15,18 @@
 enum {
     WINDOW_SIZE = 2 << 20,
     WINDOW_REQUESTS = 16,
+    MAX_UNDEFINED = 4096, /* Then all are forgotten. The aggregator names them again. */
 };
 
 typedef struct {
     uint64_t id;
     size_t size;
 } flight;
+
+typedef struct {
+    int64_t source;
+    bool is_taken;
+} undefined_source;
 
 struct cw_pipeline {
     char *address;
@@ -31,6 +38,7 @@ struct cw_pipeline {
     bool connected;
     cw_array flights; /* Oldest first. */
     size_t size_in_flight;
+    cw_map undefined;
     cw_array scratch;
 };
 
@@ -42,6 +50,7 @@ cw_error *cw_pipeline_open(const char *address, cw_reconnect_fn *before_reconnec
     **pipeline = (cw_pipeline){.address = cw_strdup(address),
                                .before_reconnect = before_reconnect,
                                .context = context,
+                               .undefined = CW_MAP(undefined_source, 1),
                                .backoff = {.seed = (uint64_t)(cw_wall_ns() ^ getpid()),
                                            .local = before_reconnect != NULL}};
     return NULL;
@@ -53,6 +62,7 @@ void cw_pipeline_close(cw_pipeline *pipeline)
         return;
     cw_call_close(pipeline->call);
     cw_array_free(&pipeline->flights);
+    cw_map_free(&pipeline->undefined);
     cw_array_free(&pipeline->scratch);
     free(pipeline->address);
     free(pipeline);
@@ -79,6 +89,16 @@ static cw_error *connect_stream(cw_pipeline *pipeline)
                         &pipeline->call);
 }
 
+static void note_undefined(cw_map *undefined, const Commwatch__V1__Ack *ack)
+{
+    for (size_t i = 0; i < ack->n_undefined_sources; i++) {
+        if (undefined->items.count >= MAX_UNDEFINED)
+            cw_map_clear(undefined);
+        undefined_source *named = cw_map_insert(undefined, &ack->undefined_sources[i], NULL);
+        named->is_taken = false;
+    }
+}
+
 static cw_pipeline_event acknowledged(cw_pipeline *pipeline)
 {
     Commwatch__V1__Ack *ack =
@@ -87,6 +107,8 @@ static cw_pipeline_event acknowledged(cw_pipeline *pipeline)
     cw_pipeline_event event = {.kind = CW_PIPELINE_ACKED};
     if (ack && pipeline->flights.count && ack->id == oldest->id) {
         event.id = ack->id;
+        event.size = oldest->size;
+        note_undefined(&pipeline->undefined, ack);
         if (*ack->refusal)
             event.error =
                 cw_error_new(CW_CORRUPT, "%s refused data: %s", pipeline->address, ack->refusal);
@@ -156,13 +178,22 @@ void cw_pipeline_send(cw_pipeline *pipeline, uint64_t id, const cw_array *reques
         &head, cw_array_grow(message, 1, commwatch__v1__ingest_request__get_packed_size(&head)));
     cw_array_append(message, request->items, request->count);
     cw_call_send(pipeline->call, message->items, message->count);
-    *CW_PUSH(&pipeline->flights, flight) = (flight){id, message->count};
-    pipeline->size_in_flight += message->count;
+    *CW_PUSH(&pipeline->flights, flight) = (flight){id, request->count};
+    pipeline->size_in_flight += request->count;
 }
 
 bool cw_pipeline_declare_healthy(cw_pipeline *pipeline)
 {
     return cw_backoff_succeed(&pipeline->backoff);
+}
+
+bool cw_pipeline_take_undefined(cw_pipeline *pipeline, uint64_t source)
+{
+    undefined_source *named = cw_map_find(&pipeline->undefined, &source);
+    if (!named || named->is_taken)
+        return false;
+    named->is_taken = true;
+    return true;
 }
 
 void cw_pipeline_retry_now(cw_pipeline *pipeline)

@@ -18,7 +18,8 @@ typedef struct {
         CW_PIPELINE_ACKED,  /* The oldest request in flight. */
         CW_PIPELINE_BROKEN, /* Or it could not connect. Nothing is in flight any more. */
     } kind;
-    uint64_t id;          /* Of the request that was acknowledged. */
+    uint64_t id;          /* Of the request that was acknowledged, */
+    size_t size;          /* and its bytes as they were given. */
     cw_error *error;      /* Why it broke, or why the request was refused. The caller frees it. */
     bool worth_reporting; /* Set on one break of each spell of trouble that lasts. */
 } cw_pipeline_event;
@@ -47,6 +48,10 @@ void cw_pipeline_send(cw_pipeline *pipeline, uint64_t id, const cw_array *reques
 /* Resets the back-off, and says whether trouble worth reporting has ended. A connection alone
  * proves little, as an aggregator with a full disk shows, so this is the caller's call. */
 bool cw_pipeline_declare_healthy(cw_pipeline *pipeline);
+
+/* Whether the aggregator has lately said that it lacks the source's definitions. Asking ends that.
+ */
+bool cw_pipeline_take_undefined(cw_pipeline *pipeline, uint64_t source);
 
 /* Cuts short the wait before the next connection. */
 void cw_pipeline_retry_now(cw_pipeline *pipeline);

@@ -58,9 +58,9 @@ static void add_host(cw_sender *sender, const cw_import_batch *batch)
 cw_error *cw_sender_add(void *context, const cw_import_batch *batch)
 {
     cw_sender *sender = context;
-    while (!cw_outbox_has_room(sender->outbox) && wait_a_little(sender))
+    while (!cw_outbox_has_room(sender->outbox, sender->job) && wait_a_little(sender))
         continue;
-    sender->has_given_up |= !cw_outbox_has_room(sender->outbox);
+    sender->has_given_up |= !cw_outbox_has_room(sender->outbox, sender->job);
     if (sender->has_given_up)
         return cw_error_new(CW_UNAVAILABLE, "the agent is stopping");
     add_host(sender, batch);

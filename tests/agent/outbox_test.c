@@ -103,13 +103,38 @@ TEST(a_full_spool_stops_the_intake)
 {
     fixture f = open_fixture(1000000);
     uint64_t first = add_ops(&f, 4000), last = first;
-    while (cw_outbox_spill(f.outbox, 0), cw_outbox_has_room(f.outbox)) {
+    while (cw_outbox_spill(f.outbox, 0), cw_outbox_has_room(f.outbox, source.job)) {
         last = add_ops(&f, 4000);
         assert_true(f.op_count < 200000);
     }
     assert_in_range(cw_outbox_spooled_bytes(f.outbox), 500000, 1000000);
     assert_true(cw_outbox_is_safe(f.outbox, first));
     assert_false(cw_outbox_is_safe(f.outbox, last));
+    deliver_and_close(&f);
+}
+
+TEST(a_flood_takes_neither_the_room_nor_the_turn_of_another_job)
+{
+    fixture f = open_fixture(1000000);
+    while (cw_outbox_spill(f.outbox, 0), cw_outbox_has_room(f.outbox, source.job))
+        add_ops(&f, 4000);
+    cw_uplink_source quiet = {.id = 2, .job = "quiet", .origin = CW_ORIGIN_API};
+    assert_true(cw_outbox_has_room(f.outbox, quiet.job));
+    cw_records records = {0};
+    ledger_make_ops(&records, 0, 5, 8);
+    CW_EACH (cw_op, op, &records.of[CW_OP])
+        op->position = CW_NULL; /* So that the ledger counts them apart. */
+    uint64_t receipt = cw_outbox_add(f.outbox, &(cw_uplink_batch){&quiet, .records = &records});
+    cw_records_free(&records);
+    cw_outbox_flush(f.outbox);
+    cw_outbox_spill(f.outbox, 0);
+    assert_true(cw_outbox_is_safe(f.outbox, receipt));
+
+    f.ledger->mood = LEDGER_STAYS_SILENT;
+    ledger_start(f.ledger);
+    WAIT_FOR((turn(&f), f.ledger->loose_ops == 5));
+    assert_true(f.ledger->ops < f.op_count / 2);
+    ledger_stop(f.ledger);
     deliver_and_close(&f);
 }
 
@@ -168,6 +193,7 @@ int main(void)
         cmocka_unit_test(what_was_sent_is_safe_only_once_acknowledged_or_spooled),
         cmocka_unit_test(live_state_passes_a_backlog),
         cmocka_unit_test(a_full_spool_stops_the_intake),
+        cmocka_unit_test(a_flood_takes_neither_the_room_nor_the_turn_of_another_job),
         cmocka_unit_test(a_refused_request_does_not_block_the_queue),
         cmocka_unit_test(no_mix_of_faults_loses_or_reorders_anything),
     };

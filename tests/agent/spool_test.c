@@ -36,19 +36,29 @@ static cw_spool *open_spool(uint64_t limit)
     return spool;
 }
 
-static cw_error *append(cw_spool *spool, uint64_t number, bool as_read)
+static cw_spool_lane *first_lane(cw_spool *spool)
+{
+    return cw_spool_lane_at(spool, 0);
+}
+
+static cw_error *append_to(cw_spool_lane *lane, uint64_t number, bool as_read)
 {
     uint64_t words[WORDS];
     for (size_t i = 0; i < WORDS; i++)
         words[i] = number;
-    return cw_spool_append(spool, &(cw_array){words, sizeof words, 0}, as_read);
+    return cw_spool_append(lane, &(cw_array){words, sizeof words, 0}, as_read);
+}
+
+static cw_error *append(cw_spool *spool, uint64_t number, bool as_read)
+{
+    return append_to(first_lane(spool), number, as_read);
 }
 
 static uint64_t next(cw_spool *spool)
 {
     cw_array entry = {0};
     uint64_t number = NONE;
-    if (cw_spool_read(spool, &entry)) {
+    if (cw_spool_read(first_lane(spool), &entry)) {
         assert_int_equal(entry.count, WORDS * sizeof number);
         number = *CW_AT(&entry, uint64_t, 0);
         assert_int_equal(*CW_AT(&entry, uint64_t, WORDS - 1), number);
@@ -95,9 +105,9 @@ static void expect_survivors(unsigned survivors)
             assert_int_equal(next(spool), i);
     }
     assert_int_equal(next(spool), NONE);
-    while (cw_spool_release(spool))
+    while (cw_spool_release(first_lane(spool)))
         continue;
-    assert_int_equal(cw_spool_backlog(spool), 0);
+    assert_int_equal(cw_spool_backlog(first_lane(spool)), 0);
     assert_int_equal(size_on_disk(), 0);
     cw_spool_close(spool);
 }
@@ -120,24 +130,51 @@ TEST(it_is_a_bounded_queue_through_rewinds_and_restarts)
         } else if (choice < 70) {
             assert_int_equal(next(spool), read < appended ? read++ : NONE);
         } else if (choice < 96) {
-            assert_int_equal(cw_spool_release(spool), released < read);
+            assert_int_equal(cw_spool_release(first_lane(spool)), released < read);
             released += released < read;
         } else if (choice < 98) {
-            cw_spool_rewind(spool);
+            cw_spool_rewind(first_lane(spool));
             read = released;
         } else {
             /* The oldest segment comes back whole: a few entries that were released. */
             cw_spool_close(spool);
             spool = open_spool(limit);
-            uint64_t first = appended - cw_spool_backlog(spool) / STORED_SIZE;
+            uint64_t first = appended - cw_spool_backlog(first_lane(spool)) / STORED_SIZE;
             assert_true(first <= released && released - first < 4);
             read = released = first;
         }
-        assert_int_equal(cw_spool_backlog(spool), (appended - released) * STORED_SIZE);
-        assert_int_equal(cw_spool_has_unread(spool), read < appended);
+        assert_int_equal(cw_spool_backlog(first_lane(spool)), (appended - released) * STORED_SIZE);
+        assert_int_equal(cw_spool_has_unread(first_lane(spool)), read < appended);
         assert_true(size_on_disk() <= limit);
     }
     assert_true(refusals > 0 && released > 100);
+    cw_spool_close(spool);
+}
+
+static uint64_t fill(cw_spool_lane *lane)
+{
+    cw_error *error;
+    while (!(error = append_to(lane, 9, false)))
+        continue;
+    assert_fails(error, CW_UNAVAILABLE, "is full");
+    return cw_spool_backlog(lane);
+}
+
+TEST(a_full_lane_leaves_room_for_the_next_also_after_a_restart)
+{
+    const uint64_t limit = 16000;
+    cw_spool *spool = open_spool(limit);
+    uint64_t flood = fill(cw_spool_lane_at(spool, CW_SPOOL_LANES - 1));
+    assert_in_range(flood, limit * 7 / 8 - 3 * (uint64_t)STORED_SIZE, limit * 7 / 8);
+    cw_spool_close(spool);
+
+    spool = open_spool(limit);
+    assert_int_equal(fill(cw_spool_lane_at(spool, CW_SPOOL_LANES - 1)), flood);
+    assert_ok(append(spool, 1, false));
+    assert_int_equal(next(spool), 1);
+    assert_int_equal(next(spool), NONE);
+    assert_true(fill(first_lane(spool)) > limit / 10);
+    assert_true(size_on_disk() <= limit);
     cw_spool_close(spool);
 }
 
@@ -201,6 +238,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(it_is_a_bounded_queue_through_rewinds_and_restarts, set_up),
+        cmocka_unit_test_setup(a_full_lane_leaves_room_for_the_next_also_after_a_restart, set_up),
         cmocka_unit_test_setup(a_torn_tail_costs_only_itself, set_up),
         cmocka_unit_test_setup(a_damaged_entry_is_passed_over, set_up),
         cmocka_unit_test_setup(a_newer_format_is_refused_untouched, set_up),

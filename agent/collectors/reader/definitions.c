@@ -193,3 +193,12 @@ void cw_ring_reader_definitions(cw_ring_reader *reader, cw_records *records)
         cw_records_copy(records, CW_MEMBER, member, &reader->members.symbols);
     cw_records_clear(&reader->members);
 }
+
+void cw_ring_reader_repeat_definitions(cw_ring_reader *reader)
+{
+    for (size_t i = 0; i < CW_RING_RANKS; i++)
+        reader->ranks[i].announced = false;
+    for (size_t i = 0; i < CW_RING_GROUPS; i++)
+        reader->groups[i].version = 0;
+    reader->changing = true;
+}

@@ -77,6 +77,9 @@ bool cw_ring_reader_alive(cw_ring_reader *reader);
 /* Process and member records that are new or changed since the last call. They have no position. */
 void cw_ring_reader_definitions(cw_ring_reader *reader, cw_records *records);
 
+/* Makes the next call of that give all that the ring still holds. */
+void cw_ring_reader_repeat_definitions(cw_ring_reader *reader);
+
 /* Reads at most `limit` positions, each at most one record, from `position` or from the tail if
  * that is later. Returns the positions covered: none when there is nothing more for now. Reading
  * again what the tail has not passed gives the same records. It stops at a record that is being
