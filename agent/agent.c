@@ -135,6 +135,7 @@ static void take_turn(cw_agent *agent)
         cw_ring_reader_alive(feed->reader);
     int64_t now_ns = cw_monotonic_ns();
     if (now_ns >= agent->scan_at_ns) {
+        cw_rings_answer(&agent->rings, agent->context.outbox);
         cw_rings_scan(&agent->rings, now_ns);
         agent->scan_at_ns = now_ns + SCAN_NS;
     }

@@ -31,6 +31,24 @@ void cw_health_count_drops(cw_health *health, uint64_t count)
     health->dropped_ns = cw_monotonic_ns();
 }
 
+static bool is_dropping(const cw_health *health)
+{
+    return health->dropped && cw_monotonic_ns() - health->dropped_ns < RECENT_NS;
+}
+
+cw_notice *cw_health_notice(cw_health *health, uint64_t spooled_bytes)
+{
+    cw_notice *notice = &health->notice;
+    CW_NOTICE_SET(notice->node, health->node);
+    notice->rings = health->rings;
+    notice->unreadable_rings = health->unreadable_rings;
+    notice->spooled_bytes = spooled_bytes;
+    notice->dropped = health->dropped;
+    notice->is_dropping = is_dropping(health);
+    notice->refusals = health->refusals;
+    return notice;
+}
+
 void cw_health_pack(const cw_health *health, cw_array *request)
 {
     Commwatch__V1__AgentStatus status = COMMWATCH__V1__AGENT_STATUS__INIT;
@@ -42,7 +60,7 @@ void cw_health_pack(const cw_health *health, cw_array *request)
     status.unreadable_rings = health->unreadable_rings;
     status.spooled_bytes = health->spooled_bytes;
     status.dropped = health->dropped;
-    status.is_dropping = health->dropped && cw_monotonic_ns() - health->dropped_ns < RECENT_NS;
+    status.is_dropping = is_dropping(health);
     status.refusals = health->refusals;
     Commwatch__V1__IngestRequest message = COMMWATCH__V1__INGEST_REQUEST__INIT;
     message.agent = &status;

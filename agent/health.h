@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agent/notice.h"
 #include "common/array.h"
 #include "proto/agent_status.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     int64_t dropped_ns; /* When that last rose, on the monotonic clock. */
     uint64_t refusals;
     bool is_stopping;
+    cw_notice notice; /* The outbox writes its places, troubles and last acknowledgement here. */
 } cw_health;
 
 /* For a `node` of NULL it takes the machine's name, as collectors do. */
@@ -23,6 +25,9 @@ cw_health cw_health_new(const char *node, cw_agent_role role);
 void cw_health_free(cw_health *health);
 
 void cw_health_count_drops(cw_health *health, uint64_t count);
+
+/* Brings the rest of the notice up to date. */
+cw_notice *cw_health_notice(cw_health *health, uint64_t spooled_bytes);
 
 /* Replaces `request` with the bytes of an IngestRequest that has no id yet. */
 void cw_health_pack(const cw_health *health, cw_array *request);

@@ -39,7 +39,6 @@ struct cw_outbox {
 
     cw_spool *spool; /* May be NULL. */
     int64_t spool_retry_ns;
-    bool spool_trouble_reported;
     cw_array scratch;
 
     cw_lane lanes[CW_SPOOL_LANES];
@@ -91,6 +90,8 @@ cw_error *cw_outbox_open(const cw_agent_options *options, cw_outbox **outbox)
     cw_outbox *opened = cw_alloc(sizeof *opened);
     opened->server = cw_strdup(options->server);
     opened->health = cw_health_new(options->node, options->role);
+    CW_NOTICE_SET(opened->health.notice.server, options->server);
+    CW_NOTICE_SET(opened->health.notice.spool, options->spool ? options->spool : "");
     opened->waiting_place = options->spool   ? "the spool"
                             : options->rings ? "their rings"
                                              : "the watched files";
@@ -225,6 +226,7 @@ static void acknowledged(cw_outbox *outbox, const cw_pipeline_event *event)
 {
     outbox->contacts += !outbox->has_contact;
     outbox->has_contact = true;
+    outbox->health.notice.acknowledged_ns = cw_wall_ns();
     if (event->id == LIVE)
         outbox->live_in_flight--;
     else if (event->id == STATUS)
@@ -246,19 +248,24 @@ static void broken(cw_outbox *outbox, const cw_pipeline_event *event)
     outbox->status_due_ns = 0;
     CW_EACH (cw_lane *, lane, &outbox->busy)
         cw_lane_rewind(*lane);
+    CW_NOTICE_SET(outbox->health.notice.delivery_trouble, event->error->message);
+    outbox->health.notice.delivery_code = event->error->code;
     if (event->worth_reporting)
-        cw_log(CW_LOG_WARNING, "%s; retrying, while records wait in %s", event->error->message,
-               outbox->waiting_place);
+        cw_log_about(CW_LOG_WARNING, &(cw_log_subject){.peer = outbox->server},
+                     "%s; retrying, while records wait in %s", event->error->message,
+                     outbox->waiting_place);
 }
 
 static void report_recovery(cw_outbox *outbox)
 {
+    *outbox->health.notice.delivery_trouble = '\0';
     if (cw_pipeline_declare_healthy(outbox->pipeline))
-        cw_log(CW_LOG_INFO, "delivering to %s again", outbox->server);
-    if (outbox->spool_trouble_reported && !cw_outbox_spooled_bytes(outbox) &&
+        cw_log_about(CW_LOG_INFO, &(cw_log_subject){.peer = outbox->server},
+                     "delivering to %s again", outbox->server);
+    if (*outbox->health.notice.spool_trouble && !cw_outbox_spooled_bytes(outbox) &&
         !size_in_memory(outbox)) {
         cw_log(CW_LOG_INFO, "the backlog is delivered");
-        outbox->spool_trouble_reported = false;
+        *outbox->health.notice.spool_trouble = '\0';
     }
 }
 
@@ -292,10 +299,10 @@ void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns)
         cw_error *error = cw_lane_spill(*lane, outbox->away ? now_ns : now_ns - age_ns);
         if (!error)
             continue;
-        if (!outbox->spool_trouble_reported)
+        if (!*outbox->health.notice.spool_trouble)
             cw_log(CW_LOG_WARNING, "%s; rings that fill up will drop records and count them",
                    error->message);
-        outbox->spool_trouble_reported = true;
+        CW_NOTICE_SET(outbox->health.notice.spool_trouble, error->message);
         /* A full spool costs nothing to ask again, but a failing disk does. */
         if (error->code != CW_UNAVAILABLE)
             outbox->spool_retry_ns = now_ns + SPOOL_RETRY_NS;

@@ -70,8 +70,10 @@ void cw_rings_close(cw_rings *rings)
         cw_feed_free(feed);
     cw_array_free(&rings->feeds);
     cw_map_free(&rings->files);
-    if (rings->folder)
+    if (rings->folder) {
+        cw_notice_withdraw(&rings->board, dirfd(rings->folder));
         closedir(rings->folder);
+    }
     free(rings->path);
 }
 
@@ -145,8 +147,11 @@ void cw_rings_scan(cw_rings *rings, int64_t now_ns)
     follow_folder(rings);
     size_t count_before = rings->feeds.count;
     rings->unreadable = 0;
+    rings->has_question = false;
     rewinddir(rings->folder);
     for (const struct dirent *entry; (entry = readdir(rings->folder));) {
+        rings->has_question |=
+            strncmp(entry->d_name, CW_QUESTION_PREFIX, strlen(CW_QUESTION_PREFIX)) == 0;
         if (!cw_is_ring_name(entry->d_name))
             continue;
         int64_t key[] = {cw_symbol_of(entry->d_name), (int64_t)entry->d_ino};
@@ -159,6 +164,15 @@ void cw_rings_scan(cw_rings *rings, int64_t now_ns)
     forget_unseen(&rings->files);
     if (rings->feeds.count > count_before)
         cw_array_sort(&rings->feeds, sizeof(cw_feed), by_age);
+}
+
+void cw_rings_answer(cw_rings *rings, cw_outbox *outbox)
+{
+    if (rings->has_question)
+        cw_notice_post(&rings->board, dirfd(rings->folder),
+                       cw_health_notice(cw_outbox_health(outbox), cw_outbox_spooled_bytes(outbox)));
+    else
+        cw_notice_withdraw(&rings->board, dirfd(rings->folder));
 }
 
 void cw_rings_settle(cw_rings *rings, const cw_outbox *outbox)

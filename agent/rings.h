@@ -13,6 +13,8 @@ typedef struct {
     cw_array feeds;      /* Of cw_feed, oldest process first. */
     uint32_t unreadable; /* Rings that the last scan saw and could not open. */
     bool loss_reported;
+    bool has_question; /* The last scan saw one, as agent/notice.h describes. */
+    cw_notice_board board;
 } cw_rings;
 
 /* Creates the folder if it is missing, open to every user as /tmp is. */
@@ -23,6 +25,9 @@ void cw_rings_close(cw_rings *rings);
 
 /* Opens the rings that are new. A file that cannot be read is reported once. */
 void cw_rings_scan(cw_rings *rings, int64_t now_ns);
+
+/* Posts the notice if the last scan saw a question, and else takes it down. */
+void cw_rings_answer(cw_rings *rings, cw_outbox *outbox);
 
 /* Moves tails over what is safe, and removes the rings that have nothing more to give. */
 void cw_rings_settle(cw_rings *rings, const cw_outbox *outbox);

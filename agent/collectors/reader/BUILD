@@ -5,7 +5,10 @@ cc_library(
         "internal.h",
         "mapping.h",
     ],
-    hdrs = ["ring_reader.h"],
+    hdrs = [
+        "glance.h",
+        "ring_reader.h",
+    ],
     visibility = ["//:above_agent"],
     deps = [
         "//agent/collectors:layout",
