@@ -20,11 +20,14 @@ cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
     cw_rpc_server *server = cw_alloc(sizeof *server);
     server->options = *options;
     pthread_mutex_init(&server->lock, NULL);
-    pthread_cond_init(&server->work, NULL);
     pthread_cond_init(&server->settled, NULL);
     TAILQ_INIT(&server->calls);
-    TAILQ_INIT(&server->waiting);
     TAILQ_INIT(&server->starved);
+    for (size_t i = 0; i < CW_COUNT(server->pools); i++) {
+        server->pools[i].server = server;
+        pthread_cond_init(&server->pools[i].work, NULL);
+        TAILQ_INIT(&server->pools[i].waiting);
+    }
 
     grpc_arg settings[] = {
         /* Otherwise a second server would bind the same port and take half of the calls. */
@@ -101,16 +104,17 @@ static void *run_network(void *argument)
 
 static void *run_worker(void *argument)
 {
-    cw_rpc_server *server = argument;
+    cw_rpc_pool *pool = argument;
+    cw_rpc_server *server = pool->server;
     pthread_mutex_lock(&server->lock);
     while (!server->quitting) {
-        cw_rpc_call *call = TAILQ_FIRST(&server->waiting);
+        cw_rpc_call *call = TAILQ_FIRST(&pool->waiting);
         if (call) {
-            TAILQ_REMOVE(&server->waiting, call, in_line);
-            server->waiting_count--;
+            TAILQ_REMOVE(&pool->waiting, call, in_line);
+            pool->waiting_count--;
             cw_rpc_call_serve(call);
         } else {
-            pthread_cond_wait(&server->work, &server->lock);
+            pthread_cond_wait(&pool->work, &server->lock);
         }
     }
     pthread_mutex_unlock(&server->lock);
@@ -121,8 +125,10 @@ static void start_threads(cw_rpc_server *server)
 {
     grpc_server_start(server->server);
     *CW_PUSH(&server->threads, pthread_t) = cw_thread_start("rpc-network", run_network, server);
-    for (size_t i = 0; i < server->options.worker_count; i++)
-        *CW_PUSH(&server->threads, pthread_t) = cw_thread_start("rpc-worker", run_worker, server);
+    size_t outer = server->options.worker_count;
+    for (size_t i = 0; i < outer + server->options.inner_worker_count; i++)
+        *CW_PUSH(&server->threads, pthread_t) =
+            cw_thread_start("rpc-worker", run_worker, &server->pools[i >= outer]);
 }
 
 void cw_rpc_server_start(cw_rpc_server *server)
@@ -165,7 +171,8 @@ static void stop_threads(cw_rpc_server *server)
     while (!server->shut_down || !TAILQ_EMPTY(&server->calls))
         pthread_cond_wait(&server->settled, &server->lock);
     server->quitting = true;
-    pthread_cond_broadcast(&server->work);
+    for (size_t i = 0; i < CW_COUNT(server->pools); i++)
+        pthread_cond_broadcast(&server->pools[i].work);
     pthread_mutex_unlock(&server->lock);
 
     grpc_completion_queue_shutdown(server->queue);
@@ -185,7 +192,8 @@ void cw_rpc_server_free(cw_rpc_server *server)
     cw_array_free(&server->endpoints);
     cw_array_free(&server->threads);
     cw_array_free(&server->request);
-    pthread_cond_destroy(&server->work);
+    for (size_t i = 0; i < CW_COUNT(server->pools); i++)
+        pthread_cond_destroy(&server->pools[i].work);
     pthread_cond_destroy(&server->settled);
     pthread_mutex_destroy(&server->lock);
     free(server);

@@ -2,6 +2,7 @@
  * so an open stream costs memory and no thread. None of its threads takes signals. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,9 @@ typedef struct cw_rpc_ticket cw_rpc_ticket;
 typedef struct {
     const char *path; /* "/package.Service/Method" */
     cw_right needs;
+    /* Other servers' workers wait for it. It has workers of its own, or servers whose workers all
+     * wait for each other would never answer. */
+    bool is_inner;
 
     /* One request and any number of cw_rpc_reply(). Runs on a worker and may block. */
     cw_error *(*serve)(void *context, cw_rpc_call *call, const void *request, size_t size);
@@ -29,6 +33,7 @@ typedef struct {
     const cw_rpc_method *methods; /* Borrowed. Ends with a zeroed one. */
     void *context;
     size_t worker_count;
+    size_t inner_worker_count; /* With none, inner methods are served like the others. */
     size_t max_waiting_calls;  /* For a worker. Further ones are turned away as CW_UNAVAILABLE. */
     int64_t reply_patience_ns; /* How long a client that does not read may hold a worker. */
     /* Bytes of unanswered requests at which one stream, or every stream, is no longer read. A read

@@ -182,16 +182,18 @@ static void accepted(cw_rpc_call *call)
 static void wait_for_worker(cw_rpc_call *call)
 {
     cw_rpc_server *server = call->server;
+    cw_rpc_pool *pool =
+        &server->pools[call->method->is_inner && server->options.inner_worker_count];
     call->read_to_end = true;
     if (!call->received) {
         decide(call, cw_error_new(CW_USAGE, "the call has no request"));
-    } else if (server->waiting_count >= server->options.max_waiting_calls) {
+    } else if (pool->waiting_count >= server->options.max_waiting_calls) {
         decide(call, cw_error_new(CW_UNAVAILABLE, "the server has too many calls waiting"));
     } else {
         call->serving = true;
-        server->waiting_count++;
-        TAILQ_INSERT_TAIL(&server->waiting, call, in_line);
-        pthread_cond_signal(&server->work);
+        pool->waiting_count++;
+        TAILQ_INSERT_TAIL(&pool->waiting, call, in_line);
+        pthread_cond_signal(&pool->work);
     }
 }
 

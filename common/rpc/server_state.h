@@ -43,6 +43,14 @@ struct cw_rpc_call {
     size_t charge;                        /* Theirs, against the stream's budget. */
 };
 
+/* Workers, and the calls that wait for one. */
+typedef struct {
+    cw_rpc_server *server;
+    pthread_cond_t work; /* `waiting` has grown, or the server's `quitting` is set. */
+    struct cw_rpc_calls waiting;
+    size_t waiting_count;
+} cw_rpc_pool;
+
 struct cw_rpc_server {
     cw_rpc_server_options options;
     grpc_server *server;
@@ -52,10 +60,9 @@ struct cw_rpc_server {
     cw_array request;   /* The network thread's scratch space. */
 
     pthread_mutex_t lock;
-    pthread_cond_t work;    /* `waiting` has grown, or `quitting` is set. */
     pthread_cond_t settled; /* A call has gone, or `shut_down` is set. */
-    struct cw_rpc_calls calls, waiting, starved;
-    size_t waiting_count;
+    struct cw_rpc_calls calls, starved;
+    cw_rpc_pool pools[2]; /* The second is for inner methods. */
     size_t charge; /* Of unanswered requests, against the total budget. */
     bool draining;
     bool shut_down; /* gRPC has closed every connection. */
