@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/incomplete.h"
 #include "cli/job_incidents.h"
 #include "cli/live/live.h"
 #include "cli/messages.h"
@@ -40,6 +41,8 @@ cw_error *cw_show(cw_connection *connection, const cw_query *query,
         cw_note(*CW_AT(notes, char *, i));
     if (has_incidents && lists_incidents)
         *has_incidents = self.output && cw_output_has_rows(self.output);
+    if (has_incidents && !*has_incidents && cw_incomplete_note(notes))
+        error = cw_error_new(CW_UNAVAILABLE, "there may be incidents on a shard that is down");
     cw_output_free(self.output);
     return error;
 }

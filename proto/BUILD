@@ -3,6 +3,7 @@ package(default_visibility = ["//:above_proto"])
 PROTOS = [
     "ingest",
     "query",
+    "shards",
 ]
 
 exports_files([name + ".proto" for name in PROTOS])

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* How a note begins that says that the answer lacks the jobs of a shard. */
+#define CW_INCOMPLETE_NOTE "incomplete: "
+
 typedef struct {
     const char *name;  /* As on the command line, without the dashes. The job is "job". */
     const char *value; /* "true" for a switch. */

@@ -17,9 +17,26 @@ static cw_error *add_stored(void *context, const cw_key *key, const void *value,
     return cw_block_decode(value, size, CW_TRUSTED, &table, 1, &agents->symbols);
 }
 
+/* Every shard has a status of each agent. */
+static void keep_latest(cw_array *statuses)
+{
+    cw_map latest = CW_MAP(cw_agent_status, 2);
+    CW_EACH (const cw_agent_status, status, statuses) {
+        cw_agent_status *kept = cw_map_insert(&latest, status, NULL);
+        if (status->heard_ns >= kept->heard_ns)
+            *kept = *status;
+    }
+    statuses->count = 0;
+    CW_EACH (const cw_agent_status, status, &latest.items)
+        *CW_PUSH(statuses, cw_agent_status) = *status;
+    cw_map_free(&latest);
+}
+
 cw_error *cw_agents_load(cw_reader *reader, cw_agents *agents)
 {
-    return cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_AGENT, 0), 0), add_stored, agents);
+    CW_TRY(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_AGENT, 0), 0), add_stored, agents));
+    keep_latest(&agents->list);
+    return NULL;
 }
 
 void cw_agents_put(const cw_agents *agents, cw_write *write)

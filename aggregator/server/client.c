@@ -30,15 +30,27 @@ cw_error *cw_client_query(const char *address, const cw_query *query, cw_sink *s
     return cw_client_query_attended(address, query, sink, NULL);
 }
 
-cw_error *cw_client_query_attended(const char *address, const cw_query *query, cw_sink *sink,
-                                   const cw_attendant *attendant)
+static cw_error *run(const char *address, const char *method, const cw_query *query, cw_sink *sink,
+                     const cw_attendant *attendant)
 {
     cw_page_reader reader = {.sink = sink};
-    cw_error *error = ask(address, CW_RUN_METHOD, query, take_page, &reader, attendant);
+    cw_error *error = ask(address, method, query, take_page, &reader, attendant);
     if (!error && !reader.first)
         error = cw_error_new(CW_CORRUPT, "%s gave an answer without columns", address);
     cw_page_reader_free(&reader);
     return error;
+}
+
+cw_error *cw_client_query_attended(const char *address, const cw_query *query, cw_sink *sink,
+                                   const cw_attendant *attendant)
+{
+    return run(address, CW_RUN_METHOD, query, sink, attendant);
+}
+
+cw_error *cw_client_query_shard(const char *address, const cw_query *query, cw_sink *sink,
+                                const cw_attendant *attendant)
+{
+    return run(address, CW_SHARD_RUN_METHOD, query, sink, attendant);
 }
 
 static cw_error *take_block(void *context, const void *reply, size_t size)
@@ -56,4 +68,11 @@ cw_error *cw_client_export(const char *address, const cw_query *query, cw_block_
                            void *context)
 {
     return ask(address, CW_EXPORT_METHOD, query, take_block, &(block_taker){emit, context}, NULL);
+}
+
+cw_error *cw_client_export_shard(const char *address, const cw_query *query, cw_block_fn *emit,
+                                 void *context, const cw_attendant *attendant)
+{
+    return ask(address, CW_SHARD_EXPORT_METHOD, query, take_block, &(block_taker){emit, context},
+               attendant);
 }

@@ -13,3 +13,10 @@ CW_MUST_USE cw_error *cw_client_query_attended(const char *address, const cw_que
 
 CW_MUST_USE cw_error *cw_client_export(const char *address, const cw_query *query,
                                        cw_block_fn *emit, void *context);
+
+/* The same of one shard's store alone. */
+CW_MUST_USE cw_error *cw_client_query_shard(const char *address, const cw_query *query,
+                                            cw_sink *sink, const cw_attendant *attendant);
+CW_MUST_USE cw_error *cw_client_export_shard(const char *address, const cw_query *query,
+                                             cw_block_fn *emit, void *context,
+                                             const cw_attendant *attendant);

@@ -8,6 +8,8 @@
 
 #define CW_RUN_METHOD "/commwatch.v1.Query/Run"
 #define CW_EXPORT_METHOD "/commwatch.v1.Query/Export"
+#define CW_SHARD_RUN_METHOD "/commwatch.v1.ShardQuery/Run"
+#define CW_SHARD_EXPORT_METHOD "/commwatch.v1.ShardQuery/Export"
 #define CW_DESCRIBE_METHOD "/commwatch.v1.Query/Describe"
 
 /* Appends any message. Messages of one type that are strung together read as their union. */

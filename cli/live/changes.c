@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/render/text.h"
+#include "common/clock.h"
 #include "common/json_sink.h"
 #include "proto/symbols.h"
 
@@ -32,7 +33,7 @@ static known_incident outline_of(const cw_value *row)
 
 cw_changes cw_changes_new(cw_change_fn *report, void *context, int64_t history_ns)
 {
-    return (cw_changes){report, context, history_ns, CW_MAP(known_incident, 1)};
+    return (cw_changes){report, context, history_ns, CW_MAP(known_incident, 1), false};
 }
 
 static void report(cw_changes *changes, known_incident *known, cw_change change,
@@ -88,11 +89,19 @@ static void withdraw_unlisted(cw_changes *changes, const cw_array *rows)
 void cw_changes_take(cw_changes *changes, const cw_array *rows)
 {
     CW_EACH (known_incident, known, &changes->known.items)
-        known->is_listed = false;
+        known->is_listed = changes->is_partial;
     withdraw_unlisted(changes, rows);
     for (size_t i = rows->count; i > 0; i--)
         take_row(changes, CW_AT(rows, cw_value, i - 1));
-    changes->history_ns = CW_NULL;
+    cw_changes_end_history(changes);
+}
+
+void cw_changes_end_history(cw_changes *changes)
+{
+    if (!changes->is_partial)
+        changes->history_ns = CW_NULL;
+    else if (changes->history_ns != CW_NULL)
+        changes->history_ns = cw_min(changes->history_ns, cw_wall_ns());
 }
 
 bool cw_changes_are_in(const cw_changes *changes, const cw_array *rows)
@@ -103,7 +112,7 @@ bool cw_changes_are_in(const cw_changes *changes, const cw_array *rows)
         if (!known || known->is_open != now.is_open || known->blame != now.blame)
             return true;
     }
-    return rows->count != changes->known.items.count;
+    return !changes->is_partial && rows->count != changes->known.items.count;
 }
 
 void cw_changes_free(cw_changes *changes)

@@ -21,6 +21,7 @@ typedef struct {
      * time or later. CW_NULL after that listing. */
     int64_t history_ns;
     cw_map known; /* Private. */
+    bool is_partial; /* Listings lack some shard, so what they do not list is not withdrawn. */
 } cw_changes;
 
 cw_changes cw_changes_new(cw_change_fn *report, void *context, int64_t history_ns);
@@ -30,6 +31,9 @@ void cw_changes_take(cw_changes *changes, const cw_array *rows);
 
 /* Whether a listing, which need hold only ids, states and what is blamed, has anything new. */
 bool cw_changes_are_in(const cw_changes *changes, const cw_array *rows);
+
+/* Whatever is listed from now on is news, unless it is a missing shard's and closed by now. */
+void cw_changes_end_history(cw_changes *changes);
 
 void cw_changes_free(cw_changes *changes);
 

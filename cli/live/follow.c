@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/incomplete.h"
 #include "cli/job_incidents.h"
 #include "cli/live/changes.h"
 #include "cli/live/events.h"
@@ -125,6 +126,16 @@ static cw_error *attend(void *context)
     return goes_on_after(self, 0) ? NULL : cw_error_new(CW_FAILED, "interrupted");
 }
 
+static void heed_notes(follower *self, const cw_answer *answer)
+{
+    const char *note = cw_incomplete_note(&answer->notes);
+    if (note && !self->changes.is_partial)
+        cw_say("warning: %s", note);
+    else if (!note && self->changes.is_partial)
+        cw_say("all shards answer again");
+    self->changes.is_partial = note != NULL;
+}
+
 /* Whole rows list every victim, so they are asked for only when there is news. */
 static cw_error *look(follower *self)
 {
@@ -134,10 +145,12 @@ static cw_error *look(follower *self)
     if (self->is_cut_off)
         cw_say("answers are coming");
     self->is_cut_off = false;
+    heed_notes(self, &self->brief.answer);
     if (!cw_changes_are_in(&self->changes, &self->brief.answer.rows))
         return NULL;
     query.argument_count--;
     CW_TRY(cw_poll(&self->full, &query));
+    heed_notes(self, &self->full.answer);
     cw_changes_take(&self->changes, &self->full.answer.rows);
     cw_poller_clear(&self->full);
     return NULL;
@@ -151,7 +164,7 @@ static cw_error *follow(follower *self, int64_t interval_ns)
             return error;
         /* If there was nothing, then nothing that comes is history. */
         if (!error || error->code == CW_NOT_FOUND)
-            self->changes.history_ns = CW_NULL;
+            cw_changes_end_history(&self->changes);
         if (error && goes_on_after(self, 0))
             warn_of_silence(self, error->message);
         cw_error_free(error);
