@@ -1,7 +1,10 @@
 cc_library(
     name = "engine",
     srcs = ["engine.c"],
-    hdrs = ["engine.h"],
+    hdrs = [
+        "engine.h",
+        "health.h",
+    ],
     visibility = ["//:above_storage"],
     deps = [
         "//aggregator/data",

@@ -1,9 +1,11 @@
 #include "aggregator/engine.h"
 
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "aggregator/data/export.h"
+#include "aggregator/health.h"
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/writer.h"
 #include "aggregator/views/request.h"
@@ -12,6 +14,7 @@
 
 struct cw_engine {
     cw_store *store;
+    cw_disk_guard *guard;
     cw_worker *worker;
     cw_writer *writer;
     cw_counters counters;
@@ -40,9 +43,11 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
     }
     cw_engine *opened = *engine = cw_alloc(sizeof *opened);
     opened->store = store;
+    opened->guard = cw_disk_guard_start(store);
     opened->worker =
         cw_worker_start(store, cursor, log_end, options->hang_after_ns, &opened->counters);
-    opened->writer = cw_writer_start(store, log_end, opened->worker, &opened->counters);
+    opened->writer =
+        cw_writer_start(store, log_end, opened->worker, opened->guard, &opened->counters);
     return NULL;
 }
 
@@ -57,6 +62,7 @@ void cw_engine_close(cw_engine *engine)
         return;
     cw_writer_stop(engine->writer);
     cw_worker_stop(engine->worker);
+    cw_disk_guard_stop(engine->guard);
     cw_store_close(engine->store);
     free(engine);
 }
@@ -67,6 +73,22 @@ void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
     cw_writer_submit(engine->writer, request, size, committed, context);
 }
 
+cw_vitals cw_engine_health(cw_engine *engine)
+{
+    cw_vitals vitals = {.log_entries_waiting = engine->counters.log_entries_waiting};
+    cw_disk_guard_measure(engine->guard, &vitals);
+    cw_writer_measure(engine->writer, &vitals);
+    cw_error *trouble = cw_disk_guard_check(engine->guard);
+    if (!trouble)
+        trouble = cw_worker_failure(engine->worker);
+    if (trouble) {
+        vitals.state = trouble->code == CW_FULL ? CW_STATE_DISK_FULL : CW_STATE_FAILED;
+        snprintf(vitals.reason, sizeof vitals.reason, "%s", trouble->message);
+    }
+    cw_error_free(trouble);
+    return vitals;
+}
+
 static cw_request new_request(cw_engine *engine, const cw_query *query, cw_sink *sink)
 {
     engine->counters.queries++;
@@ -74,7 +96,7 @@ static cw_request new_request(cw_engine *engine, const cw_query *query, cw_sink 
         .query = query, .sink = sink, .store = engine->store, .counters = &engine->counters};
 }
 
-/* Gives the request its snapshot. A patient one needs no view. */
+/* Gives the request its snapshot. A patient one that reads only raw events needs no view. */
 static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view *view, bool patient,
                           bool *behind)
 {
@@ -82,7 +104,7 @@ static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view 
         cw_symbols_add(&request->attempts.symbols, cw_query_argument(request->query, "job"));
     if (cw_query_argument(request->query, "baseline"))
         job = CW_NULL; /* It reads two jobs, and their names may have steps attached. */
-    if (!patient && view->is_glance)
+    if (!view || (!patient && view->is_glance))
         job = cw_symbol_of(""); /* No job's, so the log is filed and no summary is redone. */
     CW_TRY(cw_worker_catch_up(engine->worker, job, patient,
                               view && (patient || view->awaits_detectors), &request->reader,
@@ -102,6 +124,8 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
     const cw_view *view;
     CW_TRY(cw_query_check(query, &view));
     cw_request request = new_request(engine, query, sink);
+    cw_vitals vitals = cw_engine_health(engine);
+    request.vitals = &vitals;
     bool behind = false;
     cw_error *error = view->is_immediate && !query->wait_for_analysis
                           ? NULL
@@ -110,6 +134,11 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
         error = cw_request_answer(&request, view);
     if (!error && behind)
         error = cw_request_note(&request, "analysis is behind, so the latest data is missing");
+    if (!error && vitals.state != CW_STATE_OK)
+        error = cw_request_note(&request,
+                                "%s; meanwhile the latest data is missing, and running jobs and "
+                                "their agents may look silent",
+                                vitals.reason);
     end_request(&request);
     return error;
 }
@@ -132,4 +161,5 @@ cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn
 void cw_engine_interrupt(cw_engine *engine)
 {
     cw_worker_interrupt(engine->worker);
+    cw_writer_hurry(engine->writer);
 }

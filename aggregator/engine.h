@@ -2,6 +2,7 @@
  * Every function but open and close may be called from any thread. */
 #pragma once
 
+#include "common/array.h"
 #include "common/table.h"
 #include "proto/query.h"
 
@@ -23,10 +24,12 @@ bool cw_engine_store_exists(const char *folder);
 /* Commits what was submitted, with its callbacks, and stops. No query may be running. */
 void cw_engine_close(cw_engine *engine);
 
-/* The outcome of one request, in the order of submission, on the writer's thread: it must not
- * block. `error` is borrowed. NULL means on disk. CW_CORRUPT means that some of the request can
- * never be stored (the Ack's refusal); any other code, that it is worth sending again. */
-typedef void cw_committed_fn(void *context, uint64_t request_id, const cw_error *error);
+/* The outcome of one request, on the writer's thread: it must not block. One job's records are
+ * taken in the order of submission. The arguments are borrowed; the sources (uint64_t) are those of
+ * the Ack. An `error` of NULL means on disk. CW_CORRUPT means that some of the request can never be
+ * stored (the Ack's refusal); any other code, that it is worth sending again. */
+typedef void cw_committed_fn(void *context, uint64_t request_id, const cw_array *undefined_sources,
+                             const cw_error *error);
 
 /* Queues a copy of a serialised IngestRequest and returns at once. The caller bounds the queue by
  * limiting how many bytes it has submitted whose callback has not come. */
@@ -44,6 +47,6 @@ typedef cw_error *cw_block_fn(void *context, const void *block, size_t size);
 CW_MUST_USE cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
                                        void *context);
 
-/* Makes queries that are waiting for analysis fail with CW_UNAVAILABLE, now and from now on, so
- * that a server can stop promptly. */
+/* Makes queries that are waiting for analysis fail with CW_UNAVAILABLE, now and from now on, and
+ * holds no request back, so that a server can stop promptly. */
 void cw_engine_interrupt(cw_engine *engine);

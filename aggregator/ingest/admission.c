@@ -8,12 +8,15 @@
 #include "proto/ingest.pb-c.h"
 
 enum {
-    MAX_NAME_SIZE = 1024
+    MAX_NAME_SIZE = 1024,
+    TYPICAL_RECORD_SIZE = 8,
+    LOAD_OF_A_BATCH = 16, /* In records, besides its own. */
 };
 
-void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters)
+void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters,
+                       cw_undefined *undefined)
 {
-    *admission = (cw_admission){counters};
+    *admission = (cw_admission){counters, undefined};
     cw_marks_init(&admission->marks, reader);
 }
 
@@ -65,8 +68,16 @@ static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch
     return NULL;
 }
 
+/* Its records are not counted until the worker decodes them. A regular job's take very few bytes,
+ * and a file's positions are bytes, so this errs on the high side. */
+static int64_t load_of(const cw_logged_batch *batch)
+{
+    int64_t positions = cw_min(cw_ranges_size(&batch->fresh), CW_MAX_BATCH_RECORDS);
+    return LOAD_OF_A_BATCH + cw_max(positions, (int64_t)batch->block_size / TYPICAL_RECORD_SIZE);
+}
+
 static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch *batch,
-                             int64_t now_ns)
+                             int64_t now_ns, cw_submission *submission)
 {
     const Commwatch__V1__Source *source = batch->source;
     cw_logged_batch logged = {
@@ -83,6 +94,8 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         .block = batch->block.data,
         .block_size = batch->block.len,
     };
+    if (cw_undefined_take(admission->undefined, logged.source))
+        *CW_PUSH(&submission->undefined_sources, uint64_t) = source->id;
     if (batch->n_ranges)
         CW_TRY(trim(admission, batch, &logged));
     if (batch->n_ranges && !logged.fresh.count) {
@@ -90,6 +103,7 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         return NULL;
     }
     cw_log_append(&logged, &admission->entry);
+    submission->load += load_of(&logged);
     admission->counters->batches_stored++;
     return NULL;
 }
@@ -120,16 +134,15 @@ static void admit_status(cw_agents *agents, const Commwatch__V1__AgentStatus *st
     };
 }
 
-cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, int64_t now_ns,
-                   uint64_t *request_id)
+cw_error *cw_admit(cw_admission *admission, cw_submission *submission, int64_t now_ns)
 {
-    Commwatch__V1__IngestRequest *message =
-        commwatch__v1__ingest_request__unpack(NULL, size, request);
+    Commwatch__V1__IngestRequest *message = commwatch__v1__ingest_request__unpack(
+        NULL, submission->size, (const uint8_t *)submission->request);
     if (!message) {
         admission->counters->batches_refused++;
         return cw_error_new(CW_CORRUPT, "the request is not an IngestRequest");
     }
-    *request_id = message->id;
+    submission->id = message->id;
     if (message->agent)
         admit_status(&admission->agents, message->agent, now_ns);
     cw_error *error = NULL;
@@ -140,7 +153,7 @@ cw_error *cw_admit(cw_admission *admission, const void *request, size_t size, in
             refusal = fault;
             admission->counters->batches_refused++;
         } else {
-            error = admit_batch(admission, message->batches[i], now_ns);
+            error = admit_batch(admission, message->batches[i], now_ns, submission);
         }
     }
     commwatch__v1__ingest_request__free_unpacked(message, NULL);

@@ -20,10 +20,14 @@ void cw_analyser_drop_state(cw_analyser *analyser)
 
 static cw_error *load_state(cw_analyser *analyser)
 {
-    if (analyser->reader)
+    if (analyser->reader && !cw_write_is_stale(analyser->write))
         return NULL;
+    cw_analyser_drop_state(analyser);
     analyser->reader = cw_reader_live(analyser->store);
     analyser->write = cw_write_new(analyser->store);
+    cw_log_cursor cursor;
+    CW_TRY(cw_log_extent(analyser->reader, &cursor, &(int64_t){0}));
+    analyser->cursor = cursor;
     return cw_roster_load(&analyser->roster, analyser->reader);
 }
 
@@ -43,7 +47,12 @@ static cw_error *file_batch(repacking *r, const cw_logged_batch *batch)
 {
     cw_filing *filing;
     CW_TRY(cw_roster_find(&r->analyser->roster, batch, r->round.write, &filing));
-    return cw_filing_add(filing, batch, &r->round);
+    CW_TRY(cw_filing_add(filing, batch, &r->round));
+    int64_t process[] = {CW_NULL, batch->origin, batch->rank};
+    if (cw_batch_is_live(batch))
+        cw_undefined_set(&r->analyser->undefined, batch->source,
+                         !cw_map_find(&filing->data.catalog.processes, process));
+    return NULL;
 }
 
 static cw_error *file_entry(void *context, const cw_key *key, const void *value, size_t size)

@@ -1,18 +1,21 @@
 /* The worker's job, without its thread: repack the log, then settle what that made dirty.
  *
- * All its state follows from the store. After any error it drops that state and reads it again on
- * the next call, which is also all that a restart does. */
+ * All its state follows from the store. After any error, or once the store has been opened again,
+ * it drops that state and reads it again on the next call, which is also all that a restart does.
+ */
 #pragma once
 
 #include "aggregator/ingest/roster.h"
 #include "aggregator/ingest/settle.h"
+#include "aggregator/ingest/undefined.h"
 
 typedef struct {
     cw_store *store;       /* Borrowed. */
     cw_counters *counters; /* Borrowed. */
     cw_log_cursor cursor;
     int64_t hang_after_ns; /* 0 unless the operator has set it. */
-    cw_reader *reader;     /* This and what follows are NULL or empty until first used. */
+    cw_undefined undefined;
+    cw_reader *reader; /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
     size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */

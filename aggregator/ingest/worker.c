@@ -17,7 +17,7 @@
 #define RETRY_NS CW_SECOND
 
 enum {
-    ROUND_BYTES = 1 << 20
+    ROUND_RECORDS = 1 << 17
 };
 
 /* Lives on the stack of the query that waits. */
@@ -35,14 +35,15 @@ typedef struct waiter {
 struct cw_worker {
     pthread_t thread;
     cw_analyser analyser; /* The thread's own. */
-    bool failing;
 
     pthread_mutex_t mutex; /* Guards all below. */
     pthread_cond_t wake, answered;
     TAILQ_HEAD(, waiter) waiters;
     uint64_t next_ticket;
     int64_t log_end;
-    size_t new_bytes; /* Logged since the last round began. */
+    int64_t filed;
+    int64_t new_records; /* Logged since the last round began. */
+    cw_error *failure;
     bool stopping, interrupted;
 };
 
@@ -89,7 +90,7 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
 {
     cw_analyser *analyser = &worker->analyser;
     int64_t log_end = worker->log_end;
-    worker->new_bytes = 0;
+    worker->new_records = 0;
     pthread_mutex_unlock(&worker->mutex);
     bool finished = false;
     cw_error *error = cw_analyser_repack(analyser, log_end);
@@ -98,6 +99,12 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
         error = cw_analyser_settle(analyser, CW_NULL, &goal, &finished);
     *due_ns = cw_monotonic_ns() + (finished && analyser->cursor.entry == log_end ? ROUND_NS : 0);
     pthread_mutex_lock(&worker->mutex);
+    if (error && !worker->failure)
+        cw_log(CW_LOG_ERROR, "analysis has stopped, and will try again: %s", error->message);
+    else if (!error && worker->failure)
+        cw_log(CW_LOG_INFO, "analysis goes on");
+    cw_error_free(worker->failure);
+    worker->failure = cw_error_copy(error);
     return error;
 }
 
@@ -113,20 +120,17 @@ static void *run(void *argument)
         if (!TAILQ_EMPTY(&worker->waiters) && now_ns < round_ended_ns + ROUND_NS) {
             error = serve_first_waiter(worker);
         } else if (now_ns >= due_ns || !TAILQ_EMPTY(&worker->waiters) ||
-                   (worker->new_bytes >= ROUND_BYTES && !worker->failing)) {
+                   (worker->new_records >= ROUND_RECORDS && !worker->failure)) {
             error = run_round(worker, &due_ns);
             round_ended_ns = cw_monotonic_ns();
         } else {
             cw_cond_wait_until(&worker->wake, &worker->mutex, due_ns);
             continue;
         }
-        worker->analyser.counters->log_entries_waiting =
-            worker->log_end - worker->analyser.cursor.entry;
-        if (error && !worker->failing)
-            cw_log(CW_LOG_ERROR, "analysis has stopped, and will try again: %s", error->message);
+        worker->filed = worker->analyser.cursor.entry;
+        worker->analyser.counters->log_entries_waiting = worker->log_end - worker->filed;
         if (error)
             due_ns = cw_monotonic_ns() + RETRY_NS;
-        worker->failing = error != NULL;
         cw_error_free(error);
     }
     pthread_mutex_unlock(&worker->mutex);
@@ -141,7 +145,9 @@ cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_en
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .wake = PTHREAD_COND_INITIALIZER,
                           .answered = PTHREAD_COND_INITIALIZER,
-                          .log_end = log_end};
+                          .log_end = log_end,
+                          .filed = cursor.entry};
+    cw_undefined_init(&worker->analyser.undefined);
     TAILQ_INIT(&worker->waiters);
     worker->thread = cw_thread_start("analysis", run, worker);
     return worker;
@@ -155,18 +161,41 @@ void cw_worker_stop(cw_worker *worker)
     pthread_mutex_unlock(&worker->mutex);
     pthread_join(worker->thread, NULL);
     cw_analyser_drop_state(&worker->analyser);
+    cw_undefined_free(&worker->analyser.undefined);
+    cw_error_free(worker->failure);
     free(worker);
 }
 
-void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes)
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records)
 {
     pthread_mutex_lock(&worker->mutex);
     worker->log_end = log_end;
-    worker->new_bytes += bytes;
-    worker->analyser.counters->log_entries_waiting++;
-    if (worker->new_bytes >= ROUND_BYTES)
+    worker->new_records += records;
+    worker->analyser.counters->log_entries_waiting = log_end - worker->filed;
+    if (worker->new_records >= ROUND_RECORDS)
         pthread_cond_signal(&worker->wake);
     pthread_mutex_unlock(&worker->mutex);
+}
+
+int64_t cw_worker_filed(cw_worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    int64_t filed = worker->filed;
+    pthread_mutex_unlock(&worker->mutex);
+    return filed;
+}
+
+cw_error *cw_worker_failure(cw_worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    cw_error *error = cw_error_copy(worker->failure);
+    pthread_mutex_unlock(&worker->mutex);
+    return cw_error_wrap(error, "analysis has stopped");
+}
+
+cw_undefined *cw_worker_undefined(cw_worker *worker)
+{
+    return &worker->analyser.undefined;
 }
 
 cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, bool incidents,

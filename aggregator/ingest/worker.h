@@ -3,6 +3,7 @@
 
 #include "aggregator/data/counters.h"
 #include "aggregator/ingest/log.h"
+#include "aggregator/ingest/undefined.h"
 #include "proto/symbols.h"
 
 typedef struct cw_worker cw_worker;
@@ -14,8 +15,17 @@ cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_en
 /* Stops soon; what is left undone is in the store. No call may be waiting. */
 void cw_worker_stop(cw_worker *worker);
 
-/* The log now ends at `log_end`, after one more entry of that size. */
-void cw_worker_note_entry(cw_worker *worker, int64_t log_end, size_t bytes);
+/* The log now ends at `log_end`, and holds about `records` more. */
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records);
+
+/* The first entry of the log that is not filed. */
+int64_t cw_worker_filed(cw_worker *worker);
+
+/* Why its latest round failed, or NULL. */
+CW_MUST_USE cw_error *cw_worker_failure(cw_worker *worker);
+
+/* It belongs to the worker. */
+cw_undefined *cw_worker_undefined(cw_worker *worker);
 
 /* Gives a snapshot, which the caller frees, in which everything logged so far is analysed for `job`
  * (for all jobs if CW_NULL), with `incidents` by the detectors too. Unless `patient`, it gives up

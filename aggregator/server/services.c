@@ -13,7 +13,8 @@ enum {
     PAGE_SIZE = 256 << 10
 };
 
-static void acknowledge(void *ticket, uint64_t request_id, const cw_error *error)
+static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undefined_sources,
+                        const cw_error *error)
 {
     if (error && error->code != CW_CORRUPT) {
         cw_rpc_answer(ticket, NULL, 0, &(cw_error){CW_UNAVAILABLE, error->message});
@@ -24,6 +25,8 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_error *error
     Commwatch__V1__Ack ack = COMMWATCH__V1__ACK__INIT;
     ack.id = request_id;
     ack.refusal = refusal;
+    ack.undefined_sources = undefined_sources->items;
+    ack.n_undefined_sources = undefined_sources->count;
     cw_array bytes = {0};
     cw_message_append(&bytes, &ack.base);
     cw_rpc_answer(ticket, bytes.items, bytes.count, NULL);

@@ -4,6 +4,7 @@
 #include "aggregator/analysis/summary.h"
 #include "aggregator/data/attempts.h"
 #include "aggregator/data/dataset.h"
+#include "aggregator/data/vitals.h"
 #include "aggregator/views/view.h"
 #include "common/memory.h"
 #include "proto/query.h"
@@ -15,7 +16,8 @@ typedef struct cw_request {
     cw_store *store;
     cw_reader *reader;
     cw_counters *counters;
-    int64_t now_ns; /* On the wall clock. */
+    const cw_vitals *vitals; /* NULL for an export. */
+    int64_t now_ns;          /* On the wall clock. */
 
     /* Set by cw_request_open_job(). */
     cw_attempts attempts; /* The job's, oldest first. */

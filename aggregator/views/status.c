@@ -1,18 +1,29 @@
 #include "aggregator/views/request.h"
+#include "common/clock.h"
 
 static const cw_column columns[] = {
     {"name", CW_VALUE_TEXT, "", "what is counted"},
-    {"value", CW_VALUE_INT, "", "since the aggregator started, or at present for sizes"},
+    {"value", CW_VALUE_INT, "",
+     "since the aggregator started, or at present for states, sizes and queues"},
 };
 
 static cw_error *list_status(cw_request *request)
 {
     cw_counters *counters = request->counters;
     cw_store *store = request->store;
+    const cw_vitals *vitals = request->vitals;
     const struct {
         const char *name;
         int64_t value;
     } rows[] = {
+        {"disk_full", vitals->state == CW_STATE_DISK_FULL},
+        {"failed", vitals->state == CW_STATE_FAILED},
+        {"disk_free_bytes", vitals->free_bytes},
+        {"requests_queued", vitals->requests_queued},
+        {"jobs_held_back", vitals->jobs_held_back},
+        {"analysis_lag_ms", vitals->analysis_lag_ns / CW_MILLISECOND},
+        {"long_queries_running", vitals->long_queries_running},
+        {"long_queries_waiting", vitals->long_queries_waiting},
         {"commits", counters->commits},
         {"batches_stored", counters->batches_stored},
         {"batches_repeated", counters->batches_repeated},

@@ -7,3 +7,11 @@ unit_test(
         "//aggregator:engine",
     ],
 )
+
+unit_test(
+    name = "intake_test",
+    deps = [
+        "//agent:uplink",
+        "//aggregator/ingest",
+    ],
+)

@@ -42,9 +42,10 @@ typedef struct {
     cw_code code;
 } outcome;
 
-static void note_outcome(void *context, uint64_t id, const cw_error *error)
+static void note_outcome(void *context, uint64_t id, const cw_array *undefined,
+                         const cw_error *error)
 {
-    (void)id;
+    (void)id, (void)undefined;
     outcome *result = context;
     result->code = error ? error->code : 0;
     sem_post(&result->done);

@@ -14,9 +14,10 @@ static void open_store(cw_sim_store *at)
     assert_ok(cw_engine_open(at->folder, &(cw_engine_options){0}, &at->engine));
 }
 
-static void on_committed(void *context, uint64_t request_id, const cw_error *error)
+static void on_committed(void *context, uint64_t request_id, const cw_array *undefined,
+                         const cw_error *error)
 {
-    (void)request_id;
+    (void)request_id, (void)undefined;
     cw_sim_store *at = context;
     if (error)
         print_error("%s\n", error->message);

@@ -1,0 +1,172 @@
+#include "aggregator/ingest/intake.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "common/memory.h"
+#include "proto/varint.h"
+
+/* Of proto/ingest.proto, and of protobuf's encoding. */
+enum {
+    REQUEST_BATCHES = 2,
+    BATCH_SOURCE = 1,
+    BATCH_SNAPSHOT = 4,
+    SOURCE_JOB = 2,
+    WIRE_VARINT = 0,
+    WIRE_FIXED64 = 1,
+    WIRE_BYTES = 2,
+};
+
+typedef struct cw_job_queue {
+    struct cw_submissions waiting;
+    int64_t load;
+    size_t taken; /* And not yet charged. */
+} job_queue;
+
+typedef struct {
+    int64_t key;
+    job_queue *queue;
+} keyed_queue;
+
+typedef struct {
+    int64_t entry, load, since_ns;
+    job_queue *queue;
+} charge;
+
+void cw_intake_init(cw_intake *intake)
+{
+    *intake = (cw_intake){.queues = CW_MAP(keyed_queue, 1)};
+}
+
+void cw_intake_free(cw_intake *intake)
+{
+    CW_EACH (keyed_queue, each, &intake->queues.items)
+        free(each->queue);
+    cw_map_free(&intake->queues);
+    cw_array_free(&intake->charges);
+}
+
+/* The bytes of a message's first field of that number; none if it is absent. Unpacking the request
+ * would take many times its size, for as long as it waits. */
+static cw_cursor field_of(cw_cursor message, uint64_t number)
+{
+    while (cw_cursor_left(&message) && !message.failed) {
+        uint64_t tag = cw_get_varint(&message), type = tag & 7;
+        cw_cursor value = message;
+        if (type == WIRE_VARINT)
+            cw_get_varint(&message);
+        else if (type == WIRE_BYTES)
+            value = cw_get_bytes(&message);
+        else
+            cw_get_span(&message, type == WIRE_FIXED64 ? 8 : 4);
+        if (tag >> 3 == number && !message.failed)
+            return value;
+    }
+    return cw_cursor_over("", 0);
+}
+
+static int64_t key_of(const void *request, size_t size)
+{
+    cw_cursor batch = field_of(cw_cursor_over(request, size), REQUEST_BATCHES);
+    cw_cursor job = field_of(field_of(batch, BATCH_SOURCE), SOURCE_JOB);
+    cw_cursor snapshot = field_of(batch, BATCH_SNAPSHOT);
+    return (int64_t)XXH3_64bits_withSeed(job.at, cw_cursor_left(&job),
+                                         cw_get_varint(&snapshot) != 0);
+}
+
+void cw_intake_add(cw_intake *intake, const void *request, size_t size, cw_written_fn *written,
+                   void *context)
+{
+    keyed_queue *found = cw_map_insert(&intake->queues, &(int64_t){key_of(request, size)}, NULL);
+    if (!found->queue) {
+        found->queue = cw_alloc(sizeof *found->queue);
+        STAILQ_INIT(&found->queue->waiting);
+    }
+    cw_submission *queued = cw_resize(NULL, 1, sizeof *queued + size);
+    *queued = (cw_submission){
+        .queue = found->queue, .written = written, .context = context, .size = size};
+    if (size)
+        memcpy(queued->request, request, size);
+    STAILQ_INSERT_TAIL(&found->queue->waiting, queued, link);
+    intake->requests++;
+    intake->bytes += (int64_t)size;
+}
+
+static bool is_held(const cw_intake *intake, const job_queue *queue)
+{
+    return queue->load >= CW_JOB_BUDGET || intake->load >= CW_LOG_BUDGET;
+}
+
+void cw_intake_take(cw_intake *intake, size_t size, bool even_held, struct cw_submissions *group)
+{
+    const cw_array *queues = &intake->queues.items;
+    for (size_t passed = 0, taken = 0; passed < queues->count && taken < size;) {
+        job_queue *queue = CW_AT(queues, keyed_queue, intake->turn++ % queues->count)->queue;
+        cw_submission *next = STAILQ_FIRST(&queue->waiting);
+        if (!next || (is_held(intake, queue) && !even_held)) {
+            passed++;
+            continue;
+        }
+        STAILQ_REMOVE_HEAD(&queue->waiting, link);
+        STAILQ_INSERT_TAIL(group, next, link);
+        queue->taken++;
+        taken += next->size;
+        passed = 0;
+    }
+}
+
+void cw_intake_charge(cw_intake *intake, const cw_submission *submission, int64_t entry,
+                      int64_t now_ns)
+{
+    job_queue *queue = submission->queue;
+    queue->taken--;
+    intake->requests--;
+    intake->bytes -= (int64_t)submission->size;
+    if (!submission->load)
+        return;
+    *CW_PUSH(&intake->charges, charge) = (charge){entry, submission->load, now_ns, queue};
+    queue->load += submission->load;
+    intake->load += submission->load;
+}
+
+static void forget_idle_queues(cw_map *queues)
+{
+    size_t kept = 0;
+    CW_EACH (keyed_queue, each, &queues->items) {
+        if (each->queue->load || each->queue->taken || !STAILQ_EMPTY(&each->queue->waiting))
+            *CW_AT(&queues->items, keyed_queue, kept++) = *each;
+        else
+            free(each->queue);
+    }
+    if (kept < queues->items.count) {
+        queues->items.count = kept;
+        cw_map_reindex(queues);
+    }
+}
+
+void cw_intake_retire(cw_intake *intake, int64_t entry)
+{
+    charge *charges = intake->charges.items;
+    size_t filed = 0;
+    for (; filed < intake->charges.count && charges[filed].entry < entry; filed++) {
+        charges[filed].queue->load -= charges[filed].load;
+        intake->load -= charges[filed].load;
+    }
+    intake->charges.count -= filed;
+    if (filed)
+        memmove(charges, charges + filed, intake->charges.count * sizeof *charges);
+    forget_idle_queues(&intake->queues);
+}
+
+void cw_intake_measure(const cw_intake *intake, int64_t now_ns, cw_vitals *vitals)
+{
+    vitals->requests_queued = intake->requests;
+    vitals->bytes_queued = intake->bytes;
+    vitals->jobs_held_back = 0;
+    CW_EACH (const keyed_queue, each, &intake->queues.items)
+        vitals->jobs_held_back +=
+            !STAILQ_EMPTY(&each->queue->waiting) && is_held(intake, each->queue);
+    vitals->analysis_lag_ns =
+        intake->charges.count ? now_ns - CW_AT(&intake->charges, charge, 0)->since_ns : 0;
+}

@@ -1,0 +1,71 @@
+/* The requests that wait for the writer, in a queue for each job. It does no I/O and has no lock.
+ *
+ * The worker files the log in order, so whatever one job has there delays all others. Each job
+ * therefore has a budget for it, and past that its requests wait here. They go unacknowledged, and
+ * so the pressure passes to the spools of that job's agents. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "aggregator/data/vitals.h"
+#include "common/error.h"
+#include "common/map.h"
+
+/* In records, roughly: about a second of the worker's time. */
+enum {
+    CW_JOB_BUDGET = 1 << 19,
+    CW_LOG_BUDGET = 16 * CW_JOB_BUDGET,
+};
+
+/* See cw_committed_fn in aggregator/engine.h. */
+typedef void cw_written_fn(void *context, uint64_t request_id, const cw_array *undefined_sources,
+                           const cw_error *error);
+
+typedef struct cw_submission {
+    STAILQ_ENTRY(cw_submission) link;
+    struct cw_job_queue *queue;
+    cw_written_fn *written;
+    void *context;
+    /* The writer's. */
+    uint64_t id;
+    int64_t load;
+    cw_array undefined_sources;
+    cw_error *error;
+
+    size_t size;
+    char request[];
+} cw_submission;
+
+STAILQ_HEAD(cw_submissions, cw_submission);
+
+typedef struct {
+    cw_map queues;    /* Those with requests, or with something in the log. */
+    size_t turn;      /* Among them. */
+    cw_array charges; /* What they have in the log, oldest first. */
+    int64_t load;     /* Of all charges. */
+    int64_t requests, bytes;
+} cw_intake;
+
+void cw_intake_init(cw_intake *intake);
+
+/* No request may be left. */
+void cw_intake_free(cw_intake *intake);
+
+/* Queues a copy of a serialised IngestRequest, for the job of its first batch. Snapshots have a
+ * queue of their own, so that they pass their job's backlog. */
+void cw_intake_add(cw_intake *intake, const void *request, size_t size, cw_written_fn *written,
+                   void *context);
+
+/* Moves about `size` bytes to `group`, one request from each job in turn. With `even_held` it
+ * ignores the budgets. Each must be charged before the next call, and then be freed. */
+void cw_intake_take(cw_intake *intake, size_t size, bool even_held, struct cw_submissions *group);
+
+/* The submission's load, which may be 0, has gone into that entry of the log. */
+void cw_intake_charge(cw_intake *intake, const cw_submission *submission, int64_t entry,
+                      int64_t now_ns);
+
+/* The entries before `entry` are filed. */
+void cw_intake_retire(cw_intake *intake, int64_t entry);
+
+/* Fills in what is queued and held back, and the lag. */
+void cw_intake_measure(const cw_intake *intake, int64_t now_ns, cw_vitals *vitals);
