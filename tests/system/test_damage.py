@@ -1,0 +1,86 @@
+"""A torn spool, a corrupt ring and a lost store: what is gone is counted, and the job is watched on."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from harness import wait_for
+from planned_job import PlannedJob
+from planned_rank import OPS_PER_STEP, SLOW_RANK, WORLD_SIZE
+
+RECORD_SIZE, RING_SIZE = 128, 1 << 20
+
+
+def assert_loss_is_counted(job, client):
+    job.finish()
+    wait_for(lambda: (client.job("job") or {}).get("state") == "finished", "the job's end")
+    row = client.job("job")
+    assert row["dropped"] > 0 and row["ops"] > 0
+    assert row["ops"] + row["dropped"] == job.ops
+    assert "lost records" in client.run("op-stats", "job").stderr
+    return row["dropped"]
+
+
+def test_a_torn_spool(cluster):
+    absent, spool = f"unix:{cluster.folder}/data/socket", cluster.folder / "node-0-spool"
+    agent = cluster.agent(absent)
+    with PlannedJob(agent.rings) as job:
+        job.record(100)
+        agent.wait_for_output("reading rings")
+        assert agent.stop() == 0
+        (segment,) = spool.iterdir()
+        os.truncate(segment, segment.stat().st_size // 2)
+        job.record(100)
+        client = cluster.aggregator().client
+        agent = cluster.agent(absent)
+        assert assert_loss_is_counted(job, client) <= job.ops // 2
+    assert agent.output().count("cut short or damaged") == 1
+    assert {row["host"] for row in client.view("ranks", "job")} == {"node-0"}
+
+
+def test_a_corrupt_ring(cluster):
+    rings, damaged = cluster.folder / "node-0-rings", 7
+    rings.mkdir()
+    with PlannedJob(rings, COMMWATCH_RING_SIZE=RING_SIZE) as job:
+        job.record(10)
+        ring = min(rings.iterdir())
+        with ring.open("r+b") as file:
+            file.seek(ring.stat().st_size - RING_SIZE + 20 * RECORD_SIZE)
+            file.write(b"\xa5" * damaged * RECORD_SIZE)
+        job.record(10)
+        aggregator = cluster.aggregator()
+        cluster.agent(aggregator.address)
+        assert assert_loss_is_counted(job, aggregator.client) == damaged
+
+
+@pytest.mark.parametrize("loss", ["wiped", pytest.param("older copy", marks=pytest.mark.heavy)])
+def test_a_job_is_watched_on_when_the_store_is_lost(cluster, loss):
+    data, copy = cluster.folder / "data", cluster.folder / "copy"
+    cluster.aggregator().stop()
+    shutil.copytree(data, copy)
+    aggregator = cluster.aggregator()
+    agent = cluster.agent(aggregator.address)
+    with PlannedJob(agent.rings, slow_from=60) as job:
+        job.record(20)
+        job.wait_until_stored(aggregator.client)
+        aggregator.stop(signal.SIGKILL)
+        shutil.rmtree(data)
+        if loss == "older copy":
+            copy.rename(data)
+        client = cluster.aggregator(listen=aggregator.address).client
+        assert_watched_on(job, client)
+
+
+def assert_watched_on(job, client):
+    def is_defined():
+        groups = client.job("job") and client.view("groups", "job")
+        return groups and groups[0]["ranks"] == list(range(WORLD_SIZE))
+
+    wait_for(is_defined, "the definitions, though the job records nothing")
+    assert {row["host"] for row in client.view("ranks", "job")} == {"node-0"}
+    job.record(80)
+    wait_for(lambda: job.stored(client) >= 80 * OPS_PER_STEP * WORLD_SIZE, "the new steps")
+    client.run("incidents", "job", "--exit-code", status=3)
+    (found,) = client.view("incidents", "job")
+    assert (found["kind"], found["ranks"], found["hosts"]) == ("slow_rank", [SLOW_RANK], ["node-0"])

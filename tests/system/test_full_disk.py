@@ -1,0 +1,139 @@
+"""Disks that really fill, under the aggregator's store and under an agent's spool."""
+
+import contextlib
+import json
+import signal
+import threading
+import urllib.request
+
+import pytest
+from harness import Client, wait_for
+from namespaces import Disk
+from planned_job import PlannedJob
+from simulated import counter
+
+DISK_MB = 40
+STOPS_AT = DISK_MB * 2**20 // 5
+
+
+@pytest.fixture
+def disk(tmp_path):
+    with contextlib.closing(Disk(tmp_path, DISK_MB, in_memory=True)) as made:
+        yield made
+
+
+@contextlib.contextmanager
+def kept_full(disk):
+    """Something else takes every byte that comes free, the store's reserve included."""
+    done = threading.Event()
+
+    def fill():
+        while not done.wait(0.001):
+            disk.fill()
+
+    filler = threading.Thread(target=fill)
+    disk.fill()
+    filler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        filler.join()
+
+
+def wait_until_full(client):
+    wait_for(lambda: counter(client, "disk_full"), "the state 'disk full'")
+
+
+def assert_answers(aggregator, ops):
+    done = aggregator.client.run("op-stats", "job", "--format", "json")
+    assert sum(row["count"] for row in json.loads(done.stdout)) == ops
+    assert "is full" in done.stderr
+    assert aggregator.client.run("export", "job").stdout.count('"type":"op"') == ops
+    with urllib.request.urlopen(f"http://{aggregator.http}/api/v1/jobs") as answer:
+        assert json.load(answer)[0]["ops"] == ops
+        assert any("is full" in note for note in answer.headers.get_all("Commwatch-Note"))
+
+
+def test_a_disk_that_something_else_fills(disk, cluster):
+    data = disk.path / "data"
+    aggregator = cluster.aggregator(data=data)
+    agent = cluster.agent(aggregator.address)
+    with PlannedJob(agent.rings) as job:
+        job.record(100)
+        job.wait_until_stored(aggregator.client)
+        before = job.ops
+        with kept_full(disk):
+            job.record(100)
+            wait_until_full(aggregator.client)
+            agent.wait_for_output("is full")
+            assert_answers(aggregator, before)
+            aggregator.stop(signal.SIGKILL)
+            aggregator = cluster.aggregator(data=data, listen=aggregator.address)
+            assert_answers(aggregator, before)
+            job.record(100)
+        disk.make_room()
+        job.assert_exact(aggregator.client)
+    assert counter(aggregator.client, "disk_full") == counter(aggregator.client, "failed") == 0
+    aggregator.wait_for_output("takes data again")
+    assert aggregator.stop() == 0
+
+
+@pytest.mark.heavy
+def test_a_disk_that_fills_again_and_again_under_load(disk, cluster):
+    """The writes of the writer, the worker and RocksDB's own threads fail where they happen to."""
+    aggregator = cluster.aggregator(data=disk.path / "data")
+    agent = cluster.agent(aggregator.address)
+    with PlannedJob(agent.rings) as job:
+        for _ in range(3):
+            commits = counter(aggregator.client, "commits")
+            job.begin(600)
+            wait_for(lambda n=commits: counter(aggregator.client, "commits") > n, "a commit")
+            with kept_full(disk):
+                job.record()
+                assert aggregator.client.job("job") or counter(aggregator.client, "disk_full")
+            disk.make_room()
+        job.assert_exact(aggregator.client)
+    assert aggregator.stop() == 0
+
+
+@pytest.mark.heavy
+def test_ingest_stops_while_there_is_room_to_analyse(disk, cluster):
+    aggregator = cluster.aggregator(data=disk.path / "data")
+    disk.fill(leaving=STOPS_AT + 300_000)
+    agent = cluster.agent(aggregator.address)
+    with PlannedJob(agent.rings) as job:
+        wait_for(lambda: job.record(200) or counter(aggregator.client, "disk_full"), "a full disk")
+        aggregator.client.run("incidents", "job", "--exit-code")
+        assert counter(aggregator.client, "log_entries_waiting") == 0
+        assert disk.free() > 0
+        disk.make_room()
+        job.assert_exact(aggregator.client)
+    assert "No space" not in aggregator.output()
+
+
+def test_a_local_store_on_a_full_disk_is_read(disk, tmp_path):
+    client, events = Client("--data", disk.path / "data"), tmp_path / "events.jsonl"
+    events.write_text(
+        '{"type":"op","rank":0,"group":"g","seq":0,"op":"barrier","start_ns":1,"end_ns":2}\n'
+    )
+    client.run("import", events, "--job", "job")
+    with kept_full(disk):
+        assert client.job("job")["ops"] == 1
+
+
+def test_a_full_disk_under_the_spool(disk, cluster):
+    flags = [f"unix:{cluster.folder}/data/socket", "--spool", disk.path / "spool"]
+    agent = cluster.agent(*flags)
+    agent.wait_for_output("reading rings")
+    disk.fill()
+    with PlannedJob(agent.rings) as job:
+        job.record(100)
+        agent.wait_for_output("cannot write to the spool .*No space left")
+        agent.stop(signal.SIGKILL)
+        agent = cluster.agent(*flags)
+        agent.wait_for_output("No space left")
+        disk.make_room()
+        job.finish()
+        job.assert_exact(cluster.aggregator().client)
+    agent.wait_for_output("the backlog is delivered")
