@@ -8,10 +8,10 @@
 static void add(cw_intake *intake, const char *job, uint64_t snapshot, const char *name)
 {
     cw_packer packer = {0};
+    cw_records none = {0};
     cw_uplink_source source = {.id = 1, .job = job};
-    cw_packer_add(
-        &packer,
-        &(cw_uplink_batch){.source = &source, .records = &(cw_records){0}, .snapshot = snapshot});
+    cw_packer_add(&packer,
+                  &(cw_uplink_batch){.source = &source, .records = &none, .snapshot = snapshot});
     cw_packed request;
     assert_true(cw_packer_take(&packer, true, &request));
     cw_intake_add(intake, request.bytes.items, request.bytes.count, NULL, (void *)name);
