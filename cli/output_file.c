@@ -16,6 +16,7 @@ typedef struct {
     const char *name; /* As the user knows it. */
     cw_produce_fn *produce;
     void *context;
+    mode_t mode; /* Of a new file, before the umask. */
     int fd;
     char *partial; /* The file that is being written, and the name that it will get. */
     char *final;
@@ -84,15 +85,12 @@ static cw_error *open_file(output_file *self)
     mode_t mask = umask(0);
     umask(mask);
     /* Some file systems have no modes, which is no reason to fail. */
-    fchmod(self->fd, exists ? old.st_mode & 0777 : 0666 & ~mask);
+    fchmod(self->fd, exists ? old.st_mode & 0777 : self->mode & ~mask);
     return NULL;
 }
 
-int cw_write_output(const char *path, cw_produce_fn *produce, void *context)
+static int write_output(output_file self)
 {
-    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-        return cw_exit_status(produce(stdout, "the output", context));
-    output_file self = {.name = path, .produce = produce, .context = context};
     cw_error *error = open_file(&self);
     int status = error          ? cw_exit_status(error)
                  : self.partial ? cw_work_then_remove(work, &self, self.partial)
@@ -102,4 +100,18 @@ int cw_write_output(const char *path, cw_produce_fn *produce, void *context)
     free(self.partial);
     free(self.final);
     return status;
+}
+
+int cw_write_output(const char *path, cw_produce_fn *produce, void *context)
+{
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return cw_exit_status(produce(stdout, "the output", context));
+    return write_output(
+        (output_file){.name = path, .produce = produce, .context = context, .mode = 0666});
+}
+
+int cw_write_private_output(const char *path, cw_produce_fn *produce, void *context)
+{
+    return write_output(
+        (output_file){.name = path, .produce = produce, .context = context, .mode = 0600});
 }

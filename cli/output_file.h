@@ -12,3 +12,6 @@ typedef cw_error *cw_produce_fn(FILE *out, const char *name, void *context);
 /* Writes to `path`, gzipped if it ends in .gz, or to standard output for NULL and "-". It must be
  * called before any thread is started. Returns the exit status. */
 int cw_write_output(const char *path, cw_produce_fn *produce, void *context);
+
+/* The same for a file that, if new, only its owner may read. No `path` is special. */
+int cw_write_private_output(const char *path, cw_produce_fn *produce, void *context);

@@ -1,25 +1,14 @@
 #include "cli/paths.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/files.h"
 #include "common/memory.h"
-
-enum {
-    OPEN_FOLDERS = 16
-};
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
 
 char *cw_absolute_path(const char *path)
 {
@@ -27,6 +16,16 @@ char *cw_absolute_path(const char *path)
     char *absolute = here ? cw_format("%s/%s", here, path) : cw_strdup(path);
     free(here);
     return absolute;
+}
+
+char *cw_existing_ancestor(const char *path)
+{
+    char *copy = cw_absolute_path(path), *existing = copy;
+    while (access(existing, F_OK) != 0 && errno != EACCES && strlen(existing) > 1)
+        existing = dirname(existing);
+    existing = cw_strdup(existing);
+    free(copy);
+    return existing;
 }
 
 char *cw_base_name(const char *path)
@@ -49,9 +48,4 @@ cw_error *cw_scratch_folder(const char *parent, const char *prefix, char **path)
     }
     free(base);
     return error;
-}
-
-void cw_remove_tree(const char *path)
-{
-    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -4,6 +4,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
+
+#define RESTART_SIGNAL SIGUSR2
+
+static bool allows_restarts;
 
 static sigset_t stop_signals(void)
 {
@@ -29,12 +34,36 @@ void cw_daemon_prepare(void)
     }
 }
 
-void cw_daemon_wait_for_stop(void)
+bool cw_daemon_wait_for_stop(void)
 {
-    sigset_t set = stop_signals();
+    sigset_t stops = stop_signals(), awaited = stops;
+    if (allows_restarts)
+        sigaddset(&awaited, RESTART_SIGNAL);
     int number;
-    sigwait(&set, &number);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    sigwait(&awaited, &number);
+    if (number == RESTART_SIGNAL)
+        return false;
+    pthread_sigmask(SIG_UNBLOCK, &stops, NULL);
+    return true;
+}
+
+void cw_daemon_allow_restarts(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, RESTART_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    allows_restarts = true;
+}
+
+bool cw_daemon_can_restart(void)
+{
+    return allows_restarts;
+}
+
+void cw_daemon_ask_for_restart(void)
+{
+    kill(getpid(), RESTART_SIGNAL);
 }
 
 const char *cw_daemon_setting(const char *variable, const char *otherwise)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +10,10 @@
 #include <unistd.h>
 
 #include "common/memory.h"
+
+enum {
+    OPEN_FOLDERS = 16
+};
 
 /* Returns an errno. What is later synced in a new folder is only as safe as the folder's name. */
 static int make_folder(const char *path)
@@ -77,4 +82,16 @@ cw_error *cw_temporary_file(FILE **file)
     free(path);
     *file = fd < 0 ? NULL : fdopen(fd, "w+");
     return *file ? NULL : cw_error_errno(errno, "cannot make a file in %s", cw_temporary_folder());
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void cw_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

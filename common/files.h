@@ -13,3 +13,6 @@ const char *cw_temporary_folder(void);
 
 /* A file without a name, for writing and reading back. */
 CW_MUST_USE cw_error *cw_temporary_file(FILE **file);
+
+/* Removes a file or a folder with its contents, as far as it can. It follows no link. */
+void cw_remove_tree(const char *path);

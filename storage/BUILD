@@ -6,5 +6,6 @@ cc_library(
     deps = [
         "//common",
         "//third_party:rocksdb",
+        "//third_party:zstd",
     ],
 )

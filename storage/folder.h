@@ -9,8 +9,12 @@ enum {
     CW_STORE_FORMAT = 1
 };
 
-/* Creates the folder if need be and locks it until `*lock_fd` is closed. A store of another format
- * is refused before anything in it is touched. CW_UNAVAILABLE means that it is locked already. */
+/* Creates the folder if need be and locks it until `*lock_fd` is closed. CW_UNAVAILABLE means that
+ * it is locked already. */
+CW_MUST_USE cw_error *cw_store_folder_lock(const char *folder, int *lock_fd);
+
+/* The same, and makes it ready for the database to open. A store of a newer format is refused
+ * before anything in it is touched. */
 CW_MUST_USE cw_error *cw_store_folder_claim(const char *folder, int *lock_fd);
 
 /* RocksDB starts a log at each opening, and removes none until something is written, so a store

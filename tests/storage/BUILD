@@ -4,3 +4,11 @@ unit_test(
     name = "store_test",
     deps = ["//storage"],
 )
+
+unit_test(
+    name = "archive_test",
+    deps = [
+        "//storage",
+        "//third_party:zstd",
+    ],
+)
