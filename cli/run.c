@@ -6,6 +6,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "agent/collectors/job_name.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -141,9 +142,27 @@ static int run_with_agent(const cw_invocation *invocation, cw_job_settings setti
     return status;
 }
 
-/* Every job that torchrun or python starts would otherwise have the same name. */
+/* A torchrun that we start has yet to set its variable. `words` ends with NULL. */
+static const char *run_id_of(char *const *words)
+{
+    const size_t size = strlen("--rdzv-id");
+    for (; *words; words++) {
+        if (strncmp(*words, "--rdzv-id", size) != 0 && strncmp(*words, "--rdzv_id", size) != 0)
+            continue;
+        if ((*words)[size] == '=')
+            return *words + size + 1;
+        if (!(*words)[size])
+            return words[1];
+    }
+    return getenv("TORCHELASTIC_RUN_ID");
+}
+
 static char *default_name(const cw_array *words)
 {
+    char name[CW_LAUNCHER_NAME_SIZE];
+    if (cw_name_from_launcher(name, sizeof name, run_id_of(words->items)))
+        return cw_strdup(name);
+    /* Every job that torchrun or python starts would otherwise have the same name. */
     CW_EACH (char *const, word, words) {
         const char *dot = strrchr(*word, '.');
         if (dot && strcmp(dot, ".py") == 0 && !strpbrk(*word, " =\n"))
@@ -169,7 +188,7 @@ static int run_job(const cw_invocation *invocation)
 }
 
 static const cw_flag run_flags[] = {
-    {"job", "NAME", "the job's name; the default is its Python script's, else the command's",
+    {"job", "NAME", "the job's name; the default is Slurm's, torchrun's or the script's",
      "COMMWATCH_JOB", CW_FLAG_TEXT},
     {"rings", "DIR", "leave the rings in DIR for the agent that reads it, and start none",
      "COMMWATCH_RINGS", CW_FLAG_PATH},

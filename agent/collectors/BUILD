@@ -19,7 +19,10 @@ cc_library(
 
 cc_library(
     name = "rank_variables",
-    hdrs = ["rank_variables.h"],
+    hdrs = [
+        "job_name.h",
+        "rank_variables.h",
+    ],
     visibility = ["//cli:__pkg__"],
 )
 
@@ -39,6 +42,7 @@ cc_library(
         ["*.h"],
         exclude = [
             "commwatch.h",
+            "job_name.h",
             "rank_variables.h",
             "ring_layout.h",
             "text.h",

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "agent/collectors/job_name.h"
 #include "agent/collectors/rank_variables.h"
 #include "agent/collectors/text.h"
 
@@ -84,13 +85,13 @@ static const char *name_program(char words[static TEXT_SIZE])
 static void name_job(char *job, size_t size)
 {
     char words[TEXT_SIZE];
-    const char *program = name_program(words);
+    bool is_named = cw_name_from_launcher(words, sizeof words, cw_env("TORCHELASTIC_RUN_ID"));
+    const char *otherwise = is_named ? words : name_program(words);
     const char *space = cw_env("COMMWATCH_NAMESPACE");
     char text[TEXT_SIZE] = "";
     if (space)
         cw_text_append(text, sizeof text, "%.1000s/", space);
-    cw_text_append(text, sizeof text, "%.3000s",
-                   env_or("COMMWATCH_JOB", env_or("SLURM_JOB_NAME", program)));
+    cw_text_append(text, sizeof text, "%.3000s", env_or("COMMWATCH_JOB", otherwise));
     cw_text_set_unique(job, size, text);
 }
 

@@ -28,17 +28,17 @@ if __name__ == "__main__":
 """
 
 
-def launch(client, folder, *command, **env):
+def launch(client, folder, *command, job="train.py", **env):
     (folder / "train.py").write_text(SCRIPT)
     client.run(
         "run", "--", *command, "train.py", cwd=folder, env={"GLOO_SOCKET_IFNAME": "lo"} | env
     )
-    ranks = client.view("ranks", "train.py")
+    ranks = client.view("ranks", job)
     assert [(row["rank"], row["state"], row["ops"]) for row in ranks] == [
         (0, "exited", 10),
         (1, "exited", 10),
     ]
-    return [(row["state"], row["ranks"]) for row in client.view("attempts", "train.py")]
+    return [(row["state"], row["ranks"]) for row in client.view("attempts", job)]
 
 
 def test_a_restart_by_torchrun_is_a_new_attempt(local, tmp_path, torch_python):
@@ -51,4 +51,4 @@ def test_a_restart_by_torchrun_is_a_new_attempt(local, tmp_path, torch_python):
 
 def test_ranks_that_one_slurm_task_spawns_keep_their_own_numbers(local, tmp_path, torch_python):
     one_task = {"SLURM_PROCID": 0, "SLURM_NTASKS": 1, "SLURM_JOB_ID": 7}
-    assert launch(local, tmp_path, torch_python, **one_task) == [("finished", 2)]
+    assert launch(local, tmp_path, torch_python, job="slurm-7", **one_task) == [("finished", 2)]

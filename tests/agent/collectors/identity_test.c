@@ -31,6 +31,22 @@ static const cw_ring_identity *identity_under(const char *settings)
     return &identity;
 }
 
+TEST(launchers_name_jobs_that_run_at_once_apart)
+{
+    static const char *const cases[][2] = {
+        {"SLURM_JOB_NAME=llama SLURM_JOB_ID=4711", "llama-4711"},
+        {"SLURM_JOB_NAME=llama SLURM_JOB_ID=4711 SLURM_RESTART_COUNT=2", "llama-4711"},
+        {"SLURM_JOB_NAME=a SLURM_JOB_ID=9 SLURM_ARRAY_JOB_ID=7 SLURM_ARRAY_TASK_ID=3", "a-7_3"},
+        {"SLURM_JOB_NAME= SLURM_JOB_ID=4711", "slurm-4711"},
+        {"SLURM_JOB_NAME=llama SLURM_JOB_ID=4711 TORCHELASTIC_RUN_ID=29500", "llama-4711"},
+        {"TORCHELASTIC_RUN_ID=llama COMMWATCH_NAMESPACE=team", "team/llama"},
+        {"TORCHELASTIC_RUN_ID=none", "identity_test"},
+        {"TORCHELASTIC_RUN_ID=5f0c1e9a-77b2-4d1c-9a30-0c6f2b8e4d11", "identity_test"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(identity_under(cases[i][0])->job, cases[i][1]);
+}
+
 TEST(jobs_and_hosts_are_named_by_precedence)
 {
     assert_string_equal(identity_under("")->job, "identity_test");
