@@ -34,8 +34,11 @@ static char *library_folder(const char *given)
     if (given)
         return cw_absolute_path(given);
     char *program = realpath("/proc/self/exe", NULL);
-    char *folder = cw_format("%s/lib", program ? dirname(dirname(program)) : "/usr");
+    char *folder = cw_format("%s/lib/commwatch", program ? dirname(dirname(program)) : "/usr");
     free(program);
+    /* Installed, they have a folder of their own, since it goes on the job's library path. */
+    if (access(folder, F_OK) != 0)
+        *strrchr(folder, '/') = '\0';
     return folder;
 }
 

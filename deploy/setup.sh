@@ -12,6 +12,8 @@ declare -A DEBIAN=(
         python3-protobuf python3-pyte python3-venv lammps"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [bench]="python3-venv"
+    [package]="debhelper python3-setuptools python3-wheel"
+    [package-test]="git iproute2 lintian man-db pkgconf python3-yaml"
     [image]="busybox"
     [kubernetes]="openssl python3-yaml"
     [kubelet]="buildah containerd containernetworking-plugins iproute2 iptables mmdebstrap runc"

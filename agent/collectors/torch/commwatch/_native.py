@@ -63,8 +63,9 @@ OP_SIZE = ctypes.sizeof(Op)
 
 def _load(name: str) -> ctypes.PyDLL:
     """As a PyDLL its calls keep the GIL. They are short, and getting it back may take long."""
-    beside = os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__))))
-    for folder in os.environ.get("COMMWATCH_LIB"), beside:
+    inside = os.path.dirname(os.path.realpath(__file__))  # As in the wheel.
+    beside = os.path.dirname(os.path.dirname(inside))
+    for folder in os.environ.get("COMMWATCH_LIB"), inside, beside:
         if folder and os.path.exists(path := os.path.join(folder, name)):
             return ctypes.PyDLL(path)
     return ctypes.PyDLL(name)

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# An MPI job on nodes that have no agent: each task brings its own. COMMWATCH_SERVER names the
+# aggregator, and Slurm passes it on from where you submit.
+# usage: sbatch mpi.sbatch PROGRAM [ARGUMENTS]
+#SBATCH --job-name=melt
+#SBATCH --ntasks=4
+
+: "${COMMWATCH_SERVER:?name the aggregator, as HOST:PORT}"
+srun commwatch run -- "$@"
+status=$?
+# In the job's output, for whoever wonders later why it was slow.
+commwatch report "$SLURM_JOB_NAME-$SLURM_JOB_ID"
+exit $status
