@@ -45,6 +45,7 @@ package_group(
         "//aggregator",
         "//aggregator/data",
         "//aggregator/ingest",
+        "//aggregator/metrics",
         "//aggregator/server",
         "//aggregator/views",
     ],
@@ -57,3 +58,5 @@ package_group(
         "//tests/...",
     ],
 )
+
+exports_files(["docs/runbook.md"])
