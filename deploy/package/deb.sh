@@ -23,7 +23,7 @@ lay_out() {
     install -m 644 -t "$share/doc/commwatch" README.md
     mkdir -p "$root/usr/lib" "$share"/{commwatch,pkgconfig,bash-completion/completions}
     cp -R "$out/lib" "$root/usr/lib/commwatch"
-    cp -R deploy/{prometheus,grafana,slurm} "$share/commwatch"
+    cp -RL deploy/{prometheus,grafana,slurm} "$share/commwatch"
     find "$root" -name __pycache__ -prune -exec rm -r {} +
     sed "s/@VERSION@/$version/" deploy/package/commwatch.pc >"$share/pkgconfig/commwatch.pc"
     "$out/bin/commwatch" completion bash >"$share/bash-completion/completions/commwatch"
