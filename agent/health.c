@@ -12,6 +12,8 @@
 
 #define RECENT_NS (60 * CW_SECOND)
 
+static cw_gauges published[CW_AGENT_ROLES];
+
 cw_health cw_health_new(const char *node, cw_agent_role role)
 {
     char machine[HOST_NAME_MAX + 1] = "";
@@ -68,4 +70,24 @@ void cw_health_pack(const cw_health *health, cw_array *request)
     commwatch__v1__ingest_request__pack(
         &message,
         cw_array_grow(request, 1, commwatch__v1__ingest_request__get_packed_size(&message)));
+}
+
+const cw_gauges *cw_health_gauges(cw_agent_role role)
+{
+    return &published[role];
+}
+
+void cw_health_publish(const cw_health *health, uint64_t spooled_bytes)
+{
+    cw_gauges *gauges = &published[health->role];
+    int64_t now_ns = cw_monotonic_ns();
+    gauges->is_delivering = health->notice.acknowledged_ns && !*health->notice.delivery_trouble;
+    gauges->spooled_bytes = (int64_t)spooled_bytes;
+    if (!spooled_bytes || !gauges->spooling_since_ns)
+        gauges->spooling_since_ns = spooled_bytes ? now_ns : 0;
+    gauges->rings = health->rings;
+    gauges->unreadable_rings = health->unreadable_rings;
+    gauges->dropped = (int64_t)health->dropped;
+    gauges->refusals = (int64_t)health->refusals;
+    gauges->updated_ns = now_ns;
 }

@@ -1,6 +1,7 @@
 /* What an agent says of itself: AgentStatus in proto/ingest.proto. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -31,3 +32,18 @@ cw_notice *cw_health_notice(cw_health *health, uint64_t spooled_bytes);
 
 /* Replaces `request` with the bytes of an IngestRequest that has no id yet. */
 void cw_health_pack(const cw_health *health, cw_array *request);
+
+/* The same for /metrics, which must not wait for a thread that is stuck on a disk. Times are on the
+ * monotonic clock, and 0 for never. */
+typedef struct {
+    _Atomic int64_t updated_ns;
+    _Atomic int64_t spooling_since_ns; /* 0 while the spool is empty. */
+    _Atomic int64_t spooled_bytes;
+    _Atomic int64_t rings, unreadable_rings;
+    _Atomic int64_t dropped, refusals;
+    atomic_bool is_delivering;
+} cw_gauges;
+
+/* A process has one set for each role. Any thread may read it. */
+const cw_gauges *cw_health_gauges(cw_agent_role role);
+void cw_health_publish(const cw_health *health, uint64_t spooled_bytes);

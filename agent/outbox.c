@@ -287,6 +287,7 @@ bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns)
     bool delivered = event.kind == CW_PIPELINE_ACKED && event.id >= FIRST_LANE;
     if (delivered || (cw_pipeline_is_connected(outbox->pipeline) && cw_outbox_is_empty(outbox)))
         report_recovery(outbox);
+    cw_health_publish(&outbox->health, cw_outbox_spooled_bytes(outbox));
     return delivered;
 }
 

@@ -9,6 +9,7 @@ cc_library(
     deps = [
         "//aggregator/data",
         "//aggregator/ingest",
+        "//aggregator/metrics",
         "//aggregator/views",
         "//common",
         "//proto",

@@ -8,6 +8,7 @@
 #include "aggregator/health.h"
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/writer.h"
+#include "aggregator/metrics/scrape.h"
 #include "aggregator/views/request.h"
 #include "common/clock.h"
 #include "storage/folder.h"
@@ -64,6 +65,7 @@ void cw_engine_close(cw_engine *engine)
     cw_worker_stop(engine->worker);
     cw_disk_guard_stop(engine->guard);
     cw_store_close(engine->store);
+    cw_lately_free(&engine->counters.lately);
     free(engine);
 }
 
@@ -117,6 +119,18 @@ static void end_request(cw_request *request)
 {
     cw_request_free(request);
     cw_reader_free(request->reader);
+}
+
+void cw_engine_scrape(cw_engine *engine, cw_exposition *exposition)
+{
+    cw_vitals vitals = cw_engine_health(engine);
+    cw_request request = {.store = engine->store,
+                          .reader = cw_reader_snapshot(engine->store),
+                          .counters = &engine->counters,
+                          .vitals = &vitals,
+                          .now_ns = cw_wall_ns()};
+    cw_scrape(&request, exposition);
+    end_request(&request);
 }
 
 cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sink)

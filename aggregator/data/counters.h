@@ -4,7 +4,10 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "aggregator/data/lately.h"
+
 typedef struct {
+    cw_lately lately;
     _Atomic int64_t commits;
     _Atomic int64_t batches_stored;
     _Atomic int64_t batches_repeated;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "aggregator/analysis/bandwidth.h"
 #include "aggregator/analysis/pace.h"
 #include "aggregator/data/rollups.h"
 #include "aggregator/data/select.h"
@@ -83,22 +84,97 @@ static double waiting_share(const cw_pace *pace)
     return count ? sum / count : NAN;
 }
 
+static double share_of(const cw_pace *pace, cw_pace_figure figure)
+{
+    double sum = 0, count = 0;
+    CW_EACH (const cw_rank_pace, rank, &pace->ranks.items) {
+        if (isnan(rank->of[figure]) || !(rank->of[CW_PACE_TIME] > 0))
+            continue;
+        sum += fmin(1, rank->of[figure] / rank->of[CW_PACE_TIME]);
+        count++;
+    }
+    return count ? sum / count : NAN;
+}
+
+static void sample_bands(const cw_dataset *dataset, cw_array *bands)
+{
+    cw_dataset_list_bands(dataset, CW_NULL, bands);
+    size_t sampled = bands->count < SAMPLED_BANDS ? bands->count : SAMPLED_BANDS;
+    for (size_t i = 0; i < sampled; i++)
+        *CW_AT(bands, int64_t, i) = *CW_AT(bands, int64_t, i * bands->count / sampled);
+    bands->count = sampled;
+}
+
 cw_error *cw_recent_read(cw_dataset *dataset, bool exact, cw_recent *recent)
 {
     cw_array bands = {0};
-    cw_dataset_list_bands(dataset, CW_NULL, &bands);
-    size_t sampled = bands.count < SAMPLED_BANDS ? bands.count : SAMPLED_BANDS;
+    sample_bands(dataset, &bands);
     cw_pace pace;
     cw_pace_init(&pace);
     cw_error *error = NULL;
     recent->step = CW_NULL;
-    for (size_t i = 0; i < sampled && !error; i++)
-        error = add_band(dataset, *CW_AT(&bands, int64_t, i * bands.count / sampled), exact, &pace,
-                         &recent->step);
+    for (size_t i = 0; i < bands.count && !error; i++)
+        error = add_band(dataset, *CW_AT(&bands, int64_t, i), exact, &pace, &recent->step);
     cw_map_sort(&pace.ranks); /* A sum of reals depends on its order. */
     recent->step_ns = cw_pace_spread(&pace).median_ns;
     recent->waiting_share = waiting_share(&pace);
+    recent->communication_share = share_of(&pace, CW_PACE_COMMUNICATION);
+    recent->exposed_share = share_of(&pace, CW_PACE_EXPOSED);
     cw_pace_free(&pace);
+    cw_array_free(&bands);
+    return error;
+}
+
+typedef struct {
+    cw_map *types, *links;
+} flows;
+
+static void add_flow(cw_map *map, cw_symbol kind, int64_t bytes, int64_t time_ns)
+{
+    if (bytes <= 0 || time_ns <= 0)
+        return;
+    cw_flow *flow = cw_map_insert(map, &kind, NULL);
+    flow->bytes += (double)bytes;
+    flow->time_ns += (double)time_ns;
+}
+
+/* Window by window, since a total counts only if each of its operations has a transit time, and
+ * in the latest window some member has often not reported yet. */
+static cw_error *add_window_flows(void *context, const cw_rollup *window)
+{
+    const flows *f = context;
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_OPS | CW_WANT_LINKS);
+    cw_error *error = add_window(&summary, window);
+    CW_EACH (const cw_op_total, total, &summary.ops.items) {
+        if (total->unsplit_ns <= 0 && total->untimed <= 0)
+            add_flow(f->types, total->type, total->bytes, total->transit_ns);
+    }
+    cw_map loads = CW_MAP(cw_link_load, 2);
+    cw_add_link_loads(&summary.links.items, &(cw_references){0}, false, &loads);
+    CW_EACH (const cw_link_load, load, &loads.items)
+        add_flow(f->links, load->link, load->timed_bytes, load->time_ns);
+    cw_map_free(&loads);
+    cw_summary_free(&summary);
+    return error;
+}
+
+static cw_error *add_band_flows(cw_dataset *dataset, int64_t band, flows *f)
+{
+    cw_bounds bounds = cw_no_bounds;
+    CW_TRY(cw_rollups_walk(dataset, band, &cw_everything, CW_WALK_COARSEST, add_bounds, &bounds));
+    cw_filter filter = cw_everything;
+    filter.since_ns = cw_minus(bounds.last_ns, RECENT_NS);
+    return cw_rollups_walk(dataset, band, &filter, CW_WALK_WINDOWS, add_window_flows, f);
+}
+
+cw_error *cw_recent_flows(cw_dataset *dataset, cw_map *types, cw_map *links)
+{
+    cw_array bands = {0};
+    sample_bands(dataset, &bands);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands.count && !error; i++)
+        error = add_band_flows(dataset, *CW_AT(&bands, int64_t, i), &(flows){types, links});
     cw_array_free(&bands);
     return error;
 }

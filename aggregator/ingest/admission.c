@@ -105,6 +105,7 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
     cw_log_append(&logged, &admission->entry);
     submission->load += load_of(&logged);
     admission->counters->batches_stored++;
+    cw_lately_note(&admission->counters->lately, source->job, now_ns);
     return NULL;
 }
 
