@@ -45,8 +45,8 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
     cw_engine *opened = *engine = cw_alloc(sizeof *opened);
     opened->store = store;
     opened->guard = cw_disk_guard_start(store);
-    opened->worker =
-        cw_worker_start(store, cursor, log_end, options->hang_after_ns, &opened->counters);
+    opened->worker = cw_worker_start(store, cursor, log_end, options->hang_after_ns,
+                                     &options->retention, &opened->counters);
     opened->writer =
         cw_writer_start(store, log_end, opened->worker, opened->guard, &opened->counters);
     return NULL;
@@ -170,6 +170,11 @@ cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn
         error = cw_export(&request.data, emit, context);
     end_request(&request);
     return error;
+}
+
+cw_error *cw_engine_delete(cw_engine *engine, const cw_deletion *deletion, cw_deleted *deleted)
+{
+    return cw_worker_delete(engine->worker, deletion, deleted);
 }
 
 void cw_engine_interrupt(cw_engine *engine)

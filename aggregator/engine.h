@@ -2,8 +2,10 @@
  * Every function but open and close may be called from any thread. */
 #pragma once
 
+#include "aggregator/data/policy.h"
 #include "common/array.h"
 #include "common/table.h"
+#include "proto/deletion.h"
 #include "proto/query.h"
 
 typedef struct cw_engine cw_engine;
@@ -11,6 +13,7 @@ typedef struct cw_engine cw_engine;
 /* Copied when the engine opens. Zero stands for the default in every member. */
 typedef struct {
     int64_t hang_after_ns; /* When a stall becomes an incident; by default, as suits its job. */
+    cw_policy retention;   /* By default everything is kept. */
 } cw_engine_options;
 
 /* Opens or creates the store in `folder` and resumes analysis where it stopped. The error is
@@ -46,6 +49,11 @@ typedef cw_error *cw_block_fn(void *context, const void *block, size_t size);
  * attempt; its view is ignored. Each group's member records come in one run, by local rank. */
 CW_MUST_USE cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
                                        void *context);
+
+/* Removes a job or an attempt, with all that was acknowledged of it, and frees its space. Blocks.
+ */
+CW_MUST_USE cw_error *cw_engine_delete(cw_engine *engine, const cw_deletion *deletion,
+                                       cw_deleted *deleted);
 
 /* Makes queries that are waiting for analysis fail with CW_UNAVAILABLE, now and from now on, and
  * holds no request back, so that a server can stop promptly. */

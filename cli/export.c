@@ -1,6 +1,7 @@
 #include "agent/importers/events_writer.h"
 #include "cli/commands.h"
 #include "cli/connection.h"
+#include "cli/messages.h"
 #include "cli/output_file.h"
 #include "proto/block.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     const char *name; /* Of the output, as the user knows it. */
     cw_events_writer *writer;
     cw_records records;
+    int64_t expired;
 } export_task;
 
 static cw_error *write_block(void *context, const void *block, size_t size)
@@ -16,6 +18,10 @@ static cw_error *write_block(void *context, const void *block, size_t size)
     export_task *self = context;
     cw_records_clear(&self->records);
     CW_TRY(cw_records_decode(block, size, CW_MAX_BATCH_RECORDS, &self->records));
+    CW_EACH (const cw_loss, loss, &self->records.of[CW_LOSS]) {
+        if (loss->reason == cw_symbol_of(CW_EXPIRED_REASON))
+            self->expired = loss->count;
+    }
     return cw_events_writer_add(self->writer, &self->records);
 }
 
@@ -48,6 +54,11 @@ static cw_error *write_export(FILE *out, const char *name, void *context)
     if (!error)
         error = cw_connection_ask(&connection, try_to_export, out, self);
     cw_connection_close(&connection);
+    if (!error && self->expired)
+        cw_log(CW_LOG_WARNING,
+               "%ld raw records of this attempt have expired, and the export lacks them; "
+               "'commwatch storage' says how far back it reaches",
+               (long)self->expired);
     return error;
 }
 

@@ -29,6 +29,11 @@ static const struct {
     [CW_KEY_JUDGED] = {CW_FAMILY_METADATA, 1},
     [CW_KEY_STALL] = {CW_FAMILY_METADATA, 1},
     [CW_KEY_STALL_DUE] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_HOLDING] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_ARRIVAL] = {CW_FAMILY_ROLLUPS, 2},
+    [CW_KEY_SOURCE] = {CW_FAMILY_METADATA, 2},
+    [CW_KEY_FORGOTTEN] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_INCIDENT_NOTE] = {CW_FAMILY_INCIDENTS, 2},
 };
 
 /* Flipped so that negative numbers sort first as bytes. */

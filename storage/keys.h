@@ -36,6 +36,12 @@ typedef enum {
     CW_KEY_JUDGED = 22,      /* (attempt): how many steps they have judged. */
     CW_KEY_STALL = 18,       /* (attempt): it may be stalled, and for how long it is. */
     CW_KEY_STALL_DUE = 19,   /* (attempt): that has not been looked into since its last records. */
+    /* For retention. */
+    CW_KEY_HOLDING = 24,   /* (attempt): its sizes, and how far it has expired. */
+    CW_KEY_ARRIVAL = 25,   /* (attempt, slice): when its latest record came. */
+    CW_KEY_SOURCE = 26,    /* (attempt, source): the bindings again. Attempt 0 is a deleted one. */
+    CW_KEY_FORGOTTEN = 27, /* (source): the writer has yet to drop its marks. */
+    CW_KEY_INCIDENT_NOTE = 28, /* (attempt, id): its age, and whether the detectors may touch it. */
 } cw_key_table;
 
 /* RocksDB's column families. Each kind of data is written, compacted and expired on its own. */

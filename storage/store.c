@@ -244,6 +244,19 @@ void cw_write_delete(cw_write *write, cw_key key)
     cw_store_leave(write->store);
 }
 
+void cw_write_delete_range(cw_write *write, cw_key_range range)
+{
+    if (!has_entered(write->store))
+        return;
+    /* The end is exclusive, as in scan(). */
+    char first[CW_MAX_KEY_SIZE], end[CW_MAX_KEY_SIZE + 1] = "";
+    size_t size = cw_key_encode(&range.first, first);
+    cw_key_encode(&range.last, end);
+    rocksdb_writebatch_delete_range_cf(write->batch, family_of(write->store, &range.first), first,
+                                       size, end, size + 1);
+    cw_store_leave(write->store);
+}
+
 bool cw_write_is_stale(const cw_write *write)
 {
     return write->opening != write->store->openings;

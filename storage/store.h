@@ -27,6 +27,19 @@ CW_MUST_USE cw_error *cw_store_reopen(cw_store *store);
 /* Bytes of one family in files and in memory, roughly. */
 uint64_t cw_store_size(cw_store *store, cw_family family);
 
+/* Those in files alone, and those of all the database's files. */
+uint64_t cw_store_file_size(cw_store *store, cw_family family);
+int64_t cw_store_disk_size(const cw_store *store);
+
+/* These two block. The first empties the write-ahead log into files. The second rewrites the files
+ * of a range, or of the whole family for NULL, without what was deleted. */
+CW_MUST_USE cw_error *cw_store_flush(cw_store *store);
+CW_MUST_USE cw_error *cw_store_compact(cw_store *store, cw_family family,
+                                       const cw_key_range *range);
+
+/* Makes them return soon. The store is then fit only to be closed. */
+void cw_store_cancel_compactions(cw_store *store);
+
 /* The bytes in its cache and its write buffers, which are bounded whatever it holds. */
 uint64_t cw_store_memory(cw_store *store);
 
@@ -68,6 +81,7 @@ void cw_write_free(cw_write *write);
 /* Copies the bytes of `value`. NULL stores an empty value. */
 void cw_write_put(cw_write *write, cw_key key, const cw_array *value);
 void cw_write_delete(cw_write *write, cw_key key);
+void cw_write_delete_range(cw_write *write, cw_key_range range);
 
 /* Whether the store has been opened again since `write` was made or last committed. A commit that
  * failed may then have taken effect after all, so its owner must forget what it knows of the store.

@@ -22,7 +22,8 @@ enum {
 
 void cw_match_page_init(cw_match_page *page)
 {
-    *page = (cw_match_page){.members = CW_MAP(cw_match_member, 1)};
+    *page = (cw_match_page){
+        .members = CW_MAP(cw_match_member, 1), .first_slice = CW_NULL, .last_slice = CW_NULL};
 }
 
 void cw_match_page_free(cw_match_page *page)
@@ -133,6 +134,8 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
 {
     size_t index = cw_match_index(op);
     cw_match *match = &page->matches[index], before = *match;
+    page->first_slice = cw_min(page->first_slice, slice);
+    page->last_slice = cw_max(page->last_slice, slice);
     if (cw_op_is_paired(op)) {
         match->flags |= UINT32_C(1) << (sender_bit(op) + receives(op));
         return false;
@@ -229,6 +232,10 @@ void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *co
         if (leaf && !(page->changed_leaves & leaf_bit(leaf)))
             continue;
         encode_members(page, leaf, &bytes);
+        if (!leaf) {
+            cw_put_signed(&bytes, page->first_slice);
+            cw_put_signed(&bytes, page->last_slice);
+        }
         put(context, leaf, &bytes);
         bytes.count = 0;
     }
@@ -293,5 +300,9 @@ cw_error *cw_match_page_decode(const void *data, size_t size, size_t leaf, cw_ma
     cursor.failed |= *leaf_count > CW_MAX_RANKS / CW_LEAF_MEMBERS ||
                      page->members.items.count != leaf * CW_LEAF_MEMBERS;
     decode_members(&cursor, page);
+    if (!leaf && cw_cursor_left(&cursor)) {
+        page->first_slice = cw_get_signed(&cursor);
+        page->last_slice = cw_get_signed(&cursor);
+    }
     return cursor.failed ? cw_error_new(CW_FAILED, "a stored page of matches is damaged") : NULL;
 }

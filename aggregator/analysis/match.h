@@ -44,6 +44,8 @@ typedef struct {
     cw_match matches[CW_PAGE_MATCHES];
     cw_map members;          /* cw_match_member: only those that have reached this page. */
     uint64_t changed_leaves; /* Private. */
+    /* Of all that it has had, so that it can expire with them. CW_NULL if it is empty. */
+    int64_t first_slice, last_slice;
 } cw_match_page;
 
 void cw_match_page_init(cw_match_page *page);

@@ -48,12 +48,41 @@ bool cw_ranges_contain(const cw_array *ranges, int64_t position)
     return index < ranges->count && CW_AT(ranges, cw_range, index)->first <= position;
 }
 
+bool cw_ranges_meet(const cw_array *ranges, cw_range range)
+{
+    if (range.first >= range.end)
+        return false;
+    size_t index = first_reaching(ranges, range.first + 1);
+    return index < ranges->count && CW_AT(ranges, cw_range, index)->first < range.end;
+}
+
 int64_t cw_ranges_size(const cw_array *ranges)
 {
     int64_t size = 0;
     CW_EACH (const cw_range, range, ranges)
         size += range->end - range->first;
     return size;
+}
+
+static void append(cw_array *ranges, int64_t first, int64_t end)
+{
+    if (ranges && first < end)
+        *CW_PUSH(ranges, cw_range) = (cw_range){first, end};
+}
+
+void cw_ranges_split(const cw_array *set, cw_range range, cw_array *inside, cw_array *outside)
+{
+    int64_t reached = range.first;
+    for (size_t i = first_reaching(set, range.first); i < set->count; i++) {
+        const cw_range *part = CW_AT(set, cw_range, i);
+        if (part->first >= range.end)
+            break;
+        int64_t first = cw_max(part->first, reached);
+        append(outside, reached, first);
+        reached = part->end < range.end ? part->end : range.end;
+        append(inside, first, reached);
+    }
+    append(outside, reached, range.end);
 }
 
 int64_t cw_ranges_missing(const cw_array *set)

@@ -14,7 +14,12 @@ void cw_ranges_add(cw_array *set, cw_range range, cw_array *fresh);
 
 /* For any ascending ranges that do not overlap. */
 bool cw_ranges_contain(const cw_array *ranges, int64_t position);
+bool cw_ranges_meet(const cw_array *ranges, cw_range range);
 int64_t cw_ranges_size(const cw_array *ranges);
+
+/* Appends the parts of `range` that the set has to `inside`, and the others to `outside`. Either
+ * may be NULL. */
+void cw_ranges_split(const cw_array *set, cw_range range, cw_array *inside, cw_array *outside);
 
 /* How many positions are absent between 0 and the highest one present. */
 int64_t cw_ranges_missing(const cw_array *set);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/suggest.h"
 #include "proto/block.h"
 
 /* clang-format off */
@@ -40,12 +41,46 @@ cw_error *cw_attempts_load(cw_reader *reader, cw_symbol job, cw_attempts *attemp
     return NULL;
 }
 
+cw_error *cw_attempts_unknown_job(cw_reader *reader, const char *job)
+{
+    cw_attempts all = {0};
+    cw_array names = {0};
+    cw_error *error = cw_attempts_load(reader, CW_NULL, &all);
+    CW_EACH (const cw_attempt, attempt, &all.list) {
+        if (attempt == all.list.items || attempt[-1].job != attempt->job)
+            *CW_PUSH(&names, const char *) = cw_symbols_text(&all.symbols, attempt->job);
+    }
+    char *hint = cw_suggest(job, names.items, names.count);
+    if (!error)
+        error = cw_error_new(CW_NOT_FOUND, "unknown job '%s'; %s", job, hint);
+    free(hint);
+    cw_array_free(&names);
+    cw_attempts_free(&all);
+    return error;
+}
+
 void cw_attempts_put(const cw_attempts *attempts, const cw_attempt *attempt, cw_write *write)
 {
     cw_array row = {(void *)attempt, 1, 1}, block = {0};
     cw_block_encode(&(cw_block_table){&cw_attempt_schema, &row}, 1, &attempts->symbols, &block);
     cw_write_put(write, CW_KEY(CW_KEY_ATTEMPT, attempt->job, attempt->id), &block);
     cw_array_free(&block);
+}
+
+void cw_attempts_remove(cw_attempts *attempts, cw_attempt *attempt)
+{
+    const cw_attempt *last = CW_AT(&attempts->list, cw_attempt, --attempts->list.count);
+    memmove(attempt, attempt + 1, (size_t)(last - attempt) * sizeof *attempt);
+    if (++attempts->removed <= attempts->list.count)
+        return;
+    cw_symbols used = {0};
+    CW_EACH (const cw_attempt, each, &attempts->list) {
+        cw_symbols_copy(&used, &attempts->symbols, each->job);
+        cw_symbols_copy(&used, &attempts->symbols, each->token);
+    }
+    cw_symbols_free(&attempts->symbols);
+    attempts->symbols = used;
+    attempts->removed = 0;
 }
 
 void cw_attempts_free(cw_attempts *attempts)

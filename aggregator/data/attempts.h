@@ -27,10 +27,18 @@ typedef struct {
 typedef struct {
     cw_array list; /* cw_attempt */
     cw_symbols symbols;
+    size_t removed; /* Since `symbols` last held only what is used. */
 } cw_attempts;
 
 /* Loads those of one job, or of all for CW_NULL: by job name, and then oldest first. */
 CW_MUST_USE cw_error *cw_attempts_load(cw_reader *reader, cw_symbol job, cw_attempts *attempts);
 
+/* The CW_NOT_FOUND error for a job, with the names that are like it. */
+CW_MUST_USE cw_error *cw_attempts_unknown_job(cw_reader *reader, const char *job);
+
 void cw_attempts_put(const cw_attempts *attempts, const cw_attempt *attempt, cw_write *write);
+
+/* Takes one of the list out of it, and in time its text. Moves the others. */
+void cw_attempts_remove(cw_attempts *attempts, cw_attempt *attempt);
+
 void cw_attempts_free(cw_attempts *attempts);

@@ -34,6 +34,22 @@ static cw_error *add_count(void *counts, const cw_key *key, const void *value, s
     return NULL;
 }
 
+static cw_error *note_count(void *count, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    *(int64_t *)count = key->part[1];
+    return NULL;
+}
+
+cw_error *cw_checkpoint_floor(const cw_dataset *dataset, int64_t *count)
+{
+    *count = CW_NULL;
+    cw_key_range all = cw_keys_under(CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt), 1);
+    return dataset->holding.is.raw_from == CW_NULL
+               ? NULL
+               : cw_read_first(dataset->reader, all, note_count, count);
+}
+
 cw_error *cw_checkpoint_put(const cw_dataset *dataset, const cw_slow_state *state, cw_write *write)
 {
     cw_key key = CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt, state->job.cut);
@@ -43,7 +59,8 @@ cw_error *cw_checkpoint_put(const cw_dataset *dataset, const cw_slow_state *stat
     const int64_t *older = counts.items;
     int64_t kept = 0;
     for (size_t i = 0; i + 1 < counts.count; i++) {
-        if (older[i + 1] - kept <= state->job.cut - older[i + 1])
+        bool is_floor = i == 0 && dataset->holding.is.raw_from != CW_NULL;
+        if (!is_floor && older[i + 1] - kept <= state->job.cut - older[i + 1])
             cw_checkpoint_delete(dataset, older[i], write);
         else
             kept = older[i];

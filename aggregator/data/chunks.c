@@ -11,7 +11,8 @@ enum {
     SAMPLE_GAP = 64, /* at moments chosen from every so many of its records. */
 };
 
-void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols, cw_write *write)
+int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
+                     cw_write *write)
 {
     uint64_t counts[CW_BAND_RANKS] = {0};
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
@@ -27,7 +28,40 @@ void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbo
     with_text.symbols = *symbols;
     cw_records_encode(&with_text, &value);
     cw_write_put(write, key, &value);
+    int64_t bytes = cw_entry_bytes(value.count);
     cw_array_free(&value);
+    return bytes;
+}
+
+typedef struct {
+    cw_held *held;
+    cw_write *write;
+    int64_t bytes;
+} scales;
+
+static cw_error *weigh_chunk(void *context, const cw_key *key, const void *value, size_t size)
+{
+    scales *s = context;
+    s->bytes += cw_entry_bytes(size);
+    if (!s->write)
+        return NULL;
+    cw_write_delete(s->write, *key);
+    s->held->chunk_bytes -= cw_entry_bytes(size);
+    cw_cursor cursor = cw_cursor_over(value, size);
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        s->held->expired_records += (int64_t)cw_get_varint(&cursor);
+    return NULL;
+}
+
+cw_error *cw_chunks_weigh(cw_dataset *dataset, int64_t band, cw_range slices, cw_write *write,
+                          int64_t *bytes)
+{
+    scales s = {&dataset->holding.is, write, 0};
+    cw_key row = CW_KEY(CW_KEY_CHUNK, dataset->attempt, band);
+    cw_error *error = cw_scan(
+        dataset->reader, cw_keys_between(row, 2, slices.first, slices.end - 1), weigh_chunk, &s);
+    *bytes += s.bytes;
+    return error;
 }
 
 typedef struct {

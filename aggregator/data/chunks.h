@@ -7,8 +7,14 @@
 
 #define CW_ALL_RANKS UINT32_MAX /* One bit for each rank of a band. */
 
-void cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
-                  cw_write *write);
+/* Returns what it costs. */
+int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
+                     cw_write *write);
+
+/* Adds what the band's chunks in `slices` cost to `*bytes`. With a `write` it also deletes them,
+ * and takes them off the holding. */
+CW_MUST_USE cw_error *cw_chunks_weigh(cw_dataset *dataset, int64_t band, cw_range slices,
+                                      cw_write *write, int64_t *bytes);
 
 /* Receives all of a window's records of one part. It may change them. */
 typedef cw_error *cw_part_fn(void *context, cw_window_part part, cw_records *records);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "aggregator/data/lately.h"
+#include "aggregator/data/policy.h"
 
 typedef struct {
     cw_lately lately;
@@ -18,4 +19,10 @@ typedef struct {
     _Atomic int64_t queries;
     _Atomic int64_t rollups_read_by_queries;
     _Atomic int64_t raw_chunks_read_by_queries;
+    _Atomic int64_t retention_passes;
+    _Atomic int64_t attempts_expired;
+    _Atomic int64_t forgettings; /* See aggregator/ingest/marks.h. */
+    struct {                     /* As of retention's last pass. A limit of 0 is none. */
+        _Atomic int64_t bytes, limit_bytes, limit_age_ns;
+    } retention[CW_CLASSES];
 } cw_counters;

@@ -8,11 +8,15 @@ static cw_error *add_page(void *catalog, const cw_key *key, const void *value, s
     return cw_catalog_decode_page(catalog, value, size);
 }
 
-static void init(cw_dataset *dataset, cw_reader *reader, int64_t attempt, cw_counters *counters)
+static cw_error *init(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
+                      cw_counters *counters)
 {
     *dataset = (cw_dataset){reader, counters, attempt};
     cw_catalog_init(&dataset->catalog);
     cw_match_cache_init(&dataset->matches, reader, attempt);
+    dataset->shortfall.widened = dataset->shortfall.omitted = cw_no_bounds;
+    cw_holding_init(&dataset->holding);
+    return cw_holding_load(reader, attempt, &dataset->holding);
 }
 
 static cw_error *add_tables(cw_dataset *dataset, int64_t first, int64_t last)
@@ -25,7 +29,7 @@ static cw_error *add_tables(cw_dataset *dataset, int64_t first, int64_t last)
 cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
                           cw_counters *counters)
 {
-    init(dataset, reader, attempt, counters);
+    CW_TRY(init(dataset, reader, attempt, counters));
     CW_TRY(add_tables(dataset, 0, CW_ROUTE_TABLE - 1));
     cw_catalog_index(&dataset->catalog);
     return NULL;
@@ -34,7 +38,7 @@ cw_error *cw_dataset_open(cw_dataset *dataset, cw_reader *reader, int64_t attemp
 cw_error *cw_dataset_open_ranks(cw_dataset *dataset, cw_reader *reader, int64_t attempt,
                                 cw_counters *counters)
 {
-    init(dataset, reader, attempt, counters);
+    CW_TRY(init(dataset, reader, attempt, counters));
     CW_TRY(add_tables(dataset, 0, CW_MEMBERSHIP_TABLE - 1));
     CW_TRY(add_tables(dataset, CW_MEMBERSHIP_TABLE + 1, CW_ROUTE_TABLE - 1));
     cw_catalog_index(&dataset->catalog);
@@ -54,6 +58,7 @@ void cw_dataset_close(cw_dataset *dataset)
 {
     cw_catalog_free(&dataset->catalog);
     cw_match_cache_free(&dataset->matches);
+    cw_holding_free(&dataset->holding);
 }
 
 typedef struct {
@@ -70,7 +75,8 @@ static void put_page(void *context, int64_t table, int64_t page, const cw_array 
 void cw_dataset_put_changes(cw_dataset *dataset, cw_write *write)
 {
     cw_catalog_encode_changes(&dataset->catalog, put_page, &(page_writer){dataset->attempt, write});
-    cw_match_cache_put_changes(&dataset->matches, write);
+    dataset->holding.is.match_bytes += cw_match_cache_put_changes(&dataset->matches, write);
+    cw_holding_put(&dataset->holding, dataset->attempt, write);
 }
 
 void cw_dataset_list_bands(const cw_dataset *dataset, int64_t rank, cw_array *bands)

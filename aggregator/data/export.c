@@ -83,6 +83,13 @@ static cw_error *emit_definitions(exporter *e)
             *(cw_loss *)cw_records_add(&records, CW_LOSS) = (cw_loss){
                 CW_NULL, CW_NULL, lost->rank, lost->by_ns, lost->source, lost->reason, lost->count};
     }
+    int64_t expired = e->dataset->holding.is.expired_records;
+    if (expired) {
+        cw_symbol reason = cw_symbols_add(&catalog->symbols, CW_EXPIRED_REASON);
+        int64_t rank = CW_AT(&catalog->ranks.items, cw_rank, 0)->rank;
+        *(cw_loss *)cw_records_add(&records, CW_LOSS) =
+            (cw_loss){CW_NULL, CW_NULL, rank, CW_NULL, 0, reason, expired};
+    }
     cw_error *error = emit_records(e, &records, &catalog->symbols);
     cw_records_free(&records);
     return error;

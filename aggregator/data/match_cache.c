@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "aggregator/data/holding.h"
 #include "common/memory.h"
 
 enum {
@@ -17,19 +18,27 @@ typedef struct {
     cw_match_key key;
     cw_match_page *page;
     size_t bytes; /* As last counted. */
+    int64_t stored_bytes;
     bool changed;
 } entry;
 
 typedef struct {
     const cw_match_cache *cache;
-    const entry *cached;
+    entry *cached;
     cw_write *write;
 } page_writer;
 
 typedef struct {
     cw_match_page *page;
     size_t leaf, leaf_count;
+    int64_t bytes;
 } page_reader;
+
+/* Later leaves are not always written, so they are taken to be like the first. */
+static int64_t stored_bytes_of(size_t first_leaf_size, size_t leaf_count)
+{
+    return cw_entry_bytes(first_leaf_size) * (int64_t)leaf_count;
+}
 
 static cw_key stored_key(const cw_match_cache *cache, const cw_match_key *key, size_t leaf)
 {
@@ -74,7 +83,10 @@ static cw_error *decode_leaf(void *context, const cw_key *key, const void *value
 {
     (void)key;
     page_reader *r = context;
-    return cw_match_page_decode(value, size, r->leaf, r->page, &r->leaf_count);
+    CW_TRY(cw_match_page_decode(value, size, r->leaf, r->page, &r->leaf_count));
+    if (!r->leaf)
+        r->bytes = stored_bytes_of(size, r->leaf_count);
+    return NULL;
 }
 
 cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bool will_change,
@@ -86,8 +98,10 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         cached = cw_map_insert(&cache->entries, key, NULL);
         cached->page = cw_alloc(sizeof *cached->page);
         cw_match_page_init(cached->page);
-        for (page_reader r = {cached->page, 0, 1}; r.leaf < r.leaf_count; r.leaf++)
+        page_reader r = {cached->page, 0, 1};
+        for (; r.leaf < r.leaf_count; r.leaf++)
             CW_TRY(cw_read(cache->reader, stored_key(cache, key, r.leaf), decode_leaf, &r));
+        cached->stored_bytes = r.bytes;
         count_page(cache, cached);
     }
     if (will_change && !cached->changed) {
@@ -102,16 +116,54 @@ static void put_leaf(void *context, size_t leaf, const cw_array *bytes)
 {
     const page_writer *w = context;
     cw_write_put(w->write, stored_key(w->cache, &w->cached->key, leaf), bytes);
+    size_t members = w->cached->page->members.items.count;
+    if (!leaf)
+        w->cached->stored_bytes =
+            stored_bytes_of(bytes->count, members ? (members - 1) / CW_LEAF_MEMBERS + 1 : 1);
 }
 
-void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
+int64_t cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
 {
+    int64_t growth = 0;
     CW_EACH (const size_t, place, &cache->changed) {
         entry *cached = CW_AT(&cache->entries.items, entry, *place);
         count_page(cache, cached);
+        growth -= cached->stored_bytes;
         cw_match_page_encode_changes(cached->page, put_leaf, &(page_writer){cache, cached, write});
+        growth += cached->stored_bytes;
         cached->changed = false;
     }
     cache->changed.count = 0;
     keep_to_budget(cache);
+    return growth;
+}
+
+static cw_error *describe_page(void *stored, const cw_key *key, const void *value, size_t size)
+{
+    cw_match_page page;
+    cw_match_page_init(&page);
+    page_reader r = {&page, 0, 1};
+    cw_error *error = decode_leaf(&r, key, value, size);
+    *(cw_stored_page *)stored = (cw_stored_page){{key->part[1], key->part[2], key->part[3]},
+                                                 page.first_slice,
+                                                 page.last_slice,
+                                                 r.leaf_count,
+                                                 r.bytes};
+    cw_match_page_free(&page);
+    return error;
+}
+
+cw_error *cw_match_cache_next_stored(const cw_match_cache *cache, cw_match_key from,
+                                     cw_stored_page *page)
+{
+    *page = (cw_stored_page){0};
+    cw_key_range range = cw_keys_under(CW_KEY(CW_KEY_MATCH, cache->attempt), 1);
+    range.first = stored_key(cache, &from, 0);
+    return cw_read_first(cache->reader, range, describe_page, page);
+}
+
+void cw_match_cache_delete(const cw_match_cache *cache, const cw_stored_page *page, cw_write *write)
+{
+    for (size_t leaf = 0; leaf < page->leaf_count; leaf++)
+        cw_write_delete(write, stored_key(cache, &page->key, leaf));
 }

@@ -20,5 +20,22 @@ void cw_match_cache_free(cw_match_cache *cache);
 CW_MUST_USE cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key,
                                           bool will_change, cw_match_page **page);
 
-/* Writes the pages that were changed, and may forget them: commit before the next find. */
-void cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write);
+/* Writes the pages that were changed, and may forget them: commit before the next find. Returns
+ * by how many bytes the stored pages grow. */
+int64_t cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write);
+
+/* A stored page, as its first leaf shows it. */
+typedef struct {
+    cw_match_key key;
+    int64_t first_slice, last_slice;
+    size_t leaf_count;
+    int64_t bytes;
+} cw_stored_page;
+
+/* Gives the first one from `from` on, in the order of keys. It has no leaves if there is none. */
+CW_MUST_USE cw_error *cw_match_cache_next_stored(const cw_match_cache *cache, cw_match_key from,
+                                                 cw_stored_page *page);
+
+/* Free the cache afterwards. */
+void cw_match_cache_delete(const cw_match_cache *cache, const cw_stored_page *page,
+                           cw_write *write);

@@ -25,13 +25,16 @@ static int64_t base_of(const cw_catalog *catalog, const cw_queue *queue)
     return ((const cw_rank *)cw_map_find(&catalog->ranks, &queue->rank))->base_ns;
 }
 
-static int64_t next_slice(const cw_catalog *catalog, const cw_queue *queue)
+/* Never one that is only kept for an incident: what follows it is gone. */
+static int64_t next_slice(const cw_dataset *dataset, const cw_queue *queue)
 {
+    int64_t first = cw_max(dataset->holding.is.raw_from, dataset->holding.is.judged_from);
     if (queue->loaded_ns == CW_NULL)
-        return INT64_MIN;
+        return first;
     return queue->loaded_ns == CW_FOREVER
                ? INT64_MAX
-               : cw_slice_of(queue->loaded_ns + 1, base_of(catalog, queue));
+               : cw_max(first,
+                        cw_slice_of(queue->loaded_ns + 1, base_of(&dataset->catalog, queue)));
 }
 
 static cw_queue *queue_at(const filling *f, int64_t place)
@@ -90,7 +93,7 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
 {
     cw_dataset *dataset = queues->source;
     filling f = {queues, &dataset->catalog, cw_band_of(queue->rank), CW_NULL};
-    int64_t from = next_slice(f.catalog, queue);
+    int64_t from = next_slice(dataset, queue);
     cw_key row = CW_KEY(CW_KEY_CHUNK, dataset->attempt, f.band);
     CW_TRY(cw_read_first(dataset->reader, cw_keys_between(row, 2, from, INT64_MAX), cw_note_slice,
                          &f.slice));
@@ -104,7 +107,7 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
         const cw_queue *other = queue_at(&f, place);
         if (!other || base_of(f.catalog, other) == CW_NULL)
             continue;
-        int64_t next = next_slice(f.catalog, other);
+        int64_t next = next_slice(dataset, other);
         if (next >= from && next <= f.slice && cw_queue_length(other, CW_FED_CALLS) < f.quota)
             f.ranks |= UINT32_C(1) << place;
     }

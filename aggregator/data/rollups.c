@@ -1,6 +1,7 @@
 #include "aggregator/data/rollups.h"
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/data/chunks.h"
 #include "proto/varint.h"
 
 enum {
@@ -25,12 +26,9 @@ static cw_error *walk_children(walker *w, int64_t band, int64_t level, int64_t i
                    visit_node, w);
 }
 
-static cw_error *visit_node(void *context, const cw_key *key, const void *value, size_t size)
+static cw_rollup decode_node(const cw_key *key, const void *value, size_t size)
 {
-    walker *w = context;
     cw_rollup node = {key->part[1], key->part[2], key->part[3]};
-    if (!size)
-        return walk_children(w, node.band, node.level, node.index);
     cw_cursor cursor = cw_cursor_over(value, size);
     int64_t *bounds = (int64_t *)&node.bounds;
     for (size_t i = 0; i < sizeof node.bounds / sizeof *bounds; i++)
@@ -38,6 +36,15 @@ static cw_error *visit_node(void *context, const cw_key *key, const void *value,
     node.op_count = cw_get_signed(&cursor);
     node.block = cursor.at;
     node.block_size = cw_cursor_left(&cursor);
+    return node;
+}
+
+static cw_error *visit_node(void *context, const cw_key *key, const void *value, size_t size)
+{
+    walker *w = context;
+    if (!size)
+        return walk_children(w, key->part[1], key->part[2], key->part[3]);
+    cw_rollup node = decode_node(key, value, size);
     node.relation = cw_filter_relate(w->filter, &node.bounds);
     if (node.relation == CW_OUTSIDE)
         return NULL;
@@ -56,7 +63,36 @@ cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const cw_filter *fi
                    &(walker){dataset, filter, walk, visit, context});
 }
 
-static void put_node(cw_key key, cw_summary *summary, cw_write *write)
+static cw_error *visit_window(void *context, const cw_key *key, const void *value, size_t size)
+{
+    const walker *w = context;
+    cw_rollup window = decode_node(key, value, size);
+    return w->visit(w->context, &window);
+}
+
+cw_error *cw_rollups_first_window(cw_dataset *dataset, int64_t band, int64_t slice,
+                                  cw_rollup_fn *visit, void *context)
+{
+    cw_key row = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0);
+    return cw_read_first(dataset->reader, cw_keys_between(row, 3, slice, INT64_MAX), visit_window,
+                         &(walker){.visit = visit, .context = context});
+}
+
+static cw_error *deduct(void *held, const cw_key *key, const void *value, size_t size)
+{
+    (void)key, (void)value;
+    ((cw_held *)held)->summary_bytes -= cw_entry_bytes(size);
+    return NULL;
+}
+
+static cw_error *replace(cw_dataset *dataset, cw_key key, const cw_array *value, cw_write *write)
+{
+    dataset->holding.is.summary_bytes += cw_entry_bytes(value ? value->count : 0);
+    cw_write_put(write, key, value);
+    return cw_read(dataset->reader, key, deduct, &dataset->holding.is);
+}
+
+static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary, cw_write *write)
 {
     cw_array value = {0};
     const int64_t *bounds = (const int64_t *)&summary->bounds;
@@ -67,24 +103,30 @@ static void put_node(cw_key key, cw_summary *summary, cw_write *write)
         op_count = cw_sum(op_count, total->count);
     cw_put_signed(&value, op_count);
     cw_summary_encode(summary, CW_WANT_ROLLUP, &value);
-    cw_write_put(write, key, &value);
+    cw_error *error = replace(dataset, key, &value, write);
     cw_array_free(&value);
+    return error;
 }
 
-void cw_rollups_put_window(const cw_dataset *dataset, int64_t band, int64_t slice,
-                           cw_summary *summary, cw_write *write)
+cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice,
+                                cw_summary *summary, const cw_array *carry, cw_write *write)
 {
-    put_node(CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, write);
+    CW_TRY(
+        put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, write));
+    CW_TRY(replace(dataset, CW_KEY(CW_KEY_CARRY, dataset->attempt, band, slice), carry, write));
     cw_array steps = {0};
     cw_summary_encode(summary, CW_WANT_STEPS, &steps);
-    cw_write_put(write, CW_KEY(CW_KEY_STEPS, dataset->attempt, band, slice), &steps);
+    cw_error *error =
+        replace(dataset, CW_KEY(CW_KEY_STEPS, dataset->attempt, band, slice), &steps, write);
     cw_array_free(&steps);
+    return error;
 }
 
-void cw_rollups_put_empty(const cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
-                          cw_write *write)
+cw_error *cw_rollups_put_empty(cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
+                               cw_write *write)
 {
-    cw_write_put(write, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index), NULL);
+    return replace(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index), NULL,
+                   write);
 }
 
 typedef struct {
@@ -118,10 +160,54 @@ cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level
     w.visit = merge_child;
     cw_error *error = walk_children(&w, band, level, index);
     if (!error)
-        put_node(CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index), &merged.summary,
-                 write);
+        error = put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index),
+                         &merged.summary, write);
     cw_summary_free(&merged.summary);
     return error;
+}
+
+typedef struct {
+    cw_dataset *dataset;
+    cw_range gap;
+    cw_write *write;
+} removal;
+
+static cw_error *remove_node(void *context, const cw_key *key, const void *value, size_t size)
+{
+    removal *r = context;
+    cw_held *held = &r->dataset->holding.is;
+    int64_t width = INT64_C(1) << key->part[2] * CW_LEVEL_BITS, first = key->part[3] * width;
+    if (first < r->gap.first || first + width > r->gap.end)
+        return size ? replace(r->dataset, *key, NULL, r->write) : NULL;
+    if (width == 1)
+        held->expired_ops = cw_sum(held->expired_ops, decode_node(key, value, size).op_count);
+    cw_write_delete(r->write, *key);
+    return deduct(held, key, value, size);
+}
+
+cw_error *cw_rollups_remove(cw_dataset *dataset, int64_t band, cw_range slices, cw_range gap,
+                            cw_write *write)
+{
+    for (int64_t level = 0; level <= CW_TOP_LEVEL; level++) {
+        cw_key row = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level);
+        int64_t shift = level * CW_LEVEL_BITS;
+        CW_TRY(cw_scan(dataset->reader,
+                       cw_keys_between(row, 3, slices.first >> shift, (slices.end - 1) >> shift),
+                       remove_node, &(removal){dataset, gap, write}));
+    }
+    int64_t bytes = 0, end = gap.first;
+    cw_key steps = CW_KEY(CW_KEY_STEPS, dataset->attempt, band);
+    CW_TRY(cw_weigh(dataset->reader, cw_keys_between(steps, 2, slices.first, slices.end - 1), write,
+                    &bytes));
+    /* The window after the gap still starts from the gap's last carry. */
+    cw_key carries = CW_KEY(CW_KEY_CARRY, dataset->attempt, band);
+    CW_TRY(cw_read_last(dataset->reader, cw_keys_between(carries, 2, gap.first, gap.end - 1),
+                        cw_note_slice, &end));
+    if (end > gap.first)
+        CW_TRY(cw_weigh(dataset->reader, cw_keys_between(carries, 2, gap.first, end - 1), write,
+                        &bytes));
+    dataset->holding.is.summary_bytes -= bytes;
+    return NULL;
 }
 
 static cw_error *append_value(void *bytes, const cw_key *key, const void *value, size_t size)

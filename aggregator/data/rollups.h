@@ -27,15 +27,28 @@ typedef enum {
 CW_MUST_USE cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const cw_filter *filter,
                                       cw_walk walk, cw_rollup_fn *visit, void *context);
 
-/* Replaces a window's summary and its vector of steps. */
-void cw_rollups_put_window(const cw_dataset *dataset, int64_t band, int64_t slice,
-                           cw_summary *summary, cw_write *write);
+/* Visits the band's first window from `slice` on. */
+CW_MUST_USE cw_error *cw_rollups_first_window(cw_dataset *dataset, int64_t band, int64_t slice,
+                                              cw_rollup_fn *visit, void *context);
+
+/* All that write keep the size in the dataset's holding right, and leave it to the caller to put.
+ */
+
+/* Replaces a window's summary, its vector of steps and its encoded carry. */
+CW_MUST_USE cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice,
+                                            cw_summary *summary, const cw_array *carry,
+                                            cw_write *write);
 
 /* Empties a rollup, or fills it from its children. */
-void cw_rollups_put_empty(const cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
-                          cw_write *write);
+CW_MUST_USE cw_error *cw_rollups_put_empty(cw_dataset *dataset, int64_t band, int64_t level,
+                                           int64_t index, cw_write *write);
 CW_MUST_USE cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level,
                                             int64_t index, cw_write *write);
+
+/* Removes the windows in `slices`, and what they added to the rollups above. `gap` holds them, and
+ * reaches on both sides as far as nothing stays. Commit before the next call for this band. */
+CW_MUST_USE cw_error *cw_rollups_remove(cw_dataset *dataset, int64_t band, cw_range slices,
+                                        cw_range gap, cw_write *write);
 
 /* Appends the encoded carry that the windows before `slice` left. */
 CW_MUST_USE cw_error *cw_rollups_read_carry(cw_dataset *dataset, int64_t band, int64_t slice,

@@ -9,7 +9,8 @@ typedef struct {
     uint32_t ranks;
     cw_summary *summary;
     const cw_op_visitor *visitor; /* May be NULL. */
-    cw_carry carry;               /* Between windows, when they are all analysed afresh. */
+    cw_carry carry;               /* Between windows, when they are all analysed afresh, */
+    int64_t touched[2];           /* and the first and last of those. */
 } selection;
 
 /* Analyses one window with `s->carry`, and leaves there what it carries on. */
@@ -46,18 +47,15 @@ static cw_error *load_carry(selection *s, int64_t band, int64_t slice)
     return error;
 }
 
-static cw_error *add_raw(void *context, const cw_rollup *window)
+static bool has_raw(const selection *s, int64_t slice)
 {
-    CW_TRY(load_carry(context, window->band, window->index));
-    return analyse(context, window->band, window->index);
+    return cw_holding_has_raw(&s->dataset->holding, slice);
 }
 
-static cw_error *add_rollup(void *context, const cw_rollup *rollup)
+static void note_summarised(const selection *s, const cw_rollup *rollup)
 {
-    selection *s = context;
-    if (rollup->relation == CW_ACROSS)
-        return add_raw(s, rollup);
-    return cw_summary_add_block(s->summary, rollup->block, rollup->block_size, s->filter);
+    int64_t first_slice = rollup->index * (INT64_C(1) << rollup->level * CW_LEVEL_BITS);
+    s->dataset->shortfall.is_summarised |= !has_raw(s, first_slice);
 }
 
 static cw_error *add_step_vector(void *context, const cw_key *key, const void *value, size_t size)
@@ -67,23 +65,93 @@ static cw_error *add_step_vector(void *context, const cw_key *key, const void *v
     return cw_summary_add_block(s->summary, value, size, s->filter);
 }
 
-static cw_error *add_steps(void *context, const cw_rollup *window)
+static cw_error *read_step_vector(selection *s, const cw_rollup *window)
 {
-    selection *s = context;
-    /* The vector has a row for each step, so only an edge in time needs raw events. */
-    cw_filter by_time = *s->filter;
-    by_time.first_step = by_time.last_step = CW_NULL;
-    if (cw_filter_relate(&by_time, &window->bounds) == CW_ACROSS)
-        return add_raw(s, window);
     cw_key key = CW_KEY(CW_KEY_STEPS, s->dataset->attempt, window->band, window->index);
     return cw_read(s->dataset->reader, key, add_step_vector, s);
 }
 
+static bool is_cut_in_time(const selection *s, const cw_rollup *window)
+{
+    cw_filter by_time = *s->filter;
+    by_time.first_step = by_time.last_step = CW_NULL;
+    return cw_filter_relate(&by_time, &window->bounds) == CW_ACROSS;
+}
+
+static cw_error *add_ranks_from_steps(selection *s, const cw_rollup *window)
+{
+    cw_summary steps;
+    cw_summary_init(&steps, CW_WANT_STEPS);
+    cw_error *error = read_step_vector(&(selection){s->dataset, s->filter, 0, &steps}, window);
+    CW_EACH (const cw_activity, activity, &steps.steps.items)
+        cw_summary_add_activity(s->summary, activity);
+    cw_summary_free(&steps);
+    return error;
+}
+
+/* Gives what a window's summary can in place of its raw events, and notes what it cannot. */
+static cw_error *add_expired(selection *s, const cw_rollup *window)
+{
+    cw_shortfall *shortfall = &s->dataset->shortfall;
+    int wanted = s->summary->wanted, given = wanted;
+    if (s->filter->name != CW_NULL || s->filter->seq != CW_NULL)
+        given = 0;
+    else if (cw_filter_picks_calls(s->filter))
+        given &= ~(CW_WANT_RANKS | CW_WANT_STEPS);
+    if (!given || given != wanted) {
+        shortfall->is_omitted = true;
+        cw_bounds_merge(&shortfall->omitted, &window->bounds);
+    }
+    if (!given)
+        return NULL;
+    shortfall->is_summarised = true;
+    if (wanted == CW_WANT_RANKS && !is_cut_in_time(s, window))
+        return add_ranks_from_steps(s, window);
+    if (window->relation == CW_ACROSS) {
+        shortfall->is_widened = true;
+        cw_bounds_merge(&shortfall->widened, &window->bounds);
+    }
+    if (given == CW_WANT_STEPS)
+        return read_step_vector(s, window);
+    s->summary->wanted = given;
+    cw_error *error =
+        cw_summary_add_block(s->summary, window->block, window->block_size, s->filter);
+    s->summary->wanted = wanted;
+    return error;
+}
+
+static cw_error *add_raw(void *context, const cw_rollup *window)
+{
+    if (!has_raw(context, window->index))
+        return add_expired(context, window);
+    CW_TRY(load_carry(context, window->band, window->index));
+    return analyse(context, window->band, window->index);
+}
+
+static cw_error *add_rollup(void *context, const cw_rollup *rollup)
+{
+    selection *s = context;
+    if (rollup->relation == CW_ACROSS)
+        return add_raw(s, rollup);
+    note_summarised(s, rollup);
+    return cw_summary_add_block(s->summary, rollup->block, rollup->block_size, s->filter);
+}
+
+static cw_error *add_steps(void *context, const cw_rollup *window)
+{
+    selection *s = context;
+    /* The vector has a row for each step, so only an edge in time needs raw events. */
+    note_summarised(s, window);
+    return is_cut_in_time(s, window) ? add_raw(s, window) : read_step_vector(s, window);
+}
+
 static cw_error *note_touched(void *context, const cw_rollup *window)
 {
-    int64_t *slices = context;
-    slices[0] = cw_min(slices[0], window->index);
-    slices[1] = window->index;
+    selection *s = context;
+    if (!has_raw(s, window->index))
+        return add_expired(s, window);
+    s->touched[0] = cw_min(s->touched[0], window->index);
+    s->touched[1] = window->index;
     return NULL;
 }
 
@@ -110,14 +178,15 @@ static bool carries_picked_run(const selection *s)
  * afresh, from the last cut that none of the picked ones crosses. */
 static cw_error *add_picked_unions(selection *s, int64_t band)
 {
-    int64_t touched[2] = {CW_NULL, CW_NULL};
-    CW_TRY(cw_rollups_walk(s->dataset, band, s->filter, CW_WALK_WINDOWS, note_touched, touched));
+    int64_t *touched = s->touched;
+    touched[0] = touched[1] = CW_NULL;
+    CW_TRY(cw_rollups_walk(s->dataset, band, s->filter, CW_WALK_WINDOWS, note_touched, s));
     if (touched[0] == CW_NULL)
         return NULL;
     cw_key windows = CW_KEY(CW_KEY_CARRY, s->dataset->attempt, band);
     int64_t slice = touched[0];
     CW_TRY(load_carry(s, band, slice));
-    while (carries_picked_op(s)) {
+    while (carries_picked_op(s) && has_raw(s, slice - 1)) {
         CW_TRY(cw_read_last(s->dataset->reader, cw_keys_between(windows, 2, INT64_MIN, slice - 1),
                             cw_note_slice, &slice));
         CW_TRY(load_carry(s, band, slice));
@@ -125,7 +194,10 @@ static cw_error *add_picked_unions(selection *s, int64_t band)
     CW_EACH (cw_lanes, lanes, &s->carry.lanes)
         lanes->communication_until_ns = CW_NULL;
     while (slice != CW_NULL && (slice <= touched[1] || carries_picked_run(s))) {
-        CW_TRY(analyse(s, band, slice));
+        if (has_raw(s, slice))
+            CW_TRY(analyse(s, band, slice));
+        else
+            cw_carry_free(&s->carry);
         cw_key_range later = cw_keys_between(windows, 2, slice + 1, INT64_MAX);
         slice = CW_NULL;
         CW_TRY(cw_read_first(s->dataset->reader, later, cw_note_slice, &slice));

@@ -23,6 +23,7 @@ typedef struct {
     cw_tail *tail;
     bool only_dumps;
     bool has_timed; /* Some record was none of a dump's. */
+    bool is_cut;
     int64_t slice;
     rank_reading ranks[CW_BAND_RANKS];
 } band_reading;
@@ -85,6 +86,14 @@ static uint32_t ranks_to_read(const band_reading *r)
     return ranks;
 }
 
+/* From there on no raw events are missing. */
+static int64_t first_whole_slice(const cw_holding *holding)
+{
+    const cw_range *kept =
+        holding->kept.count ? CW_AT(&holding->kept, cw_range, holding->kept.count - 1) : NULL;
+    return kept && kept->end >= holding->is.raw_from ? kept->first : holding->is.raw_from;
+}
+
 static cw_error *read_band(band_reading *r, int64_t band)
 {
     for (int64_t i = 0; i < CW_BAND_RANKS; i++) {
@@ -92,15 +101,21 @@ static cw_error *read_band(band_reading *r, int64_t band)
         r->ranks[i] = (rank_reading){cw_map_find(&r->dataset->catalog.ranks, &rank), CW_NULL};
     }
     cw_key chunks = CW_KEY(CW_KEY_CHUNK, r->dataset->attempt, band);
-    for (int64_t last = INT64_MAX;; last = r->slice - 1) {
+    int64_t first = first_whole_slice(&r->dataset->holding);
+    for (int64_t last = INT64_MAX; last >= first; last = r->slice - 1) {
         r->slice = CW_NULL;
-        CW_TRY(cw_read_last(r->dataset->reader, cw_keys_between(chunks, 2, INT64_MIN, last),
+        CW_TRY(cw_read_last(r->dataset->reader, cw_keys_between(chunks, 2, first, last),
                             cw_note_slice, &r->slice));
         uint32_t ranks = r->slice == CW_NULL ? 0 : ranks_to_read(r);
         if (!ranks)
-            return NULL;
+            break;
         CW_TRY(cw_chunks_read(r->dataset, band, r->slice, ranks, take_part, r));
     }
+    for (size_t i = 0; i < CW_BAND_RANKS && r->dataset->holding.is.expired_records; i++) {
+        const rank_reading *of = &r->ranks[i];
+        r->is_cut |= of->rank && of->rank->op_origin != CW_NULL && of->finished_slice == CW_NULL;
+    }
+    return NULL;
 }
 
 static cw_error *take_snapshot(void *context, const cw_snapshot *snapshot)
@@ -136,7 +151,7 @@ static bool has_dump(const cw_tail *tail)
 
 /* A profiler's trace numbers operations in its own way, and ends before the trouble does. So where
  * there are dumps too, they alone show the last state. */
-cw_error *cw_tails_read(cw_dataset *dataset, bool is_live, cw_tail *tail)
+cw_error *cw_tails_read(cw_dataset *dataset, bool is_live, cw_tail *tail, bool *is_cut)
 {
     band_reading r = {dataset, is_live, tail};
     CW_TRY(read_bands(&r));
@@ -146,6 +161,7 @@ cw_error *cw_tails_read(cw_dataset *dataset, bool is_live, cw_tail *tail)
         r.only_dumps = true;
         CW_TRY(read_bands(&r));
     }
+    *is_cut = r.is_cut;
     return cw_status_scan(dataset, take_snapshot, tail);
 }
 

@@ -1,8 +1,8 @@
 # From an acknowledged batch to stored summaries.
 cc_library(
     name = "ingest",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.c"]),
+    hdrs = glob(["**/*.h"]),
     copts = ["-Wno-missing-field-initializers"],
     visibility = ["//:above_storage"],
     deps = [

@@ -17,7 +17,7 @@ void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *
                        cw_undefined *undefined)
 {
     *admission = (cw_admission){counters, undefined};
-    cw_marks_init(&admission->marks, reader);
+    cw_marks_init(&admission->marks, reader, counters);
 }
 
 void cw_admission_free(cw_admission *admission)

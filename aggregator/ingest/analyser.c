@@ -11,6 +11,7 @@ enum {
 
 void cw_analyser_drop_state(cw_analyser *analyser)
 {
+    cw_retention_reset(&analyser->retention);
     cw_roster_free(&analyser->roster);
     cw_write_free(analyser->write);
     cw_reader_free(analyser->reader);
@@ -48,6 +49,7 @@ static cw_error *file_batch(repacking *r, const cw_logged_batch *batch)
     cw_filing *filing;
     CW_TRY(cw_roster_find(&r->analyser->roster, batch, r->round.write, &filing));
     CW_TRY(cw_filing_add(filing, batch, &r->round));
+    r->analyser->retention.filed_ns = batch->arrived_ns;
     int64_t process[] = {CW_NULL, batch->origin, batch->rank};
     if (cw_batch_is_live(batch))
         cw_undefined_set(&r->analyser->undefined, batch->source,
@@ -125,4 +127,27 @@ cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job, const cw_sett
                              bool *finished)
 {
     return recovering(analyser, settle(analyser, job, goal, finished));
+}
+
+cw_error *cw_analyser_retain(cw_analyser *analyser, bool is_caught_up, int64_t deadline_ns,
+                             bool *finished)
+{
+    if (is_caught_up)
+        analyser->retention.filed_ns = cw_wall_ns();
+    cw_error *error = load_state(analyser);
+    if (!error)
+        error = cw_retain(&analyser->retention, &analyser->roster, analyser->write, deadline_ns,
+                          finished);
+    return recovering(analyser, error);
+}
+
+cw_error *cw_analyser_delete(cw_analyser *analyser, const cw_deletion *deletion, cw_array *erased,
+                             cw_deleted *deleted)
+{
+    cw_retention_reset(&analyser->retention);
+    cw_error *error = load_state(analyser);
+    if (!error)
+        error = cw_delete_attempts(&analyser->roster, deletion, analyser->write, analyser->counters,
+                                   erased, deleted);
+    return recovering(analyser, error);
 }

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "aggregator/ingest/roster.h"
+#include "aggregator/ingest/retention/deletion.h"
+#include "aggregator/ingest/retention/retention.h"
 #include "aggregator/ingest/settle.h"
 #include "aggregator/ingest/undefined.h"
 
@@ -18,7 +19,8 @@ typedef struct {
     cw_reader *reader; /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
-    size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */
+    size_t next_attempt;    /* Where settling resumes, so that one large job starves no other. */
+    cw_retention retention; /* Its owner's to initialise and to free. */
 } cw_analyser;
 
 /* Leaves it usable. */
@@ -30,3 +32,11 @@ CW_MUST_USE cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end)
 /* cw_settle() for the attempts of `job`, or of all jobs for CW_NULL. */
 CW_MUST_USE cw_error *cw_analyser_settle(cw_analyser *analyser, cw_symbol job,
                                          const cw_settle_goal *goal, bool *finished);
+
+/* cw_retain(). `is_caught_up` says that the log is repacked as far as it went a moment ago. */
+CW_MUST_USE cw_error *cw_analyser_retain(cw_analyser *analyser, bool is_caught_up,
+                                         int64_t deadline_ns, bool *finished);
+
+/* cw_delete_attempts(). */
+CW_MUST_USE cw_error *cw_analyser_delete(cw_analyser *analyser, const cw_deletion *deletion,
+                                         cw_array *erased, cw_deleted *deleted);

@@ -5,6 +5,7 @@
 
 #include "aggregator/analysis/slow/judge.h"
 #include "aggregator/data/checkpoints.h"
+#include "aggregator/data/incident_notes.h"
 #include "aggregator/data/incidents.h"
 #include "aggregator/data/refill.h"
 #include "common/clock.h"
@@ -21,6 +22,7 @@ enum {
     /* A checkpoint is due after this many steps and calls. */
     CHECKPOINT_STEPS = 64,
     CHECKPOINT_CALLS = 1 << 18,
+    LONGEST_STEP_SLICES = 64, /* Over four minutes. */
 };
 
 typedef struct {
@@ -31,7 +33,8 @@ typedef struct {
 struct cw_diagnosis_run {
     cw_judge judge;
     int64_t due_ns;
-    cw_map changes; /* Since it began: it may have read their windows already. */
+    int64_t current_slice; /* When it began. */
+    cw_map changes;        /* Since it began: it may have read their windows already. */
     bool any_ran_out;
     int64_t redone_ns; /* Work on steps that an earlier run had judged. */
     struct {           /* Since its last checkpoint. */
@@ -120,7 +123,11 @@ cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data, int6
     diagnosis->due_ns = cw_or(diagnosis->due_ns, now_ns);
     if (!diagnosis->knows_checkpoint)
         CW_TRY(learn_checkpoint(diagnosis, data, INT64_MAX));
-    while (is_outdated(&diagnosis->seen, &diagnosis->changes)) {
+    int64_t floor_count = CW_NULL;
+    if (is_outdated(&diagnosis->seen, &diagnosis->changes))
+        CW_TRY(cw_checkpoint_floor(data, &floor_count));
+    while (diagnosis->checkpoint != floor_count &&
+           is_outdated(&diagnosis->seen, &diagnosis->changes)) {
         cw_checkpoint_delete(data, diagnosis->checkpoint, write);
         CW_TRY(learn_checkpoint(diagnosis, data, diagnosis->checkpoint));
     }
@@ -132,9 +139,71 @@ cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data, int6
     return NULL;
 }
 
+/* Of the latest checkpoint before `before`; CW_NULL if it is unreadable or there is none. */
+static cw_error *first_slice_of(const cw_dataset *data, int64_t before, int64_t *count,
+                                int64_t *slice)
+{
+    cw_slow_state state;
+    bool is_read;
+    cw_error *error = cw_checkpoint_load(data, before, count, &is_read, &state);
+    *slice = is_read ? cw_judge_first_slice(&state, &data->catalog) : CW_NULL;
+    cw_slow_state_free(&state);
+    return error;
+}
+
+cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t *slice)
+{
+    int64_t count;
+    CW_TRY(first_slice_of(data, INT64_MAX, &count, slice));
+    /* A job may stop marking steps, or never have any, and must still be trimmed; but not while
+     * late data has sent the search back. */
+    const cw_held *held = &data->holding.is;
+    if (count >= held->judged_checkpoint)
+        *slice = cw_max(*slice, cw_minus(held->judged_to, LONGEST_STEP_SLICES));
+    return NULL;
+}
+
+cw_error *cw_diagnosis_trim(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
+{
+    cw_held *held = &data->holding.is;
+    int64_t oldest_kept = INT64_MAX, slice = held->raw_from;
+    for (int64_t count = INT64_MAX; !cw_held_is_spent(held);) {
+        CW_TRY(first_slice_of(data, count, &count, &slice));
+        if (count == CW_NULL || (slice < held->raw_from && oldest_kept != INT64_MAX))
+            break;
+        oldest_kept = count;
+    }
+    int64_t bytes = 0;
+    cw_key row = CW_KEY(CW_KEY_CHECKPOINT, data->attempt);
+    CW_TRY(
+        cw_weigh(data->reader, cw_keys_between(row, 1, INT64_MIN, oldest_kept - 1), write, &bytes));
+    held->checkpoint_bytes =
+        oldest_kept == INT64_MAX ? 0 : cw_max(0, held->checkpoint_bytes - bytes);
+    diagnosis->knows_checkpoint &= oldest_kept != INT64_MAX;
+    return NULL;
+}
+
 bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis)
 {
     return diagnosis->due_ns == CW_NULL && !diagnosis->run;
+}
+
+/* Sealed incidents keep their ids, so those of a fresh search must differ. */
+static int64_t key_of_generation(const cw_dataset *data, int64_t attempt_key)
+{
+    return attempt_key ^ data->holding.is.generation;
+}
+
+static cw_error *start_afresh(cw_dataset *data, cw_write *write)
+{
+    size_t sealed;
+    CW_TRY(cw_incident_notes_seal(data, write, &sealed));
+    if (sealed) {
+        data->holding.is.generation++;
+        data->holding.is.judged_from = data->holding.is.judged_to;
+        cw_holding_put(&data->holding, data->attempt, write);
+    }
+    return NULL;
 }
 
 static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t attempt_key,
@@ -146,10 +215,16 @@ static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t at
     diagnosis->due_ns = CW_NULL;
     cw_judge_init(&run->judge, attempt_key, &data->catalog);
     cw_queues_refill_from(&run->judge.queues, data);
-    for (int64_t count = INT64_MAX; count != CW_NULL;) {
+    run->current_slice = data->holding.is.current_slice;
+    int64_t count = INT64_MAX, floor_count;
+    CW_TRY(cw_checkpoint_floor(data, &floor_count));
+    while (count != CW_NULL) {
         cw_slow_state state;
         bool is_read;
         cw_error *error = cw_checkpoint_load(data, count, &count, &is_read, &state);
+        if (is_read && (count == floor_count ||
+                        (floor_count != CW_NULL && state.job.sampled_ns == CW_FOREVER)))
+            cw_judge_unbind(&state);
         if (!error && is_read && cw_judge_resume(&run->judge, &state))
             break;
         cw_slow_state_free(&state);
@@ -159,7 +234,27 @@ static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t at
             diagnosis->knows_checkpoint = false;
         }
     }
+    if (count == CW_NULL && data->holding.is.raw_from != CW_NULL)
+        CW_TRY(start_afresh(data, write));
+    run->judge.attempt_key = key_of_generation(data, attempt_key);
     return cw_write_commit(write, false);
+}
+
+/* A sealed one that is open is no longer followed. If its cause lasts, the search finds it anew. */
+static cw_error *withdraw(const cw_judge *judge, const cw_dataset *data, cw_incident *incident,
+                          cw_write *write)
+{
+    cw_incident_facts *facts = &incident->facts;
+    cw_incident_note note;
+    CW_TRY(cw_incident_note_load(data, facts->id, &note));
+    if (!note.is_sealed) {
+        cw_incident_delete(data->attempt, facts->id, write);
+    } else if (facts->closed_ns == CW_NULL && judge->state.job.judged) {
+        facts->closed_ns = cw_or(facts->seen_ns, facts->opened_ns);
+        facts->closed_step = facts->seen_step;
+        cw_incident_put(data->attempt, incident, write);
+    }
+    return NULL;
 }
 
 /* Until the run has finished, what is stored may be from later steps and is left as it is. */
@@ -170,11 +265,11 @@ static cw_error *put_incidents(cw_judge *judge, const cw_dataset *data, bool is_
     cw_map found = CW_MAP(int64_t, 1), known = CW_MAP(int64_t, 1);
     cw_error *error = cw_incidents_load(data->reader, data->attempt, &stored);
     cw_judge_list_ids(judge, &found);
-    CW_EACH (const cw_incident, incident, &stored) {
+    CW_EACH (cw_incident, incident, &stored) {
         cw_map_insert(&known, &incident->facts.id, NULL);
-        if (is_final && !cw_incident_kind_stops(incident->facts.kind) &&
+        if (!error && is_final && !cw_incident_kind_stops(incident->facts.kind) &&
             !cw_map_find(&found, &incident->facts.id))
-            cw_incident_delete(data->attempt, incident->facts.id, write);
+            error = withdraw(judge, data, incident, write);
     }
     CW_EACH (const cw_incident, incident, &judge->closed)
         cw_incident_put(data->attempt, incident, write);
@@ -215,11 +310,19 @@ static cw_error *save(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write 
     return put_incidents(&run->judge, data, false, write);
 }
 
-static cw_error *finish_run(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write *write)
+static cw_error *finish_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
 {
     cw_diagnosis_run *run = diagnosis->run;
     CW_TRY(put_incidents(&run->judge, data, true, write));
-    cw_steps_judged_put(data->attempt, run->judge.state.job.judged, write);
+    int64_t judged = 0;
+    if (data->holding.is.raw_from != CW_NULL)
+        CW_TRY(cw_steps_judged(data, &judged));
+    cw_steps_judged_put(data->attempt, cw_max(judged, run->judge.state.job.judged), write);
+    data->holding.is.judged_to = run->current_slice;
+    if (!diagnosis->knows_checkpoint)
+        CW_TRY(learn_checkpoint(diagnosis, data, INT64_MAX));
+    data->holding.is.judged_checkpoint = diagnosis->checkpoint;
+    cw_holding_put(&data->holding, data->attempt, write);
     if (diagnosis->due_ns == CW_NULL)
         cw_write_delete(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt));
     int64_t rest_ns =
@@ -230,7 +333,7 @@ static cw_error *finish_run(cw_diagnosis *diagnosis, const cw_dataset *data, cw_
     return NULL;
 }
 
-static cw_error *take_step(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write *write)
+static cw_error *take_step(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
 {
     cw_diagnosis_run *run = diagnosis->run;
     cw_judge *judge = &run->judge;

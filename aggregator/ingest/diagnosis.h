@@ -2,7 +2,11 @@
  *
  * A run starts from the latest checkpoint and judges steps until the records end. A record that
  * arrives for a time that a checkpoint has seen removes that checkpoint, in the commit that files
- * the record. So the incidents are always those that one run over all the records would give. */
+ * the record. So the incidents are always those that one run over all the records would give.
+ *
+ * Once raw events have expired, the oldest checkpoint stands for them and stays: records for times
+ * before it are not judged. If even that one is of no use, as after an upgrade, the incidents so
+ * far are *sealed*, and the search starts afresh where it had stopped. */
 #pragma once
 
 #include "aggregator/data/dataset.h"
@@ -30,6 +34,12 @@ void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns);
 /* For each commit that files records of the attempt, noted or not. */
 CW_MUST_USE cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data,
                                        int64_t now_ns, cw_write *write);
+
+/* The first slice whose raw events the detectors cannot do without. */
+CW_MUST_USE cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t *slice);
+
+/* Removes the checkpoints from which no run can start any more, given the holding's `raw_from`. */
+CW_MUST_USE cw_error *cw_diagnosis_trim(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write);
 
 bool cw_diagnosis_is_idle(const cw_diagnosis *diagnosis);
 

@@ -126,15 +126,47 @@ static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, in
     return match_op(filing, op, last_slice);
 }
 
+/* A latecomer's slices start where the others are, for the first ones may be frozen by now. */
+static int64_t base_for(const cw_held *held, int64_t start_ns)
+{
+    enum {
+        FARTHEST = 1 << 28 /* 36 years, which no time overflows by. */
+    };
+    int64_t slice = held->raw_from == CW_NULL ? 0 : cw_max(held->current_slice, held->raw_from);
+    return start_ns - cw_max(-FARTHEST, cw_min(slice, FARTHEST)) * (INT64_C(1) << CW_SLICE_BITS);
+}
+
+static void note_ending(cw_catalog *catalog, cw_rank *rank, int64_t liveness)
+{
+    if ((liveness == CW_EXITED || liveness == CW_DIED) && liveness > rank->liveness) {
+        rank->liveness = liveness;
+        cw_catalog_touch(catalog, rank);
+    }
+}
+
+/* It could be neither told from a repeat nor added to its window's summary. */
+static void count_too_late(cw_filing *filing, int64_t rank)
+{
+    cw_lost *lost = cw_catalog_lost(&filing->data.catalog, rank, filing->source, "too late");
+    lost->count++;
+    cw_catalog_touch(&filing->data.catalog, lost);
+}
+
 static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
 {
     cw_catalog *catalog = &filing->data.catalog;
     cw_rank *rank = cw_catalog_rank(catalog, record->rank);
     if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
-        rank->base_ns = record->start_ns;
+        rank->base_ns = base_for(&filing->data.holding.is, record->start_ns);
         cw_catalog_touch(catalog, rank);
     }
     int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
+    if (kind == CW_PROGRESS)
+        note_ending(catalog, rank, ((const cw_progress *)record)->liveness);
+    if (slice < filing->data.holding.is.raw_from) {
+        count_too_late(filing, record->rank);
+        return NULL;
+    }
     cw_stage_record(filing, kind, record, slice);
     note_extent(filing, rank, kind, record);
     if (kind == CW_OP) {
@@ -161,12 +193,6 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     } else if (kind == CW_TASK) {
         cw_symbol group = ((const cw_task *)record)->group;
         raise_origin(filing, &membership_of(filing, group, record->rank)->task_origin, record);
-    } else if (kind == CW_PROGRESS) {
-        int64_t liveness = ((const cw_progress *)record)->liveness;
-        if ((liveness == CW_EXITED || liveness == CW_DIED) && liveness > rank->liveness) {
-            rank->liveness = liveness;
-            cw_catalog_touch(catalog, rank);
-        }
     }
     return NULL;
 }
@@ -221,6 +247,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_roun
     filing->round = round;
     filing->source = batch->source;
     filing->used_ns = round->now_ns;
+    filing->data.holding.is.heard_ns = batch->arrived_ns;
     if (!cw_batch_is_live(batch))
         filing->imported_ns = round->now_ns;
     cw_screen_batch(&filing->data.catalog, batch, &filing->incoming);

@@ -9,12 +9,15 @@ enum {
 typedef struct {
     int64_t source;
     cw_array ranges;
-    bool is_unfolded;
+    bool is_unfolded, is_forgotten;
 } source_marks;
 
-void cw_marks_init(cw_marks *marks, cw_reader *reader)
+void cw_marks_init(cw_marks *marks, cw_reader *reader, const cw_counters *counters)
 {
-    *marks = (cw_marks){.reader = reader, .sources = CW_MAP(source_marks, 1)};
+    *marks = (cw_marks){.reader = reader,
+                        .counters = counters,
+                        .forgettings = -1,
+                        .sources = CW_MAP(source_marks, 1)};
 }
 
 void cw_marks_free(cw_marks *marks)
@@ -25,7 +28,8 @@ void cw_marks_free(cw_marks *marks)
     cw_array_free(&marks->unfolded);
     cw_array_free(&marks->journal);
     cw_array_free(&marks->prepared);
-    cw_marks_init(marks, marks->reader);
+    cw_array_free(&marks->forgotten);
+    cw_marks_init(marks, marks->reader, marks->counters);
 }
 
 static cw_error *decode_ranges(void *ranges, const cw_key *key, const void *value, size_t size)
@@ -75,6 +79,19 @@ static cw_error *replay_entry(void *context, const cw_key *key, const void *valu
     return error;
 }
 
+static cw_error *forget(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    cw_marks *marks = context;
+    source_marks *known = cw_map_insert(&marks->sources, &key->part[0], NULL);
+    if (!known->is_forgotten) {
+        known->is_forgotten = true;
+        known->ranges.count = 0;
+        *CW_PUSH(&marks->forgotten, int64_t) = known->source;
+    }
+    return NULL;
+}
+
 cw_error *cw_marks_add(cw_marks *marks, int64_t source, const cw_array *ranges, cw_array *fresh,
                        int64_t *missing)
 {
@@ -83,6 +100,11 @@ cw_error *cw_marks_add(cw_marks *marks, int64_t source, const cw_array *ranges, 
         CW_TRY(cw_scan(marks->reader, journal, replay_entry, marks));
         marks->is_loaded = true;
     }
+    int64_t forgettings = marks->counters->forgettings;
+    if (forgettings != marks->forgettings)
+        CW_TRY(
+            cw_scan(marks->reader, cw_keys_under(CW_KEY(CW_KEY_FORGOTTEN, 0), 0), forget, marks));
+    marks->forgettings = forgettings;
     CW_TRY(extend(marks, source, ranges, fresh, missing));
     if (fresh->count) {
         cw_put_signed(&marks->prepared, source);
@@ -93,19 +115,24 @@ cw_error *cw_marks_add(cw_marks *marks, int64_t source, const cw_array *ranges, 
 
 static void fold(cw_marks *marks, cw_write *write)
 {
+    CW_EACH (const int64_t, source, &marks->forgotten) {
+        cw_write_delete(write, CW_KEY(CW_KEY_MARKS, *source));
+        cw_write_delete(write, CW_KEY(CW_KEY_FORGOTTEN, *source));
+    }
     cw_array value = {0};
     CW_EACH (const int64_t, source, &marks->unfolded) {
         source_marks *known = cw_map_find(&marks->sources, source);
         value.count = 0;
         cw_ranges_encode(&known->ranges, &value);
-        cw_write_put(write, CW_KEY(CW_KEY_MARKS, *source), &value);
+        if (known->ranges.count)
+            cw_write_put(write, CW_KEY(CW_KEY_MARKS, *source), &value);
         known->is_unfolded = false;
     }
     cw_array_free(&value);
     CW_EACH (const int64_t, number, &marks->journal)
         cw_write_delete(write, CW_KEY(CW_KEY_MARKS_JOURNAL, *number));
     marks->unfolded.count = marks->journal.count = marks->additions = 0;
-    if (marks->sources.items.count > MAX_CACHED_SOURCES)
+    if (marks->sources.items.count > MAX_CACHED_SOURCES || marks->forgotten.count)
         cw_marks_free(marks);
 }
 
@@ -113,7 +140,7 @@ void cw_marks_put(cw_marks *marks, int64_t number, cw_write *write)
 {
     if (!marks->prepared.count)
         return;
-    if (marks->additions >= ADDITIONS_PER_FOLD * marks->unfolded.count ||
+    if (marks->forgotten.count || marks->additions >= ADDITIONS_PER_FOLD * marks->unfolded.count ||
         marks->journal.count >= MAX_JOURNAL_ENTRIES) {
         fold(marks, write);
     } else {

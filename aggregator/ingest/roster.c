@@ -24,7 +24,7 @@ cw_attempt *cw_roster_attempt(const cw_roster *roster, int64_t id)
     return NULL;
 }
 
-static cw_error *open_attempt(cw_roster *roster, int64_t id, cw_filing **filing)
+cw_error *cw_roster_open(cw_roster *roster, int64_t id, cw_filing **filing)
 {
     bool added;
     cw_open_attempt *open = cw_map_insert(&roster->open, &id, &added);
@@ -44,7 +44,7 @@ static cw_error *open_unfinished(void *roster, const cw_key *key, const void *va
 {
     (void)value, (void)size;
     cw_filing *filing;
-    return open_attempt(roster, key->part[0], &filing);
+    return cw_roster_open(roster, key->part[0], &filing);
 }
 
 cw_error *cw_roster_load(cw_roster *roster, cw_reader *reader)
@@ -90,6 +90,15 @@ static bool has_ended(const cw_catalog *catalog)
     return true;
 }
 
+/* Its expired windows take no records, so a new source might lose its own there. One that is still
+ * being fed is joined all the same: a latecomer is likely to bring what is new. */
+static bool is_closed(const cw_filing *filing, const cw_logged_batch *batch)
+{
+    const cw_held *held = &filing->data.holding.is;
+    return held->raw_from != CW_NULL &&
+           (cw_held_is_spent(held) || batch->arrived_ns - held->heard_ns >= LAUNCH_SPREAD_NS);
+}
+
 /* Of the candidates in which the process's rank is free, the one that started nearest to it. A
  * rank's own incarnations share a clock, so an earlier one rules out its attempt and all before. */
 static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidates,
@@ -101,7 +110,9 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
         if (distance_ns >= nearest_ns)
             continue;
         cw_filing *filing;
-        CW_TRY(open_attempt(roster, candidate->id, &filing));
+        CW_TRY(cw_roster_open(roster, candidate->id, &filing));
+        if (is_closed(filing, batch))
+            continue;
         /* A token may be used again, so only a launch that still goes on takes in a latecomer. */
         if (distance_ns >= LAUNCH_SPREAD_NS && candidate->is_live &&
             has_ended(&filing->data.catalog))
@@ -147,12 +158,25 @@ static cw_error *choose_attempt(cw_roster *roster, const cw_attempt *wanted,
     }
     cw_array_sort(&candidates, sizeof(cw_attempt), newest_first);
     cw_error *error = NULL;
-    if (batch->incarnation)
+    if (batch->incarnation) {
         error = choose_for_process(roster, &candidates, batch, chosen);
-    else if (candidates.count)
-        *chosen = CW_AT(&candidates, cw_attempt, 0)->id;
+    } else if (candidates.count) {
+        cw_filing *newest;
+        error = cw_roster_open(roster, CW_AT(&candidates, cw_attempt, 0)->id, &newest);
+        if (!error && !is_closed(newest, batch))
+            *chosen = newest->data.attempt;
+    }
     cw_array_free(&candidates);
     return error;
+}
+
+static bool is_key_taken(const cw_roster *roster, const cw_attempt *attempt, int64_t key)
+{
+    CW_EACH (const cw_attempt, other, &roster->attempts.list) {
+        if (other->key == key && other->id != attempt->id)
+            return true;
+    }
+    return false;
 }
 
 static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
@@ -161,7 +185,11 @@ static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
     CW_EACH (const cw_attempt, other, &roster->attempts.list)
         facts[2] += other->job == attempt->job && other->token == attempt->token &&
                     other->id != attempt->id;
-    return (int64_t)(XXH3_64bits(facts, sizeof facts) >> 1);
+    for (;; facts[2]++) { /* The count falls when earlier attempts go. */
+        int64_t key = (int64_t)(XXH3_64bits(facts, sizeof facts) >> 1);
+        if (!is_key_taken(roster, attempt, key))
+            return key;
+    }
 }
 
 static cw_attempt_kind kind_for(int64_t origin)
@@ -169,6 +197,14 @@ static cw_attempt_kind kind_for(int64_t origin)
     return origin == CW_ORIGIN_DEBUG_LOG   ? CW_ATTEMPT_LOG_ONLY
            : origin == CW_ORIGIN_INSPECTOR ? CW_ATTEMPT_INSPECTED
                                            : CW_ATTEMPT_ORDINARY;
+}
+
+static void put_number(cw_key key, int64_t number, cw_write *write)
+{
+    cw_array value = {0};
+    cw_put_signed(&value, number);
+    cw_write_put(write, key, &value);
+    cw_array_free(&value);
 }
 
 static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw_write *write,
@@ -189,7 +225,7 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
         roster->next_id++;
     }
     cw_filing *filing;
-    CW_TRY(open_attempt(roster, *id, &filing));
+    CW_TRY(cw_roster_open(roster, *id, &filing));
     cw_attempt *attempt = cw_roster_attempt(roster, *id);
     if (attempt->kind == CW_ATTEMPT_LOG_ONLY && wanted.kind != CW_ATTEMPT_LOG_ONLY) {
         wanted.id = *id;
@@ -205,10 +241,10 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
         attempt->world_size = cw_max(attempt->world_size, batch->world_size);
     }
     cw_attempts_put(&roster->attempts, attempt, write);
-    cw_array value = {0};
-    cw_put_signed(&value, *id);
-    cw_write_put(write, CW_KEY(CW_KEY_BINDING, batch->source), &value);
-    cw_array_free(&value);
+    put_number(CW_KEY(CW_KEY_BINDING, batch->source), *id, write);
+    put_number(CW_KEY(CW_KEY_SOURCE, *id, batch->source), cw_batch_is_live(batch), write);
+    if (cw_batch_is_live(batch))
+        cw_write_delete(write, CW_KEY(CW_KEY_SOURCE, CW_NO_ATTEMPT, batch->source));
     return NULL;
 }
 
@@ -229,7 +265,20 @@ cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch, cw_wri
                        &bound->attempt));
     if (!bound->attempt)
         CW_TRY(bind_source(roster, batch, write, &bound->attempt));
-    return open_attempt(roster, bound->attempt, filing);
+    return cw_roster_open(roster, bound->attempt, filing);
+}
+
+void cw_roster_remove(cw_roster *roster, int64_t id)
+{
+    cw_open_attempt *open = cw_map_find(&roster->open, &id);
+    if (open) {
+        cw_filing_close(open->filing);
+        free(open->filing);
+        *open = *CW_AT(&roster->open.items, cw_open_attempt, --roster->open.items.count);
+        cw_map_reindex(&roster->open);
+    }
+    cw_map_free(&roster->bindings);
+    cw_attempts_remove(&roster->attempts, cw_roster_attempt(roster, id));
 }
 
 void cw_roster_close_idle(cw_roster *roster, int64_t unused_since_ns)

@@ -8,6 +8,10 @@
 #include "aggregator/data/attempts.h"
 #include "aggregator/ingest/filing.h"
 
+enum {
+    CW_NO_ATTEMPT = 0 /* Ids start at 1. */
+};
+
 typedef struct {
     int64_t attempt;
     cw_symbol job;
@@ -32,6 +36,12 @@ cw_attempt *cw_roster_attempt(const cw_roster *roster, int64_t id);
 /* The batch's attempt, bound and opened if need be. It belongs to the roster. */
 CW_MUST_USE cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch,
                                      cw_write *write, cw_filing **filing);
+
+/* One that exists, opened if need be. */
+CW_MUST_USE cw_error *cw_roster_open(cw_roster *roster, int64_t id, cw_filing **filing);
+
+/* Forgets an attempt whose keys are being deleted. */
+void cw_roster_remove(cw_roster *roster, int64_t id);
 
 /* Closes attempts that are settled and have had no batch since `unused_since_ns`. Everything must
  * be committed. */

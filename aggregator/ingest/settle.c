@@ -42,8 +42,8 @@ static cw_error *analyse(redo *r)
     if (!error)
         error = cw_chunks_analyse(data, window, CW_ALL_RANKS);
     if (!error) {
-        cw_rollups_put_window(data, r->band, r->slice, &summary, r->write);
         cw_carry_encode(&out, &r->carried_out);
+        error = cw_rollups_put_window(data, r->band, r->slice, &summary, &r->carried_out, r->write);
     }
     cw_summary_free(&summary);
     cw_carry_free(&in);
@@ -77,7 +77,6 @@ static cw_error *pass_carry_on(redo *r)
     r->carry_changed = r->carried_out.count > 0;
     CW_TRY(
         cw_read_last(data->reader, cw_keys_between(key, 2, INT64_MIN, r->slice), compare_carry, r));
-    cw_write_put(r->write, key, &r->carried_out);
     if (!r->carry_changed)
         return NULL;
     return cw_read_first(data->reader, cw_keys_between(key, 2, r->slice + 1, INT64_MAX), mark_next,
@@ -96,7 +95,7 @@ static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int
     for (int64_t level = 1; level <= CW_TOP_LEVEL && !error; level++) {
         int64_t index = slice >> level * CW_LEVEL_BITS;
         if (cw_dirty_mark(&filing->dirty, level, band, index, now_ns, write))
-            cw_rollups_put_empty(&filing->data, band, level, index, write);
+            error = cw_rollups_put_empty(&filing->data, band, level, index, write);
     }
     cw_array_free(&r.carried_in);
     cw_array_free(&r.carried_out);
@@ -124,6 +123,7 @@ static cw_error *redo_node(cw_filing *filing, cw_dirty_node *dirty, int64_t now_
     CW_TRY(node.level == 0
                ? redo_window(filing, node.band, node.index, now_ns, write)
                : cw_rollups_put_merged(&filing->data, node.band, node.level, node.index, write));
+    cw_holding_put(&filing->data.holding, filing->data.attempt, write);
     return cw_write_commit(write, false);
 }
 

@@ -55,7 +55,8 @@ static void put_chunk(cw_filing *filing, const staged_window *window)
 {
     cw_key key = CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice,
                         filing->round->cursor.next_chunk++);
-    cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
+    filing->data.holding.is.chunk_bytes +=
+        cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
     cw_records_clear(window->records);
 }
 
@@ -82,7 +83,8 @@ void cw_stage_record(cw_filing *filing, cw_kind kind, const cw_record *record, i
 
 void cw_stage_window(cw_filing *filing, int64_t rank, int64_t slice)
 {
-    window_at(filing, rank, slice);
+    if (slice >= filing->data.holding.is.raw_from)
+        window_at(filing, rank, slice);
 }
 
 static void outdate(cw_filing *filing, int64_t rank, int64_t first_slice)
@@ -125,7 +127,8 @@ static cw_error *stage_outdated(cw_filing *filing)
     CW_EACH (const outdated_band, band, &filing->outdated.items) {
         /* Every analysed window has a carry, if only an empty one. */
         cw_key row = CW_KEY(CW_KEY_CARRY, filing->data.attempt, band->band);
-        CW_TRY(cw_scan(filing->data.reader, cw_keys_between(row, 2, band->first_slice, INT64_MAX),
+        int64_t first = cw_max(band->first_slice, filing->data.holding.is.raw_from);
+        CW_TRY(cw_scan(filing->data.reader, cw_keys_between(row, 2, first, INT64_MAX),
                        stage_analysed, filing));
     }
     return NULL;
@@ -144,12 +147,34 @@ static cw_error *tell_diagnosis(cw_filing *filing)
                             filing->round->write);
 }
 
+static void put_arrivals(cw_filing *filing)
+{
+    cw_held *held = &filing->data.holding.is;
+    cw_map slices = CW_MAP(int64_t, 1);
+    int64_t current = CW_NULL;
+    CW_EACH (const staged_window, window, &filing->staged.items) {
+        held->last_slice = cw_max(held->last_slice, window->slice);
+        if (window->records)
+            cw_map_insert(&slices, &window->slice, NULL);
+    }
+    CW_EACH (const int64_t, slice, &slices.items) {
+        cw_arrival_put(filing->data.attempt, *slice, held->heard_ns, filing->round->write);
+        current = cw_max(current, *slice);
+        held->since_ns[CW_CLASS_RAW] = cw_or(held->since_ns[CW_CLASS_RAW], held->heard_ns);
+    }
+    held->current_slice = cw_or(current, held->current_slice);
+    held->since_ns[CW_CLASS_ROLLUPS] = cw_or(held->since_ns[CW_CLASS_ROLLUPS], held->heard_ns);
+    held->needs_review = 1;
+    cw_map_free(&slices);
+}
+
 cw_error *cw_staging_put(cw_filing *filing)
 {
     const cw_round *round = filing->round;
     if (filing->has_records)
         CW_TRY(tell_diagnosis(filing));
     CW_TRY(stage_outdated(filing));
+    put_arrivals(filing);
     CW_EACH (const staged_window, window, &filing->staged.items) {
         if (window->records && cw_records_count(window->records))
             put_chunk(filing, window);

@@ -22,6 +22,7 @@ typedef struct {
     cw_incident *found;   /* NULL if the stall is no incident. */
     cw_incident *current; /* The stored one that is open, or NULL. */
     int64_t closed;       /* How many stored ones are not. */
+    bool is_cut;          /* Some rank's last operations have expired. */
 } examination;
 
 /* The id stays as a verdict sharpens or changes its kind. */
@@ -91,7 +92,7 @@ static void update_live(examination *e)
         cw_incident_put(e->attempt->id, e->current, e->write);
     } else if (e->found) {
         put_found(e);
-    } else if (e->current && e->current->facts.kind == CW_DEAD_RANK) {
+    } else if (e->current && e->current->facts.kind == CW_DEAD_RANK && !e->is_cut) {
         /* Later news has shown that it was not the first, or that nobody needs it. */
         cw_incident_delete(e->attempt->id, e->current->facts.id, e->write);
     }
@@ -126,6 +127,7 @@ static cw_error *update_incidents(examination *e, int64_t shortest_ns)
             e->closed += incident->facts.closed_ns != CW_NULL;
             e->current = incident->facts.closed_ns == CW_NULL ? incident : e->current;
         }
+        e->closed += e->filing->data.holding.is.expired_stops;
         if (e->attempt->is_live)
             update_live(e);
         else
@@ -189,9 +191,13 @@ cw_error *cw_stalls_examine(cw_filing *filing, const cw_attempt *attempt,
     int64_t start_ns = cw_monotonic_ns();
     cw_tail tail;
     cw_tail_init(&tail, &filing->data.catalog);
-    cw_error *error = cw_tails_read(&filing->data, attempt->is_live, &tail);
-    if (!error)
-        error = judge(&(examination){filing, attempt, write}, &tail, hang_after_ns);
+    examination e = {filing, attempt, write};
+    cw_error *error = cw_tails_read(&filing->data, attempt->is_live, &tail, &e.is_cut);
+    /* A rank would be blamed for what has expired of it, unless its snapshot speaks for it. */
+    if (!error && e.is_cut && (!attempt->is_live || cw_held_is_spent(&filing->data.holding.is)))
+        cw_stall_watch_clear(&filing->stalls, true, CW_NULL, write);
+    else if (!error)
+        error = judge(&e, &tail, hang_after_ns);
     cw_tail_free(&tail);
     filing->stalls.examined_ns = cw_monotonic_ns();
     filing->stalls.cost_ns = filing->stalls.examined_ns - start_ns;

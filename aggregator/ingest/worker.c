@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "aggregator/ingest/analyser.h"
+#include "aggregator/ingest/retention/erase.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -32,6 +33,15 @@ typedef struct waiter {
     cw_error *error;
 } waiter;
 
+/* Likewise for a deletion, which cannot give up. */
+typedef struct {
+    const cw_deletion *deletion;
+    cw_deleted *deleted;
+    cw_array erased;
+    cw_error *error;
+    bool is_done;
+} errand;
+
 struct cw_worker {
     pthread_t thread;
     cw_analyser analyser; /* The thread's own. */
@@ -39,6 +49,7 @@ struct cw_worker {
     pthread_mutex_t mutex; /* Guards all below. */
     pthread_cond_t wake, answered;
     TAILQ_HEAD(, waiter) waiters;
+    errand *errand;
     uint64_t next_ticket;
     int64_t log_end;
     int64_t filed;
@@ -85,6 +96,18 @@ static cw_error *serve_first_waiter(cw_worker *worker)
     return error;
 }
 
+/* Likewise. */
+static void run_errand(cw_worker *worker)
+{
+    errand *e = worker->errand;
+    pthread_mutex_unlock(&worker->mutex);
+    e->error = cw_analyser_delete(&worker->analyser, e->deletion, &e->erased, e->deleted);
+    pthread_mutex_lock(&worker->mutex);
+    e->is_done = true;
+    worker->errand = NULL;
+    pthread_cond_broadcast(&worker->answered);
+}
+
 /* Likewise. Sets when the next round is due. */
 static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
 {
@@ -97,6 +120,9 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
     cw_settle_goal goal = {CW_NULL, false, true, cw_monotonic_ns() + TURN_NS};
     if (!error)
         error = cw_analyser_settle(analyser, CW_NULL, &goal, &finished);
+    if (!error)
+        error = cw_analyser_retain(analyser, analyser->cursor.entry == log_end,
+                                   cw_monotonic_ns() + TURN_NS, &finished);
     *due_ns = cw_monotonic_ns() + (finished && analyser->cursor.entry == log_end ? ROUND_NS : 0);
     pthread_mutex_lock(&worker->mutex);
     if (error && !worker->failure)
@@ -114,6 +140,8 @@ static void *run(void *argument)
     int64_t due_ns = 0, round_ended_ns = cw_monotonic_ns();
     pthread_mutex_lock(&worker->mutex);
     while (!worker->stopping) {
+        if (worker->errand)
+            run_errand(worker);
         cw_error *error;
         int64_t now_ns = cw_monotonic_ns();
         /* Queries come first, but a long one must not stop the analysis of other jobs. */
@@ -138,7 +166,7 @@ static void *run(void *argument)
 }
 
 cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_end,
-                           int64_t hang_after_ns, cw_counters *counters)
+                           int64_t hang_after_ns, const cw_policy *policy, cw_counters *counters)
 {
     cw_worker *worker = cw_alloc(sizeof *worker);
     *worker = (cw_worker){.analyser = {store, counters, cursor, hang_after_ns},
@@ -149,6 +177,7 @@ cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_en
                           .filed = cursor.entry};
     cw_undefined_init(&worker->analyser.undefined);
     TAILQ_INIT(&worker->waiters);
+    cw_retention_init(&worker->analyser.retention, store, policy, counters);
     worker->thread = cw_thread_start("analysis", run, worker);
     return worker;
 }
@@ -163,6 +192,7 @@ void cw_worker_stop(cw_worker *worker)
     cw_analyser_drop_state(&worker->analyser);
     cw_undefined_free(&worker->analyser.undefined);
     cw_error_free(worker->failure);
+    cw_retention_free(&worker->analyser.retention);
     free(worker);
 }
 
@@ -228,6 +258,32 @@ cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, boo
         return cw_error_new(CW_UNAVAILABLE, "the aggregator is stopping");
     *snapshot = cw_reader_snapshot(worker->analyser.store);
     return NULL;
+}
+
+cw_error *cw_worker_delete(cw_worker *worker, const cw_deletion *deletion, cw_deleted *deleted)
+{
+    /* No job has an empty name, so the log is repacked and nothing is analysed. */
+    cw_reader *snapshot;
+    bool behind;
+    CW_TRY(cw_worker_catch_up(worker, cw_symbol_of(""), true, false, &snapshot, &behind));
+    cw_reader_free(snapshot);
+
+    errand e = {deletion, deleted};
+    pthread_mutex_lock(&worker->mutex);
+    while (worker->errand)
+        pthread_cond_wait(&worker->answered, &worker->mutex);
+    worker->errand = &e;
+    pthread_cond_signal(&worker->wake);
+    while (!e.is_done)
+        pthread_cond_wait(&worker->answered, &worker->mutex);
+    pthread_mutex_unlock(&worker->mutex);
+
+    cw_error *error = e.error ? NULL : cw_erase_reclaim(worker->analyser.store, &e.erased);
+    if (error)
+        cw_log(CW_LOG_WARNING, "deleted data stays on the disk for now: %s", error->message);
+    cw_error_free(error);
+    cw_array_free(&e.erased);
+    return e.error;
 }
 
 void cw_worker_interrupt(cw_worker *worker)

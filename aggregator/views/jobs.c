@@ -19,6 +19,7 @@ static cw_error *outline_attempt(cw_request *request, const cw_attempt *attempt,
         error = cw_select_extent(&data, &result->bounds, &result->ops);
     if (!error)
         error = cw_status_of_attempt(&data, attempt, request->now_ns, &result->status);
+    result->ops = cw_sum(result->ops, data.holding.is.expired_ops);
     result->ranks = (int64_t)data.catalog.ranks.items.count;
     result->dropped = cw_catalog_dropped(&data.catalog, CW_NULL);
     cw_dataset_close(&data);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/data/select.h"
+#include "aggregator/views/expiry.h"
 #include "aggregator/views/filters.h"
 
 const char *cw_query_argument(const cw_query *query, const char *name)
@@ -46,22 +47,6 @@ cw_error *cw_query_check(const cw_query *query, const cw_view **view)
     return NULL;
 }
 
-static cw_error *unknown_job(cw_reader *reader, const char *job)
-{
-    cw_attempts all = {0};
-    cw_array names = {0};
-    cw_error *error = cw_attempts_load(reader, CW_NULL, &all);
-    CW_EACH (const cw_attempt, attempt, &all.list) {
-        if (attempt == all.list.items || attempt[-1].job != attempt->job)
-            *CW_PUSH(&names, const char *) = cw_symbols_text(&all.symbols, attempt->job);
-    }
-    if (!error)
-        error = cw_error_unknown(CW_NOT_FOUND, "job", job, &names);
-    cw_array_free(&names);
-    cw_attempts_free(&all);
-    return error;
-}
-
 cw_error *cw_request_load_job(cw_request *request)
 {
     const char *job = cw_query_argument(request->query, "job");
@@ -69,7 +54,7 @@ cw_error *cw_request_load_job(cw_request *request)
         return cw_error_new(CW_USAGE, "name a job; the view 'jobs' lists them");
     cw_attempts *attempts = &request->attempts;
     CW_TRY(cw_attempts_load(request->reader, cw_symbols_add(&attempts->symbols, job), attempts));
-    return attempts->list.count ? NULL : unknown_job(request->reader, job);
+    return attempts->list.count ? NULL : cw_attempts_unknown_job(request->reader, job);
 }
 
 cw_error *cw_request_open_job(cw_request *request)
@@ -88,6 +73,7 @@ cw_error *cw_request_open_job(cw_request *request)
 
 cw_error *cw_request_note_gaps(cw_request *request)
 {
+    CW_TRY(cw_note_expiry(request));
     CW_TRY(cw_note_missed_filters(request));
     int64_t dropped = cw_catalog_dropped(&request->data.catalog, CW_NULL);
     return dropped

@@ -34,6 +34,8 @@ static cw_error *list_status(cw_request *request)
         {"queries", counters->queries},
         {"rollups_read_by_queries", counters->rollups_read_by_queries},
         {"raw_chunks_read_by_queries", counters->raw_chunks_read_by_queries},
+        {"retention_passes", counters->retention_passes},
+        {"attempts_expired", counters->attempts_expired},
         {"metadata_bytes", (int64_t)cw_store_size(store, CW_FAMILY_METADATA)},
         {"log_bytes", (int64_t)cw_store_size(store, CW_FAMILY_LOG)},
         {"raw_bytes", (int64_t)cw_store_size(store, CW_FAMILY_RAW)},

@@ -27,6 +27,7 @@ extern const cw_view cw_steps_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
 extern const cw_view cw_attempts_view;
+extern const cw_view cw_storage_view;
 extern const cw_view cw_status_view;
 extern const cw_view cw_shards_view;
 
@@ -53,6 +54,7 @@ const cw_view *const cw_views[] = {
     &cw_ranks_view,
     &cw_groups_view,
     &cw_attempts_view,
+    &cw_storage_view,
     &cw_status_view,
     &cw_shards_view,
     NULL,

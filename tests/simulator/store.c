@@ -7,11 +7,11 @@
 #include "common/json_sink.h"
 #include "tests/support.h"
 
-static void open_store(cw_sim_store *at)
+void cw_sim_store_open(cw_sim_store *at)
 {
     *at = (cw_sim_store){.folder = scratch_folder()};
     sem_init(&at->committed, 0, 0);
-    assert_ok(cw_engine_open(at->folder, &(cw_engine_options){0}, &at->engine));
+    assert_ok(cw_engine_open(at->folder, &at->options, &at->engine));
 }
 
 static void on_committed(void *context, uint64_t request_id, const cw_array *undefined,
@@ -40,11 +40,10 @@ static void settle(cw_sim_store *at)
     assert_int_equal(at->failures, 0);
 }
 
-/* Without waiting for the analysis, so that some of it is left for the next start. */
-static void restart(cw_sim_store *at)
+void cw_sim_store_restart(cw_sim_store *at)
 {
     cw_engine_close(at->engine);
-    assert_ok(cw_engine_open(at->folder, &(cw_engine_options){0}, &at->engine));
+    assert_ok(cw_engine_open(at->folder, &at->options, &at->engine));
 }
 
 void cw_sim_store_close(cw_sim_store *at)
@@ -87,7 +86,8 @@ char *cw_sim_store_ask(cw_sim_store *at, const cw_view *view, const cw_argument 
 
 bool cw_sim_is_about_jobs(const cw_view *view)
 {
-    return strcmp(view->name, "status") != 0 && strcmp(view->name, "evidence") != 0;
+    return strcmp(view->name, "status") != 0 && strcmp(view->name, "storage") != 0 &&
+           strcmp(view->name, "evidence") != 0;
 }
 
 static const cw_view *any_view(uint64_t *seed)
@@ -116,18 +116,26 @@ static void deliver(cw_sim_store *at, const cw_sim_replay *replay, cw_array piec
         if (random_below(seed, pieces.count) < 24)
             free(cw_sim_store_ask(at, view ? view : any_view(seed), NULL, 0));
         if (random_below(seed, pieces.count) < 3)
-            restart(at);
+            cw_sim_store_restart(at);
     }
     submit(at, &packer);
     cw_packer_free(&packer);
     cw_array_free(&pieces);
 }
 
+void cw_sim_store_deliver(cw_sim_store *at, const cw_sim_replay *replay, const cw_sim_piece *pieces,
+                          size_t count)
+{
+    cw_array copy = {0};
+    memcpy(cw_array_grow(&copy, sizeof *pieces, count), pieces, count * sizeof *pieces);
+    deliver(at, replay, copy, NULL, NULL);
+}
+
 void cw_sim_store_fill(cw_sim_store *clean, cw_sim_store *messy, const cw_sim_replay *replay,
                        double lateness, const cw_view *view, uint64_t *seed)
 {
-    open_store(clean);
-    open_store(messy);
+    cw_sim_store_open(clean);
+    cw_sim_store_open(messy);
     deliver(clean, replay, cw_sim_replay_in_order(replay), NULL, NULL);
     deliver(messy, replay, cw_sim_replay_in_disorder(replay, seed, lateness), view, seed);
 }

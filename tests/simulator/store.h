@@ -9,15 +9,24 @@
 
 typedef struct {
     char *folder;
+    cw_engine_options options; /* For its next restart. */
     cw_engine *engine;
     sem_t committed;
     size_t in_flight;
     _Atomic size_t failures;
 } cw_sim_store;
 
-/* All but the aggregator's own counters, which do tell how the data came, and `evidence`, which
- * tells when it was written. */
+/* All but the aggregator's own counters and sizes, which do tell how the data came, and `evidence`,
+ * which tells when it was written. */
 bool cw_sim_is_about_jobs(const cw_view *view);
+
+void cw_sim_store_open(cw_sim_store *at);
+
+/* Without waiting for the analysis, so that some of it is left for the next start. */
+void cw_sim_store_restart(cw_sim_store *at);
+
+void cw_sim_store_deliver(cw_sim_store *at, const cw_sim_replay *replay, const cw_sim_piece *pieces,
+                          size_t count);
 
 /* Opens both stores. `clean` gets each source once and whole. `messy` gets small requests that are
  * late by up to `lateness` times the job's length, with restarts between them, and queries of

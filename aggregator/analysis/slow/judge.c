@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/slow/balance.h"
 #include "aggregator/analysis/slow/crews.h"
 #include "aggregator/analysis/slow/gaps.h"
@@ -17,7 +18,8 @@
 #include "aggregator/analysis/slow/words.h"
 
 enum {
-    KEPT_STEPS = 64 /* How long what was learnt of calls outlasts them. */
+    KEPT_STEPS = 64, /* How long what was learnt of calls outlasts them. */
+    BEHIND_STEPS = 8,
 };
 
 void cw_judge_init(cw_judge *judge, int64_t attempt_key, const cw_catalog *catalog)
@@ -85,6 +87,31 @@ bool cw_judge_resume(cw_judge *judge, cw_slow_state *earlier)
         cw_queue_skip(queue, rank->taken_ns, rank->extras_ns);
     }
     return true;
+}
+
+void cw_judge_unbind(cw_slow_state *earlier)
+{
+    CW_EACH (cw_rank_state, rank, &earlier->ranks.items) {
+        rank->is_drained = false;
+        if (rank->seen_ns == CW_FOREVER)
+            rank->seen_ns = cw_max(rank->taken_ns, rank->extras_ns);
+    }
+    if (earlier->job.sampled_ns == CW_FOREVER && earlier->job.rhythm.group != CW_NULL)
+        earlier->job.sampled_ns = CW_AT(&earlier->ranks.items, cw_rank_state, 0)->seen_ns;
+}
+
+int64_t cw_judge_first_slice(const cw_slow_state *earlier, const cw_catalog *catalog)
+{
+    int64_t last_step = CW_NULL, first = CW_NULL;
+    CW_EACH (const cw_rank_state, rank, &earlier->ranks.items)
+        last_step = cw_max(last_step, rank->step);
+    CW_EACH (const cw_rank_state, rank, &earlier->ranks.items) {
+        const cw_rank *known = cw_map_find(&catalog->ranks, &rank->rank);
+        if (known && rank->taken_ns != CW_NULL && rank->taken_ns != CW_FOREVER &&
+            cw_minus(last_step, rank->step) < BEHIND_STEPS)
+            first = cw_min(first, cw_slice_of(rank->taken_ns, known->base_ns));
+    }
+    return first;
 }
 
 bool cw_judge_find_step(cw_judge *judge)

@@ -24,6 +24,14 @@ void cw_judge_free(cw_judge *judge);
  * job's rhythm. Otherwise it leaves it to the caller and returns false. */
 bool cw_judge_resume(cw_judge *judge, cw_slow_state *earlier);
 
+/* Makes a checkpoint fit to go on from although the records before it are gone: ranks that had run
+ * out are read again, and the rhythm is final. */
+void cw_judge_unbind(cw_slow_state *earlier);
+
+/* The first slice that a run from this checkpoint reads, leaving out ranks that have fallen behind.
+ * CW_NULL if it reads none. */
+int64_t cw_judge_first_slice(const cw_slow_state *earlier, const cw_catalog *catalog);
+
 /* Finds the next step; false if there is none. Look at queues.error afterwards. The state is fit
  * for a checkpoint until cw_judge_step() takes that step in. */
 bool cw_judge_find_step(cw_judge *judge);
