@@ -7,11 +7,13 @@
 #include "agent/agent.h"
 #include "agent/collectors/reader/ring_reader.h"
 #include "agent/watch/watcher.h"
+#include "common/access/settings.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/options.h"
+#include "common/rpc/client.h"
 #include "common/version.h"
 
 #define STOP_PATIENCE_NS CW_SECOND
@@ -25,6 +27,7 @@ typedef struct {
     cw_watch_options watch;
     int64_t spool_size;
     cw_texts folders;
+    cw_credentials credentials;
 } settings;
 
 static const cw_option rows[] = {
@@ -78,6 +81,7 @@ static void read_settings(settings *chosen, int argc, char **argv)
 {
     const cw_option_set sets[] = {
         {&(cw_option_group){.rows = rows, .check = check}, chosen},
+        {&cw_credentials_group, &chosen->credentials},
         {&(cw_option_group){.title = "Watching folders", .rows = watch_rows}, chosen},
         {0},
     };
@@ -90,6 +94,7 @@ static void read_settings(settings *chosen, int argc, char **argv)
         .sets = sets,
     };
     cw_options_read(&program, argc, argv);
+    cw_call_set_credentials(&chosen->credentials);
 }
 
 static cw_error *start_rings(const cw_agent_options *options, cw_agent **agent)

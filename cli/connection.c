@@ -11,6 +11,7 @@
 #include "aggregator/server/client.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
+#include "cli/render/text.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/rpc/address.h"
@@ -35,14 +36,33 @@ static char *default_data(void)
 /* A place that a variable names will still be named when the user types the next command. */
 static char *flags_of(const cw_invocation *invocation)
 {
-    const char *name = cw_flag_value(invocation, "server") ? "server" : "data";
-    const char *value = cw_flag_value(invocation, name);
-    if (!value)
-        return cw_strdup("");
-    char *word = cw_shell_word(value);
-    char *flags = cw_format(" --%s %s", name, word);
-    free(word);
-    return flags;
+    static const char *const names[] = {"server",   "data",    "tls-ca",    "tls-server-name",
+                                        "tls-cert", "tls-key", "token-file"};
+    cw_array flags = {0};
+    for (size_t i = 0; i < CW_COUNT(names); i++) {
+        const char *value = cw_flag_value(invocation, names[i]);
+        char *word = value ? cw_shell_word(value) : NULL;
+        if (word)
+            cw_text_addf(&flags, " --%s %s", names[i], word);
+        free(word);
+    }
+    if (cw_flag_value(invocation, "insecure"))
+        cw_text_add(&flags, " --insecure");
+    return cw_text_finish(&flags);
+}
+
+static cw_error *use_credentials(const cw_invocation *invocation)
+{
+    cw_credentials credentials = {
+        .tls = {.cert = cw_setting(invocation, "tls-cert"),
+                .key = cw_setting(invocation, "tls-key"),
+                .ca = cw_setting(invocation, "tls-ca")},
+        .server_name = cw_setting(invocation, "tls-server-name"),
+        .token_file = cw_setting(invocation, "token-file"),
+        .insecure = cw_setting(invocation, "insecure") != NULL,
+    };
+    cw_call_set_credentials(&credentials);
+    return cw_credentials_check(&credentials);
 }
 
 cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *invocation)
@@ -52,7 +72,8 @@ cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *inv
                                   .hang_after_ns = cw_hang_after_ns(invocation)};
     if (server && !cw_flag_value(invocation, "data")) {
         connection->address = cw_strdup(server);
-        return cw_address_check(server);
+        CW_TRY(cw_address_check(server));
+        return use_credentials(invocation);
     }
     connection->data = data ? cw_strdup(data) : default_data();
     if (!connection->data)

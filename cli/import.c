@@ -93,8 +93,13 @@ static cw_error *await_analysis(cw_connection *connection, FILE *out, void *cont
     (void)out;
     const import_state *self = context;
     cw_query query = {"attempts", &(cw_argument){"job", self->job}, 1, .wait_for_analysis = true};
-    return cw_connection_query(connection, &query,
-                               &(cw_sink){ignore_columns, ignore_row, ignore_note});
+    cw_error *error = cw_connection_query(connection, &query,
+                                          &(cw_sink){ignore_columns, ignore_row, ignore_note});
+    if (!error || error->code != CW_DENIED)
+        return error;
+    /* The right to ingest is enough: a reader's query waits for analysis by itself. */
+    cw_error_free(error);
+    return NULL;
 }
 
 static cw_error *store(import_state *self)

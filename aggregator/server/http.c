@@ -88,9 +88,12 @@ static const cw_http_route routes[] = {
     {0},
 };
 
-cw_error *cw_http_start(cw_engine *engine, const char *address, cw_http **http)
+cw_error *cw_http_start(cw_engine *engine, const char *address, cw_gate *gate, cw_http **http)
 {
-    cw_http_options options = {
-        .address = address, .routes = routes, .context = engine, .example_path = API_PREFIX "jobs"};
+    cw_http_options options = {.address = address,
+                               .routes = routes,
+                               .context = engine,
+                               .gate = gate,
+                               .example_path = API_PREFIX "jobs"};
     return cw_http_open(&options, http);
 }

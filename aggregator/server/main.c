@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/server/server.h"
+#include "common/access/settings.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
@@ -30,6 +31,12 @@ static const cw_option rows[] = {
     {0},
 };
 
+static cw_error *check_address(const char *address, const cw_gate_options *gate)
+{
+    CW_TRY(cw_address_check(address));
+    return cw_address_would_expose(address) ? cw_gate_check_exposure(gate, address) : NULL;
+}
+
 static cw_error *check(void *values)
 {
     cw_server_options *options = values;
@@ -41,14 +48,15 @@ static cw_error *check(void *values)
         options->http = DEFAULT_HTTP;
     else if (strcmp(options->http, "off") == 0)
         options->http = NULL;
-    CW_TRY(cw_address_check(options->listen));
-    return options->http ? cw_address_check(options->http) : NULL;
+    CW_TRY(check_address(options->listen, &options->gate));
+    return options->http ? check_address(options->http, &options->gate) : NULL;
 }
 
 static void read_options(cw_server_options *options, int argc, char **argv)
 {
     const cw_option_set sets[] = {
         {&(cw_option_group){.rows = rows, .check = check}, options},
+        {&cw_gate_group, &options->gate},
         {0},
     };
     const cw_program program = {
@@ -60,12 +68,8 @@ static void read_options(cw_server_options *options, int argc, char **argv)
     cw_options_read(&program, argc, argv);
 }
 
-static void announce(const char *service, const char *address, const char *rights)
+static void announce(const char *service, const char *address)
 {
-    if (address && !cw_address_is_local(address))
-        cw_log(CW_LOG_WARNING,
-               "there is no authentication or encryption: whoever reaches %s can %s every job",
-               address, rights);
     if (address)
         cw_log(CW_LOG_INFO, "%s on %s", service, address);
 }
@@ -90,8 +94,8 @@ int main(int argc, char **argv)
     cw_error *error = start(&options, &server);
     if (error)
         return cw_log_error(error);
-    announce("listening", cw_server_grpc_address(server), "read and add to");
-    announce("http", cw_server_http_address(server), "read");
+    announce("listening", cw_server_grpc_address(server));
+    announce("http", cw_server_http_address(server));
     cw_daemon_wait_for_stop();
     cw_server_stop(server);
     cw_log(CW_LOG_INFO, "stopped");

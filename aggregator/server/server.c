@@ -14,6 +14,7 @@
 
 struct cw_server {
     cw_engine *engine;
+    cw_gate *gate;
     cw_rpc_server *rpc;
     char *grpc_address;
     cw_http *http;
@@ -24,6 +25,7 @@ static cw_error *bind_grpc(cw_server *server, const cw_server_options *options)
     server->rpc = cw_rpc_server_new(&(cw_rpc_server_options){
         .methods = cw_services,
         .context = server->engine,
+        .gate = server->gate,
         .worker_count = 8,
         .max_waiting_calls = 1024,
         .reply_patience_ns = 300 * CW_SECOND,
@@ -43,7 +45,7 @@ static cw_error *start_http(cw_server *server, const cw_server_options *options)
 {
     if (!options->http)
         return NULL;
-    cw_error *error = cw_http_start(server->engine, options->http, &server->http);
+    cw_error *error = cw_http_start(server->engine, options->http, server->gate, &server->http);
     if (!error || !options->http_optional)
         return error;
     cw_log(CW_LOG_WARNING, "%s; going on without HTTP", error->message);
@@ -57,6 +59,7 @@ static cw_error *start(cw_server *server, const cw_server_options *options)
         CW_TRY(cw_address_check(options->listen));
     if (options->http)
         CW_TRY(cw_address_check(options->http));
+    CW_TRY(cw_gate_open(&options->gate, &server->gate));
     CW_TRY(cw_engine_open(options->data, &options->engine, &server->engine));
     CW_TRY(bind_grpc(server, options));
     CW_TRY(start_http(server, options));
@@ -69,6 +72,7 @@ static void free_server(cw_server *server)
 {
     cw_http_free(server->http);
     cw_rpc_server_free(server->rpc);
+    cw_gate_close(server->gate);
     if (server->engine)
         cw_engine_close(server->engine);
     free(server->grpc_address);

@@ -1,6 +1,9 @@
 cc_library(
     name = "http",
-    srcs = glob(["*.c"]) + ["request_state.h"],
+    srcs = glob(["*.c"]) + [
+        "door.h",
+        "request_state.h",
+    ],
     hdrs = [
         "request.h",
         "server.h",
@@ -11,7 +14,7 @@ cc_library(
     ],
     deps = [
         "//common",
-        "//common/access:right",
+        "//common/access",
         "//common/rpc",
         "//third_party:microhttpd",
     ],

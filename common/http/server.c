@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/http/request_state.h"
+#include "common/http/door.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
 #include "common/signals.h"
+
+#define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 
 enum {
     MAX_CONNECTIONS = 256,
@@ -19,6 +21,7 @@ enum {
 struct cw_http {
     cw_http_options options;
     char *address;
+    char *named_address; /* As it was given. */
     struct MHD_Daemon *daemon;
     size_t route_count;
     sem_t *slots;             /* For each route. */
@@ -55,6 +58,32 @@ static cw_error *serve(cw_http *http, const cw_http_route *route, cw_http_reques
     return error;
 }
 
+/* An unknown path needs what a view does, so that a stranger learns nothing. */
+static cw_error *admit(const cw_http *http, const cw_http_route *route, cw_http_request *request,
+                       unsigned *status)
+{
+    cw_right needs = route ? route->needs : CW_RIGHT_READ;
+    const cw_gate_options *rules = cw_gate_options_of(http->options.gate);
+    *status = MHD_HTTP_FORBIDDEN;
+    if (rules->access)
+        return cw_door_admit(http->options.gate, request, needs, status);
+    if (needs == CW_RIGHT_ANYONE || rules->insecure || rules->tls.cert)
+        return NULL;
+    return cw_door_check_host(request, http->named_address);
+}
+
+static enum MHD_Result answer(cw_http *http, cw_http_request *request)
+{
+    const cw_http_route *route = find_route(http, request->path);
+    unsigned status;
+    cw_error *refusal = admit(http, route, request, &status);
+    if (!refusal)
+        return cw_http_respond(request, serve(http, route, request));
+    enum MHD_Result result = cw_http_refuse(request, status, refusal->message);
+    cw_error_free(refusal);
+    return result;
+}
+
 /* Called for the headers, for each piece of a body, and at the end of the request. Answering
  * before the end closes the connection, which suits a refusal only. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
@@ -73,7 +102,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         *upload_size = 0;
         return MHD_YES;
     }
-    return cw_http_respond(&request, serve(http, find_route(http, path), &request));
+    return answer(http, &request);
 }
 
 static void request_ended(void *context, struct MHD_Connection *connection, void **begun,
@@ -89,6 +118,7 @@ static cw_http *new_server(const cw_http_options *options)
 {
     cw_http *http = cw_alloc(sizeof *http);
     http->options = *options;
+    http->named_address = cw_strdup(options->address);
     while (options->routes[http->route_count].path)
         http->route_count++;
     http->slots = cw_resize(NULL, http->route_count, sizeof *http->slots);
@@ -102,18 +132,30 @@ static cw_http *new_server(const cw_http_options *options)
 /* Takes over the listening socket, unless it fails. */
 static bool start_daemon(cw_http *http, int fd)
 {
+    cw_gate *gate = http->options.gate;
+    cw_identity *first = cw_gate_options_of(gate)->tls.cert ? cw_gate_identity(gate) : NULL;
+    struct MHD_OptionItem tls_options[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, first ? first->texts.cert : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, first ? first->texts.key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)cw_door_attend, gate},
+        {MHD_OPTION_END, 0, NULL},
+    };
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_ended, http},
+        {first ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, tls_options},
         {MHD_OPTION_END, 0, NULL},
     };
-    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                     (first ? MHD_USE_TLS : 0);
     sigset_t mask = cw_signals_block();
     http->daemon = MHD_start_daemon(flags, 0, NULL, NULL, handle, http, MHD_OPTION_ARRAY, options,
                                     MHD_OPTION_END);
     cw_signals_restore(&mask);
+    cw_identity_release(first);
     return http->daemon;
 }
 
@@ -124,10 +166,13 @@ cw_error *cw_http_open(const cw_http_options *options, cw_http **http)
     CW_TRY(cw_address_listen(options->address, &fd, &bound));
     cw_http *started = new_server(options);
     started->address = bound;
-    if (!start_daemon(started, fd)) {
+    cw_error *error = cw_address_is_local(bound) ? NULL : cw_gate_expose(options->gate, bound);
+    if (!error && !start_daemon(started, fd))
+        error = cw_error_new(CW_FAILED, "cannot serve HTTP on %s", options->address);
+    if (error) {
         close(fd);
         cw_http_free(started);
-        return cw_error_new(CW_FAILED, "cannot serve HTTP on %s", options->address);
+        return error;
     }
     *http = started;
     return NULL;
@@ -156,6 +201,7 @@ void cw_http_free(cw_http *http)
         sem_destroy(&http->slots[i]);
     free(http->slots);
     free(http->address);
+    free(http->named_address);
     free(http);
 }
 

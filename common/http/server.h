@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/access/right.h"
+#include "common/access/gate.h"
 #include "common/http/request.h"
 
 typedef struct cw_http cw_http;
@@ -25,6 +25,7 @@ typedef struct {
     const char *address;         /* HOST:PORT. Port 0 picks a free one. */
     const cw_http_route *routes; /* Borrowed. The first match serves. Ends with a zeroed one. */
     void *context;
+    cw_gate *gate;            /* Borrowed. A refusal is 401, or 403 for a caller that it knows. */
     const char *example_path; /* Borrowed. Suggested to whoever asks for an unknown one. */
 } cw_http_options;
 

@@ -2,6 +2,7 @@ cc_library(
     name = "rpc",
     srcs = glob(["*.c"]) + [
         "core.h",
+        "security.h",
         "server_state.h",
     ],
     hdrs = [
@@ -16,7 +17,7 @@ cc_library(
     ],
     deps = [
         "//common",
-        "//common/access:right",
+        "//common/access",
         "//third_party:grpc",
     ],
 )

@@ -1,5 +1,6 @@
 #include "common/rpc/address.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
 #include <stdint.h>
@@ -59,33 +60,33 @@ const char *cw_address_path(const char *address)
 }
 
 /* Returns an errno. */
-static int open_listener(const struct addrinfo *where, int *fd)
+static int open_listener(const struct sockaddr *where, socklen_t size, int *fd)
 {
-    *fd = socket(where->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    *fd = socket(where->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (*fd < 0)
         return errno;
     int on = 1;
     if (setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(*fd, where->ai_addr, where->ai_addrlen) == 0 && listen(*fd, SOMAXCONN) == 0)
+        bind(*fd, where, size) == 0 && listen(*fd, SOMAXCONN) == 0)
         return 0;
     int status = errno;
     close(*fd);
     return status;
 }
 
-static char *name_of(int fd)
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_storage room;
+} socket_address;
+
+static socklen_t size_of(const struct sockaddr *socket)
 {
-    struct sockaddr_storage name = {0};
-    socklen_t size = sizeof name;
-    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
-    getsockname(fd, (struct sockaddr *)&name, &size);
-    getnameinfo((struct sockaddr *)&name, size, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
-    return cw_format(name.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return socket->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
 }
 
-cw_error *cw_address_listen(const char *address, int *fd, char **bound)
+static cw_error *resolve(const char *address, socket_address *where)
 {
+    *where = (socket_address){0};
     host_and_port parts;
     if (!split(address, &parts))
         return malformed(address);
@@ -100,16 +101,54 @@ cw_error *cw_address_listen(const char *address, int *fd, char **bound)
     const struct addrinfo *chosen = found;
     while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    status = open_listener(chosen, fd);
+    memcpy(where, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
-    if (status)
-        return cw_error_errno(status, "cannot listen on %s", address);
-    *bound = name_of(*fd);
     return NULL;
 }
 
-bool cw_address_is_local(const char *bound)
+cw_error *cw_address_listen(const char *address, int *fd, char **bound)
 {
-    return cw_address_path(bound) || strncmp(bound, "127.", 4) == 0 ||
-           strncmp(bound, "[::1]:", 6) == 0;
+    socket_address where;
+    CW_TRY(resolve(address, &where));
+    int status = open_listener(&where.any, size_of(&where.any), fd);
+    if (status)
+        return cw_error_errno(status, "cannot listen on %s", address);
+    getsockname(*fd, &where.any, &(socklen_t){sizeof where});
+    *bound = cw_address_name(&where.any);
+    return NULL;
+}
+
+char *cw_address_name(const struct sockaddr *socket)
+{
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    getnameinfo(socket, size_of(socket), host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return cw_format(socket->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+}
+
+bool cw_address_is_local(const char *address)
+{
+    host_and_port parts;
+    struct in_addr four;
+    struct in6_addr six;
+    if (cw_address_path(address))
+        return true;
+    if (!split(address, &parts))
+        return false;
+    if (inet_pton(AF_INET, parts.host, &four) == 1)
+        return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, parts.host, &six) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&six);
+    return !*parts.host || strcmp(parts.host, "localhost") == 0;
+}
+
+bool cw_address_would_expose(const char *address)
+{
+    socket_address where;
+    cw_error *error = resolve(address, &where);
+    char *name = error ? NULL : cw_address_name(&where.any);
+    bool exposes = name && !cw_address_is_local(name);
+    cw_error_free(error);
+    free(name);
+    return exposes;
 }

@@ -15,5 +15,13 @@ const char *cw_address_path(const char *address);
  * the caller frees. An empty HOST means every interface, and port 0 any free port. */
 CW_MUST_USE cw_error *cw_address_listen(const char *address, int *fd, char **bound);
 
-/* Whether only this machine can reach an address that was given back as `bound`. */
-bool cw_address_is_local(const char *bound);
+/* The numeric HOST:PORT, which the caller frees. */
+struct sockaddr;
+char *cw_address_name(const struct sockaddr *socket);
+
+/* Whether it is a Unix socket or spelt as loopback, so that a connection to it stays on this
+ * machine. No name but localhost counts, as an answer from DNS can change. */
+bool cw_address_is_local(const char *address);
+
+/* Whether cw_address_listen() would open a socket that other machines can reach. */
+bool cw_address_would_expose(const char *address);

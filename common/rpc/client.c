@@ -8,7 +8,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/rpc/address.h"
-#include "common/rpc/core.h"
+#include "common/rpc/security.h"
 #include "common/signals.h"
 
 #define ATTEND_EVERY_NS (50 * CW_MILLISECOND)
@@ -34,6 +34,8 @@ struct cw_call {
     /* Each is true while that operation is under way, and its address is the operation's tag. */
     bool greeting, awaiting_headers, awaiting_status, writing, reading;
 
+    cw_proof proof;
+    grpc_metadata authorization;
     bool connected;
     bool read_to_end;
     STAILQ_HEAD(, outgoing) outbox;
@@ -43,7 +45,14 @@ struct cw_call {
     grpc_slice details;
 };
 
-static grpc_channel *open_channel(const char *target)
+static cw_credentials own_credentials;
+
+void cw_call_set_credentials(const cw_credentials *credentials)
+{
+    own_credentials = *credentials;
+}
+
+static grpc_channel *open_channel(const char *target, const cw_proof *proof)
 {
     grpc_arg settings[] = {
         cw_grpc_setting(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
@@ -58,10 +67,14 @@ static grpc_channel *open_channel(const char *target)
         cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIME_MS, CW_CLIENT_PING_MS),
         cw_grpc_setting(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, CW_PING_TIMEOUT_MS),
         cw_grpc_setting(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
+        {.type = GRPC_ARG_STRING, /* Last, to be left out. */
+         .key = GRPC_SSL_TARGET_NAME_OVERRIDE_ARG,
+         .value.string = (char *)own_credentials.server_name},
     };
-    grpc_channel_credentials *credentials = grpc_insecure_credentials_create();
-    grpc_channel *channel = grpc_channel_create(target, credentials,
-                                                &(grpc_channel_args){CW_COUNT(settings), settings});
+    size_t count = CW_COUNT(settings) - !(proof->uses_tls && own_credentials.server_name);
+    grpc_channel_credentials *credentials = cw_grpc_channel_credentials(proof);
+    grpc_channel *channel =
+        grpc_channel_create(target, credentials, &(grpc_channel_args){count, settings});
     grpc_channel_credentials_release(credentials);
     return channel;
 }
@@ -80,24 +93,50 @@ static void start(cw_call *call, bool *operation, grpc_op op)
     cw_grpc_start(call->call, &op, 1, operation);
 }
 
+static void greet(cw_call *call)
+{
+    grpc_op op = {.op = GRPC_OP_SEND_INITIAL_METADATA};
+    if (call->proof.authorization) {
+        call->authorization.key = grpc_slice_from_static_string(CW_AUTHORIZATION_HEADER);
+        call->authorization.value = grpc_slice_from_copied_string(call->proof.authorization);
+        op.data.send_initial_metadata.count = 1;
+        op.data.send_initial_metadata.metadata = &call->authorization;
+    }
+    start(call, &call->greeting, op);
+}
+
+static cw_error *read_proof(const char *address, cw_proof *proof)
+{
+    *proof = (cw_proof){0};
+    if (cw_address_path(address))
+        return NULL;
+    cw_error *error = cw_credentials_read(&own_credentials, cw_address_is_local(address), proof);
+    if (error)
+        cw_proof_free(proof);
+    return error;
+}
+
 cw_error *cw_call_open(const char *address, const char *method, int64_t deadline_ns, cw_call **call)
 {
     CW_TRY(cw_address_check(address));
+    cw_proof proof;
+    CW_TRY(read_proof(address, &proof));
     cw_grpc_init();
     cw_call *c = *call = cw_alloc(sizeof *c);
     STAILQ_INIT(&c->outbox);
     c->address = cw_strdup(address);
     c->endpoint = endpoint_of(address);
-    c->details = grpc_empty_slice();
+    c->proof = proof;
+    c->details = c->authorization.value = grpc_empty_slice();
 
     sigset_t mask = cw_signals_block();
-    c->channel = open_channel(c->endpoint.target);
+    c->channel = open_channel(c->endpoint.target, &proof);
     c->queue = grpc_completion_queue_create_for_next(NULL);
     grpc_slice path = grpc_slice_from_copied_string(method);
     c->call = grpc_channel_create_call(c->channel, NULL, 0, c->queue, path, NULL,
                                        cw_grpc_time(deadline_ns), NULL);
     grpc_slice_unref(path);
-    start(c, &c->greeting, (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA});
+    greet(c);
     start(c, &c->awaiting_headers,
           (grpc_op){.op = GRPC_OP_RECV_INITIAL_METADATA,
                     .data.recv_initial_metadata = {&c->headers}});
@@ -192,8 +231,17 @@ cw_call_event cw_call_next(cw_call *call, int64_t until_ns, cw_array *message)
 }
 
 /* gRPC strings its causes together, and the last is the one that a person can act on. */
-static const char *root_cause(const char *details)
+static const char *root_cause(const char *details, bool uses_tls)
 {
+    if (strstr(details, "is not in peer certificate"))
+        return "its certificate is for another name; see --tls-server-name";
+    if (strstr(details, "CERTIFICATE_VERIFY_FAILED") || strstr(details, "verify failed"))
+        return "its certificate has expired, or is not from an authority that we trust; see "
+               "--tls-ca";
+    if (uses_tls && (strstr(details, "andshake") || strstr(details, "Socket closed")))
+        return "the TLS handshake failed; does it serve TLS?";
+    if (strstr(details, "Socket closed") || strstr(details, "reset by peer"))
+        return "it closed the connection; if it serves TLS, give --tls-ca";
     if (strstr(details, "DNS resolution failed"))
         return "the host name is not known";
     if (strstr(details, "before receiving SETTINGS") || strstr(details, "http1.x"))
@@ -211,8 +259,14 @@ static cw_error *explain(const cw_call *call, const char *details)
     if (call->status == GRPC_STATUS_UNIMPLEMENTED)
         return cw_error_new(code, "%s does not offer this service: is it a commwatch aggregator?",
                             call->address);
+    if (code == CW_DENIED)
+        return cw_error_new(code, "%s refused: %s%s", call->address, details,
+                            call->proof.authorization || call->proof.texts.cert
+                                ? ""
+                                : "; give --token-file or --tls-cert");
     if (!call->connected && code == CW_UNAVAILABLE)
-        return cw_error_new(code, "cannot reach %s: %s", call->address, root_cause(details));
+        return cw_error_new(code, "cannot reach %s: %s", call->address,
+                            root_cause(details, call->proof.uses_tls));
     if (code == CW_UNAVAILABLE)
         return cw_error_new(code, "lost %s: %s", call->address, details);
     if (call->connected && cw_grpc_status_of(&(cw_error){.code = code}) == call->status)
@@ -243,6 +297,8 @@ void cw_call_close(cw_call *call)
         dequeue(call);
     grpc_byte_buffer_destroy(call->received);
     grpc_slice_unref(call->details);
+    grpc_slice_unref(call->authorization.value);
+    cw_proof_free(&call->proof);
     grpc_metadata_array_destroy(&call->headers);
     grpc_metadata_array_destroy(&call->trailers);
     grpc_call_unref(call->call);

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/access/credentials.h"
 #include "common/array.h"
 #include "common/error.h"
 
@@ -21,7 +22,12 @@ typedef enum {
     CW_CALL_ENDED, /* For good: see cw_call_status(). */
 } cw_call_event;
 
-/* Starts connecting to HOST:PORT or unix:PATH; only a malformed address (CW_USAGE) fails here.
+/* A process has one identity: every later call to a HOST:PORT uses these. Their text must last, and
+ * no other thread may be opening a call. */
+void cw_call_set_credentials(const cw_credentials *credentials);
+
+/* Starts connecting to HOST:PORT or unix:PATH. Only a malformed address (CW_USAGE) and a file of
+ * the credentials that is of no use fail here.
  * `method` is "/package.Service/Method". Times are those of cw_monotonic_ns(). */
 CW_MUST_USE cw_error *cw_call_open(const char *address, const char *method, int64_t deadline_ns,
                                    cw_call **call);
@@ -35,7 +41,7 @@ void cw_call_end_sending(cw_call *call);
 cw_call_event cw_call_next(cw_call *call, int64_t until_ns, cw_array *message);
 
 /* How a call that has ended did: the server's own error, or CW_UNAVAILABLE "cannot reach ..." or
- * "lost ..." if the fault lies between. */
+ * "lost ..." if the fault lies between. A refusal for want of a right is CW_DENIED. */
 CW_MUST_USE cw_error *cw_call_status(const cw_call *call);
 
 /* Cancels the call if it has not ended. Accepts NULL. */

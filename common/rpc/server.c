@@ -1,6 +1,9 @@
 #include "common/rpc/server.h"
 
+#include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -13,12 +16,14 @@
 
 /* Closing a socket first could reset it before the client has read its last bytes. */
 #define HANG_UP_GRACE_NS (200 * CW_MILLISECOND)
+#define ASK_GATE_EVERY_NS (500 * CW_MILLISECOND)
 
 cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
 {
     cw_grpc_init();
     cw_rpc_server *server = cw_alloc(sizeof *server);
     server->options = *options;
+    server->edition = cw_gate_edition(options->gate);
     pthread_mutex_init(&server->lock, NULL);
     pthread_cond_init(&server->settled, NULL);
     TAILQ_INIT(&server->calls);
@@ -49,53 +54,87 @@ cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
 }
 
 /* Takes over the endpoint. */
-static bool add_port(cw_rpc_server *server, cw_endpoint endpoint)
+static bool add_port(cw_rpc_server *server, cw_endpoint endpoint, cw_gate *gate)
 {
     *CW_PUSH(&server->endpoints, cw_endpoint) = endpoint;
-    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
+    cw_grpc_tls *tls = *CW_PUSH(&server->ports, cw_grpc_tls *) = cw_alloc(sizeof *tls);
+    tls->gate = gate;
+    grpc_server_credentials *credentials = cw_grpc_server_credentials(tls);
     int port = grpc_server_add_http2_port(server->server, endpoint.target, credentials);
     grpc_server_credentials_release(credentials);
     return port != 0;
+}
+
+static cw_error *listen_on_path(cw_rpc_server *server, const char *path)
+{
+    if (!add_port(server, cw_endpoint_of_path(path), NULL))
+        return cw_error_new(CW_FAILED, "cannot create the socket %s", path);
+    char *copy = cw_strdup(path);
+    struct stat folder;
+    bool is_shared = stat(dirname(copy), &folder) == 0 && folder.st_mode & S_IWGRP &&
+                     !(folder.st_mode & S_ISVTX);
+    free(copy);
+    if (chmod(path, is_shared ? 0660 : 0600) != 0)
+        return cw_error_errno(errno, "cannot make the socket %s private", path);
+    return NULL;
+}
+
+static cw_error *listen_on_port(cw_rpc_server *server, const char *address, char **name)
+{
+    /* gRPC does not say why it cannot bind, so try the address first. */
+    int fd;
+    CW_TRY(cw_address_listen(address, &fd, name));
+    close(fd);
+    if (!cw_address_is_local(*name))
+        CW_TRY(cw_gate_expose(server->options.gate, *name));
+    if (add_port(server, (cw_endpoint){cw_strdup(*name), -1}, server->options.gate))
+        return NULL;
+    return cw_error_new(CW_FAILED, "cannot listen on %s: it has just been taken%s", address,
+                        cw_gate_options_of(server->options.gate)->tls.cert
+                            ? ", or the certificate's key is too weak"
+                            : "");
 }
 
 cw_error *cw_rpc_server_listen(cw_rpc_server *server, const char *address, char **bound)
 {
     CW_TRY(cw_address_check(address));
     const char *path = cw_address_path(address);
-    char *name;
-    if (path) {
-        if (!add_port(server, cw_endpoint_of_path(path)))
-            return cw_error_new(CW_FAILED, "cannot create the socket %s", path);
-        name = cw_strdup(address);
-    } else {
-        /* gRPC does not say why it cannot bind, so try the address first. */
-        int fd;
-        CW_TRY(cw_address_listen(address, &fd, &name));
-        close(fd);
-        if (!add_port(server, (cw_endpoint){cw_strdup(name), -1})) {
-            free(name);
-            return cw_error_new(CW_FAILED, "cannot listen on %s: it has just been taken", address);
-        }
-    }
-    if (bound)
+    char *name = path ? cw_strdup(address) : NULL;
+    cw_error *error = path ? listen_on_path(server, path) : listen_on_port(server, address, &name);
+    if (bound && !error)
         *bound = name;
     else
         free(name);
-    return NULL;
+    return error;
+}
+
+static void judge_open_calls(cw_rpc_server *server)
+{
+    uint64_t edition = cw_gate_edition(server->options.gate);
+    if (edition == server->edition)
+        return;
+    server->edition = edition;
+    for (cw_rpc_call *call = TAILQ_FIRST(&server->calls), *next; call; call = next) {
+        next = TAILQ_NEXT(call, in_server);
+        cw_rpc_call_judge_again(call);
+    }
 }
 
 static void *run_network(void *argument)
 {
     cw_rpc_server *server = argument;
     for (;;) {
-        grpc_event done = grpc_completion_queue_next(server->queue, cw_grpc_time(INT64_MAX), NULL);
+        bool has_grants = cw_gate_options_of(server->options.gate)->access;
+        int64_t until_ns = has_grants ? cw_monotonic_ns() + ASK_GATE_EVERY_NS : INT64_MAX;
+        grpc_event done = grpc_completion_queue_next(server->queue, cw_grpc_time(until_ns), NULL);
         if (done.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
         pthread_mutex_lock(&server->lock);
-        if (done.tag == server) {
+        judge_open_calls(server);
+        if (done.type == GRPC_OP_COMPLETE && done.tag == server) {
             server->shut_down = true;
             pthread_cond_broadcast(&server->settled);
-        } else {
+        } else if (done.type == GRPC_OP_COMPLETE) {
             cw_rpc_call_complete(done.tag, done.success);
         }
         pthread_mutex_unlock(&server->lock);
@@ -190,6 +229,9 @@ void cw_rpc_server_free(cw_rpc_server *server)
     CW_EACH (cw_endpoint, endpoint, &server->endpoints)
         cw_endpoint_close(endpoint);
     cw_array_free(&server->endpoints);
+    CW_EACH (cw_grpc_tls *, tls, &server->ports)
+        free(*tls);
+    cw_array_free(&server->ports);
     cw_array_free(&server->threads);
     cw_array_free(&server->request);
     for (size_t i = 0; i < CW_COUNT(server->pools); i++)

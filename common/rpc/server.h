@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "common/access/right.h"
+#include "common/access/gate.h"
 #include "common/error.h"
 
 typedef struct cw_rpc_server cw_rpc_server;
@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     const cw_rpc_method *methods; /* Borrowed. Ends with a zeroed one. */
     void *context;
+    cw_gate *gate; /* Borrowed. Guards HOST:PORT, and ends calls whose right is revoked. */
     size_t worker_count;
     size_t inner_worker_count; /* With none, inner methods are served like the others. */
     size_t max_waiting_calls;  /* For a worker. Further ones are turned away as CW_UNAVAILABLE. */
@@ -45,6 +46,7 @@ typedef struct {
 cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options);
 
 /* Binds HOST:PORT or unix:PATH, before the start. A socket file that is already there is replaced.
+ * Whoever may open it has every right: its owner, and the group if that can write to the folder.
  * Unless NULL, `bound` gets the address with its real port, which the caller frees. */
 CW_MUST_USE cw_error *cw_rpc_server_listen(cw_rpc_server *server, const char *address,
                                            char **bound);

@@ -66,7 +66,7 @@ static void write_status(cw_rpc_call *call)
     grpc_slice details = grpc_slice_from_copied_buffer(message, size);
     grpc_op op = {.op = GRPC_OP_SEND_STATUS_FROM_SERVER};
     op.data.send_status_from_server.status =
-        call->method ? cw_grpc_status_of(call->error) : GRPC_STATUS_UNIMPLEMENTED;
+        call->refusal ? call->refusal : cw_grpc_status_of(call->error);
     op.data.send_status_from_server.status_details = &details;
     call->status_sent = true;
     start(&call->finish, op);
@@ -117,6 +117,7 @@ static void free_call(cw_rpc_call *call)
         grpc_call_unref(call->call);
     grpc_call_details_destroy(&call->details);
     grpc_metadata_array_destroy(&call->headers);
+    cw_caller_free(&call->caller);
     grpc_byte_buffer_destroy(call->received);
     pthread_cond_destroy(&call->writable);
     cw_error_free(call->error);
@@ -155,6 +156,32 @@ void cw_rpc_call_expect(cw_rpc_server *server)
                              server->queue, server->queue, &call->accept);
 }
 
+/* Takes over `error`. */
+static void refuse(cw_rpc_call *call, grpc_status_code status, cw_error *error)
+{
+    call->refusal = status;
+    decide(call, error);
+}
+
+/* False if it is refused now. */
+static bool judge(cw_rpc_call *call)
+{
+    if (call->decided || !call->is_gated)
+        return true;
+    bool is_known;
+    cw_error *error =
+        cw_gate_admit(call->server->options.gate, &call->caller, call->method->needs, &is_known);
+    if (error)
+        refuse(call, is_known ? GRPC_STATUS_PERMISSION_DENIED : GRPC_STATUS_UNAUTHENTICATED, error);
+    return !error;
+}
+
+void cw_rpc_call_judge_again(cw_rpc_call *call)
+{
+    if (!judge(call))
+        cw_rpc_call_advance(call);
+}
+
 static void accepted(cw_rpc_call *call)
 {
     cw_rpc_server *server = call->server;
@@ -166,15 +193,17 @@ static void accepted(cw_rpc_call *call)
             call->method = method;
     }
     if (!call->method)
-        decide(call, cw_error_new(CW_USAGE, "no such method"));
+        refuse(call, GRPC_STATUS_UNIMPLEMENTED, cw_error_new(CW_USAGE, "no such method"));
     else if (call->method->needs == CW_RIGHT_UNSTATED)
         decide(call, cw_error_new(CW_FAILED, "the method does not state which right it needs"));
+    call->is_gated = cw_grpc_caller_of(call->call, &call->headers, &call->caller);
+    bool is_taken = judge(call);
 
     grpc_metadata version = {.key = grpc_slice_from_static_string(CW_VERSION_HEADER),
                              .value = grpc_slice_from_static_string(CW_VERSION)};
     start(&call->greet,
           (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA,
-                    .data.send_initial_metadata = {.count = 1, .metadata = &version}});
+                    .data.send_initial_metadata = {.count = is_taken, .metadata = &version}});
     start(&call->watch, (grpc_op){.op = GRPC_OP_RECV_CLOSE_ON_SERVER,
                                   .data.recv_close_on_server = {&call->cancelled}});
 }

@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-#include "common/rpc/core.h"
+#include "common/rpc/security.h"
 #include "common/rpc/server.h"
 
 /* The address of one of these is what the completion queue gives back. */
@@ -24,6 +24,9 @@ struct cw_rpc_call {
     grpc_call *call;
     grpc_call_details details;
     grpc_metadata_array headers;
+    cw_caller caller;
+    bool is_gated;            /* It did not come through a Unix socket. */
+    grpc_status_code refusal; /* If the gate has decided it. */
     TAILQ_ENTRY(cw_rpc_call) in_server;
     TAILQ_ENTRY(cw_rpc_call) in_line; /* In `waiting` or `starved`. */
 
@@ -56,6 +59,8 @@ struct cw_rpc_server {
     grpc_server *server;
     grpc_completion_queue *queue;
     cw_array endpoints; /* Of cw_endpoint. */
+    cw_array ports;     /* Of cw_grpc_tls *. */
+    uint64_t edition;   /* The gate's, when the open calls were last judged. */
     cw_array threads;   /* Of pthread_t: the network thread and the workers. */
     cw_array request;   /* The network thread's scratch space. */
 
@@ -63,15 +68,16 @@ struct cw_rpc_server {
     pthread_cond_t settled; /* A call has gone, or `shut_down` is set. */
     struct cw_rpc_calls calls, starved;
     cw_rpc_pool pools[2]; /* The second is for inner methods. */
-    size_t charge; /* Of unanswered requests, against the total budget. */
+    size_t charge;        /* Of unanswered requests, against the total budget. */
     bool draining;
     bool shut_down; /* gRPC has closed every connection. */
     bool quitting;
 };
 
-/* All four need the lock. The last three may free the call, and the last two may drop the lock for
+/* All five need the lock. The last four may free the call, and the last two may drop the lock for
  * a while. */
 void cw_rpc_call_expect(cw_rpc_server *server);
+void cw_rpc_call_judge_again(cw_rpc_call *call);
 void cw_rpc_call_advance(cw_rpc_call *call);
 void cw_rpc_call_complete(cw_rpc_operation *operation, bool succeeded);
 void cw_rpc_call_serve(cw_rpc_call *call);

@@ -112,7 +112,7 @@ ledger *ledger_new(void)
 void ledger_start(ledger *l)
 {
     static const cw_rpc_method methods[] = {
-        {"/commwatch.v1.Ingest/Stream", CW_RIGHT_INGEST, NULL, submit}, {0}};
+        {"/commwatch.v1.Ingest/Stream", CW_RIGHT_INGEST, .submit = submit}, {0}};
     l->server = cw_rpc_server_new(&(cw_rpc_server_options){
         .methods = methods, .context = l, .stream_budget = 64 << 20, .total_budget = 64 << 20});
     assert_ok(cw_rpc_server_listen(l->server, l->address, NULL));

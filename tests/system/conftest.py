@@ -1,7 +1,11 @@
+import importlib
 import itertools
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from harness import ROOT, Client, Cluster
@@ -38,6 +42,23 @@ def corpus():
     if not folder:
         pytest.skip("COMMWATCH_CORPUS does not name a folder of captures")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """Modules that gRPC's own generator makes from the .proto files."""
+    folder = tmp_path_factory.mktemp("generated")
+    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
+    protos = [f"-I{ROOT / 'proto'}", "ingest.proto", "query.proto"]
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *outputs, *protos], check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        return SimpleNamespace(
+            ingest=importlib.import_module("ingest_pb2"),
+            query=importlib.import_module("query_pb2"),
+            Ingest=importlib.import_module("ingest_pb2_grpc").IngestStub,
+            Query=importlib.import_module("query_pb2_grpc").QueryStub,
+        )
 
 
 @pytest.fixture(scope="session")

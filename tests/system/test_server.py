@@ -2,39 +2,18 @@
 
 import contextlib
 import http.client
-import importlib
 import json
 import queue
 import signal
 import socket
-import subprocess
-import sys
-from types import SimpleNamespace
 
 import grpc
 import pytest
-from harness import BIN, ROOT, Cluster, write_events
+from harness import BIN, Cluster, write_events
 
 JOB = "team a/llama"
 OPS_EACH = 3000
 ORIGIN_FILE = 12
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    """Modules that gRPC's own generator makes from the .proto files."""
-    folder = tmp_path_factory.mktemp("generated")
-    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
-    protos = [f"-I{ROOT / 'proto'}", "ingest.proto", "query.proto"]
-    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *outputs, *protos], check=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        return SimpleNamespace(
-            ingest=importlib.import_module("ingest_pb2"),
-            query=importlib.import_module("query_pb2"),
-            Ingest=importlib.import_module("ingest_pb2_grpc").IngestStub,
-            Query=importlib.import_module("query_pb2_grpc").QueryStub,
-        )
 
 
 @pytest.fixture(scope="module")

@@ -69,9 +69,12 @@ static void submit_hold(void *context, cw_rpc_ticket *ticket, const void *reques
 }
 
 static const cw_rpc_method methods[] = {
-    {"/t/Twice", CW_RIGHT_READ, serve_twice, NULL}, {"/t/Error", CW_RIGHT_READ, serve_error, NULL},
-    {"/t/Flood", CW_RIGHT_READ, serve_flood, NULL}, {"/t/Echo", CW_RIGHT_READ, NULL, submit_echo},
-    {"/t/Hold", CW_RIGHT_READ, NULL, submit_hold},  {0},
+    {"/t/Twice", CW_RIGHT_READ, .serve = serve_twice},
+    {"/t/Error", CW_RIGHT_READ, .serve = serve_error},
+    {"/t/Flood", CW_RIGHT_READ, .serve = serve_flood},
+    {"/t/Echo", CW_RIGHT_READ, .submit = submit_echo},
+    {"/t/Hold", CW_RIGHT_READ, .submit = submit_hold},
+    {0},
 };
 
 static cw_rpc_server *new_server(fixture *f, int64_t patience_ns)
