@@ -8,7 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 declare -A PACKAGES=(
     [kubernetes]="kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd"
     [coredns]="coredns"
-    [glibc-2.28]="sysroot_linux-64=2.28 mpich=4.2 python=3.9"
+    [glibc-2.28]="sysroot_linux-64=2.28 mpich=4.2 python=3.11"
     [glibc-2.17]="sysroot_linux-64=2.17"
 )
 
