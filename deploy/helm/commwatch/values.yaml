@@ -109,6 +109,8 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # Where people reach an aggregator's port 7461, for the links in alerts.
+  url: ""
   labels: {}
 prometheusRule:
   enabled: false

@@ -21,6 +21,9 @@ spec:
         - action: replace
           targetLabel: instance
           sourceLabels: [{{ ternary "__meta_kubernetes_pod_node_name" "__meta_kubernetes_pod_name" $agent }}]
+        {{- with $.Values.serviceMonitor.url }}
+        - {action: replace, targetLabel: commwatch_url, replacement: {{ trimSuffix "/" . | quote }}}
+        {{- end }}
       {{- if not $.Values.insecure }}
       scheme: https
       tlsConfig:

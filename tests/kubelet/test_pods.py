@@ -1,0 +1,162 @@
+"""The built image and the chart under a real kubelet, beside real training jobs. In this order."""
+
+import http.client
+import json
+import ssl
+
+
+
+import jobs
+import pytest
+from harness import Cluster, wait_for
+from node import IMAGE, NAME, Node
+
+PATIENCE_S = 600
+VALUES = {
+    "image": dict(zip(("repository", "tag"), IMAGE.split(":"), strict=True)),
+    "aggregator": {"tolerations": jobs.ON_GPUS, "resources": {"requests": {"cpu": "100m"}}},
+    "join": {"sidecarNamespaces": ["locked"]},
+}
+
+
+class Site(Node):
+    def upgrade(self, **values):
+        self.install(VALUES | values, "--wait", f"--timeout={PATIENCE_S}s")
+
+    def cli(self, *args, **how):
+        where = ("-n", "commwatch", "commwatch-aggregator-0")
+        return self.kubectl("exec", *where, "--", "commwatch", *args, **how).stdout
+
+    def view(self, *args):
+        """No rows while the job is unknown."""
+        return json.loads(self.cli(*args, "--format", "json", status=None) or "[]")
+
+    def job(self, name):
+        return next((row for row in self.view("jobs") if row["job"] == name), {})
+
+    def slow_rank(self, job):
+        def look():
+            return self.view("incidents", job, "--kind", "slow_rank")
+
+        (incident,) = wait_for(look, f"a slow rank in {job}", PATIENCE_S)
+        print(f"\n$ commwatch incidents {job}\n{self.cli('incidents', job)}")
+        return incident["ranks"], incident["hosts"]
+
+    def finish(self, space, name):
+        def look():
+            return self.get(space, "job", name)["status"].get("conditions")
+
+        assert wait_for(look, f"the end of {name}", PATIENCE_S)[0]["type"].startswith("Success")
+
+    def run_pods(self, space, *objects):
+        for described in objects:
+            self.create(space, described)
+
+    def describe(self):
+        pods = self.get("default", "pods", "-A")["items"]
+        print(self.kubectl("get", "pods,events", "-A").stdout)
+        for pod in (each["metadata"] for each in pods):
+            flags = ("-n", pod["namespace"], "--all-containers", "--prefix", "--tail=20")
+            print(self.kubectl("logs", pod["name"], *flags, status=None).stdout)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, request):
+    cluster = Cluster(tmp_path_factory.mktemp("node"))
+    started, is_installed = None, False
+    try:
+        started = Site(cluster)
+        for name, level in ("commwatch", None), ("team", None), ("locked", "restricted"):
+            started.namespace(name, level)
+        for number in range(2):
+            started.add_volume(f"disk-{number}")
+        started.upgrade()
+        started.wait_for_policy()
+        is_installed = True
+        yield started
+    finally:
+        if started and (request.session.testsfailed or not is_installed):
+            started.describe()
+        cluster.close()
+
+
+def test_the_slow_rank_of_an_mpi_job_over_two_pods_is_named(site):
+    workers, service, launcher = jobs.over_ssh("melt", slow_rank=2)
+    site.run_pods("team", workers, service)
+    site.kubectl("wait", "-n", "team", "job/melt-worker", "--for=jsonpath={.status.ready}=2", "--timeout=300s")
+    site.run_pods("team", launcher)
+    assert site.slow_rank("team/melt") == ([2], [NAME])
+    pods = [row["pod"].rsplit("-", 1)[0] for row in site.view("ranks", "team/melt")]
+    assert pods == ["melt-worker-0"] * 2 + ["melt-worker-1"] * 2
+
+
+def test_what_the_image_preloads_and_has_on_its_path_stays(site):
+    code = "import sys; print('libresolv' in open('/proc/self/maps').read())"
+    code += "; print('commwatch._waiting' in sys.modules)"
+    said = site.kubectl("exec", "-n", "team", "job/melt-worker", "--", "python3", "-c", code)
+    assert said.stdout.splitlines() == ["their sitecustomize", "True", "True"]
+
+
+def test_an_upgrade_to_two_shards_loses_nothing_of_a_running_job(site):
+    site.upgrade(replicas=2, agent={"flags": {"log-format": "json"}})
+    step = wait_for(lambda: site.job("team/melt"), "the job", PATIENCE_S)["last_step"]
+    wait_for(lambda: site.job("team/melt")["last_step"] > step + 40, "more steps", PATIENCE_S)
+    job = site.job("team/melt")
+    assert (job["ranks"], job["dropped"]) == (4, 0)
+    # Each of four ranks makes thirteen all-reduces in each step.
+    counts = [row["count"] for row in site.view("op-stats", "team/melt", "--step", f"1:{step + 20}")]
+    assert counts == [13 * (step + 20)] * 4
+    site.kubectl("delete", "-n", "team", "jobs", "melt-launcher", "melt-worker")
+
+
+def test_a_restricted_job_is_watched_by_its_sidecar_and_completes(site):
+    site.run_pods("locked", jobs.in_one_pod("small", steps=80, slow_rank=1))
+    site.finish("locked", "small")
+    assert site.slow_rank("locked/small") == ([1], [NAME])
+    job = site.job("locked/small")
+    assert (job["state"], job["last_step"], job["dropped"]) == ("finished", 79, 0)
+
+
+def test_a_job_completes_although_its_sidecar_has_no_secret(site):
+    site.namespace("forgotten", "restricted")
+    site.run_pods("forgotten", jobs.in_one_pod("small", steps=3, slow_rank=1))
+    site.finish("forgotten", "small")
+    assert site.job("forgotten/small") == {}
+
+
+def fetch(site, component, port, name, path, token):
+    pods = site.get("commwatch", "pods", "-l", f"app.kubernetes.io/component={component}")
+    trust = ssl.create_default_context(cadata=site.secret("commwatch", "commwatch-tls")["ca.crt"])
+    connection = http.client.HTTPConnection(pods["items"][0]["status"]["podIP"], port, timeout=60)
+    connection.connect()
+    connection.sock = trust.wrap_socket(connection.sock, server_hostname=f"{name}.commwatch.svc")
+    connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
+    status = connection.getresponse().status
+    connection.close()
+    return status
+
+
+def test_each_token_opens_only_its_own_door(site):
+    tokens = site.secret("commwatch", "commwatch-tokens")
+    tokens["sidecar"] = site.secret("locked", "commwatch-sidecar")["token"]
+
+    def admitted(*door):
+        return {name for name, token in tokens.items() if fetch(site, *door, token) == 200}
+
+    assert admitted("aggregator", 7461, "commwatch", "/api/v1/jobs") == {"read", "admin"}
+    assert admitted("aggregator", 7461, "commwatch", "/metrics") == {"read", "admin"}
+    assert admitted("agent", 7462, "commwatch-agent", "/metrics") == {"agent-metrics"}
+
+
+def test_the_slow_rank_of_the_torchrun_example_is_named(site):
+    if not (jobs.TORCH / "installed").exists():
+        pytest.skip("PyTorch is not installed; './run heavy' does that")
+    site.run_pods("team", *jobs.torchrun(slow_rank=3))
+    assert site.slow_rank("team/llama") == ([3], [NAME])
+    site.finish("team", "llama")
+
+
+def test_no_daemon_was_restarted(site):
+    pods = site.get("commwatch", "pods")["items"]
+    assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods] == [0, 0, 0]
+    print(site.cli("jobs"), site.cli("nodes"), sep="\n")
