@@ -7,14 +7,20 @@ cc_library(
     name = "uplink",
     srcs = [
         "backoff.c",
+        "finder.c",
+        "finder.h",
+        "links.c",
         "packer.c",
         "pipeline.c",
+        "servers.c",
         "uplink.c",
     ],
     hdrs = [
         "backoff.h",
+        "links.h",
         "packer.h",
         "pipeline.h",
+        "servers.h",
         "uplink.h",
     ],
     deps = [
@@ -47,9 +53,13 @@ cc_library(
 cc_library(
     name = "outbox",
     srcs = [
+        "courier.c",
+        "courier.h",
         "health.c",
         "lane.c",
         "lane.h",
+        "lanes.c",
+        "lanes.h",
         "notice.c",
         "outbox.c",
     ],
@@ -85,6 +95,7 @@ cc_library(
     deps = [
         ":outbox",
         ":spool",
+        ":uplink",
         "//agent/collectors/reader",
         "//agent/importers",
         "//common",

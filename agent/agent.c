@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "agent/rings.h"
+#include "agent/servers.h"
 #include "common/clock.h"
 #include "common/memory.h"
-#include "common/rpc/address.h"
 #include "common/thread.h"
 
 #define ROUND_NS (200 * CW_MILLISECOND)
@@ -90,21 +90,18 @@ static void read_rings(cw_agent *agent, bool only_behind)
     cw_outbox_flush(agent->context.outbox);
 }
 
-/* Of every ring when they are due, and until then of those that are new. */
+/* Of every ring when they are due, and until then of those that are new or had to wait. */
 static void send_snapshots(cw_agent *agent, int64_t now_ns)
 {
-    if (!cw_outbox_takes_live(agent->context.outbox))
-        return;
     bool due = now_ns >= agent->snapshot_at_ns;
     if (due)
         agent->snapshot_at_ns = now_ns + SNAPSHOT_NS;
-    cw_packer live = {0};
     CW_EACH (cw_feed, feed, &agent->rings.feeds) {
-        if (due || !feed->announced)
-            cw_feed_snapshot(feed, &agent->context, &live);
+        feed->announced &= !due;
+        if (!feed->announced && cw_outbox_takes_live(agent->context.outbox, feed->source.job))
+            cw_feed_snapshot(feed, &agent->context);
     }
-    cw_outbox_send_live(agent->context.outbox, &live);
-    cw_packer_free(&live);
+    cw_outbox_send_live(agent->context.outbox);
 }
 
 static void spill_and_settle(cw_agent *agent, int64_t age_ns)
@@ -200,7 +197,7 @@ static void free_agent(cw_agent *agent)
 
 cw_error *cw_agent_start(const cw_agent_options *options, cw_agent **agent)
 {
-    CW_TRY(cw_address_check(options->server));
+    CW_TRY(cw_servers_check(options->server));
     cw_agent *started = cw_alloc(sizeof *started);
     cw_error *error = cw_rings_open(options->rings, &started->rings);
     if (!error)

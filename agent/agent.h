@@ -13,7 +13,7 @@ typedef struct cw_agent cw_agent;
 
 /* The text is copied. */
 typedef struct {
-    const char *server;  /* HOST:PORT or unix:PATH. It need not be up yet. */
+    const char *server;  /* As in agent/servers.h. It need not be up yet. */
     const char *rings;   /* Created if missing. */
     const char *spool;   /* NULL for none: records then wait in their rings. */
     uint64_t spool_size; /* In bytes; 0 means the default. */

@@ -61,7 +61,7 @@ static void redefine_if_needed(cw_feed *feed, cw_outbox *outbox)
 {
     int64_t now_ns = cw_monotonic_ns();
     if (now_ns < feed->redefine_ns ||
-        !cw_outbox_lacks_definitions(outbox, feed->source.id, &feed->contact))
+        !cw_outbox_lacks_definitions(outbox, &feed->source, &feed->contact))
         return;
     feed->redefine_ns = now_ns + REDEFINE_REST_NS;
     cw_ring_reader_repeat_definitions(feed->reader);
@@ -147,7 +147,7 @@ void cw_feed_read(cw_feed *feed, cw_feed_context *context)
         hand_over_final(feed, context);
 }
 
-void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context, cw_packer *live)
+void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context)
 {
     feed->announced = true;
     /* Asked afresh: a ring that is not being read must not vouch for a dead process. */
@@ -156,7 +156,7 @@ void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context, cw_packer *live)
         return;
     cw_ring_reader_snapshot(feed->reader, &context->records);
     count_drops(feed, context);
-    cw_packer_add(live, &(cw_uplink_batch){.source = &feed->source,
+    cw_outbox_add_live(context->outbox, &(cw_uplink_batch){.source = &feed->source,
                                            .records = &context->records,
                                            .snapshot = next_snapshot(context)});
     cw_records_clear(&context->records);

@@ -18,7 +18,7 @@ typedef struct {
     int64_t dropped;      /* Records that it had lost at the last snapshot. */
     bool alive;           /* When last asked. */
     bool behind;          /* The last read stopped at its limit, or there has been none. */
-    bool announced;       /* A snapshot has been sent. */
+    bool announced;       /* A snapshot has been sent since the last were due. */
     bool complete;        /* Its process is gone and the final records are in the outbox. */
 } cw_feed;
 
@@ -37,8 +37,8 @@ void cw_feed_free(cw_feed *feed);
 /* Moves one batch at most into the outbox, after its definitions and before any final records. */
 void cw_feed_read(cw_feed *feed, cw_feed_context *context);
 
-/* Adds the live state of a process that is still there. */
-void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context, cw_packer *live);
+/* Adds the live state of a process that is still there. The outbox must take it now. */
+void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context);
 
 /* Moves the tail over what has become safe. True when the ring has nothing more to give, ever. */
 bool cw_feed_settle(cw_feed *feed, const cw_outbox *outbox);

@@ -81,10 +81,13 @@ void cw_lane_rewind(cw_lane *lane)
         cw_spool_rewind(lane->spool);
 }
 
-cw_error *cw_lane_spill(cw_lane *lane, int64_t added_by_ns)
+cw_error *cw_lane_spill(cw_lane *lane, int64_t added_by_ns, uint64_t allowance)
 {
     const parcel *oldest = lane->parcels.items;
     while (lane->spool && lane->parcels.count && oldest->added_ns <= added_by_ns) {
+        if (oldest->bytes.count > allowance)
+            return cw_error_new(CW_UNAVAILABLE, "one shard's share of the spool is full");
+        allowance -= oldest->bytes.count;
         CW_TRY(cw_spool_append(lane->spool, &oldest->bytes, lane->parcels_sent > 0));
         oldest_parcel_is_safe(lane);
     }

@@ -37,7 +37,8 @@ void cw_lane_acknowledge(cw_lane *lane, size_t size);
 /* Nothing is in flight any more. */
 void cw_lane_rewind(cw_lane *lane);
 
-/* Moves to the spool what was added by `added_by_ns`, on the monotonic clock. */
-CW_MUST_USE cw_error *cw_lane_spill(cw_lane *lane, int64_t added_by_ns);
+/* Moves to the spool what was added by `added_by_ns`, on the monotonic clock. Past `allowance`
+ * bytes it fails as for a full spool. */
+CW_MUST_USE cw_error *cw_lane_spill(cw_lane *lane, int64_t added_by_ns, uint64_t allowance);
 
 uint64_t cw_lane_spooled_bytes(const cw_lane *lane);

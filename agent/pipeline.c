@@ -196,6 +196,22 @@ bool cw_pipeline_take_undefined(cw_pipeline *pipeline, uint64_t source)
     return true;
 }
 
+bool cw_pipeline_is_waiting(const cw_pipeline *pipeline)
+{
+    return pipeline->call && (!pipeline->connected || pipeline->flights.count);
+}
+
+const cw_array *cw_pipeline_last_ack(const cw_pipeline *pipeline)
+{
+    return &pipeline->scratch;
+}
+
+void cw_pipeline_redirect(cw_pipeline *pipeline, const char *address)
+{
+    free(pipeline->address);
+    pipeline->address = cw_strdup(address);
+}
+
 void cw_pipeline_retry_now(cw_pipeline *pipeline)
 {
     pipeline->backoff.retry_at_ns = 0;

@@ -53,5 +53,14 @@ bool cw_pipeline_declare_healthy(cw_pipeline *pipeline);
  */
 bool cw_pipeline_take_undefined(cw_pipeline *pipeline, uint64_t source);
 
+/* Whether a connection or an acknowledgement is awaited. */
+bool cw_pipeline_is_waiting(const cw_pipeline *pipeline);
+
+/* The bytes of the Ack that was just reported, until anything is sent. */
+const cw_array *cw_pipeline_last_ack(const cw_pipeline *pipeline);
+
+/* Makes the next connection go there. The address is copied. */
+void cw_pipeline_redirect(cw_pipeline *pipeline, const char *address);
+
 /* Cuts short the wait before the next connection. */
 void cw_pipeline_retry_now(cw_pipeline *pipeline);

@@ -16,7 +16,7 @@
 enum {
     LARGEST_SEGMENT = 16 << 20,
     FEWEST_SEGMENTS = 8, /* In a full spool, so that space comes back in small steps. */
-    LANE_SHIFT = 56,     /* A segment's number begins with its lane's. */
+    LANE_SHIFT = 54,     /* A segment's number begins with its lane's. */
     /* A lane may hold this many times what is still free, so there is always room for another. */
     SHARE_OF_FREE = 7,
 };

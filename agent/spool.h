@@ -15,7 +15,7 @@
 #include "common/error.h"
 
 enum {
-    CW_SPOOL_LANES = 256
+    CW_SPOOL_LANES = 1024
 };
 
 typedef struct cw_spool cw_spool;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "agent/finder.h"
 #include "agent/pipeline.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -10,6 +11,7 @@
 
 struct cw_uplink {
     char *address;
+    const char *job;
     int64_t patience_ns;
     bool may_retry;
     cw_pipeline *pipeline;
@@ -94,17 +96,40 @@ static cw_error *run_until(cw_uplink *uplink, goal_fn *reached)
     }
 }
 
+/* A job of which nothing is stored yet may have been given to a new shard. */
+static cw_error *find_again(void *context)
+{
+    cw_uplink *uplink = context;
+    char *address;
+    CW_TRY(cw_find_aggregator(uplink->address, uplink->job, uplink->give_up_ns, &address));
+    cw_pipeline_redirect(uplink->pipeline, address);
+    free(address);
+    return NULL;
+}
+
+static cw_error *open_pipeline(cw_uplink *uplink, const cw_uplink_options *options)
+{
+    if (!uplink->job)
+        return cw_pipeline_open(options->address, options->before_reconnect, options->context,
+                                &uplink->pipeline);
+    char *address;
+    CW_TRY(cw_find_aggregator(uplink->address, uplink->job, cw_monotonic_ns() + uplink->patience_ns,
+                              &address));
+    cw_error *error = cw_pipeline_open(address, find_again, uplink, &uplink->pipeline);
+    free(address);
+    return error;
+}
+
 cw_error *cw_uplink_open(const cw_uplink_options *options, cw_uplink **uplink)
 {
-    cw_pipeline *pipeline;
-    CW_TRY(
-        cw_pipeline_open(options->address, options->before_reconnect, options->context, &pipeline));
     cw_uplink *opened = cw_alloc(sizeof *opened);
     opened->address = cw_strdup(options->address);
+    opened->job = options->job;
     opened->patience_ns = options->patience_ns ? options->patience_ns : DEFAULT_PATIENCE_NS;
     opened->may_retry = options->before_reconnect != NULL;
-    opened->pipeline = pipeline;
-    cw_error *error = run_until(opened, is_connected);
+    cw_error *error = open_pipeline(opened, options);
+    if (!error)
+        error = run_until(opened, is_connected);
     if (error)
         cw_uplink_close(opened);
     *uplink = error ? NULL : opened;

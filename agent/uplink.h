@@ -10,6 +10,9 @@ typedef struct cw_uplink cw_uplink;
 
 typedef struct {
     const char *address; /* HOST:PORT or unix:PATH. Copied. */
+    /* Optional. All batches are of this job, and go to whichever shard takes it. `address` may then
+     * be a list. Borrowed. Not with `before_reconnect`. */
+    const char *job;
     /* How long an aggregator that was reached may then stay away or silent. 0 means a minute. One
      * that was never reached is an error at once. */
     int64_t patience_ns;

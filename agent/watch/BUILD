@@ -12,6 +12,7 @@ cc_library(
     deps = [
         "//agent:outbox",
         "//agent:spool",
+        "//agent:uplink",
         "//agent/importers",
         "//common",
         "//proto",

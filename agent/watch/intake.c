@@ -154,7 +154,7 @@ static int in_reading_order(const void *left, const void *right)
 static void consider(cw_intake *intake, cw_entry *entry, int64_t now_ns, cw_array *files)
 {
     if (entry->kind == CW_ENTRY_FILE && is_open(entry, now_ns) && !intake->sender.give_up_ns &&
-        survey(intake, entry) && entry->bookmark.place.format != CW_LINES_UNKNOWN)
+        !cw_sender_defers(&intake->sender, entry->job) && survey(intake, entry) && entry->bookmark.place.format != CW_LINES_UNKNOWN)
         *CW_PUSH(files, cw_entry *) = entry;
 }
 
@@ -282,7 +282,8 @@ bool cw_intake_import(cw_intake *intake, int64_t until_ns)
     int64_t now_ns = cw_monotonic_ns();
     cw_array due = {0};
     CW_EACH (cw_entry *, entry, &intake->tree.entries) {
-        if (is_open(*entry, now_ns) && is_due(intake, *entry))
+        if (is_open(*entry, now_ns) && is_due(intake, *entry) &&
+            !cw_sender_defers(&intake->sender, (*entry)->job))
             *CW_PUSH(&due, cw_entry *) = *entry;
     }
     cw_array_sort(&due, sizeof(cw_entry *), latest_first);

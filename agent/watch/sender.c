@@ -4,6 +4,8 @@
 #include "common/memory.h"
 
 #define GLANCE_NS (50 * CW_MILLISECOND)
+/* How long one shard may hold up the files of the others, before the spool stands in for it. */
+#define SHARD_PATIENCE_NS CW_SECOND
 
 /* False once it is time to give up. */
 static bool wait_a_little(cw_sender *sender)
@@ -12,6 +14,8 @@ static bool wait_a_little(cw_sender *sender)
     if (give_up_ns && now_ns >= give_up_ns)
         return false;
     cw_outbox_run(sender->outbox, now_ns + GLANCE_NS);
+    if (cw_outbox_is_sharded(sender->outbox))
+        cw_outbox_spill(sender->outbox, SHARD_PATIENCE_NS);
     return true;
 }
 
@@ -72,9 +76,14 @@ cw_error *cw_sender_add(void *context, const cw_import_batch *batch)
 bool cw_sender_drain(cw_sender *sender)
 {
     cw_outbox_flush(sender->outbox);
-    while (!cw_outbox_is_empty(sender->outbox) && wait_a_little(sender))
+    while (cw_outbox_unsafe_bytes(sender->outbox) && wait_a_little(sender))
         continue;
-    return cw_outbox_is_empty(sender->outbox) && !sender->has_given_up;
+    return !cw_outbox_unsafe_bytes(sender->outbox) && !sender->has_given_up;
+}
+
+bool cw_sender_defers(cw_sender *sender, const char *job)
+{
+    return cw_outbox_is_sharded(sender->outbox) && cw_outbox_has_backlog(sender->outbox, job);
 }
 
 void cw_sender_wait(cw_sender *sender, int64_t until_ns)

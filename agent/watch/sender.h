@@ -1,4 +1,5 @@
-/* The watcher's way to the aggregator. It waits for as long as that is away, in bounded memory. */
+/* The watcher's way to the aggregator. It waits for as long as that is away, in bounded memory.
+ * Only with several shards does it use its spool, to finish the file at hand for one that is away. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,8 +18,11 @@ typedef struct {
 /* For cw_import_options.batch. It fails only when it gives up. */
 CW_MUST_USE cw_error *cw_sender_add(void *sender, const cw_import_batch *batch);
 
-/* Returns whether all that was ever added is on the aggregator's disk. */
+/* Returns whether all that was ever added is on the aggregator's disk or in the spool. */
 bool cw_sender_drain(cw_sender *sender);
+
+/* Whether the job's files should wait where they are, since its shard is not taking them. */
+bool cw_sender_defers(cw_sender *sender, const char *job);
 
 /* Keeps the connection going until then. */
 void cw_sender_wait(cw_sender *sender, int64_t until_ns);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/folder_lock.h"
+#include "agent/servers.h"
 #include "agent/watch/intake.h"
 #include "agent/watch/state.h"
 #include "common/clock.h"
@@ -92,13 +93,25 @@ static cw_watcher *new_watcher(const cw_watch_options *options)
     return watcher;
 }
 
+static cw_error *open_outbox(const cw_watch_options *options, cw_outbox **outbox)
+{
+    char *spool = cw_format("%s/spool", options->state);
+    cw_agent_options agent = {.server = options->server,
+                              .spool = spool,
+                              .spool_size = options->spool_size,
+                              .node = options->node,
+                              .role = CW_AGENT_OF_FOLDERS};
+    cw_error *error = cw_outbox_open(&agent, outbox);
+    free(spool);
+    return error;
+}
+
 static cw_error *prepare(cw_watcher *watcher, const cw_watch_options *options)
 {
-    cw_agent_options agent = {
-        .server = options->server, .node = options->node, .role = CW_AGENT_OF_FOLDERS};
-    CW_TRY(cw_outbox_open(&agent, &watcher->intake.sender.outbox));
+    CW_TRY(cw_servers_check(options->server));
     CW_TRY(cw_make_writable_folder(options->state));
     CW_TRY(cw_folder_lock(options->state, "state", &watcher->lock));
+    CW_TRY(open_outbox(options, &watcher->intake.sender.outbox));
     cw_error *error = cw_state_load(watcher->state_path, watcher->saved, CW_COUNT(watcher->saved));
     if (error)
         cw_log(CW_LOG_WARNING, "%s; all files are read again", error->message);

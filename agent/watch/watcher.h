@@ -18,6 +18,7 @@ typedef struct {
     const char *const *folders; /* They need not exist, and are never written to. */
     size_t folder_count;
     const char *state;        /* A folder, created if missing. */
+    uint64_t spool_size;      /* As in cw_agent_options. That spool lies in `state`. */
     const char *job;          /* NULL names jobs after folders. */
     const char *node;         /* The host of ranks whose files name none. May be NULL. */
     const char *comm_kernels; /* As in cw_import_options. */

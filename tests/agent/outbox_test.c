@@ -81,18 +81,16 @@ TEST(live_state_passes_a_backlog)
     for (int i = 0; i < 40; i++)
         add_ops(&f, 1);
     cw_outbox_spill(f.outbox, 0);
-    assert_false(cw_outbox_takes_live(f.outbox));
+    assert_false(cw_outbox_takes_live(f.outbox, source.job));
     f.ledger->mood = LEDGER_STAYS_SILENT;
     ledger_start(f.ledger);
     WAIT_FOR((turn(&f), f.ledger->ops > 0));
 
-    assert_true(cw_outbox_takes_live(f.outbox));
-    cw_packer live = {0};
+    assert_true(cw_outbox_takes_live(f.outbox, source.job));
     cw_records none = {0};
-    cw_packer_add(&live, &(cw_uplink_batch){&source, NULL, 0, &none, 1});
-    cw_outbox_send_live(f.outbox, &live);
-    cw_packer_free(&live);
-    assert_false(cw_outbox_takes_live(f.outbox));
+    cw_outbox_add_live(f.outbox, &(cw_uplink_batch){&source, NULL, 0, &none, 1});
+    cw_outbox_send_live(f.outbox);
+    assert_false(cw_outbox_takes_live(f.outbox, source.job));
     WAIT_FOR((turn(&f), f.ledger->snapshots == 1));
     assert_true(f.ledger->ops < 40);
     ledger_stop(f.ledger);
