@@ -47,6 +47,7 @@ package_group(
         "//aggregator/ingest",
         "//aggregator/metrics",
         "//aggregator/server",
+        "//aggregator/shards",
         "//aggregator/views",
     ],
 )

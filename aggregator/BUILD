@@ -4,6 +4,7 @@ cc_library(
     hdrs = [
         "engine.h",
         "health.h",
+        "sharing.h",
     ],
     visibility = ["//:above_storage"],
     deps = [

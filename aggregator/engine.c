@@ -9,6 +9,7 @@
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/writer.h"
 #include "aggregator/metrics/scrape.h"
+#include "aggregator/sharing.h"
 #include "aggregator/views/request.h"
 #include "common/clock.h"
 #include "storage/folder.h"
@@ -19,6 +20,7 @@ struct cw_engine {
     cw_worker *worker;
     cw_writer *writer;
     cw_counters counters;
+    struct cw_shard *shard;
 };
 
 cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, cw_engine **engine)
@@ -133,6 +135,13 @@ void cw_engine_scrape(cw_engine *engine, cw_exposition *exposition)
     end_request(&request);
 }
 
+static cw_error *answer(cw_request *request, const cw_view *view, bool is_behind)
+{
+    CW_TRY(cw_request_answer(request, view));
+    return is_behind ? cw_request_note(request, "analysis is behind, so the latest data is missing")
+                     : NULL;
+}
+
 cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sink)
 {
     const cw_view *view;
@@ -145,9 +154,7 @@ cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sin
                           ? NULL
                           : catch_up(engine, &request, view, query->wait_for_analysis, &behind);
     if (!error)
-        error = cw_request_answer(&request, view);
-    if (!error && behind)
-        error = cw_request_note(&request, "analysis is behind, so the latest data is missing");
+        error = answer(&request, view, behind);
     if (!error && vitals.state != CW_STATE_OK)
         error = cw_request_note(&request,
                                 "%s; meanwhile the latest data is missing, and running jobs and "
@@ -181,4 +188,46 @@ void cw_engine_interrupt(cw_engine *engine)
 {
     cw_worker_interrupt(engine->worker);
     cw_writer_hurry(engine->writer);
+}
+
+struct cw_shard **cw_engine_shard(cw_engine *engine)
+{
+    return &engine->shard;
+}
+
+cw_error *cw_engine_snapshot(cw_engine *engine, const cw_query *query, cw_reader **snapshot,
+                             bool *is_behind)
+{
+    const cw_view *view = cw_view_find(query->view);
+    cw_request request = {.query = query};
+    cw_error *error =
+        catch_up(engine, &request, view, !view || query->wait_for_analysis, is_behind);
+    *snapshot = request.reader;
+    cw_request_free(&request);
+    return error;
+}
+
+cw_error *cw_engine_query_on(cw_engine *engine, cw_reader *reader, bool is_behind,
+                             const cw_query *query, cw_sink *sink)
+{
+    const cw_view *view;
+    CW_TRY(cw_query_check(query, &view));
+    cw_request request = new_request(engine, query, sink);
+    request.reader = reader;
+    request.now_ns = cw_wall_ns();
+    cw_error *error = answer(&request, view, is_behind);
+    cw_request_free(&request);
+    return error;
+}
+
+cw_error *cw_engine_export_on(cw_engine *engine, cw_reader *reader, const cw_query *query,
+                              cw_block_fn *emit, void *context)
+{
+    cw_request request = new_request(engine, query, NULL);
+    request.reader = reader;
+    cw_error *error = cw_request_open_job(&request);
+    if (!error)
+        error = cw_export(&request.data, emit, context);
+    cw_request_free(&request);
+    return error;
 }

@@ -57,6 +57,12 @@ cw_key_range cw_keys_between(cw_key key, size_t parts, int64_t low, int64_t high
     return range;
 }
 
+bool cw_key_table_exists(uint32_t number)
+{
+    return number < sizeof tables / sizeof tables[0] &&
+           (tables[number].parts || number == CW_KEY_CURSOR);
+}
+
 cw_family cw_key_family(cw_key_table table)
 {
     return tables[table].family;

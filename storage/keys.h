@@ -80,6 +80,8 @@ cw_key_range cw_keys_under(cw_key key, size_t parts);
 /* The same, with the next part from `low` to `high`. */
 cw_key_range cw_keys_between(cw_key key, size_t parts, int64_t low, int64_t high);
 
+bool cw_key_table_exists(uint32_t number);
+
 cw_family cw_key_family(cw_key_table table);
 
 /* Returns the size. */

@@ -11,6 +11,8 @@ struct cw_reader {
     rocksdb_readoptions_t *options;
     cw_check_fn *check; /* May be NULL. */
     void *context;
+    cw_relay_fn *read; /* If set, it has no store. */
+    void *relay;
 };
 
 struct cw_write {
@@ -84,6 +86,14 @@ cw_reader *cw_reader_snapshot(cw_store *store)
     return new_reader(store, has_entered(store) ? rocksdb_create_snapshot(store->db) : NULL);
 }
 
+cw_reader *cw_reader_of(cw_relay_fn *read, void *relay)
+{
+    cw_reader *reader = new_reader(NULL, NULL);
+    reader->read = read;
+    reader->relay = relay;
+    return reader;
+}
+
 void cw_reader_set_check(cw_reader *reader, cw_check_fn *check, void *context)
 {
     reader->check = check;
@@ -119,6 +129,8 @@ cw_error *cw_read(cw_reader *reader, cw_key key, cw_entry_fn *visit, void *conte
 {
     cw_store *store = reader->store;
     CW_TRY(may_read(reader));
+    if (reader->read)
+        return reader->read(reader->relay, (cw_key_range){key, key}, CW_SCOPE_FIRST, visit, context);
     CW_TRY(cw_store_enter(store));
     char bytes[CW_MAX_KEY_SIZE], *message = NULL;
     rocksdb_pinnableslice_t *found =
@@ -135,12 +147,6 @@ cw_error *cw_read(cw_reader *reader, cw_key key, cw_entry_fn *visit, void *conte
     return error;
 }
 
-typedef enum {
-    ALL,
-    FIRST,
-    LAST
-} scan_extent;
-
 static cw_error *visit_current(const cw_reader *reader, rocksdb_iterator_t *iterator,
                                cw_key_table table, cw_entry_fn *visit, void *context)
 {
@@ -155,29 +161,31 @@ static cw_error *visit_current(const cw_reader *reader, rocksdb_iterator_t *iter
     return visit(context, &key, value, size);
 }
 
-static cw_error *scan(cw_reader *reader, const cw_key_range *range, scan_extent extent,
-                      cw_entry_fn *visit, void *context)
+cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope,
+                         cw_entry_fn *visit, void *context)
 {
     CW_TRY(may_read(reader));
+    if (reader->read)
+        return reader->read(reader->relay, range, scope, visit, context);
     CW_TRY(cw_store_enter(reader->store));
     /* The upper bound is exclusive: the last key and a zero byte is the next possible key. */
     char lower[CW_MAX_KEY_SIZE], upper[CW_MAX_KEY_SIZE + 1] = "";
-    size_t size = cw_key_encode(&range->first, lower);
-    cw_key_encode(&range->last, upper);
+    size_t size = cw_key_encode(&range.first, lower);
+    cw_key_encode(&range.last, upper);
     rocksdb_readoptions_t *options = read_options(reader);
     rocksdb_readoptions_set_iterate_lower_bound(options, lower, size);
     rocksdb_readoptions_set_iterate_upper_bound(options, upper, size + 1);
     rocksdb_iterator_t *iterator = rocksdb_create_iterator_cf(
-        reader->store->db, options, family_of(reader->store, &range->first));
-    if (extent == LAST)
+        reader->store->db, options, family_of(reader->store, &range.first));
+    if (scope == CW_SCOPE_LAST)
         rocksdb_iter_seek_for_prev(iterator, upper, size);
     else
         rocksdb_iter_seek(iterator, lower, size);
 
     cw_error *error = NULL;
     for (; rocksdb_iter_valid(iterator); rocksdb_iter_next(iterator)) {
-        error = visit_current(reader, iterator, range->first.table, visit, context);
-        if (error || extent != ALL)
+        error = visit_current(reader, iterator, range.first.table, visit, context);
+        if (error || scope != CW_SCOPE_ALL)
             break;
     }
     if (!error) {
@@ -193,17 +201,17 @@ static cw_error *scan(cw_reader *reader, const cw_key_range *range, scan_extent 
 
 cw_error *cw_scan(cw_reader *reader, cw_key_range range, cw_entry_fn *visit, void *context)
 {
-    return scan(reader, &range, ALL, visit, context);
+    return cw_read_scope(reader, range, CW_SCOPE_ALL, visit, context);
 }
 
 cw_error *cw_read_first(cw_reader *reader, cw_key_range range, cw_entry_fn *visit, void *context)
 {
-    return scan(reader, &range, FIRST, visit, context);
+    return cw_read_scope(reader, range, CW_SCOPE_FIRST, visit, context);
 }
 
 cw_error *cw_read_last(cw_reader *reader, cw_key_range range, cw_entry_fn *visit, void *context)
 {
-    return scan(reader, &range, LAST, visit, context);
+    return cw_read_scope(reader, range, CW_SCOPE_LAST, visit, context);
 }
 
 cw_write *cw_write_new(cw_store *store)
@@ -248,7 +256,7 @@ void cw_write_delete_range(cw_write *write, cw_key_range range)
 {
     if (!has_entered(write->store))
         return;
-    /* The end is exclusive, as in scan(). */
+    /* The end is exclusive, as in cw_read_scope(). */
     char first[CW_MAX_KEY_SIZE], end[CW_MAX_KEY_SIZE + 1] = "";
     size_t size = cw_key_encode(&range.first, first);
     cw_key_encode(&range.last, end);

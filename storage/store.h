@@ -72,6 +72,20 @@ CW_MUST_USE cw_error *cw_read_first(cw_reader *reader, cw_key_range range, cw_en
 CW_MUST_USE cw_error *cw_read_last(cw_reader *reader, cw_key_range range, cw_entry_fn *visit,
                                    void *context);
 
+/* The three in one. */
+typedef enum {
+    CW_SCOPE_ALL,
+    CW_SCOPE_FIRST,
+    CW_SCOPE_LAST,
+} cw_scope;
+CW_MUST_USE cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope,
+                                     cw_entry_fn *visit, void *context);
+
+/* A reader whose every read is a call of `read`, for entries that lie elsewhere. */
+typedef cw_error *cw_relay_fn(void *relay, cw_key_range range, cw_scope scope, cw_entry_fn *visit,
+                              void *context);
+cw_reader *cw_reader_of(cw_relay_fn *read, void *relay);
+
 /* Changes that take effect together or not at all. Used by one thread at a time. */
 typedef struct cw_write cw_write;
 

@@ -14,10 +14,14 @@ CW_SCHEMA(cw_attempt_schema, cw_attempt, "attempt", 36, 1,
 
 static cw_error *add_stored(void *context, const cw_key *key, const void *value, size_t size)
 {
-    (void)key;
     cw_attempts *attempts = context;
     cw_block_table table = {&cw_attempt_schema, &attempts->list};
-    return cw_block_decode(value, size, CW_TRUSTED, &table, 1, &attempts->symbols);
+    size_t place = attempts->list.count;
+    CW_TRY(cw_block_decode(value, size, CW_TRUSTED, &table, 1, &attempts->symbols));
+    /* A reader of several stores has numbers of its own. */
+    if (place < attempts->list.count)
+        CW_AT(&attempts->list, cw_attempt, place)->id = key->part[1];
+    return NULL;
 }
 
 static int by_job_and_age(const void *left, const void *right, void *symbols)
