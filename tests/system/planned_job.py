@@ -50,11 +50,14 @@ class PlannedJob:
     def ops(self):
         return self.steps * OPS_PER_STEP * WORLD_SIZE
 
-    def begin(self, steps):
+    def tell(self, word):
         for rank in self.ranks:
-            rank.stdin.write(b"%d\n" % steps)
-        self.steps += steps
+            rank.stdin.write(f"{word}\n".encode())
         self.unanswered += 1
+
+    def begin(self, steps):
+        self.tell(steps)
+        self.steps += steps
 
     def record(self, steps=0):
         """Returns when these steps, and all that were begun, are in the rings."""

@@ -1,7 +1,7 @@
 """A rank that records a job whose every number follows from a seed, through libcommwatch.so.
 
 Usage: planned_rank.py LIBRARY RANK SEED SLOW_FROM BASE_NS [paced]. Each line of input is a number
-of steps to record, and is answered when they are. A paced rank keeps to the plan's times, so that
+of steps to record, or the id of a group to open, and is answered. A paced rank keeps to the plan's times, so that
 it really waits inside its operations.
 """
 
@@ -34,17 +34,22 @@ def main(path, number, seed, slow_from, base, paced):
     library.commwatch_init.restype = library.commwatch_group_open.restype = c_void_p
     options = filled(Options, rank=number, world_size=WORLD_SIZE)
     rank = c_void_p(library.commwatch_init(byref(options)))
-    world = filled(Group, member_count=WORLD_SIZE, local_rank=number, id=b"world")
-    op = filled(Op, group=library.commwatch_group_open(rank, byref(world)), type=ALL_REDUCE)
+
+    def open_group(name):
+        group = filled(Group, member_count=WORLD_SIZE, local_rank=number, id=name.encode())
+        return library.commwatch_group_open(rank, byref(group))
 
     def at(planned):
         if paced:
             time.sleep(max(0, base + planned - time.monotonic_ns()) / 1e9)
         return c_int64(base + planned)
 
-    ops = plan(seed, slow_from)
-    for line in sys.stdin:
-        for op.bytes, starts, end in itertools.islice(ops, int(line) * OPS_PER_STEP):
+    ops, op = plan(seed, slow_from), filled(Op, group=open_group("world"), type=ALL_REDUCE)
+    for word in map(str.strip, sys.stdin):
+        steps = int(word) if word.isdigit() else 0
+        if not word.isdigit():
+            open_group(word)
+        for op.bytes, starts, end in itertools.islice(ops, steps * OPS_PER_STEP):
             library.commwatch_op_begin(byref(op), at(starts[number]))
             library.commwatch_op_end(byref(op), at(end))
         print("done", flush=True)

@@ -1,4 +1,4 @@
-"""A torn spool, a corrupt ring and a lost store: what is gone is counted, and the job is watched on."""
+"""A torn spool, a corrupt ring, a lost store: what is gone is counted, and watching goes on."""
 
 import os
 import shutil
@@ -54,33 +54,51 @@ def test_a_corrupt_ring(cluster):
         assert assert_loss_is_counted(job, aggregator.client) == damaged
 
 
-@pytest.mark.parametrize("loss", ["wiped", pytest.param("older copy", marks=pytest.mark.heavy)])
-def test_a_job_is_watched_on_when_the_store_is_lost(cluster, loss):
-    data, copy = cluster.folder / "data", cluster.folder / "copy"
-    cluster.aggregator().stop()
-    shutil.copytree(data, copy)
-    aggregator = cluster.aggregator()
-    agent = cluster.agent(aggregator.address)
-    with PlannedJob(agent.rings, slow_from=60) as job:
-        job.record(20)
-        job.wait_until_stored(aggregator.client)
-        aggregator.stop(signal.SIGKILL)
-        shutil.rmtree(data)
-        if loss == "older copy":
-            copy.rename(data)
-        client = cluster.aggregator(listen=aggregator.address).client
-        assert_watched_on(job, client)
+def wait_for_groups(client, *names):
+    def groups():
+        rows = client.view("groups", "job") if client.job("job") else []
+        return {row["group"]: row["ranks"] for row in rows}
+
+    wait_for(lambda: groups() == dict.fromkeys(names, list(range(WORLD_SIZE))), "the definitions")
 
 
 def assert_watched_on(job, client):
-    def is_defined():
-        groups = client.job("job") and client.view("groups", "job")
-        return groups and groups[0]["ranks"] == list(range(WORLD_SIZE))
-
-    wait_for(is_defined, "the definitions, though the job records nothing")
     assert {row["host"] for row in client.view("ranks", "job")} == {"node-0"}
+    goal = job.stored(client) + 80 * OPS_PER_STEP * WORLD_SIZE
     job.record(80)
-    wait_for(lambda: job.stored(client) >= 80 * OPS_PER_STEP * WORLD_SIZE, "the new steps")
+    wait_for(lambda: job.stored(client) >= goal, "the new steps")
     client.run("incidents", "job", "--exit-code", status=3)
     (found,) = client.view("incidents", "job")
     assert (found["kind"], found["ranks"], found["hosts"]) == ("slow_rank", [SLOW_RANK], ["node-0"])
+
+
+def test_a_job_is_watched_on_when_the_store_is_wiped(cluster):
+    aggregator = cluster.aggregator()
+    with PlannedJob(cluster.agent(aggregator.address).rings, slow_from=60) as job:
+        job.record(20)
+        job.wait_until_stored(aggregator.client)
+        aggregator.stop(signal.SIGKILL)
+        client = cluster.aggregator(data="empty", listen=aggregator.address).client
+        wait_for_groups(client, "world")
+        assert_watched_on(job, client)
+
+
+@pytest.mark.heavy
+def test_a_job_is_watched_on_when_an_older_copy_is_put_back(cluster):
+    data, copy = cluster.folder / "data", cluster.folder / "copy"
+    aggregator = cluster.aggregator()
+    with PlannedJob(cluster.agent(aggregator.address).rings, slow_from=60) as job:
+        job.record(10)
+        job.wait_until_stored(aggregator.client)
+        aggregator.popen.send_signal(signal.SIGSTOP)
+        shutil.copytree(data, copy, ignore=shutil.ignore_patterns("socket"))
+        aggregator.popen.send_signal(signal.SIGCONT)
+        job.tell("late")
+        job.record(10)
+        job.wait_until_stored(aggregator.client)
+        wait_for_groups(aggregator.client, "world", "late")
+        aggregator.stop()
+        client = cluster.aggregator(data=copy, listen=aggregator.address).client
+        wait_for_groups(client, "world", "late")
+        assert_watched_on(job, client)
+        assert client.job("job")["dropped"] == 10 * OPS_PER_STEP * WORLD_SIZE
