@@ -36,7 +36,8 @@ static cw_error *first_of(cw_error *first, cw_error *second)
 static cw_error *try_to_export(cw_connection *connection, FILE *out, void *context)
 {
     export_task *self = context;
-    cw_query query = {"", self->invocation->query.items, self->invocation->query.count, false};
+    cw_query query = {"", self->invocation->query.items, self->invocation->query.count,
+                      .wait_for_analysis = false};
     self->writer = cw_events_writer_open(out, self->name);
     cw_error *error = cw_connection_export(connection, &query, write_block, self);
     cw_records_free(&self->records);

@@ -34,7 +34,8 @@ static cw_error *ask(cw_connection *connection, FILE *out, void *context)
 
 cw_error *cw_has_incidents(cw_connection *connection, const cw_query *query, bool *has)
 {
-    question asked = {{"incidents", query->arguments, query->argument_count, true}, false};
+    question asked = {
+        {"incidents", query->arguments, query->argument_count, .wait_for_analysis = true}, false};
     CW_TRY(cw_connection_ask(connection, ask, NULL, &asked));
     *has = asked.has_rows;
     return NULL;
@@ -60,7 +61,7 @@ static void mention(const cw_value *incident)
 
 void cw_mention_incidents(const cw_connection *connection, const char *job)
 {
-    cw_query query = {"incidents", &(cw_argument){"job", job}, 1, false};
+    cw_query query = {"incidents", &(cw_argument){"job", job}, 1, .wait_for_analysis = false};
     int64_t deadline_ns = cw_monotonic_ns() + MENTION_PATIENCE_NS;
     cw_answer answer = cw_answer_new();
     cw_error *error = cw_client_query_attended(connection->address, &query, &answer.sink,

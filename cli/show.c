@@ -78,7 +78,8 @@ static cw_error *show_view(view_command *self, cw_connection *connection, FILE *
     const cw_invocation *invocation = self->invocation;
     bool wants_verdict = cw_setting(invocation, "exit-code");
     const cw_view *view = invocation->command->view;
-    cw_query query = {view->name, invocation->query.items, invocation->query.count, false};
+    cw_query query = {view->name, invocation->query.items, invocation->query.count,
+                      .wait_for_analysis = false};
     /* One frame is exact, and a script is not told that all is well while analysis is behind. */
     query.wait_for_analysis = view->is_glance || wants_verdict;
     view = cw_view_variant(view, &query);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* How a note begins that says that the answer lacks the jobs of a shard. */
 #define CW_INCOMPLETE_NOTE "incomplete: "
@@ -17,4 +18,8 @@ typedef struct {
     const cw_argument *arguments;
     size_t argument_count;
     bool wait_for_analysis; /* See QueryRequest in query.proto. */
+    int64_t deadline_ns;    /* On the monotonic clock. 0 for the default, and INT64_MAX for none. */
+    /* Optional. Called now and then on the query's thread; true stops the query. */
+    bool (*has_asker_left)(void *asker);
+    void *asker;
 } cw_query;

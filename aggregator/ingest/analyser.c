@@ -5,9 +5,11 @@
 
 enum {
     ROUND_RECORDS = 1 << 17,
+    CROWD = 256, /* Of open attempts. */
 };
 
 #define IDLE_AFTER_NS (60 * CW_SECOND)
+#define CROWDED_IDLE_AFTER_NS (2 * CW_SECOND) /* A running job is heard from every second. */
 
 void cw_analyser_drop_state(cw_analyser *analyser)
 {
@@ -119,7 +121,8 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_go
         CW_TRY(cw_stalls_examine(open->filing, attempt, goal, *finished, analyser->hang_after_ns,
                                  analyser->write));
     }
-    cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - IDLE_AFTER_NS);
+    int64_t idle_ns = attempts->count > CROWD ? CROWDED_IDLE_AFTER_NS : IDLE_AFTER_NS;
+    cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - idle_ns);
     return NULL;
 }
 

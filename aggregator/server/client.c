@@ -1,22 +1,32 @@
 #include "aggregator/server/client.h"
 
 #include "aggregator/server/messages.h"
+#include "aggregator/views/paging.h"
+#include "common/clock.h"
+
+#define GRACE_NS CW_SECOND
 
 typedef struct {
     cw_block_fn *emit;
     void *context;
 } block_taker;
 
-/* There is no deadline: an answer may wait for analysis, and pings find a server that is gone. */
+/* The server keeps to a query's timeout, and pings find one that is gone. The call's own deadline
+ * is for one that is neither gone nor working. */
 static cw_error *ask(const char *address, const char *method, const cw_query *query,
                      cw_reply_fn *take, void *context, const cw_attendant *attendant)
 {
+    int64_t deadline_ns = CW_NO_DEADLINE;
+    CW_TRY(cw_query_read_timeout(query, &deadline_ns));
     cw_call *call;
-    CW_TRY(cw_call_open(address, method, CW_NO_DEADLINE, &call));
+    CW_TRY(cw_call_open(address, method, cw_min(deadline_ns, CW_NO_DEADLINE - GRACE_NS) + GRACE_NS,
+                        &call));
     cw_array request = {0};
     cw_query_encode(query, &request);
     cw_error *error = cw_call_complete(call, &request, take, context, attendant);
     cw_array_free(&request);
+    if (error && error->code == CW_UNAVAILABLE && cw_monotonic_ns() >= deadline_ns)
+        error->code = CW_TIMED_OUT;
     return error;
 }
 

@@ -139,7 +139,8 @@ static void heed_notes(follower *self, const cw_answer *answer)
 /* Whole rows list every victim, so they are asked for only when there is news. */
 static cw_error *look(follower *self)
 {
-    cw_query query = {"incidents", self->arguments.items, self->arguments.count, false};
+    cw_query query = {"incidents", self->arguments.items, self->arguments.count,
+                      .wait_for_analysis = false};
     self->asked_ns = cw_monotonic_ns();
     CW_TRY(cw_poll(&self->brief, &query));
     if (self->is_cut_off)

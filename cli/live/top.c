@@ -98,13 +98,15 @@ static cw_error *ask(monitor *self)
 {
     const cw_array *given = &self->invocation->query;
     if (!self->cursor.shows_details)
-        return cw_poll(&self->board.poller, &(cw_query){"top", given->items, given->count, false});
+        return cw_poll(&self->board.poller,
+                       &(cw_query){"top", given->items, given->count, .wait_for_analysis = false});
     if (self->details.answered_ns == CW_NULL)
         cw_poller_clear(&self->details.poller);
     /* The selection does not move while its details are shown, and leaving them ends the wait. */
     const cw_argument arguments[] = {{"job", self->cursor.job}, {"id", self->cursor.id}};
-    return cw_poll(&self->details.poller,
-                   &(cw_query){"incidents", arguments, self->cursor.id ? 2 : 1, false});
+    return cw_poll(
+        &self->details.poller,
+        &(cw_query){"incidents", arguments, self->cursor.id ? 2 : 1, .wait_for_analysis = false});
 }
 
 /* Only wrong usage is an error. A server may come back, and a job or a store may yet begin. */

@@ -70,8 +70,9 @@ char *cw_sim_store_ask(cw_sim_store *at, const cw_view *view, const cw_argument 
     cw_json_sink json;
     cw_json_sink_init(&json, append_text, &text);
     settle(at);
-    cw_error *error =
-        cw_engine_query(at->engine, &(cw_query){view->name, arguments, count, true}, &json.sink);
+    cw_error *error = cw_engine_query(
+        at->engine, &(cw_query){view->name, arguments, count, .wait_for_analysis = true},
+        &json.sink);
     if (error && error->code == CW_NOT_FOUND) {
         cw_array_append(&text, "not found", strlen("not found"));
         cw_error_free(error);

@@ -96,7 +96,8 @@ TEST(a_malformed_answer_never_reaches_the_sink)
 TEST(a_query_crosses_unchanged)
 {
     cw_array bytes = {0};
-    cw_query_encode(&(cw_query){"ops", (cw_argument[]){{"job", "a/b"}, {"op", ""}}, 2, true},
+    cw_query_encode(&(cw_query){"ops", (cw_argument[]){{"job", "a/b"}, {"op", ""}}, 2,
+                                .wait_for_analysis = true},
                     &bytes);
     cw_decoded_query decoded;
     assert_ok(cw_query_decode(bytes.items, bytes.count, &decoded));

@@ -50,8 +50,9 @@ static cw_error *drop_note(cw_sink *sink, const char *text)
 static cw_error *ask(const fixture *f, const char *view, const char *job, adder *a)
 {
     a->sink = (cw_sink){find_bytes, add_row, drop_note};
-    return cw_client_query(f->address, &(cw_query){view, &(cw_argument){"job", job}, 1, true},
-                           &a->sink);
+    return cw_client_query(
+        f->address, &(cw_query){view, &(cw_argument){"job", job}, 1, .wait_for_analysis = true},
+        &a->sink);
 }
 
 static void send_job(const char *address)
