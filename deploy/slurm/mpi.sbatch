@@ -7,7 +7,3 @@
 
 : "${COMMWATCH_SERVER:?name the aggregator, as HOST:PORT}"
 srun commwatch run -- "$@"
-status=$?
-# In the job's output, for whoever wonders later why it was slow.
-commwatch report "$SLURM_JOB_NAME-$SLURM_JOB_ID"
-exit $status

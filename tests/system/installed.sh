@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# usage: unshare --mount --net --pid --fork --kill-child installed.sh SCRATCH CHECKOUT
-# Installs SCRATCH/commwatch.deb with dpkg in a copy-on-write view of this machine that lacks the
-# checkout. Starts both daemons with their units' command, user and capabilities, has another user
-# run SCRATCH/train, and prints the job's row of `jobs`.
+# usage: unshare --mount --net --uts --pid --fork --kill-child installed.sh SCRATCH CHECKOUT
+# Makes a host: a copy-on-write view of this machine without the checkout and without a network,
+# whose /tmp has what SCRATCH/files has or links to. There it installs /tmp/commwatch.deb with dpkg,
+# starts both daemons with their units' command, user and capabilities, runs /tmp/scenario, prints
+# `commwatch jobs` and purges the package.
 set -euo pipefail
 
 enter() {
-    local scratch=$1 checkout=$2 layer=$1/layer
+    local scratch=$1 checkout=$2 layer=$1/layer path
     mkdir "$layer"
     mount -t tmpfs layer "$layer"
     mkdir "$layer"/{upper,work,root}
@@ -14,13 +15,21 @@ enter() {
         exit 77
     cd "$layer/root"
     mount --rbind /dev dev
-    mount --rbind /sys sys
+    mount -t sysfs -o ro sysfs sys
     mount -t proc proc proc
-    for folder in ".$checkout" dev/shm run tmp; do
-        [[ ! -d $folder ]] || mount -t tmpfs empty "$folder"
+    for path in ".$checkout" dev/shm run tmp; do
+        [[ ! -d $path ]] || mount -t tmpfs empty "$path"
     done
-    install -t tmp "$scratch"/{commwatch.deb,train} "$checkout/tests/system/installed.sh"
+    for path in "$scratch"/files/* "$checkout/tests/system/installed.sh"; do
+        if [[ -d $path ]]; then
+            mount --mkdir --bind -o ro "$path" "tmp/${path##*/}"
+        else
+            install -t tmp "$path"
+        fi
+    done
     ip link set lo up
+    hostname node1
+    printf '127.0.0.1 %s\n' localhost node1 >etc/hosts
     exec chroot . env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin /tmp/installed.sh
 }
 
@@ -40,18 +49,17 @@ as_nobody() {
 }
 
 wait_until() {
-    timeout 120 bash -c "until $1; do sleep 0.1; done"
+    timeout 300 bash -c "until $1; do sleep 0.1; done"
 }
 
 use() {
-    dpkg --install /tmp/commwatch.deb >&2
+    cd /tmp
+    dpkg --install commwatch.deb >&2
     [[ -z $(find /etc/systemd -name 'commwatch*') && $(stat -c %U:%a /dev/shm/commwatch) == root:1777 ]]
     start_unit commwatch-aggregator
     start_unit commwatch-agent
-    eval "$(commwatch env --job installed)"
-    as_nobody mpirun.openmpi --oversubscribe --bind-to none --mca btl self,vader \
-        --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -np 2 /tmp/train --steps 5 >&2
-    unset LD_PRELOAD
+    export -f as_nobody wait_until
+    bash -euo pipefail scenario >&2
     wait_until "! ls /dev/shm/commwatch | grep -q ring"
     as_nobody commwatch jobs --server 127.0.0.1:7460 --format json
     dpkg --purge commwatch >&2

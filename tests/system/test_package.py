@@ -1,14 +1,11 @@
 """The Debian package and the wheel, used away from the checkout."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import BIN, MPIRUN, OUT, ROOT, TEST, commwatch, environment
+from harness import BIN, MPIRUN, OUT, ROOT, TEST, commwatch
+from packages import build_deb, jobs_on_a_host, need, run
 from planted import pick
 
 pytestmark = pytest.mark.heavy
@@ -31,30 +28,9 @@ print(commwatch.__file__, open("/proc/self/maps").read())
 """
 
 
-def run(*command, env=None, **options):
-    done = subprocess.run(
-        list(map(str, command)),
-        env=environment(**(env or {})),
-        capture_output=True,
-        text=True,
-        timeout=600,
-        **options,
-    )
-    if done.returncode == 77:
-        pytest.skip(done.stderr)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def need(program):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not installed")
-
-
 @pytest.fixture(scope="module")
 def deb(tmp_path_factory):
-    need("dh")
-    return Path(run(ROOT / "deploy/package/deb.sh", OUT, tmp_path_factory.mktemp("deb")).strip())
+    return build_deb(tmp_path_factory.mktemp("deb"))
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +54,10 @@ def test_it_depends_on_what_its_programs_load_and_on_no_mpi(deb, root):
 
 
 def test_dpkg_installs_it_and_its_services_watch_another_users_job(deb, tmp_path):
-    spaces = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
-    if os.geteuid() or subprocess.run([*spaces, "true"]).returncode:
-        pytest.skip("it needs root, and namespaces")
-    shutil.copy(deb, tmp_path / "commwatch.deb")
-    shutil.copy(TEST / "train-openmpi", tmp_path / "train")
-    jobs = json.loads(run(*spaces, ROOT / "tests/system/installed.sh", tmp_path, ROOT))
+    scenario = """eval "$(commwatch env --job installed)"
+        as_nobody mpirun.openmpi --oversubscribe --bind-to none --mca btl self,vader \\
+            --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -np 2 ./train --steps 5"""
+    jobs = jobs_on_a_host(deb, tmp_path, scenario, train=TEST / "train-openmpi")
     assert pick(jobs, "job", "state", "ranks", "dropped") == [("installed", "finished", 2, 0)]
 
 
@@ -130,7 +104,7 @@ def test_man_pages_have_every_flag_and_column(root):
     for name in DAEMONS:
         assert set(re.findall(r"--[\w-]+", run(BIN / name, "--help"))) <= page(name)
     assert {"--inner", "--pick", "bandwidth_gb_s"} <= page("commwatch-matrix")
-    commands = re.findall(r"^  ([a-z-]+)  ", commwatch("--help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z][a-z-]*)  ", commwatch("--help").stdout, re.MULTILINE)
     pages = {path.name.removesuffix(".1.gz") for path in root.glob("usr/share/man/man1/*")}
     assert "slow-cards" in commands
     assert pages == {"commwatch", *(f"commwatch-{name}" for name in commands)} <= page("commwatch")
