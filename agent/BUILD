@@ -106,12 +106,19 @@ cc_library(
 
 cc_binary(
     name = "commwatch-agent",
-    srcs = ["main.c"],
+    srcs = [
+        "main.c",
+        "monitor.c",
+        "monitor.h",
+    ],
     deps = [
         ":agent",
+        ":outbox",
         "//agent/collectors/reader",
         "//agent/watch",
         "//common",
+        "//common/access",
+        "//common/http",
         "//common/rpc",
     ],
 )

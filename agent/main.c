@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/collectors/reader/ring_reader.h"
+#include "agent/monitor.h"
 #include "agent/watch/watcher.h"
 #include "common/access/settings.h"
 #include "common/clock.h"
@@ -28,6 +29,7 @@ typedef struct {
     int64_t spool_size;
     cw_texts folders;
     cw_credentials credentials;
+    cw_monitor_settings monitor;
 } settings;
 
 static const cw_option rows[] = {
@@ -83,6 +85,8 @@ static void read_settings(settings *chosen, int argc, char **argv)
         {&(cw_option_group){.rows = rows, .check = check}, chosen},
         {&cw_credentials_group, &chosen->credentials},
         {&(cw_option_group){.title = "Watching folders", .rows = watch_rows}, chosen},
+        {&cw_monitor_group, &chosen->monitor},
+        {&cw_http_gate_group, &chosen->monitor.gate},
         {0},
     };
     const cw_program program = {
@@ -95,6 +99,8 @@ static void read_settings(settings *chosen, int argc, char **argv)
     };
     cw_options_read(&program, argc, argv);
     cw_call_set_credentials(&chosen->credentials);
+    chosen->monitor.gate.insecure = chosen->credentials.insecure;
+    chosen->monitor.spool_size = chosen->spool_size;
 }
 
 static cw_error *start_rings(const cw_agent_options *options, cw_agent **agent)
@@ -136,14 +142,20 @@ static cw_error *run(settings chosen)
     chosen.watch.state = state;
     cw_agent *agent = NULL;
     cw_watcher *watcher = NULL;
-    cw_error *error = start_rings(&chosen.agent, &agent);
+    cw_monitor monitor = {0};
+    cw_error *error = cw_monitor_start(&monitor, &chosen.monitor);
+    if (!error)
+        error = start_rings(&chosen.agent, &agent);
     if (!error)
         error = start_watching(&chosen.watch, &watcher);
+    monitor.is_ready = !error;
     if (!error)
         cw_daemon_wait_for_stop();
+    monitor.is_ready = false;
     if (agent)
         stop_rings(agent);
     bool has_stopped = !watcher || cw_watcher_stop(watcher, WATCHER_STOP_NS);
+    cw_monitor_stop(&monitor);
     if (!error)
         cw_log(CW_LOG_INFO, "stopped");
     if (!has_stopped)

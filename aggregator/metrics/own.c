@@ -11,6 +11,8 @@ static const cw_metric_family
     lag = {"commwatch_analysis_lag_seconds", "The age of the oldest batch that is not filed."},
     queries = {"commwatch_queries_total", "Views and exports that were asked for."},
     stored = {"commwatch_store_bytes", "What the store holds, roughly."},
+    retained = {"commwatch_retention_bytes", "What retention counts for a class of data."},
+    allowed = {"commwatch_retention_limit_bytes", "The most that it keeps of that class."},
     disk = {"commwatch_disk_size_bytes", "The size of the store's file system."},
     disk_free = {"commwatch_disk_free_bytes", "What is free on the store's file system."};
 
@@ -48,10 +50,21 @@ static void expose_disk(const cw_request *request, cw_exposition *exposition)
     cw_expose(exposition, &disk_free, cw_int(request->vitals->free_bytes));
 }
 
+static void expose_retention(const cw_counters *counters, cw_exposition *exposition)
+{
+    for (cw_class class = 0; class < CW_CLASSES; class++) {
+        cw_value label = cw_keyed("class", cw_text(cw_class_name(class)));
+        int64_t limit = counters->retention[class].limit_bytes;
+        CW_EXPOSE(exposition, &retained, cw_int(counters->retention[class].bytes), label);
+        CW_EXPOSE(exposition, &allowed, cw_int(limit ? limit : CW_NULL), label);
+    }
+}
+
 void cw_expose_aggregator(const cw_request *request, cw_exposition *exposition)
 {
     cw_expose_process(exposition, "commwatch-aggregator");
     cw_expose(exposition, &queries, cw_int(request->counters->queries));
     expose_ingest(request->vitals, request->counters, exposition);
     expose_disk(request, exposition);
+    expose_retention(request->counters, exposition);
 }

@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "aggregator/health.h"
 #include "aggregator/views/view.h"
+#include "common/http/metrics.h"
+#include "common/http/runbook.h"
 #include "common/json_sink.h"
 
 #define API_PREFIX "/api/v1/"
@@ -79,12 +82,23 @@ static cw_error *serve_view(void *engine, cw_http_request *request)
     return error;
 }
 
+static cw_error *serve_metrics(void *engine, cw_http_request *request)
+{
+    cw_exposition exposition = {0};
+    cw_engine_scrape(engine, &exposition);
+    return cw_http_write_metrics(request, &exposition);
+}
+
 static const cw_http_route routes[] = {
     {.path = API_PREFIX "*",
      .needs = CW_RIGHT_READ,
      .serve = serve_view,
      .max_running = MAX_QUERIES},
     {.path = "/healthz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
+    /* Also on a full disk, where it still answers queries. A server that drains refuses both. */
+    {.path = "/readyz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
+    {.path = "/metrics", .needs = CW_RIGHT_READ, .serve = serve_metrics, .max_running = 1},
+    CW_RUNBOOK_ROUTE,
     {0},
 };
 
