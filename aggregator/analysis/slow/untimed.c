@@ -95,10 +95,11 @@ static void read_step(reading *self, size_t tie)
     cw_array *waits = &self->graph->values;
     double least_ns = INFINITY, most_ns = -INFINITY;
     self->tie = tie;
-    self->late = self->early = self->graph->runners.items;
+    const cw_runner *runners = self->late = self->early = self->graph->runners.items;
     waits->count = 0;
     find_last_arrivals(self);
-    CW_EACH (const cw_runner, runner, &self->graph->runners) {
+    for (size_t i = 0; i < self->graph->runners.count; i++) {
+        const cw_runner *runner = &runners[i];
         double total_ns = *CW_PUSH(waits, double) = find_waits(self, runner);
         self->late = total_ns < least_ns ? runner : self->late;
         self->early = total_ns > most_ns ? runner : self->early;
