@@ -151,10 +151,12 @@ static cw_error *first_slice_of(const cw_dataset *data, int64_t before, int64_t 
     return error;
 }
 
-cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t *slice)
+cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t late_slice, int64_t *slice)
 {
     int64_t count;
     CW_TRY(first_slice_of(data, INT64_MAX, &count, slice));
+    for (int64_t older = count; *slice >= late_slice && older != CW_NULL;)
+        CW_TRY(first_slice_of(data, older, &older, slice));
     /* A job may stop marking steps, or never have any, and must still be trimmed; but not while
      * late data has sent the search back. */
     const cw_held *held = &data->holding.is;

@@ -35,8 +35,10 @@ void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns);
 CW_MUST_USE cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data,
                                        int64_t now_ns, cw_write *write);
 
-/* The first slice whose raw events the detectors cannot do without. */
-CW_MUST_USE cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t *slice);
+/* The first slice whose raw events the detectors need, if records are still to be judged
+ * that are as late as `late_slice`. */
+CW_MUST_USE cw_error *cw_diagnosis_first_needed(const cw_dataset *data, int64_t late_slice,
+                                                int64_t *slice);
 
 /* Removes the checkpoints from which no run can start any more, given the holding's `raw_from`. */
 CW_MUST_USE cw_error *cw_diagnosis_trim(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write);

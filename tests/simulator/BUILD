@@ -104,4 +104,5 @@ cc_library(
 ) for name in [
     "incident_order_test",
     "order_test",
+    "retention_test",
 ]]

@@ -74,11 +74,18 @@ static void add_pending(const captured *source, extra_batch *snapshot, uint64_t 
 
 cw_sim_replay cw_sim_replay_capture(const cw_sim_options *options, bool unfinished)
 {
+    return cw_sim_replay_capture_every(options, unfinished,
+                                       options->steps * options->step_us / 1000 / INTERVALS + 1);
+}
+
+cw_sim_replay cw_sim_replay_capture_every(const cw_sim_options *options, bool unfinished,
+                                          int64_t interval_ms)
+{
     cw_sim_replay replay = {0};
     cw_sim_agents_options agents = {
         .job = "job",
         .attempt_token = "launch",
-        .interval_ms = options->steps * options->step_us / 1000 / INTERVALS + 1,
+        .interval_ms = interval_ms,
         .context = &replay,
         .batch = capture_batch,
         .end_request = ignore_request,

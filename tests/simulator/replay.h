@@ -19,6 +19,9 @@ typedef struct {
 /* The job is named "job". If `unfinished`, each rank's record stops at some point of its own, with
  * its next operation pending. */
 cw_sim_replay cw_sim_replay_capture(const cw_sim_options *options, bool unfinished);
+/* The same with a batch every `interval_ms`, to within which positions follow time. */
+cw_sim_replay cw_sim_replay_capture_every(const cw_sim_options *options, bool unfinished,
+                                          int64_t interval_ms);
 void cw_sim_replay_free(cw_sim_replay *replay);
 
 /* Both return an array of cw_sim_piece that covers everything. In the first each source comes once
