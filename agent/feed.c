@@ -157,8 +157,8 @@ void cw_feed_snapshot(cw_feed *feed, cw_feed_context *context)
     cw_ring_reader_snapshot(feed->reader, &context->records);
     count_drops(feed, context);
     cw_outbox_add_live(context->outbox, &(cw_uplink_batch){.source = &feed->source,
-                                           .records = &context->records,
-                                           .snapshot = next_snapshot(context)});
+                                                           .records = &context->records,
+                                                           .snapshot = next_snapshot(context)});
     cw_records_clear(&context->records);
 }
 

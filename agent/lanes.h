@@ -9,15 +9,15 @@ typedef struct {
     cw_lane queue;
     char *job; /* NULL until it is first used. */
     cw_symbol symbol;
-    cw_link *link; /* That takes the job; NULL until one has said so, and after its break. */
-    size_t shard;  /* Where it last went, or else SIZE_MAX. */
+    cw_link *link;     /* That takes the job; NULL until one has said so, and after its break. */
+    size_t shard;      /* Where it last went, or else SIZE_MAX. */
     int64_t wanted_ns; /* When its job last had anything to send. */
     bool is_active;
 } cw_job_lane;
 
 typedef struct {
     cw_job_lane all[CW_SPOOL_LANES];
-    cw_array active; /* Of cw_job_lane *: all that hold something, or were wanted lately. */
+    cw_array active;  /* Of cw_job_lane *: all that hold something, or were wanted lately. */
     bool has_new_job; /* Set when a lane is given to a job. */
 } cw_lanes;
 

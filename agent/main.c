@@ -33,7 +33,9 @@ typedef struct {
 } settings;
 
 static const cw_option rows[] = {
-    {"server", "HOST:PORT", NULL, "The aggregator. Required.", CW_TEXT(settings, agent.server)},
+    {"server", "HOST:PORT", NULL,
+     "The aggregator, or any of its shards, with commas between several. Required.",
+     CW_TEXT(settings, agent.server)},
     {"rings", "DIR", NULL,
      "Where collectors put their rings. Default: /dev/shm/commwatch; none with --watch.",
      CW_TEXT(settings, agent.rings)},
@@ -74,6 +76,7 @@ static cw_error *check(void *values)
     chosen->agent.spool_size = (uint64_t)chosen->spool_size;
     chosen->watch.folders = chosen->folders.items;
     chosen->watch.folder_count = chosen->folders.count;
+    chosen->watch.spool_size = (uint64_t)chosen->spool_size;
     chosen->watch.server = chosen->agent.server;
     chosen->watch.node = chosen->agent.node;
     return NULL;

@@ -147,10 +147,10 @@ void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns)
         if (now_ns < outbox->spool_retry_ns || !lane->queue.parcels.count)
             continue;
         bool is_away = !cw_courier_route(courier, lane) && cw_courier_misses_a_shard(courier);
-        cw_error *error = cw_lane_spill(&lane->queue, is_away ? now_ns : now_ns - age_ns,
-                                        cw_lanes_allowance(&courier->lanes, lane,
-                                                           courier->links.shard_count,
-                                                           outbox->spool_size));
+        cw_error *error =
+            cw_lane_spill(&lane->queue, is_away ? now_ns : now_ns - age_ns,
+                          cw_lanes_allowance(&courier->lanes, lane, courier->links.shard_count,
+                                             outbox->spool_size));
         if (!error)
             continue;
         if (!*courier->health.notice.spool_trouble)

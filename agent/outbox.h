@@ -44,7 +44,8 @@ void cw_outbox_spill(cw_outbox *outbox, int64_t age_ns);
 
 /* Whether the aggregator may have lost the source's definitions since the last call for it.
  * `*contact` is the caller's memory of that call, and starts as 0. */
-bool cw_outbox_lacks_definitions(cw_outbox *outbox, const cw_uplink_source *source, uint64_t *contact);
+bool cw_outbox_lacks_definitions(cw_outbox *outbox, const cw_uplink_source *source,
+                                 uint64_t *contact);
 
 /* Cuts short the wait before the next connection. */
 void cw_outbox_hurry(cw_outbox *outbox);

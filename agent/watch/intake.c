@@ -154,7 +154,8 @@ static int in_reading_order(const void *left, const void *right)
 static void consider(cw_intake *intake, cw_entry *entry, int64_t now_ns, cw_array *files)
 {
     if (entry->kind == CW_ENTRY_FILE && is_open(entry, now_ns) && !intake->sender.give_up_ns &&
-        !cw_sender_defers(&intake->sender, entry->job) && survey(intake, entry) && entry->bookmark.place.format != CW_LINES_UNKNOWN)
+        !cw_sender_defers(&intake->sender, entry->job) && survey(intake, entry) &&
+        entry->bookmark.place.format != CW_LINES_UNKNOWN)
         *CW_PUSH(files, cw_entry *) = entry;
 }
 

@@ -1,5 +1,6 @@
 /* The watcher's way to the aggregator. It waits for as long as that is away, in bounded memory.
- * Only with several shards does it use its spool, to finish the file at hand for one that is away. */
+ * Only with several shards does it use its spool, to finish the file at hand for one that is away.
+ */
 #pragma once
 
 #include <stdatomic.h>

@@ -32,6 +32,14 @@ unit_test(
 )
 
 unit_test(
+    name = "lanes_test",
+    deps = [
+        ":ledger",
+        "//agent:outbox",
+    ],
+)
+
+unit_test(
     name = "outbox_test",
     deps = [
         ":ledger",

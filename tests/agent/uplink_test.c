@@ -10,7 +10,8 @@ static cw_uplink *connect_to(ledger *l, int64_t patience_ns)
 {
     cw_uplink *uplink;
     ledger_start(l);
-    assert_ok(cw_uplink_open(&(cw_uplink_options){l->address, patience_ns, NULL, NULL}, &uplink));
+    assert_ok(cw_uplink_open(
+        &(cw_uplink_options){.address = l->address, .patience_ns = patience_ns}, &uplink));
     return uplink;
 }
 
@@ -147,7 +148,8 @@ TEST(the_caller_may_take_over_before_a_reconnect)
 {
     ledger *l = ledger_new();
     cw_uplink *uplink;
-    assert_ok(cw_uplink_open(&(cw_uplink_options){l->address, 0, take_over, l}, &uplink));
+    assert_ok(cw_uplink_open(
+        &(cw_uplink_options){l->address, .before_reconnect = take_over, .context = l}, &uplink));
     ledger_stop(l);
     assert_ok(send_ops(uplink, 0, 10, 0));
     finish(uplink, l, 10);
