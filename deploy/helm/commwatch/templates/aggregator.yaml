@@ -19,8 +19,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "commwatch.labels" (list $ "aggregator") | fromYaml) $own.podLabels | toJson }}
-      # A change of the certificate's names restarts the pods.
-      annotations: {{ merge (dict "commwatch/extra-names" (join "," .Values.tls.extraNames)) $own.podAnnotations | toJson }}
+      annotations: {{ toJson $own.podAnnotations }}
     spec:
       {{- include "commwatch.podSpec" (list $ "aggregator") | nindent 6 }}
       securityContext:
