@@ -40,22 +40,23 @@ spec:
             - --data=/var/lib/commwatch/store
             - --listen=[::]:7460
             - --http=[::]:7461
-            - --shards={{ join "," $shards }}
-            - --shard=$(POD_NAME)
             {{- if .Values.insecure }}
             - --insecure
             {{- else }}
             - --tls-cert=/etc/commwatch/tls.crt
             - --tls-key=/etc/commwatch/tls.key
             - --access=/etc/commwatch/access
-            - --shard-tls-ca=/etc/commwatch/ca.crt
-            - --shard-tls-server-name={{ include "commwatch.host" . }}
-            - --shard-token-file=/etc/commwatch/admin
             {{- end }}
             {{- include "commwatch.flags" $own.flags | trim | nindent 12 }}
           env:
-            - name: POD_NAME
+            - {name: COMMWATCH_SHARDS, value: {{ join "," $shards | quote }}}
+            - name: COMMWATCH_SHARD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- if not .Values.insecure }}
+            - {name: COMMWATCH_SHARD_TLS_CA, value: /etc/commwatch/ca.crt}
+            - {name: COMMWATCH_SHARD_TLS_SERVER_NAME, value: {{ include "commwatch.host" . }}}
+            - {name: COMMWATCH_SHARD_TOKEN_FILE, value: /etc/commwatch/admin}
+            {{- end }}
             # The rest is for the CLI under `kubectl exec`.
             - {name: COMMWATCH_SERVER, value: "localhost:7460"}
             {{- if .Values.insecure }}
