@@ -28,6 +28,7 @@ enter() {
         fi
     done
     ip link set lo up
+    ip address add 127.0.0.2/8 dev lo # With 127.0.0.1 alone, getaddrinfo() takes IPv4 to be absent.
     hostname node1
     printf '127.0.0.1 %s\n' localhost node1 >etc/hosts
     exec chroot . env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin /tmp/installed.sh

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 import threading
 import urllib.parse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,13 +15,13 @@ import yaml
 from harness import ROOT, wait_for
 from scrapes import fetch
 
-SHIPPED = ROOT / "deploy/prometheus"
+SHIPPED, UNPACKED = ROOT / "deploy/prometheus", ROOT / ".venv/prometheus/usr"
 # Else the rules wait a second before they fire, where they would wait minutes.
 RULES_AS_SHIPPED = bool(os.environ.get("COMMWATCH_RULES_AS_SHIPPED"))
 
 
 def tool(name):
-    found = shutil.which(name, path=f"{ROOT}/.venv/prometheus/usr/bin:{os.environ['PATH']}")
+    found = shutil.which(name, path=f"{UNPACKED}/bin:{os.environ['PATH']}")
     return found or pytest.skip(f"{name} is missing; './run heavy' fetches it")
 
 
@@ -70,6 +71,18 @@ class Webhook(ThreadingHTTPServer):
         return wait_for(delivered, f"{name} to be {status}", limit_s=300)[0]
 
 
+def alertmanager_command():
+    """Debian's build reads its templates from /usr/share, so an unpacked one gets its own."""
+    program = tool("prometheus-alertmanager")
+    if not program.startswith(str(UNPACKED)):
+        return [program]
+    private = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    if subprocess.run([*private, "true"]).returncode:
+        pytest.skip("Alertmanager needs a mount namespace, or to be installed")
+    script = 'mount --bind "$0" /usr/share && exec "$@"'
+    return [*private, "sh", "-c", script, UNPACKED / "share", program]
+
+
 def start_alertmanager(cluster, webhook):
     """Returns its address."""
     text = (SHIPPED / "alertmanager.yml").read_text()
@@ -78,7 +91,7 @@ def start_alertmanager(cluster, webhook):
     path, address = cluster.folder / "alertmanager.yml", free_address()
     path.write_text(yaml.safe_dump(config))
     process = cluster.start(
-        *(tool("prometheus-alertmanager"), f"--config.file={path}", "--cluster.listen-address="),
+        *(*alertmanager_command(), f"--config.file={path}", "--cluster.listen-address="),
         *(f"--storage.path={cluster.folder}/alertmanager", f"--web.listen-address={address}"),
     )
     wait_until_ready(process, f"http://{address}")
