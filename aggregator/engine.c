@@ -10,6 +10,8 @@
 #include "aggregator/ingest/writer.h"
 #include "aggregator/metrics/scrape.h"
 #include "aggregator/sharing.h"
+#include "aggregator/views/pacing.h"
+#include "aggregator/views/paging.h"
 #include "aggregator/views/request.h"
 #include "common/clock.h"
 #include "storage/folder.h"
@@ -20,6 +22,7 @@ struct cw_engine {
     cw_worker *worker;
     cw_writer *writer;
     cw_counters counters;
+    cw_long_queries long_queries;
     struct cw_shard *shard;
 };
 
@@ -46,6 +49,7 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
     }
     cw_engine *opened = *engine = cw_alloc(sizeof *opened);
     opened->store = store;
+    cw_long_queries_init(&opened->long_queries);
     opened->guard = cw_disk_guard_start(store);
     opened->worker = cw_worker_start(store, cursor, log_end, options->hang_after_ns,
                                      &options->retention, &opened->counters);
@@ -68,6 +72,7 @@ void cw_engine_close(cw_engine *engine)
     cw_disk_guard_stop(engine->guard);
     cw_store_close(engine->store);
     cw_lately_free(&engine->counters.lately);
+    cw_long_queries_free(&engine->long_queries);
     free(engine);
 }
 
@@ -79,7 +84,9 @@ void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
 
 cw_vitals cw_engine_health(cw_engine *engine)
 {
-    cw_vitals vitals = {.log_entries_waiting = engine->counters.log_entries_waiting};
+    cw_vitals vitals = {.log_entries_waiting = engine->counters.log_entries_waiting,
+                        .long_queries_running = engine->long_queries.running,
+                        .long_queries_waiting = engine->long_queries.waiting};
     cw_disk_guard_measure(engine->guard, &vitals);
     cw_writer_measure(engine->writer, &vitals);
     cw_error *trouble = cw_disk_guard_check(engine->guard);
@@ -102,7 +109,7 @@ static cw_request new_request(cw_engine *engine, const cw_query *query, cw_sink 
 
 /* Gives the request its snapshot. A patient one that reads only raw events needs no view. */
 static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view *view, bool patient,
-                          bool *behind)
+                          cw_pace *pace, bool *behind)
 {
     cw_symbol job =
         cw_symbols_add(&request->attempts.symbols, cw_query_argument(request->query, "job"));
@@ -110,9 +117,17 @@ static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view 
         job = CW_NULL; /* It reads two jobs, and their names may have steps attached. */
     if (!view || (!patient && view->is_glance))
         job = cw_symbol_of(""); /* No job's, so the log is filed and no summary is redone. */
-    CW_TRY(cw_worker_catch_up(engine->worker, job, patient,
-                              view && (patient || view->awaits_detectors), &request->reader,
-                              behind));
+    /* An answer that is behind is better than none, so half of the time is left for it. */
+    int64_t now_ns = cw_monotonic_ns(), deadline_ns = request->query->deadline_ns;
+    cw_catching_up wish = {
+        .job = job,
+        .incidents = view && (patient || view->awaits_detectors),
+        .patient = patient,
+        .until_ns = deadline_ns ? now_ns + (deadline_ns - now_ns) / 2 : INT64_MAX,
+        .check = cw_pace_check,
+        .context = pace,
+    };
+    CW_TRY(cw_worker_catch_up(engine->worker, &wish, &request->reader, behind));
     request->now_ns = cw_wall_ns();
     return NULL;
 }
@@ -135,47 +150,77 @@ void cw_engine_scrape(cw_engine *engine, cw_exposition *exposition)
     end_request(&request);
 }
 
-static cw_error *answer(cw_request *request, const cw_view *view, bool is_behind)
+static cw_error *qualify(cw_request *request, bool is_cut_short, bool is_behind)
 {
-    CW_TRY(cw_request_answer(request, view));
-    return is_behind ? cw_request_note(request, "analysis is behind, so the latest data is missing")
-                     : NULL;
+    if (is_cut_short && request->attempt)
+        CW_TRY(cw_request_note_gaps(request));
+    if (is_behind)
+        CW_TRY(cw_request_note(request, "analysis is behind, so the latest data is missing"));
+    if (!request->vitals || request->vitals->state == CW_STATE_OK)
+        return NULL;
+    return cw_request_note(request,
+                           "%s; meanwhile the latest data is missing, and running jobs and their "
+                           "agents may look silent",
+                           request->vitals->reason);
+}
+
+static cw_error *answer(cw_request *request, const cw_view *view, cw_pace *pace, bool is_behind)
+{
+    if (request->reader)
+        cw_reader_set_check(request->reader, cw_pace_check, pace);
+    cw_error *error = cw_request_answer(request, view);
+    if (request->reader)
+        cw_reader_set_check(request->reader, NULL, NULL);
+    if (error && !cw_is_end_of_page(error))
+        return error;
+    cw_error *unsaid = qualify(request, error != NULL, is_behind);
+    cw_error_free(unsaid ? error : NULL);
+    return unsaid ? unsaid : error;
+}
+
+static cw_error *run_query(void *context, const cw_query *query, cw_sink *sink)
+{
+    cw_engine *engine = context;
+    const cw_view *view;
+    CW_TRY(cw_query_check(query, &view));
+    cw_pace pace = cw_pace_begin(&engine->long_queries, query, sink);
+    cw_request request = new_request(engine, query, &pace.sink);
+    cw_vitals vitals = cw_engine_health(engine);
+    request.vitals = &vitals;
+    bool behind = false, patient = query->wait_for_analysis;
+    cw_error *error = view->is_immediate && !patient
+                          ? NULL
+                          : catch_up(engine, &request, view, patient, &pace, &behind);
+    if (!error)
+        error = answer(&request, view, &pace, behind);
+    end_request(&request);
+    cw_pace_end(&pace);
+    return error;
 }
 
 cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sink)
 {
-    const cw_view *view;
-    CW_TRY(cw_query_check(query, &view));
-    cw_request request = new_request(engine, query, sink);
-    cw_vitals vitals = cw_engine_health(engine);
-    request.vitals = &vitals;
-    bool behind = false;
-    cw_error *error = view->is_immediate && !query->wait_for_analysis
-                          ? NULL
-                          : catch_up(engine, &request, view, query->wait_for_analysis, &behind);
-    if (!error)
-        error = answer(&request, view, behind);
-    if (!error && vitals.state != CW_STATE_OK)
-        error = cw_request_note(&request,
-                                "%s; meanwhile the latest data is missing, and running jobs and "
-                                "their agents may look silent",
-                                vitals.reason);
-    end_request(&request);
-    return error;
+    return cw_answer_page(query, sink, run_query, engine);
 }
 
 cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
                            void *context)
 {
-    cw_request request = new_request(engine, query, NULL);
+    cw_query timed = *query;
+    CW_TRY(cw_query_read_timeout(query, &timed.deadline_ns));
+    cw_pace pace = cw_pace_begin(&engine->long_queries, &timed, NULL);
+    cw_request request = new_request(engine, &timed, NULL);
     bool behind;
     /* Patiently, for an export has nowhere to say that it is incomplete. */
-    cw_error *error = catch_up(engine, &request, NULL, true, &behind);
-    if (!error)
+    cw_error *error = catch_up(engine, &request, NULL, true, &pace, &behind);
+    if (!error) {
+        cw_reader_set_check(request.reader, cw_pace_check, &pace);
         error = cw_request_open_job(&request);
+    }
     if (!error)
         error = cw_export(&request.data, emit, context);
     end_request(&request);
+    cw_pace_end(&pace);
     return error;
 }
 
@@ -200,8 +245,10 @@ cw_error *cw_engine_snapshot(cw_engine *engine, const cw_query *query, cw_reader
 {
     const cw_view *view = cw_view_find(query->view);
     cw_request request = {.query = query};
+    cw_pace pace = cw_pace_begin(&engine->long_queries, query, NULL);
     cw_error *error =
-        catch_up(engine, &request, view, !view || query->wait_for_analysis, is_behind);
+        catch_up(engine, &request, view, !view || query->wait_for_analysis, &pace, is_behind);
+    cw_pace_end(&pace);
     *snapshot = request.reader;
     cw_request_free(&request);
     return error;
@@ -212,11 +259,13 @@ cw_error *cw_engine_query_on(cw_engine *engine, cw_reader *reader, bool is_behin
 {
     const cw_view *view;
     CW_TRY(cw_query_check(query, &view));
-    cw_request request = new_request(engine, query, sink);
+    cw_pace pace = cw_pace_begin(&engine->long_queries, query, sink);
+    cw_request request = new_request(engine, query, &pace.sink);
     request.reader = reader;
     request.now_ns = cw_wall_ns();
-    cw_error *error = answer(&request, view, is_behind);
+    cw_error *error = answer(&request, view, &pace, is_behind);
     cw_request_free(&request);
+    cw_pace_end(&pace);
     return error;
 }
 

@@ -228,30 +228,51 @@ cw_undefined *cw_worker_undefined(cw_worker *worker)
     return &worker->analyser.undefined;
 }
 
-cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient, bool incidents,
-                             cw_reader **snapshot, bool *behind)
+/* Called with the mutex held. An error is the check's. */
+static cw_error *wait_for_answer(cw_worker *worker, const cw_catching_up *wish, const waiter *query)
 {
-    int64_t deadline_ns = patient ? INT64_MAX : cw_monotonic_ns() + QUERY_PATIENCE_NS;
+    int64_t until_ns =
+        wish->patient ? INT64_MAX : cw_min(wish->until_ns, cw_monotonic_ns() + QUERY_PATIENCE_NS);
+    while (!query->snapshot && !query->error && !worker->interrupted) {
+        int64_t now_ns = cw_monotonic_ns();
+        if (now_ns >= until_ns)
+            break;
+        cw_cond_wait_until(&worker->answered, &worker->mutex, cw_min(until_ns, now_ns + TURN_NS));
+        pthread_mutex_unlock(&worker->mutex);
+        cw_error *error = wish->check ? wish->check(wish->context) : NULL;
+        pthread_mutex_lock(&worker->mutex);
+        CW_TRY(error);
+    }
+    return NULL;
+}
+
+cw_error *cw_worker_catch_up(cw_worker *worker, const cw_catching_up *wish, cw_reader **snapshot,
+                             bool *behind)
+{
     pthread_mutex_lock(&worker->mutex);
     waiter query = {.ticket = worker->next_ticket++,
                     .log_end = worker->log_end,
-                    .job = job,
-                    .patient = patient,
-                    .incidents = incidents,
+                    .job = wish->job,
+                    .patient = wish->patient,
+                    .incidents = wish->incidents,
                     .repacked_ns = CW_NULL};
     TAILQ_INSERT_TAIL(&worker->waiters, &query, link);
     pthread_cond_signal(&worker->wake);
-    while (!query.snapshot && !query.error && !worker->interrupted &&
-           cw_cond_wait_until(&worker->answered, &worker->mutex, deadline_ns))
-        continue;
+    cw_error *stop = wait_for_answer(worker, wish, &query);
     if (!query.snapshot && !query.error)
         TAILQ_REMOVE(&worker->waiters, &query, link);
     bool interrupted = worker->interrupted;
     pthread_mutex_unlock(&worker->mutex);
 
+    *snapshot = NULL;
+    if (stop) {
+        cw_reader_free(query.snapshot);
+        cw_error_free(query.error);
+        return stop;
+    }
     *snapshot = query.snapshot;
     *behind = !query.snapshot;
-    if (query.snapshot || (query.error && patient))
+    if (query.snapshot || (query.error && wish->patient))
         return query.error;
     cw_error_free(query.error);
     if (interrupted)
@@ -265,7 +286,8 @@ cw_error *cw_worker_delete(cw_worker *worker, const cw_deletion *deletion, cw_de
     /* No job has an empty name, so the log is repacked and nothing is analysed. */
     cw_reader *snapshot;
     bool behind;
-    CW_TRY(cw_worker_catch_up(worker, cw_symbol_of(""), true, false, &snapshot, &behind));
+    cw_catching_up wish = {.job = cw_symbol_of(""), .patient = true};
+    CW_TRY(cw_worker_catch_up(worker, &wish, &snapshot, &behind));
     cw_reader_free(snapshot);
 
     errand e = {deletion, deleted};

@@ -28,12 +28,19 @@ CW_MUST_USE cw_error *cw_worker_failure(cw_worker *worker);
 /* It belongs to the worker. */
 cw_undefined *cw_worker_undefined(cw_worker *worker);
 
-/* Gives a snapshot, which the caller frees, in which everything logged so far is analysed for `job`
- * (for all jobs if CW_NULL), with `incidents` by the detectors too. Unless `patient`, it gives up
- * after some seconds or when analysis fails, and sets `*behind` to say that the snapshot is just
- * the store as it is. */
-CW_MUST_USE cw_error *cw_worker_catch_up(cw_worker *worker, cw_symbol job, bool patient,
-                                         bool incidents, cw_reader **snapshot, bool *behind);
+/* What a snapshot is to have: everything logged so far, analysed for `job`. */
+typedef struct {
+    cw_symbol job;      /* CW_NULL for all. */
+    bool incidents;     /* By the detectors too. */
+    bool patient;       /* Otherwise it gives up when analysis fails, or after some seconds, */
+    int64_t until_ns;   /* or at this time if that is sooner. */
+    cw_check_fn *check; /* Optional. Called now and then while it waits; an error ends that. */
+    void *context;
+} cw_catching_up;
+
+/* The caller frees the snapshot. If it gave up, `*behind` says that this is the store as it is. */
+CW_MUST_USE cw_error *cw_worker_catch_up(cw_worker *worker, const cw_catching_up *wish,
+                                         cw_reader **snapshot, bool *behind);
 
 /* Deletes once everything logged so far is repacked, and gives the disk space back. Blocks. */
 CW_MUST_USE cw_error *cw_worker_delete(cw_worker *worker, const cw_deletion *deletion,
