@@ -15,3 +15,8 @@ unit_test(
         "//aggregator/ingest",
     ],
 )
+
+unit_test(
+    name = "lately_test",
+    deps = ["//aggregator/data"],
+)

@@ -6,6 +6,7 @@ from planted import pick
 
 SCENARIO = """
 tar -C slurm -c usr | tar -C / -x --keep-directory-symlink
+for name in slurm{ctld,d,stepd}; do ln -s $name-wlm /usr/sbin/$name; done
 mkdir -p /etc/slurm /var/spool/slurm{d,ctld}
 cat >/etc/slurm/slurm.conf <<END
 ClusterName=test

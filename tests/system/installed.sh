@@ -29,6 +29,7 @@ enter() {
     done
     ip link set lo up
     ip address add 127.0.0.2/8 dev lo # With 127.0.0.1 alone, getaddrinfo() takes IPv4 to be absent.
+    rm -f var/lib/man-db/auto-update # Indexing all man pages takes long.
     hostname node1
     printf '127.0.0.1 %s\n' localhost node1 >etc/hosts
     exec chroot . env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin /tmp/installed.sh
@@ -50,7 +51,7 @@ as_nobody() {
 }
 
 wait_until() {
-    timeout 300 bash -c "until $1; do sleep 0.1; done"
+    timeout 120 bash -c "until $1; do sleep 0.1; done"
 }
 
 use() {

@@ -1,5 +1,6 @@
 """/metrics, /healthz and /readyz of both daemons. Expected values are planted, or arithmetic."""
 
+import contextlib
 import json
 import re
 import socket
@@ -11,9 +12,10 @@ import pytest
 from fleet_jobs import EXCHANGE, STEPS, WORK, cards, stopped, training
 from harness import BIN, ROOT, Cluster, commwatch, wait_for, write_events
 from locks import Caller, Locked
-from planted import EPOCH, Job, op, record
+from namespaces import Disk
+from planted import EPOCH, Job, group, op, record
 from scrapes import Scrape, fetch, http_of
-from simulated import counter
+from simulated import counter, simulate
 
 SLOTS = cards("n1", "n2")
 JOB = [sys.executable, Path(__file__).with_name("api_job.py")]
@@ -143,6 +145,58 @@ def test_incidents_are_there_after_a_restart(cluster):
     Job(first.client, "slow", cluster.folder).add(training(SLOTS, slow=[6]))
     first.stop()
     assert Scrape(cluster.aggregator())("incident_open", training_job="slow", rank="6") == 1
+
+
+def test_past_the_bounds_the_costliest_are_kept_and_the_rest_are_counted(cluster):
+    count = 505
+    for n in range(count):
+        beats = [
+            {"type": "heartbeat", "rank": rank, "time_ns": EPOCH + (rank * 7 + 200 + n) * 10**9}
+            for rank in (0, 1)
+        ]
+        hang = [group([0, 1]), op(0, 0, 0, 5), op(1, 0, 0, 5), op(0, 1, 10, None), *beats]
+        (folder := cluster.folder / f"files/job-{n}").mkdir(parents=True)
+        write_events(folder / "events.jsonl", hang)
+    server = cluster.aggregator()
+    cluster.agent(server.address, "--watch", cluster.folder / "files")
+    wait_for(lambda: len(server.client.view("incidents", "--brief")) == count, "all incidents")
+    metrics = Scrape(server)
+    assert (metrics("jobs"), len(metrics.all("job_ranks"))) == (count, 500)
+    assert [metrics("omitted", what=what) for what in ("jobs", "incidents")] == [5, count - 200]
+    kept = {labels["training_job"] for labels in metrics.labels("incident_open")}
+    assert kept == {f"job-{n}" for n in range(count - 200, count)}
+
+
+def test_a_full_disk_shows_in_the_metrics_and_fails_no_probe(cluster):
+    with contextlib.closing(Disk(cluster.folder, 40, in_memory=True)) as disk:
+        server = cluster.aggregator(data=disk.path / "data")
+        Job(server.client, "slow", cluster.folder).add(training(SLOTS, slow=[6]))
+        disk.fill()
+        wait_for(lambda: Scrape(server)("ingest_accepting") == 0, "ingest to stop")
+        wait_for(lambda: Scrape(server)("incident_open", rank="6"), "the incident")
+        assert [fetch(http_of(server) + path)[0] for path in ("/healthz", "/readyz")] == [200, 200]
+        disk.make_room()
+        wait_for(lambda: Scrape(server)("ingest_accepting") == 1, "ingest to go on")
+        server.stop()
+
+
+def test_a_live_job_that_hangs_shows_without_any_query(cluster):
+    server = cluster.aggregator("--hang-after", 2)
+    simulate(cluster.folder, "--server", server.address, "--fault", "hang,rank=5,from=3")
+    (found,) = wait_for(lambda: Scrape(server).labels("incident_open"), "the incident")
+    assert (found["kind"], found["rank"]) == ("hang", "5")
+    assert Scrape(server)("incident_info", current="true") == 1
+
+
+def test_dropped_records_are_counted_by_the_agent_and_for_the_job(cluster):
+    server, rings = cluster.aggregator(), cluster.folder / "node-0-rings"
+    small = {"COMMWATCH_RING_SIZE": "1M"}
+    commwatch("run", "--job=j", "--rings", rings, *JOB, input="\n" * 4000, env=small)
+    agent = cluster.agent(server.address, *ANY_PORT)
+    wait_for(lambda: (server.client.job("j") or {}).get("state") == "finished", "the job's end")
+    lost = 40_000 - server.client.job("j")["ops"]
+    assert lost > 0 and Scrape(server)("job_dropped_records", training_job="j") == lost
+    wait_for(lambda: Scrape(agent)("agent_dropped_records_total") == lost, "the agent's count")
 
 
 def test_an_agent_is_ready_without_its_aggregator_and_shows_its_backlog(cluster):
