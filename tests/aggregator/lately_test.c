@@ -38,3 +38,12 @@ TEST(old_jobs_are_forgotten_even_if_nobody_asks)
     }
     cw_lately_free(&lately);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_is_listed_until_a_quarter_of_an_hour_after_it_was_last_heard_of),
+        cmocka_unit_test(old_jobs_are_forgotten_even_if_nobody_asks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

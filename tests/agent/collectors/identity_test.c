@@ -169,6 +169,7 @@ TEST(amd_cards_are_the_topology_nodes_that_compute)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        RING_TEST(launchers_name_jobs_that_run_at_once_apart),
         RING_TEST(jobs_and_hosts_are_named_by_precedence),
         RING_TEST(the_token_holds_what_is_equal_on_all_ranks),
         RING_TEST(settings_are_allowed_by_name_and_never_secret),
