@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from control_plane import ADMISSION_POLICY, CHART, RESTRICTED, ControlPlane, labelled_pod
-from harness import ROOT, Cluster
+from harness import ROOT, Cluster, wait_for
 
 pytestmark = pytest.mark.heavy
 yaml = pytest.importorskip("yaml")
@@ -15,6 +15,22 @@ VALUES = {"join": {"sidecarNamespaces": ["locked"]}}
 PLAIN = {"containers": [{"name": "trainer", "image": "train"}]}
 LOCKED = {"containers": [PLAIN["containers"][0] | {"securityContext": RESTRICTED}]}
 MOUNTS = ["/commwatch/lib", "/etc/ld.so.preload", "/commwatch/rings"]
+CUSTOM_KINDS = [
+    ("kubeflow.org", "v1", "PyTorchJob"),
+    ("kubeflow.org", "v2beta1", "MPIJob"),
+    ("monitoring.coreos.com", "v1", "ServiceMonitor"),
+    ("monitoring.coreos.com", "v1", "PrometheusRule"),
+]
+
+
+def define(kube, group, version, kind):
+    """Stands in for an operator's definition, and takes any fields."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
+    spec["versions"] = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    kube.create("default", head | {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +41,8 @@ def kube(tmp_path_factory):
         plane = ControlPlane(cluster, *ADMISSION_POLICY, "--disable-admission-plugins=ServiceAccount")
         plane.namespace("commwatch")
         plane.namespace("locked", "restricted")
+        for group, version, kind in CUSTOM_KINDS:
+            define(plane, group, version, kind)
         plane.install(VALUES)
         plane.wait_for_policy()
         yield plane
@@ -158,11 +176,11 @@ def test_other_pods_are_admitted_as_they_are(kube, pod):
     assert "initContainers" not in kube.create("default", pod)["spec"]
 
 
-@pytest.mark.parametrize(("space", "join"), [("default", "true"), ("locked", "true")])
-def test_a_guaranteed_pod_stays_so(kube, space, join):
+@pytest.mark.parametrize("space", ["default", "locked"])
+def test_a_guaranteed_pod_stays_so(kube, space):
     spec = copy.deepcopy(LOCKED)
     spec["containers"][0]["resources"] = {"limits": {"cpu": "8", "memory": "1Gi"}}
-    pod = kube.create(space, labelled_pod(spec, join))
+    pod = kube.create(space, labelled_pod(spec))
     assert pod["spec"]["initContainers"] and pod["status"]["qosClass"] == "Guaranteed"
 
 
@@ -205,3 +223,45 @@ def test_the_pods_of_an_example_are_joined(kube, name, count):
     for pod, template in zip(pods, templates_in(job), strict=True):
         pod["metadata"] |= template.get("metadata", {})
     assert sum("initContainers" in kube.create("default", pod)["spec"] for pod in pods) == count
+
+
+@pytest.mark.parametrize("name", ["indexed-job", "pytorchjob", "mpijob"])
+def test_a_label_on_a_job_reaches_its_pods(kube, name):
+    *_, job = yaml.safe_load_all((ROOT / f"deploy/examples/{name}.yaml").read_text())
+    for template in templates_in(job):
+        template.pop("metadata", None)
+    job["metadata"]["labels"] = {"commwatch/join": "sidecar", "commwatch/job": "named", "a": "b"}
+
+    def admit():
+        """The server learns of a new kind a moment after its definition."""
+        flags = ("-f", "-", "-o", "json", "--dry-run=server")
+        return kube.kubectl("create", *flags, input=job, status=None).stdout
+
+    handed = [each["metadata"]["labels"] for each in templates_in(json.loads(wait_for(admit, name)))]
+    assert len(handed) == len(list(templates_in(job))) > 0
+    for labels in handed:
+        assert (labels["commwatch/join"], labels["commwatch/job"]) == ("sidecar", "named")
+        assert "a" not in labels
+
+    job = json.loads(json.dumps(job))
+    next(templates_in(job))["metadata"] = {"labels": {"commwatch/join": "false"}}
+    kept = [each["metadata"]["labels"]["commwatch/join"] for each in templates_in(json.loads(admit()))]
+    assert kept == ["false"] + ["sidecar"] * (len(handed) - 1)
+
+
+def test_prometheus_is_given_the_rules_and_the_right_credentials(kube, tmp_path):
+    on = {"enabled": True, "labels": {"release": "prometheus"}}
+    kube.install(VALUES | {"serviceMonitor": on, "prometheusRule": on})
+    rules = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())
+    assert kube.get("commwatch", "prometheusrule/commwatch")["spec"] == rules
+    for workload, token in ("statefulset/commwatch-aggregator", "read"), ("daemonset/commwatch-agent", "agent-metrics"):
+        monitor = kube.get("commwatch", "servicemonitor", workload.split("/")[1])["spec"]
+        selector = ",".join(map("=".join, monitor["selector"]["matchLabels"].items()))
+        (service,) = kube.get("commwatch", "services", "-l", selector)["items"]
+        (endpoint,) = monitor["endpoints"]
+        assert endpoint["port"] in names(service["spec"]["ports"])
+        served, tls = mounted_secrets(kube, pod_of(kube, workload)), endpoint["tlsConfig"]
+        trusted = kube.secret("commwatch", tls["ca"]["secret"]["name"])["ca.crt"]
+        assert is_valid_for(served | {"ca.crt": trusted}, tls["serverName"], tmp_path)
+        shown = endpoint["authorization"]["credentials"]
+        assert kube.secret("commwatch", shown["name"])[shown["key"]] == served[token]

@@ -83,8 +83,8 @@ join:
   sidecarNamespaces: []
   # Requests equal limits, so that a pod stays in the class Guaranteed.
   initResources:
-    requests: {cpu: 100m, memory: 32Mi}
-    limits: {cpu: 100m, memory: 32Mi}
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {cpu: 100m, memory: 64Mi}
   sidecarResources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {cpu: 250m, memory: 256Mi}
