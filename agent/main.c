@@ -27,6 +27,7 @@ typedef struct {
     cw_agent_options agent;
     cw_watch_options watch;
     int64_t spool_size;
+    bool is_sidecar;
     cw_texts folders;
     cw_credentials credentials;
     cw_monitor_settings monitor;
@@ -46,6 +47,8 @@ static const cw_option rows[] = {
      .least = "1MB"},
     {"node", "NAME", NULL, "The host's name in answers. Default: as each collector found it.",
      CW_TEXT(settings, agent.node)},
+    {"sidecar", NULL, NULL, "It serves one job and ends with it, so it is not the node's agent.",
+     CW_SWITCH(settings, is_sidecar)},
     {0},
 };
 
@@ -74,6 +77,7 @@ static cw_error *check(void *values)
     if (!chosen->agent.rings && !chosen->folders.count)
         chosen->agent.rings = cw_rings_folder();
     chosen->agent.spool_size = (uint64_t)chosen->spool_size;
+    chosen->agent.role = chosen->is_sidecar ? CW_AGENT_OF_COMMAND : CW_AGENT_OF_RINGS;
     chosen->watch.folders = chosen->folders.items;
     chosen->watch.folder_count = chosen->folders.count;
     chosen->watch.spool_size = (uint64_t)chosen->spool_size;
@@ -104,6 +108,7 @@ static void read_settings(settings *chosen, int argc, char **argv)
     cw_call_set_credentials(&chosen->credentials);
     chosen->monitor.gate.insecure = chosen->credentials.insecure;
     chosen->monitor.spool_size = chosen->spool_size;
+    chosen->monitor.rings_role = chosen->agent.role;
 }
 
 static cw_error *start_rings(const cw_agent_options *options, cw_agent **agent)

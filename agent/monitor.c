@@ -6,8 +6,8 @@
 #include "agent/health.h"
 #include "common/clock.h"
 #include "common/http/metrics.h"
-#include "common/log.h"
 #include "common/http/runbook.h"
+#include "common/log.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:7462"
 
@@ -62,7 +62,7 @@ static cw_error *serve_metrics(void *context, cw_http_request *request)
     cw_exposition exposition = {0};
     cw_expose_process(&exposition, "commwatch-agent");
     const cw_gauges *of_folders = cw_health_gauges(CW_AGENT_OF_FOLDERS);
-    const cw_gauges *of_rings = cw_health_gauges(CW_AGENT_OF_RINGS);
+    const cw_gauges *of_rings = cw_health_gauges(monitor->settings->rings_role);
     if (of_folders->updated_ns)
         expose_input(of_folders, "folders", &exposition);
     if (of_rings->updated_ns) {
@@ -75,7 +75,8 @@ static cw_error *serve_metrics(void *context, cw_http_request *request)
 /* The watcher is not asked, since one large trace may rightly keep it for minutes. */
 static cw_error *serve_health(void *context, cw_http_request *request)
 {
-    int64_t still_ns = age_of(cw_health_gauges(CW_AGENT_OF_RINGS)->updated_ns);
+    const cw_monitor *monitor = context;
+    int64_t still_ns = age_of(cw_health_gauges(monitor->settings->rings_role)->updated_ns);
     if (still_ns > STUCK_AFTER_NS)
         return cw_error_new(CW_UNAVAILABLE, "the rings have not been read for %" PRId64 " s",
                             still_ns / CW_SECOND);

@@ -6,11 +6,13 @@
 #include "common/access/gate.h"
 #include "common/http/server.h"
 #include "common/options.h"
+#include "proto/agent_status.h"
 
 typedef struct {
     const char *address; /* NULL for the default. */
     cw_gate_options gate;
     int64_t spool_size;
+    cw_agent_role rings_role; /* That of the agent which reads the rings. */
 } cw_monitor_settings;
 
 /* Fills in the address. */

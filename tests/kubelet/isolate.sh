@@ -48,8 +48,6 @@ inside() {
     done
     mount -t tmpfs tmpfs /run
     pretend_kernel_settings
-    # Among the namespaces made below this one; unshare has cut the tie to the machine's.
-    mount --make-rshared /
     ip link set lo up
     # Not by exec: process 1 has to reap orphans, as a shell does.
     "$@" || exit

@@ -5,7 +5,7 @@ import shlex
 import yaml
 from control_plane import RESTRICTED
 from harness import ROOT
-from node import TRAINER
+from nodes import TRAINER
 
 ON_GPUS = [{"key": "nvidia.com/gpu", "operator": "Exists"}]
 TORCH = ROOT / ".venv/torch"
@@ -17,6 +17,11 @@ TRAIN = "/opt/train/train-openmpi --step-ms 100 --slow-ms 150"
 def job(name, command, labels, **more):
     container = {"name": "trainer", "image": TRAINER, "securityContext": RESTRICTED}
     spec = {"restartPolicy": "Never", "tolerations": ON_GPUS, "subdomain": name}
+    mates = {"matchLabels": {"batch.kubernetes.io/job-name": name}}
+    apart = [{"topologyKey": "kubernetes.io/hostname", "labelSelector": mates}]
+    spec["affinity"] = {
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": apart}
+    }
     spec["containers"] = [container | {"command": shlex.split(command)}]
     return {
         "apiVersion": "batch/v1",
@@ -29,13 +34,17 @@ def job(name, command, labels, **more):
 
 def in_one_pod(name, steps, slow_rank):
     command = f"{MPIRUN} {TRAIN} --steps {steps} --slow-rank {slow_rank}"
-    return job(name, command, {"commwatch/join": "true"})
+    described = job(name, command, {})
+    described["metadata"]["labels"] = {"commwatch/join": "true"}
+    return described
 
 
 def over_ssh(name, slow_rank):
     """What the MPI operator makes: workers that run sshd, their Service, and a launcher."""
     labels = {"training.kubeflow.org/job-name": name}
-    sshd = "/usr/sbin/sshd -De -p 2222 -h /home/trainer/.ssh/id_ed25519 -o UsePAM=no -o PidFile=none"
+    sshd = (
+        "/usr/sbin/sshd -De -p 2222 -h /home/trainer/.ssh/id_ed25519 -o UsePAM=no -o PidFile=none"
+    )
     pods = {"completionMode": "Indexed", "completions": 2, "parallelism": 2}
     workers = job(f"{name}-worker", sshd, labels | {"commwatch/join": "true"}, **pods)
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": f"{name}-worker"}}

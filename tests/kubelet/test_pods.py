@@ -5,11 +5,10 @@ import json
 import ssl
 
 
-
 import jobs
 import pytest
 from harness import Cluster, wait_for
-from node import IMAGE, NAME, Node
+from nodes import IMAGE, Nodes
 
 PATIENCE_S = 600
 VALUES = {
@@ -19,9 +18,10 @@ VALUES = {
 }
 
 
-class Site(Node):
+class Site(Nodes):
     def upgrade(self, **values):
         self.install(VALUES | values, "--wait", f"--timeout={PATIENCE_S}s")
+        self.kubectl("rollout", "status", "-n", "commwatch", "daemonsets,statefulsets")
 
     def cli(self, *args, **how):
         where = ("-n", "commwatch", "commwatch-aggregator-0")
@@ -41,6 +41,11 @@ class Site(Node):
         (incident,) = wait_for(look, f"a slow rank in {job}", PATIENCE_S)
         print(f"\n$ commwatch incidents {job}\n{self.cli('incidents', job)}")
         return incident["ranks"], incident["hosts"]
+
+    def hosts(self, space, job):
+        """Where Kubernetes put each of a Job's pods, in their order."""
+        pods = self.get(space, "pods", "-l", f"batch.kubernetes.io/job-name={job}")["items"]
+        return [pod["spec"]["nodeName"] for pod in pods]
 
     def finish(self, space, name):
         def look():
@@ -68,8 +73,8 @@ def site(tmp_path_factory, request):
         started = Site(cluster)
         for name, level in ("commwatch", None), ("team", None), ("locked", "restricted"):
             started.namespace(name, level)
-        for number in range(2):
-            started.add_volume(f"disk-{number}")
+        for node in started.nodes:
+            started.add_volume(node)
         started.upgrade()
         started.wait_for_policy()
         is_installed = True
@@ -83,9 +88,17 @@ def site(tmp_path_factory, request):
 def test_the_slow_rank_of_an_mpi_job_over_two_pods_is_named(site):
     workers, service, launcher = jobs.over_ssh("melt", slow_rank=2)
     site.run_pods("team", workers, service)
-    site.kubectl("wait", "-n", "team", "job/melt-worker", "--for=jsonpath={.status.ready}=2", "--timeout=300s")
+    site.kubectl(
+        "wait",
+        "-n",
+        "team",
+        "job/melt-worker",
+        "--for=jsonpath={.status.ready}=2",
+        "--timeout=300s",
+    )
     site.run_pods("team", launcher)
-    assert site.slow_rank("team/melt") == ([2], [NAME])
+    first, second = site.hosts("team", "melt-worker")
+    assert first != second and site.slow_rank("team/melt") == ([2], [second])
     pods = [row["pod"].rsplit("-", 1)[0] for row in site.view("ranks", "team/melt")]
     assert pods == ["melt-worker-0"] * 2 + ["melt-worker-1"] * 2
 
@@ -104,7 +117,9 @@ def test_an_upgrade_to_two_shards_loses_nothing_of_a_running_job(site):
     job = site.job("team/melt")
     assert (job["ranks"], job["dropped"]) == (4, 0)
     # Each of four ranks makes thirteen all-reduces in each step.
-    counts = [row["count"] for row in site.view("op-stats", "team/melt", "--step", f"1:{step + 20}")]
+    counts = [
+        row["count"] for row in site.view("op-stats", "team/melt", "--step", f"1:{step + 20}")
+    ]
     assert counts == [13 * (step + 20)] * 4
     site.kubectl("delete", "-n", "team", "jobs", "melt-launcher", "melt-worker")
 
@@ -112,7 +127,7 @@ def test_an_upgrade_to_two_shards_loses_nothing_of_a_running_job(site):
 def test_a_restricted_job_is_watched_by_its_sidecar_and_completes(site):
     site.run_pods("locked", jobs.in_one_pod("small", steps=80, slow_rank=1))
     site.finish("locked", "small")
-    assert site.slow_rank("locked/small") == ([1], [NAME])
+    assert site.slow_rank("locked/small") == ([1], site.hosts("locked", "small"))
     job = site.job("locked/small")
     assert (job["state"], job["last_step"], job["dropped"]) == ("finished", 79, 0)
 
@@ -152,11 +167,12 @@ def test_the_slow_rank_of_the_torchrun_example_is_named(site):
     if not (jobs.TORCH / "installed").exists():
         pytest.skip("PyTorch is not installed; './run heavy' does that")
     site.run_pods("team", *jobs.torchrun(slow_rank=3))
-    assert site.slow_rank("team/llama") == ([3], [NAME])
+    assert site.slow_rank("team/llama") == ([3], site.hosts("team", "llama")[1:])
     site.finish("team", "llama")
 
 
 def test_no_daemon_was_restarted(site):
     pods = site.get("commwatch", "pods")["items"]
-    assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods] == [0, 0, 0]
+    assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods] == [0] * 4
+    assert [row["agent"] for row in site.view("nodes")] == ["ok", "ok"]
     print(site.cli("jobs"), site.cli("nodes"), sep="\n")

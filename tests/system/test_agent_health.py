@@ -56,6 +56,21 @@ def test_a_command_does_not_speak_for_a_node_that_has_an_agent(cluster):
     assert {row["host"]: row["agent"] for row in rows} == {"shared": "ok", "bare": "stopped"}
 
 
+def test_the_end_of_a_sidecar_is_not_that_of_the_nodes_agent(cluster):
+    aggregator = cluster.aggregator()
+    agent = cluster.agent(aggregator.address, node="shared")
+    node(aggregator, "shared", agent="ok")
+    folders = ["--rings", cluster.folder / "pod-rings", "--spool", cluster.folder / "pod-spool"]
+    flags = ["--server", aggregator.address, "--node", "shared", "--sidecar", "--http", "off"]
+    sidecar = cluster.start(BIN / "commwatch-agent", *flags, *folders)
+    sidecar.wait_for_output("reading rings")
+    agent.popen.send_signal(signal.SIGSTOP)  # Or its next status would hide the fault.
+    assert sidecar.stop() == 0
+    state = aggregator.client.view("nodes")[0]["agent"]
+    agent.popen.send_signal(signal.SIGCONT)
+    assert state in ("ok", "silent")
+
+
 def test_rings_and_their_drops_are_counted(cluster):
     aggregator = cluster.aggregator()
     job = Job(cluster.folder / "node-0-rings")

@@ -38,7 +38,9 @@ def kube(tmp_path_factory):
     cluster = Cluster(tmp_path_factory.mktemp("chart"))
     try:
         # No controller runs that would give each namespace its account.
-        plane = ControlPlane(cluster, *ADMISSION_POLICY, "--disable-admission-plugins=ServiceAccount")
+        plane = ControlPlane(
+            cluster, *ADMISSION_POLICY, "--disable-admission-plugins=ServiceAccount"
+        )
         plane.namespace("commwatch")
         plane.namespace("locked", "restricted")
         for group, version, kind in CUSTOM_KINDS:
@@ -157,7 +159,11 @@ def test_a_labelled_pod_is_joined_and_keeps_what_it_had(kube):
     }
     joined = kube.create("default", labelled_pod(spec))["spec"]
     assert names(joined["initContainers"]) == ["fetch", "commwatch-collectors"]
-    assert [paths(each) for each in joined["containers"]] == [MOUNTS, ["/data", *MOUNTS], MOUNTS[1:2]]
+    assert [paths(each) for each in joined["containers"]] == [
+        MOUNTS,
+        ["/data", *MOUNTS],
+        MOUNTS[1:2],
+    ]
     assert joined["containers"][0]["env"] == env
     agents = pod_of(kube, "daemonset/commwatch-agent")
     assert joined["volumes"][-1]["hostPath"] == agents["volumes"][0]["hostPath"]
@@ -237,7 +243,9 @@ def test_a_label_on_a_job_reaches_its_pods(kube, name):
         flags = ("-f", "-", "-o", "json", "--dry-run=server")
         return kube.kubectl("create", *flags, input=job, status=None).stdout
 
-    handed = [each["metadata"]["labels"] for each in templates_in(json.loads(wait_for(admit, name)))]
+    handed = [
+        each["metadata"]["labels"] for each in templates_in(json.loads(wait_for(admit, name)))
+    ]
     assert len(handed) == len(list(templates_in(job))) > 0
     for labels in handed:
         assert (labels["commwatch/join"], labels["commwatch/job"]) == ("sidecar", "named")
@@ -245,7 +253,9 @@ def test_a_label_on_a_job_reaches_its_pods(kube, name):
 
     job = json.loads(json.dumps(job))
     next(templates_in(job))["metadata"] = {"labels": {"commwatch/join": "false"}}
-    kept = [each["metadata"]["labels"]["commwatch/join"] for each in templates_in(json.loads(admit()))]
+    kept = [
+        each["metadata"]["labels"]["commwatch/join"] for each in templates_in(json.loads(admit()))
+    ]
     assert kept == ["false"] + ["sidecar"] * (len(handed) - 1)
 
 
@@ -254,7 +264,10 @@ def test_prometheus_is_given_the_rules_and_the_right_credentials(kube, tmp_path)
     kube.install(VALUES | {"serviceMonitor": on, "prometheusRule": on})
     rules = yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())
     assert kube.get("commwatch", "prometheusrule/commwatch")["spec"] == rules
-    for workload, token in ("statefulset/commwatch-aggregator", "read"), ("daemonset/commwatch-agent", "agent-metrics"):
+    for workload, token in (
+        ("statefulset/commwatch-aggregator", "read"),
+        ("daemonset/commwatch-agent", "agent-metrics"),
+    ):
         monitor = kube.get("commwatch", "servicemonitor", workload.split("/")[1])["spec"]
         selector = ",".join(map("=".join, monitor["selector"]["matchLabels"].items()))
         (service,) = kube.get("commwatch", "services", "-l", selector)["items"]

@@ -52,9 +52,15 @@ def pod(tmp_path_factory):
         ({}, "llama-3"),
         ({"apps.kubernetes.io/pod-index": 3}, "llama"),
         ({"batch.kubernetes.io/job-name": "a", "commwatch/job": ""}, "a"),
-        ({"batch.kubernetes.io/job-name": "a-launcher", "training.kubeflow.org/job-name": "a"}, "a"),
+        (
+            {"batch.kubernetes.io/job-name": "a-launcher", "training.kubeflow.org/job-name": "a"},
+            "a",
+        ),
         ({"batch.kubernetes.io/job-name": "a-w-0", "jobset.sigs.k8s.io/jobset-name": "a"}, "a"),
-        ({"training.kubeflow.org/job-name": "a", "commwatch/job": "b", "x-commwatch/job": "c"}, "b"),
+        (
+            {"training.kubeflow.org/job-name": "a", "commwatch/job": "b", "x-commwatch/job": "c"},
+            "b",
+        ),
     ],
 )
 def test_the_job_is_named_after_what_owns_the_pod(tmp_path, labels, job):

@@ -47,7 +47,8 @@ static void find_setting(const char *home, const char *name, setting *found)
         char path[PATH_MAX];
         for (size_t h = 0; h < CW_LENGTH(homes) && !chosen; h++) {
             *path = '\0';
-            if (homes[h] && cw_text_append(path, sizeof path, "%s/.%s.conf", homes[h], libraries[i]))
+            if (homes[h] &&
+                cw_text_append(path, sizeof path, "%s/.%s.conf", homes[h], libraries[i]))
                 read_setting(path, name, found);
         }
         snprintf(path, sizeof path, "/etc/%s.conf", libraries[i]);
@@ -81,7 +82,8 @@ static bool find_in_folders(const char *list, const char *name, char path[static
     for (size_t length; list && *list; list += length + (list[length] != '\0')) {
         length = strcspn(list, ":;");
         *path = '\0';
-        if (cw_text_append(path, PATH_MAX, "%.*s%s%s", (int)length, list, length ? "/" : "", name) &&
+        if (cw_text_append(path, PATH_MAX, "%.*s%s%s", (int)length, list, length ? "/" : "",
+                           name) &&
             access(path, R_OK) == 0)
             return true;
     }

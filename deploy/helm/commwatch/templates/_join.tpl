@@ -33,6 +33,7 @@ initContainers:
     command: [commwatch-sidecar]
     args:
       - --node=$(NODE_NAME)
+      - --sidecar
       - --http=off
       {{- include "commwatch.flags" $.Values.join.sidecarFlags | trim | nindent 6 }}
     env:
