@@ -58,6 +58,11 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
     return NULL;
 }
 
+cw_store *cw_engine_store(cw_engine *engine)
+{
+    return engine->store;
+}
+
 bool cw_engine_store_exists(const char *folder)
 {
     return cw_store_folder_exists(folder);

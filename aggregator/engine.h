@@ -21,6 +21,9 @@ typedef struct {
 CW_MUST_USE cw_error *cw_engine_open(const char *folder, const cw_engine_options *options,
                                      cw_engine **engine);
 
+/* For backups. Borrowed. */
+struct cw_store *cw_engine_store(cw_engine *engine);
+
 /* Whether `folder` holds a store, without creating one. */
 bool cw_engine_store_exists(const char *folder);
 

@@ -45,6 +45,7 @@ cc_binary(
         [
             "*.c",
             "*.h",
+            "doctor/*",
             "live/*",
         ],
         exclude = [name + ".*" for name in FRONT + LIVE] + ["completion.c"],

@@ -210,6 +210,7 @@ const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
         [CW_TAKES_SUBJECT] = {"SUBJECT", 1, 1},
         [CW_TAKES_PATHS] = {"PATH...", 1, SIZE_MAX},
         [CW_TAKES_FOLDER] = {"DIR", 1, 1},
+        [CW_TAKES_FILE] = {"FILE", 1, 1},
         [CW_TAKES_COMMAND_LINE] = {"-- COMMAND...", 1, SIZE_MAX},
         [CW_TAKES_OPTIONAL_COMMAND] = {"[COMMAND]", 0, 1},
         [CW_TAKES_SHELL] = {"SHELL", 1, 1},

@@ -28,6 +28,7 @@ typedef enum {
     CW_TAKES_SUBJECT,  /* Which may also be given as --subject. */
     CW_TAKES_PATHS,
     CW_TAKES_FOLDER,
+    CW_TAKES_FILE,
     CW_TAKES_COMMAND_LINE, /* Whose first word ends our flags. */
     CW_TAKES_OPTIONAL_COMMAND,
     CW_TAKES_SHELL,

@@ -1,7 +1,6 @@
 #include "cli/connection.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "aggregator/server/client.h"
+#include "cli/credentials.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "cli/render/text.h"
@@ -51,20 +51,6 @@ static char *flags_of(const cw_invocation *invocation)
     return cw_text_finish(&flags);
 }
 
-static cw_error *use_credentials(const cw_invocation *invocation)
-{
-    cw_credentials credentials = {
-        .tls = {.cert = cw_setting(invocation, "tls-cert"),
-                .key = cw_setting(invocation, "tls-key"),
-                .ca = cw_setting(invocation, "tls-ca")},
-        .server_name = cw_setting(invocation, "tls-server-name"),
-        .token_file = cw_setting(invocation, "token-file"),
-        .insecure = cw_setting(invocation, "insecure") != NULL,
-    };
-    cw_call_set_credentials(&credentials);
-    return cw_credentials_check(&credentials);
-}
-
 cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *invocation)
 {
     const char *server = cw_setting(invocation, "server"), *data = cw_setting(invocation, "data");
@@ -73,7 +59,7 @@ cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *inv
     if (server && !cw_flag_value(invocation, "data")) {
         connection->address = cw_strdup(server);
         CW_TRY(cw_address_check(server));
-        return use_credentials(invocation);
+        return cw_use_credentials(invocation);
     }
     connection->data = data ? cw_strdup(data) : default_data();
     if (!connection->data)
@@ -189,11 +175,9 @@ cw_error *cw_connection_require_store(const cw_connection *connection)
 {
     if (!connection->data || cw_engine_store_exists(connection->data))
         return NULL;
-    char *path = cw_absolute_path(connection->data), *existing = path;
-    while (access(existing, F_OK) != 0 && strlen(existing) > 1)
-        existing = dirname(existing);
+    char *existing = cw_existing_ancestor(connection->data);
     cw_error *error = cw_make_writable_folder(existing);
-    free(path);
+    free(existing);
     if (error)
         return cw_error_wrap(error, "there can be no store in %s", connection->data);
     return cw_error_new(CW_NOT_FOUND, "there is no store in %s; 'run' or 'import' makes one",

@@ -29,7 +29,7 @@ static const char *const collectors[] = {
     [CW_MPI_MPICH] = "libcommwatch-mpich.so",
 };
 
-static char *library_folder(const char *given)
+char *cw_collectors_folder(const char *given)
 {
     if (given)
         return cw_absolute_path(given);
@@ -107,15 +107,19 @@ static void add_mpi(const setup *s)
     cw_texts_free(&preloads);
 }
 
+char *cw_rival_nccl_profiler(void)
+{
+    const struct passwd *user = getpwuid(getuid());
+    char clause[CW_CLAUSE_SIZE];
+    return cw_find_other_profiler(user ? user->pw_dir : NULL, clause) ? cw_strdup(clause) : NULL;
+}
+
 /* The reason goes into the job, where the PyTorch collector puts it among each rank's notes. */
 static void add_nccl(const setup *s)
 {
     cw_nccl_choice choice = s->settings->nccl;
     bool yields = choice == CW_NCCL_AUTO && !s->settings->is_elsewhere;
-    const struct passwd *user = getpwuid(getuid());
-    char clause[CW_CLAUSE_SIZE];
-    const char *other =
-        yields && cw_find_other_profiler(user ? user->pw_dir : NULL, clause) ? clause : NULL;
+    char *other = yields ? cw_rival_nccl_profiler() : NULL;
     if (other && cw_is_first_rank())
         cw_say("warning: NCCL loads one profiler, and %s; its operations are not timed unless you "
                "give --nccl replace",
@@ -126,6 +130,7 @@ static void add_nccl(const setup *s)
     if (reason || *inherited(s, "COMMWATCH_NCCL_OFF"))
         set(s, "COMMWATCH_NCCL_OFF", reason ? reason : "");
     free(path);
+    free(other);
 }
 
 /* Python imports the first sitecustomize on its path. Ours goes on to the user's. */
@@ -161,7 +166,7 @@ cw_error *cw_read_job_settings(const cw_invocation *invocation, cw_job_settings 
 
 void cw_job_environment(const cw_job_settings *settings, cw_array *changes)
 {
-    setup s = {settings, library_folder(settings->lib), changes};
+    setup s = {settings, cw_collectors_folder(settings->lib), changes};
     set(&s, "COMMWATCH_JOB", settings->job);
     set(&s, "COMMWATCH_RINGS", settings->rings);
     set(&s, "COMMWATCH_OVERLAP_EVERY", settings->overlap_every);

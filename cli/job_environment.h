@@ -51,3 +51,10 @@ void cw_job_environment(const cw_job_settings *settings, cw_array *changes);
 
 /* With a command round every rank, one of them can speak for all. */
 bool cw_is_first_rank(void);
+
+/* `given` made absolute, or for NULL ../lib beside this program. The caller frees it. */
+char *cw_collectors_folder(const char *given);
+
+/* A clause about the profiler that NCCL would load instead of ours, or NULL. The caller frees it.
+ */
+char *cw_rival_nccl_profiler(void);

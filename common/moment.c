@@ -15,7 +15,7 @@ static bool parse_age(const char *text, int64_t now_ns, int64_t *time_ns)
 {
     int64_t age_ns;
     cw_error *error = cw_parse_duration(text + (*text == '-'), &age_ns);
-    bool is_age = !error && isalpha((unsigned char)text[strlen(text) - 1]);
+    bool is_age = !error && isalpha((unsigned char)text[strlen(text) - 1]) && !strchr(text, ' ');
     if (is_age)
         *time_ns = now_ns - age_ns;
     cw_error_free(error);

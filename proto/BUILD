@@ -1,6 +1,7 @@
 package(default_visibility = ["//:above_proto"])
 
 PROTOS = [
+    "admin",
     "ingest",
     "query",
     "shards",

@@ -14,18 +14,29 @@ cc_library(
 
 cc_library(
     name = "client",
-    srcs = ["client.c"],
-    hdrs = ["client.h"],
+    srcs = [
+        "client.c",
+        "local_restore.c",
+        "upload.c",
+    ],
+    hdrs = [
+        "client.h",
+        "local_restore.h",
+        "upload.h",
+    ],
     deps = [
         ":messages",
         "//aggregator:engine",
         "//common/rpc",
+        "//storage",
     ],
 )
 
 cc_library(
     name = "server",
     srcs = [
+        "admin_backup.c",
+        "admin_backup.h",
         "http.c",
         "http.h",
         "server.c",
@@ -42,6 +53,7 @@ cc_library(
         "//common/rpc",
         "//proto",
         "//proto:messages",
+        "//storage",
     ],
 )
 

@@ -1,12 +1,15 @@
 /* commwatch-aggregator */
 #include <argp.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/ingest/retention/flags.h"
 #include "aggregator/server/server.h"
 #include "common/access/settings.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "common/options.h"
 #include "common/rpc/address.h"
 #include "common/version.h"
@@ -56,6 +59,7 @@ static void read_options(cw_server_options *options, int argc, char **argv)
 {
     const cw_option_set sets[] = {
         {&(cw_option_group){.rows = rows, .check = check}, options},
+        {&cw_retention_options, &options->engine.retention},
         {&cw_gate_group, &options->gate},
         {0},
     };
@@ -85,19 +89,39 @@ static cw_error *start(const cw_server_options *options, cw_server **server)
     }
 }
 
+static void keep_address(char **kept, const char *address)
+{
+    free(*kept);
+    *kept = address ? cw_strdup(address) : NULL;
+}
+
+/* A restore asks for a new start, which keeps the ports that were picked for 0. */
+static cw_error *serve(cw_server_options options)
+{
+    char *listen = NULL, *http = NULL;
+    cw_error *error = NULL;
+    cw_server *server;
+    for (bool stops = false; !stops && !(error = start(&options, &server));) {
+        keep_address(&listen, cw_server_grpc_address(server));
+        keep_address(&http, cw_server_http_address(server));
+        announce("listening", options.listen = listen);
+        announce("http", options.http = http);
+        stops = cw_daemon_wait_for_stop();
+        cw_server_stop(server);
+    }
+    free(listen);
+    free(http);
+    return error;
+}
+
 int main(int argc, char **argv)
 {
     cw_daemon_prepare();
+    cw_daemon_allow_restarts();
     cw_server_options options = {0};
     read_options(&options, argc, argv);
-    cw_server *server;
-    cw_error *error = start(&options, &server);
-    if (error)
-        return cw_log_error(error);
-    announce("listening", cw_server_grpc_address(server));
-    announce("http", cw_server_http_address(server));
-    cw_daemon_wait_for_stop();
-    cw_server_stop(server);
-    cw_log(CW_LOG_INFO, "stopped");
-    return 0;
+    cw_error *error = serve(options);
+    if (!error)
+        cw_log(CW_LOG_INFO, "stopped");
+    return cw_log_error(error);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "aggregator/health.h"
 #include "aggregator/server/http.h"
 #include "aggregator/server/services.h"
 #include "common/clock.h"
@@ -20,9 +21,23 @@ struct cw_server {
     cw_http *http;
 };
 
+static bool takes_data(void *engine)
+{
+    return cw_engine_health(engine).state == CW_STATE_OK;
+}
+
+static const cw_rpc_service health[] = {
+    {"", NULL},
+    {"commwatch.v1.Ingest", takes_data},
+    {"commwatch.v1.Query", NULL},
+    {"commwatch.v1.Admin", NULL},
+    {0},
+};
+
 static cw_error *bind_grpc(cw_server *server, const cw_server_options *options)
 {
     server->rpc = cw_rpc_server_new(&(cw_rpc_server_options){
+        .services = health,
         .methods = cw_services,
         .context = server->engine,
         .gate = server->gate,

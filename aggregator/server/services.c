@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/engine.h"
+#include "aggregator/server/admin_backup.h"
 #include "aggregator/server/messages.h"
 #include "proto/ingest.pb-c.h"
 #include "proto/symbols.h"
@@ -129,5 +130,7 @@ const cw_rpc_method cw_services[] = {
     {.path = CW_RUN_METHOD, .needs = CW_RIGHT_READ, .serve = serve_run},
     {.path = CW_EXPORT_METHOD, .needs = CW_RIGHT_READ, .serve = serve_export},
     {.path = CW_DESCRIBE_METHOD, .needs = CW_RIGHT_READ, .serve = serve_describe},
+    {.path = CW_BACKUP_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_backup},
+    {.path = CW_RESTORE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_restore},
     {0},
 };

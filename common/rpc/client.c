@@ -1,6 +1,7 @@
 #include "common/rpc/client.h"
 
 #include <grpc/support/alloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -184,13 +185,21 @@ void cw_call_end_sending(cw_call *call)
     enqueue(call, NULL);
 }
 
-static bool has_our_header(const grpc_metadata_array *headers)
+static const grpc_slice *find_release(const grpc_metadata_array *headers)
 {
     for (size_t i = 0; i < headers->count; i++) {
         if (grpc_slice_str_cmp(headers->metadata[i].key, CW_VERSION_HEADER) == 0)
-            return true;
+            return &headers->metadata[i].value;
     }
-    return false;
+    return NULL;
+}
+
+void cw_call_server_release(const cw_call *call, char *text, size_t size)
+{
+    const grpc_slice *release = call->connected ? find_release(&call->headers) : NULL;
+    if (release)
+        snprintf(text, size, "%.*s", (int)GRPC_SLICE_LENGTH(*release),
+                 (const char *)GRPC_SLICE_START_PTR(*release));
 }
 
 /* Gives CW_CALL_WAITING if the caller need not hear of it. */
@@ -201,7 +210,7 @@ static cw_call_event complete(cw_call *call, bool *operation, cw_array *message)
         dequeue(call);
         write_next(call);
     } else if (operation == &call->awaiting_headers) {
-        call->connected = has_our_header(&call->headers);
+        call->connected = find_release(&call->headers) != NULL;
         return call->connected ? CW_CALL_CONNECTED : CW_CALL_WAITING;
     } else if (operation == &call->reading && call->received) {
         cw_grpc_take_buffer(call->received, message);

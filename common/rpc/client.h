@@ -44,6 +44,9 @@ cw_call_event cw_call_next(cw_call *call, int64_t until_ns, cw_array *message);
  * "lost ..." if the fault lies between. A refusal for want of a right is CW_DENIED. */
 CW_MUST_USE cw_error *cw_call_status(const cw_call *call);
 
+/* Copies the release that the server named when it took the call. If it did not, nothing. */
+void cw_call_server_release(const cw_call *call, char *text, size_t size);
+
 /* Cancels the call if it has not ended. Accepts NULL. */
 void cw_call_close(cw_call *call);
 

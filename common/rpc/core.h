@@ -12,6 +12,9 @@
  * taken, and so an aggregator that went away from one that was never there. */
 #define CW_VERSION_HEADER "commwatch-version"
 
+#define CW_HEALTH_CHECK_METHOD "/grpc.health.v1.Health/Check"
+#define CW_HEALTH_WATCH_METHOD "/grpc.health.v1.Health/Watch"
+
 /* Pings find a peer that vanished without closing its connection. */
 enum {
     CW_CLIENT_PING_MS = 10000,

@@ -16,7 +16,7 @@
 
 /* Closing a socket first could reset it before the client has read its last bytes. */
 #define HANG_UP_GRACE_NS (200 * CW_MILLISECOND)
-#define ASK_GATE_EVERY_NS (500 * CW_MILLISECOND)
+#define LOOK_EVERY_NS (250 * CW_MILLISECOND) /* At the gate and at the services' health. */
 
 cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
 {
@@ -123,9 +123,11 @@ static void judge_open_calls(cw_rpc_server *server)
 static void *run_network(void *argument)
 {
     cw_rpc_server *server = argument;
-    for (;;) {
-        bool has_grants = cw_gate_options_of(server->options.gate)->access;
-        int64_t until_ns = has_grants ? cw_monotonic_ns() + ASK_GATE_EVERY_NS : INT64_MAX;
+    for (int64_t until_ns = 0;;) {
+        if (cw_monotonic_ns() >= until_ns) {
+            cw_rpc_health_refresh(server);
+            until_ns = cw_monotonic_ns() + LOOK_EVERY_NS;
+        }
         grpc_event done = grpc_completion_queue_next(server->queue, cw_grpc_time(until_ns), NULL);
         if (done.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
@@ -183,6 +185,7 @@ void cw_rpc_server_drain(cw_rpc_server *server, int64_t deadline_ns)
     pthread_mutex_lock(&server->lock);
     if (!server->draining) {
         server->draining = true;
+        pthread_cond_broadcast(&server->settled);
         grpc_server_shutdown_and_notify(server->server, server->queue, server);
         for (cw_rpc_call *call = TAILQ_FIRST(&server->calls), *next; call; call = next) {
             next = TAILQ_NEXT(call, in_server);

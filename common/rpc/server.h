@@ -29,8 +29,16 @@ typedef struct {
     void (*submit)(void *context, cw_rpc_ticket *ticket, const void *request, size_t size);
 } cw_rpc_method;
 
+/* What gRPC's standard health service reports on. Nothing is serving once the server drains. */
 typedef struct {
-    const cw_rpc_method *methods; /* Borrowed. Ends with a zeroed one. */
+    const char *name; /* "package.Service", or "" for the whole server. */
+    /* NULL for always. Asked some times a second on the network thread, so it must not block. */
+    bool (*is_serving)(void *context);
+} cw_rpc_service;
+
+typedef struct {
+    const cw_rpc_service *services; /* Borrowed. Ends with a zeroed one. NULL offers no health. */
+    const cw_rpc_method *methods;   /* Borrowed. Ends with a zeroed one. */
     void *context;
     cw_gate *gate; /* Borrowed. Guards HOST:PORT, and ends calls whose right is revoked. */
     size_t worker_count;
@@ -63,6 +71,15 @@ void cw_rpc_server_free(cw_rpc_server *server);
 
 /* Sends a copy, blocking while the client is behind. Fails once the client has gone. */
 CW_MUST_USE cw_error *cw_rpc_reply(cw_rpc_call *call, const void *reply, size_t size);
+
+/* For a `serve` whose client sends a stream: gives each later request to `take`, until the client
+ * ends its sending. An error from `take` is the result. */
+CW_MUST_USE cw_error *
+cw_rpc_take_rest(cw_rpc_call *call,
+                 cw_error *(*take)(void *context, const void *request, size_t size), void *context);
+
+/* For a `serve`: returns when the server takes no more calls, or at the deadline. */
+void cw_rpc_wait_for_drain(cw_rpc_call *call, int64_t deadline_ns);
 
 /* Uses up the ticket, from any thread and without blocking. Replies leave in the order of their
  * requests. With an `error`, which is borrowed, the stream ends there instead. */

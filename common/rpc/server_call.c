@@ -99,6 +99,12 @@ static void set_starved(cw_rpc_call *call, bool starved)
     call->starved = starved;
 }
 
+static void start_reading(cw_rpc_call *call)
+{
+    start(&call->read,
+          (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->received}});
+}
+
 static void read_if_possible(cw_rpc_call *call)
 {
     const cw_rpc_server *server = call->server;
@@ -107,8 +113,7 @@ static void read_if_possible(cw_rpc_call *call)
     set_starved(call,
                 wanted && call->method->submit && server->charge >= server->options.total_budget);
     if (wanted && !call->starved)
-        start(&call->read,
-              (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->received}});
+        start_reading(call);
 }
 
 static void free_call(cw_rpc_call *call)
@@ -128,6 +133,10 @@ void cw_rpc_call_advance(cw_rpc_call *call)
 {
     cw_rpc_server *server = call->server;
     settle_tickets(call);
+    grpc_byte_buffer *health =
+        call->health.is_open && !call->write.busy ? cw_rpc_health_next(call) : NULL;
+    if (health)
+        write_reply(call, health);
     bool owes_nothing = !call->serving && STAILQ_EMPTY(&call->tickets);
     if (owes_nothing && (call->read_to_end || server->draining))
         decide(call, call->read_to_end ? NULL : stopping());
@@ -188,6 +197,7 @@ static void accepted(cw_rpc_call *call)
     TAILQ_INSERT_TAIL(&server->calls, call, in_server);
     if (!server->draining)
         cw_rpc_call_expect(server);
+    call->method = cw_rpc_health_method(server, call->details.method);
     for (const cw_rpc_method *method = server->options.methods; method->path; method++) {
         if (grpc_slice_str_cmp(call->details.method, method->path) == 0)
             call->method = method;
@@ -245,10 +255,27 @@ static void submit(cw_rpc_call *call)
     pthread_mutex_lock(&server->lock);
 }
 
+static void begin_health(cw_rpc_call *call)
+{
+    cw_array request = {0};
+    if (call->received)
+        cw_grpc_take_buffer(call->received, &request);
+    call->received = NULL;
+    call->read_to_end = true;
+    cw_error *error = cw_rpc_health_begin(call, &request);
+    if (error)
+        decide(call, error);
+    cw_array_free(&request);
+}
+
 static void request_arrived(cw_rpc_call *call)
 {
-    if (call->method->serve)
+    if (call->serving) /* Its worker has asked for it. */
+        pthread_cond_signal(&call->writable);
+    else if (call->method->serve)
         wait_for_worker(call);
+    else if (!call->method->submit)
+        begin_health(call);
     else if (call->received)
         submit(call);
     else
@@ -296,18 +323,25 @@ void cw_rpc_call_serve(cw_rpc_call *call)
     cw_rpc_call_advance(call);
 }
 
+/* On the call's worker, with the lock. */
+static void await_client(cw_rpc_call *call, const cw_rpc_operation *operation, const char *lateness)
+{
+    cw_rpc_server *server = call->server;
+    int64_t deadline_ns = cw_monotonic_ns() + server->options.reply_patience_ns;
+    while (operation->busy && !call->decided) {
+        if (!cw_cond_wait_until(&call->writable, &server->lock, deadline_ns)) {
+            decide(call, cw_error_new(CW_UNAVAILABLE, "%s", lateness));
+            grpc_call_cancel(call->call, NULL);
+        }
+    }
+}
+
 cw_error *cw_rpc_reply(cw_rpc_call *call, const void *reply, size_t size)
 {
     cw_rpc_server *server = call->server;
     grpc_byte_buffer *buffer = cw_grpc_buffer(reply, size);
-    int64_t deadline_ns = cw_monotonic_ns() + server->options.reply_patience_ns;
     pthread_mutex_lock(&server->lock);
-    while (call->write.busy && !call->decided) {
-        if (!cw_cond_wait_until(&call->writable, &server->lock, deadline_ns)) {
-            decide(call, cw_error_new(CW_UNAVAILABLE, "the answer was not read in time"));
-            grpc_call_cancel(call->call, NULL);
-        }
-    }
+    await_client(call, &call->write, "the answer was not read in time");
     bool open = !call->decided;
     if (open)
         write_reply(call, buffer);
@@ -316,6 +350,45 @@ cw_error *cw_rpc_reply(cw_rpc_call *call, const void *reply, size_t size)
         return NULL;
     grpc_byte_buffer_destroy(buffer);
     return cw_error_new(CW_UNAVAILABLE, "the client has gone");
+}
+
+/* Sets `*received` to NULL at the end of the stream. */
+static cw_error *receive(cw_rpc_call *call, grpc_byte_buffer **received)
+{
+    pthread_mutex_lock(&call->server->lock);
+    if (!call->decided)
+        start_reading(call);
+    await_client(call, &call->read, "the next request did not come in time");
+    bool open = !call->decided;
+    if (open) {
+        *received = call->received;
+        call->received = NULL;
+    }
+    pthread_mutex_unlock(&call->server->lock);
+    return open ? NULL : cw_error_new(CW_UNAVAILABLE, "the client has gone");
+}
+
+cw_error *cw_rpc_take_rest(cw_rpc_call *call,
+                           cw_error *(*take)(void *context, const void *request, size_t size),
+                           void *context)
+{
+    cw_array request = {0};
+    cw_error *error = NULL;
+    for (grpc_byte_buffer *received; !error && !(error = receive(call, &received)) && received;) {
+        cw_grpc_take_buffer(received, &request);
+        error = take(context, request.items, request.count);
+    }
+    cw_array_free(&request);
+    return error;
+}
+
+void cw_rpc_wait_for_drain(cw_rpc_call *call, int64_t deadline_ns)
+{
+    cw_rpc_server *server = call->server;
+    pthread_mutex_lock(&server->lock);
+    while (!server->draining && cw_cond_wait_until(&server->settled, &server->lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&server->lock);
 }
 
 /* Waking them all at once would overshoot the budget by a request each. Those that are left are

@@ -42,6 +42,12 @@ struct cw_rpc_call {
     bool status_sent;
     cw_error *error;
 
+    struct {
+        bool is_open;     /* It is a call of the health service that may have more to hear. */
+        uint64_t service; /* Its bit in the server's `healthy`, or 0 for an unknown one. */
+        int told;
+    } health;
+
     STAILQ_HEAD(, cw_rpc_ticket) tickets; /* Requests whose replies have not left. */
     size_t charge;                        /* Theirs, against the stream's budget. */
 };
@@ -65,10 +71,12 @@ struct cw_rpc_server {
     cw_array request;   /* The network thread's scratch space. */
 
     pthread_mutex_t lock;
-    pthread_cond_t settled; /* A call has gone, or `shut_down` is set. */
+    pthread_cond_t settled; /* A call has gone, or `draining` or `shut_down` is set. */
     struct cw_rpc_calls calls, starved;
     cw_rpc_pool pools[2]; /* The second is for inner methods. */
     size_t charge;        /* Of unanswered requests, against the total budget. */
+    uint64_t healthy;     /* A bit for each of the services. Only the network thread writes it. */
+    size_t health_calls;
     bool draining;
     bool shut_down; /* gRPC has closed every connection. */
     bool quitting;
@@ -81,3 +89,14 @@ void cw_rpc_call_judge_again(cw_rpc_call *call);
 void cw_rpc_call_advance(cw_rpc_call *call);
 void cw_rpc_call_complete(cw_rpc_operation *operation, bool succeeded);
 void cw_rpc_call_serve(cw_rpc_call *call);
+
+/* The health service. NULL if the path is not one of its methods. */
+const cw_rpc_method *cw_rpc_health_method(const cw_rpc_server *server, grpc_slice path);
+
+/* These two need the lock. The second gives the reply that is due, if any, and ends the call's
+ * `serving` when no other will be. */
+cw_error *cw_rpc_health_begin(cw_rpc_call *call, const cw_array *request);
+grpc_byte_buffer *cw_rpc_health_next(cw_rpc_call *call);
+
+/* Asks the services, and tells their watchers. For the network thread, without the lock. */
+void cw_rpc_health_refresh(cw_rpc_server *server);
