@@ -1,5 +1,6 @@
 #include "aggregator/analysis/slow/untimed.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -95,17 +96,17 @@ static void read_step(reading *self, size_t tie)
     cw_array *waits = &self->graph->values;
     double least_ns = INFINITY, most_ns = -INFINITY;
     self->tie = tie;
-    const cw_runner *runners = self->late = self->early = self->graph->runners.items;
+    self->late = self->early = self->graph->runners.items;
     waits->count = 0;
     find_last_arrivals(self);
-    for (size_t i = 0; i < self->graph->runners.count; i++) {
-        const cw_runner *runner = &runners[i];
+    CW_EACH (const cw_runner, runner, &self->graph->runners) {
         double total_ns = *CW_PUSH(waits, double) = find_waits(self, runner);
         self->late = total_ns < least_ns ? runner : self->late;
         self->early = total_ns > most_ns ? runner : self->early;
         least_ns = fmin(least_ns, total_ns);
         most_ns = fmax(most_ns, total_ns);
     }
+    assert(self->late && self->early); /* There are two ranks at least. */
     self->spread_ns = most_ns - least_ns;
     self->usual_ns = cw_lower_median(waits) - least_ns;
 }
