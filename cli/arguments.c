@@ -218,6 +218,9 @@ static cw_error *check_polling(const cw_invocation *invocation)
                             SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S, interval->value);
     if (cw_setting(invocation, "follow") && cw_setting(invocation, "state"))
         return cw_error_new(CW_USAGE, "--follow shows changes of state, so it takes no --state");
+    if ((cw_setting(invocation, "page") || cw_setting(invocation, "page-size")) &&
+        (cw_setting(invocation, "follow") || cw_setting(invocation, "exit-code")))
+        return cw_error_new(CW_USAGE, "--follow and --exit-code need every row, and not a page");
     return NULL;
 }
 

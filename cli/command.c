@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/views/paging.h"
 #include "common/hang_after.h"
 #include "common/memory.h"
 #include "common/suggest.h"
@@ -131,18 +132,24 @@ static const cw_flag *client_flags_of(const cw_view *view)
     }
 }
 
+static void add_parameters(cw_array *flags, const cw_parameter *const *parameters)
+{
+    for (const cw_parameter *const *at = parameters; at && *at; at++) {
+        const cw_parameter *parameter = *at;
+        if (cw_flags_have(cw_common_flags, parameter->name))
+            continue; /* The server's side of --format. */
+        *CW_PUSH(flags, cw_flag) = (cw_flag){parameter->name, parameter->argument, parameter->help,
+                                             parameter->variable, CW_FLAG_QUERY};
+    }
+}
+
 static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
 {
     cw_array flags = {0};
     if (view->needs_job)
         *CW_PUSH(&flags, cw_flag) = job_flag;
-    for (const cw_parameter *const *at = view->parameters; at && *at; at++) {
-        const cw_parameter *parameter = *at;
-        if (cw_flags_have(cw_common_flags, parameter->name))
-            continue; /* The server's side of --format. */
-        *CW_PUSH(&flags, cw_flag) = (cw_flag){parameter->name, parameter->argument, parameter->help,
-                                              parameter->variable, CW_FLAG_QUERY};
-    }
+    add_parameters(&flags, view->parameters);
+    add_parameters(&flags, cw_paging_parameters);
     for (const cw_flag *flag = client_flags_of(view); flag && flag->name; flag++)
         *CW_PUSH(&flags, cw_flag) = *flag;
     *CW_PUSH(&flags, cw_flag) = wide_flag;

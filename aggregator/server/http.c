@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/health.h"
+#include "aggregator/views/pacing.h"
 #include "aggregator/views/view.h"
 #include "common/http/metrics.h"
 #include "common/http/runbook.h"
@@ -12,7 +13,6 @@
 #define API_PREFIX "/api/v1/"
 
 enum {
-    MAX_QUERIES = 4,
     MAX_ANSWER_MB = 64,  /* An answer is held in memory, */
     MAX_TRACE_MB = 2000, /* and a trace in a temporary file. */
     MAX_NOTES = 8,
@@ -59,8 +59,11 @@ static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
 {
     cw_array arguments = {0};
     cw_http_each_parameter(a->request, add_argument, &arguments);
-    cw_query query = {
-        .view = view, .arguments = arguments.items, .argument_count = arguments.count};
+    cw_query query = {.view = view,
+                      .arguments = arguments.items,
+                      .argument_count = arguments.count,
+                      .has_asker_left = cw_http_has_client_left,
+                      .asker = a->request};
     cw_error *error = cw_engine_query(engine, &query, &a->json.sink);
     cw_array_free(&arguments);
     if (error && error->code == CW_USAGE && !cw_view_find(view))
@@ -93,7 +96,7 @@ static const cw_http_route routes[] = {
     {.path = API_PREFIX "*",
      .needs = CW_RIGHT_READ,
      .serve = serve_view,
-     .max_running = MAX_QUERIES},
+     .max_running = CW_QUERY_THREADS},
     {.path = "/healthz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
     /* Also on a full disk, where it still answers queries. A server that drains refuses both. */
     {.path = "/readyz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},

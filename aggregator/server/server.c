@@ -5,6 +5,7 @@
 #include "aggregator/health.h"
 #include "aggregator/server/http.h"
 #include "aggregator/server/services.h"
+#include "aggregator/views/pacing.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -41,8 +42,9 @@ static cw_error *bind_grpc(cw_server *server, const cw_server_options *options)
         .methods = cw_services,
         .context = server->engine,
         .gate = server->gate,
-        .worker_count = 8,
+        .worker_count = CW_QUERY_THREADS,
         .max_waiting_calls = 1024,
+        .max_calls = 16384,
         .reply_patience_ns = 300 * CW_SECOND,
         .stream_budget = 4 << 20,
         .total_budget = 32 << 20,

@@ -18,7 +18,8 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undef
                         const cw_error *error)
 {
     if (error && error->code != CW_CORRUPT) {
-        cw_rpc_answer(ticket, NULL, 0, &(cw_error){CW_UNAVAILABLE, error->message});
+        cw_code code = error->code == CW_FULL ? CW_FULL : CW_UNAVAILABLE;
+        cw_rpc_answer(ticket, NULL, 0, &(cw_error){code, error->message});
         return;
     }
     /* A refusal may quote the request, and other clients reject text that is not UTF-8. */
@@ -38,6 +39,15 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undef
 static void submit_ingest(void *engine, cw_rpc_ticket *ticket, const void *request, size_t size)
 {
     cw_engine_submit(engine, request, size, acknowledge, ticket);
+}
+
+static cw_error *decode_query(cw_rpc_call *call, const void *request, size_t size,
+                              cw_decoded_query *decoded)
+{
+    CW_TRY(cw_query_decode(request, size, decoded));
+    decoded->query.has_asker_left = cw_rpc_has_client_left;
+    decoded->query.asker = call;
+    return NULL;
 }
 
 typedef struct {
@@ -81,7 +91,7 @@ static cw_error *take_note(cw_sink *sink, const char *text)
 static cw_error *serve_run(void *engine, cw_rpc_call *call, const void *request, size_t size)
 {
     cw_decoded_query decoded;
-    CW_TRY(cw_query_decode(request, size, &decoded));
+    CW_TRY(decode_query(call, request, size, &decoded));
     page_sink pages = {.sink = {take_columns, take_row, take_note}, .call = call};
     cw_error *error = cw_engine_query(engine, &decoded.query, &pages.sink);
     if (!error)
@@ -111,7 +121,7 @@ static cw_error *send_block(void *call, const void *block, size_t size)
 static cw_error *serve_export(void *engine, cw_rpc_call *call, const void *request, size_t size)
 {
     cw_decoded_query decoded;
-    CW_TRY(cw_query_decode(request, size, &decoded));
+    CW_TRY(decode_query(call, request, size, &decoded));
     cw_error *error = cw_engine_export(engine, &decoded.query, send_block, call);
     cw_decoded_query_free(&decoded);
     return error;

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -43,6 +44,15 @@ void cw_http_each_parameter(const cw_http_request *request, cw_http_parameter_fn
 {
     MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, pass_parameter,
                               &(parameter_taker){take, context});
+}
+
+bool cw_http_has_client_left(void *request)
+{
+    const cw_http_request *self = request;
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    return *self->cut_off ||
+           (info && poll(&(struct pollfd){.fd = info->connect_fd, .events = POLLRDHUP}, 1, 0) > 0);
 }
 
 static cw_error *cannot_hold(void)
@@ -151,6 +161,10 @@ static unsigned status_of(const cw_error *error)
         return MHD_HTTP_NOT_FOUND;
     case CW_UNAVAILABLE:
         return MHD_HTTP_SERVICE_UNAVAILABLE;
+    case CW_TIMED_OUT:
+        return MHD_HTTP_GATEWAY_TIMEOUT;
+    case CW_FULL:
+        return MHD_HTTP_INSUFFICIENT_STORAGE;
     default:
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
     }

@@ -3,6 +3,7 @@
  * are decoded, may be any bytes, and last until the route returns. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "common/error.h"
@@ -18,6 +19,9 @@ const char *cw_http_parameter(const cw_http_request *request, const char *name);
 typedef void cw_http_parameter_fn(void *context, const char *name, const char *value);
 void cw_http_each_parameter(const cw_http_request *request, cw_http_parameter_fn *take,
                             void *context);
+
+/* Whether the client of a cw_http_request has hung up, or the server is being freed. */
+bool cw_http_has_client_left(void *request);
 
 /* Adds to the body of a cw_http_request; it is a cw_write_fn. Fails once the server is being freed.
  * The route bounds the size. */

@@ -263,8 +263,8 @@ static const char *root_cause(const char *details, bool uses_tls)
 static cw_error *explain(const cw_call *call, const char *details)
 {
     cw_code code = cw_grpc_code_of(call->status);
-    if (call->status == GRPC_STATUS_DEADLINE_EXCEEDED)
-        return cw_error_new(code, "%s did not answer in time", call->address);
+    if (code == CW_TIMED_OUT && strcmp(details, "Deadline Exceeded") == 0) /* gRPC's own words. */
+        return cw_error_new(CW_UNAVAILABLE, "%s did not answer in time", call->address);
     if (call->status == GRPC_STATUS_UNIMPLEMENTED)
         return cw_error_new(code, "%s does not offer this service: is it a commwatch aggregator?",
                             call->address);

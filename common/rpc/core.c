@@ -25,9 +25,10 @@ static const struct {
     {CW_UNAVAILABLE, GRPC_STATUS_UNAVAILABLE},
     {CW_DENIED, GRPC_STATUS_PERMISSION_DENIED},
     {CW_DENIED, GRPC_STATUS_UNAUTHENTICATED},
-    /* Only gRPC itself gives these. */
+    {CW_FULL, GRPC_STATUS_RESOURCE_EXHAUSTED},
+    {CW_TIMED_OUT, GRPC_STATUS_DEADLINE_EXCEEDED},
+    /* Only gRPC itself gives this. */
     {CW_UNAVAILABLE, GRPC_STATUS_CANCELLED},
-    {CW_UNAVAILABLE, GRPC_STATUS_DEADLINE_EXCEEDED},
 };
 
 static void discard_log(gpr_log_func_args *line)

@@ -30,6 +30,7 @@ cw_rpc_server *cw_rpc_server_new(const cw_rpc_server_options *options)
     TAILQ_INIT(&server->starved);
     for (size_t i = 0; i < CW_COUNT(server->pools); i++) {
         server->pools[i].server = server;
+        server->pools[i].most_workers = i ? options->inner_worker_count : options->worker_count;
         pthread_cond_init(&server->pools[i].work, NULL);
         TAILQ_INIT(&server->pools[i].waiting);
     }
@@ -155,21 +156,28 @@ static void *run_worker(void *argument)
             pool->waiting_count--;
             cw_rpc_call_serve(call);
         } else {
+            pool->idle_count++;
             pthread_cond_wait(&pool->work, &server->lock);
+            pool->idle_count--;
         }
     }
     pthread_mutex_unlock(&server->lock);
     return NULL;
 }
 
+void cw_rpc_pool_wake(cw_rpc_pool *pool)
+{
+    pthread_cond_signal(&pool->work);
+    if (pool->waiting_count <= pool->idle_count || pool->worker_count == pool->most_workers)
+        return;
+    pool->worker_count++;
+    *CW_PUSH(&pool->server->threads, pthread_t) = cw_thread_start("rpc-worker", run_worker, pool);
+}
+
 static void start_threads(cw_rpc_server *server)
 {
     grpc_server_start(server->server);
     *CW_PUSH(&server->threads, pthread_t) = cw_thread_start("rpc-network", run_network, server);
-    size_t outer = server->options.worker_count;
-    for (size_t i = 0; i < outer + server->options.inner_worker_count; i++)
-        *CW_PUSH(&server->threads, pthread_t) =
-            cw_thread_start("rpc-worker", run_worker, &server->pools[i >= outer]);
 }
 
 void cw_rpc_server_start(cw_rpc_server *server)

@@ -40,13 +40,14 @@ typedef struct {
     const cw_rpc_service *services; /* Borrowed. Ends with a zeroed one. NULL offers no health. */
     const cw_rpc_method *methods;   /* Borrowed. Ends with a zeroed one. */
     void *context;
-    cw_gate *gate; /* Borrowed. Guards HOST:PORT, and ends calls whose right is revoked. */
-    size_t worker_count;
+    cw_gate *gate;       /* Borrowed. Guards HOST:PORT, and ends calls whose right is revoked. */
+    size_t worker_count; /* The most. They are started when they are needed. */
     size_t inner_worker_count; /* With none, inner methods are served like the others. */
     size_t max_waiting_calls;  /* For a worker. Further ones are turned away as CW_UNAVAILABLE. */
     int64_t reply_patience_ns; /* How long a client that does not read may hold a worker. */
-    /* Bytes of unanswered requests at which one stream, or every stream, is no longer read. A read
-     * that is under way still finishes, so each stream may add one more request. */
+    size_t max_calls; /* Of all kinds, or 0 for any number. Further ones are turned away too. */
+    /* Bytes of unanswered requests at which one stream, or every stream, is no longer read. One
+     * that is owed nothing is read all the same, so that others cannot shut it out. */
     size_t stream_budget;
     size_t total_budget;
 } cw_rpc_server_options;
@@ -80,6 +81,9 @@ cw_rpc_take_rest(cw_rpc_call *call,
 
 /* For a `serve`: returns when the server takes no more calls, or at the deadline. */
 void cw_rpc_wait_for_drain(cw_rpc_call *call, int64_t deadline_ns);
+
+/* Whether the client has gone or its deadline has passed. It takes a cw_rpc_call. */
+bool cw_rpc_has_client_left(void *call);
 
 /* Uses up the ticket, from any thread and without blocking. Replies leave in the order of their
  * requests. With an `error`, which is borrowed, the stream ends there instead. */

@@ -110,8 +110,7 @@ static void read_if_possible(cw_rpc_call *call)
     const cw_rpc_server *server = call->server;
     bool wanted = !call->decided && !call->read.busy && !call->read_to_end && !server->draining &&
                   call->charge < server->options.stream_budget;
-    set_starved(call,
-                wanted && call->method->submit && server->charge >= server->options.total_budget);
+    set_starved(call, wanted && call->charge && server->charge >= server->options.total_budget);
     if (wanted && !call->starved)
         start_reading(call);
 }
@@ -147,6 +146,7 @@ void cw_rpc_call_advance(cw_rpc_call *call)
     if (owes_nothing && !call->greet.busy && !call->watch.busy && !call->read.busy &&
         !call->write.busy && !call->finish.busy) {
         TAILQ_REMOVE(&server->calls, call, in_server);
+        server->call_count--;
         pthread_cond_broadcast(&server->settled);
         free_call(call);
     }
@@ -195,6 +195,7 @@ static void accepted(cw_rpc_call *call)
 {
     cw_rpc_server *server = call->server;
     TAILQ_INSERT_TAIL(&server->calls, call, in_server);
+    server->call_count++;
     if (!server->draining)
         cw_rpc_call_expect(server);
     call->method = cw_rpc_health_method(server, call->details.method);
@@ -206,6 +207,9 @@ static void accepted(cw_rpc_call *call)
         refuse(call, GRPC_STATUS_UNIMPLEMENTED, cw_error_new(CW_USAGE, "no such method"));
     else if (call->method->needs == CW_RIGHT_UNSTATED)
         decide(call, cw_error_new(CW_FAILED, "the method does not state which right it needs"));
+    else if (server->options.max_calls && server->call_count > server->options.max_calls)
+        decide(call, cw_error_new(CW_UNAVAILABLE, "the server has its limit of %zu open calls",
+                                  server->options.max_calls));
     call->is_gated = cw_grpc_caller_of(call->call, &call->headers, &call->caller);
     bool is_taken = judge(call);
 
@@ -232,7 +236,7 @@ static void wait_for_worker(cw_rpc_call *call)
         call->serving = true;
         pool->waiting_count++;
         TAILQ_INSERT_TAIL(&pool->waiting, call, in_line);
-        pthread_cond_signal(&pool->work);
+        cw_rpc_pool_wake(pool);
     }
 }
 
@@ -389,6 +393,15 @@ void cw_rpc_wait_for_drain(cw_rpc_call *call, int64_t deadline_ns)
     while (!server->draining && cw_cond_wait_until(&server->settled, &server->lock, deadline_ns))
         continue;
     pthread_mutex_unlock(&server->lock);
+}
+
+bool cw_rpc_has_client_left(void *call)
+{
+    cw_rpc_call *self = call;
+    pthread_mutex_lock(&self->server->lock);
+    bool has_left = self->decided;
+    pthread_mutex_unlock(&self->server->lock);
+    return has_left;
 }
 
 /* Waking them all at once would overshoot the budget by a request each. Those that are left are

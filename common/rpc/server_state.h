@@ -58,6 +58,7 @@ typedef struct {
     pthread_cond_t work; /* `waiting` has grown, or the server's `quitting` is set. */
     struct cw_rpc_calls waiting;
     size_t waiting_count;
+    size_t worker_count, most_workers, idle_count;
 } cw_rpc_pool;
 
 struct cw_rpc_server {
@@ -73,6 +74,7 @@ struct cw_rpc_server {
     pthread_mutex_t lock;
     pthread_cond_t settled; /* A call has gone, or `draining` or `shut_down` is set. */
     struct cw_rpc_calls calls, starved;
+    size_t call_count;
     cw_rpc_pool pools[2]; /* The second is for inner methods. */
     size_t charge;        /* Of unanswered requests, against the total budget. */
     uint64_t healthy;     /* A bit for each of the services. Only the network thread writes it. */
@@ -81,6 +83,9 @@ struct cw_rpc_server {
     bool shut_down; /* gRPC has closed every connection. */
     bool quitting;
 };
+
+/* Finds a worker for a call that has joined the pool. It needs the lock. */
+void cw_rpc_pool_wake(cw_rpc_pool *pool);
 
 /* All five need the lock. The last four may free the call, and the last two may drop the lock for
  * a while. */

@@ -18,6 +18,7 @@ enum {
     TOTAL_BUDGET = 600 * KIB,
     MAX_HELD = 64,
     FLOOD_REPLIES = 1000,
+    MAX_CALLS = 8,
 };
 
 typedef struct {
@@ -83,6 +84,7 @@ static cw_rpc_server *new_server(fixture *f, int64_t patience_ns)
                                                       .context = f,
                                                       .worker_count = 1,
                                                       .max_waiting_calls = 1,
+                                                      .max_calls = MAX_CALLS,
                                                       .reply_patience_ns = patience_ns,
                                                       .stream_budget = STREAM_BUDGET,
                                                       .total_budget = TOTAL_BUDGET});
@@ -271,8 +273,9 @@ TEST(streams_are_not_read_past_their_budgets)
     static const char request[100 * KIB];
     fixture *f = start();
     cw_call *calls[3];
-    /* 256 KiB are passed by a stream's third request, and 600 KiB by the sixth of all. */
-    const size_t held_after[] = {3, 6, 6};
+    /* 256 KiB are passed by a stream's third request, and 600 KiB by the sixth of all. A
+     * stream that is owed nothing still gets one in. */
+    const size_t held_after[] = {3, 6, 7};
     for (size_t i = 0; i < CW_COUNT(calls); i++) {
         calls[i] = connect_to(f, "/t/Hold");
         for (int n = 0; n < 5; n++)
@@ -296,6 +299,18 @@ TEST(streams_are_not_read_past_their_budgets)
     stop(f);
 }
 
+TEST(calls_past_the_limit_are_turned_away)
+{
+    fixture *f = start();
+    cw_call *calls[MAX_CALLS];
+    for (size_t i = 0; i < CW_COUNT(calls); i++)
+        calls[i] = connect_to(f, "/t/Echo");
+    assert_fails(run(f->address, "/t/Echo", "a", "a"), CW_UNAVAILABLE, "limit of 8 open calls");
+    for (size_t i = 0; i < CW_COUNT(calls); i++)
+        cw_call_close(calls[i]);
+    stop(f);
+}
+
 TEST(a_request_past_the_limit_ends_only_its_stream)
 {
     fixture *f = start();
@@ -303,7 +318,7 @@ TEST(a_request_past_the_limit_ends_only_its_stream)
     char *request = cw_alloc(4 * KIB * KIB + 1);
     cw_call_send(call, request, 4 * KIB * KIB + 1);
     free(request);
-    assert_fails(outcome(call), CW_FAILED, "larger than max");
+    assert_fails(outcome(call), CW_FULL, "larger than max");
     assert_ok(run(f->address, "/t/Echo", "a", "a"));
     stop(f);
 }
@@ -376,6 +391,7 @@ int main(void)
         cmocka_unit_test(many_streams_are_open_at_once),
         cmocka_unit_test(replies_keep_the_order_of_requests_until_an_error),
         cmocka_unit_test(streams_are_not_read_past_their_budgets),
+        cmocka_unit_test(calls_past_the_limit_are_turned_away),
         cmocka_unit_test(a_request_past_the_limit_ends_only_its_stream),
         cmocka_unit_test(a_client_that_does_not_read_holds_the_handler_back),
         cmocka_unit_test(a_client_that_never_reads_loses_its_worker),
