@@ -4,10 +4,10 @@ import http.client
 import json
 import ssl
 
-
 import jobs
 import pytest
-from harness import Cluster, wait_for
+from control_plane import TOOLS
+from harness import Client, Cluster, wait_for
 from nodes import IMAGE, Nodes
 
 PATIENCE_S = 600
@@ -163,6 +163,18 @@ def test_each_token_opens_only_its_own_door(site):
     assert admitted("agent", 7462, "commwatch-agent", "/metrics") == {"agent-metrics"}
 
 
+def test_a_reader_sees_all_shards_through_a_forwarded_port(site, tmp_path):
+    forward = ("-n", "commwatch", "port-forward", "service/commwatch", ":7460")
+    tunnel = site.cluster.start(TOOLS / "kubectl", f"--kubeconfig={site.config}", *forward)
+    port = tunnel.wait_for_output(r"127.0.0.1:(\d+)")[1]
+    (tmp_path / "ca").write_text(site.secret("commwatch", "commwatch-tls")["ca.crt"])
+    (tmp_path / "token").write_text(site.secret("commwatch", "commwatch-tokens")["read"])
+    files = ("--tls-ca", tmp_path / "ca", "--token-file", tmp_path / "token")
+    rows = Client("--server", f"localhost:{port}", *files).view("jobs")
+    assert {row["job"] for row in rows} == {"team/melt", "locked/small"}
+    tunnel.stop()
+
+
 def test_the_slow_rank_of_the_torchrun_example_is_named(site):
     if not (jobs.TORCH / "installed").exists():
         pytest.skip("PyTorch is not installed; './run heavy' does that")
@@ -176,3 +188,12 @@ def test_no_daemon_was_restarted(site):
     assert [pod["status"]["containerStatuses"][0]["restartCount"] for pod in pods] == [0] * 4
     assert [row["agent"] for row in site.view("nodes")] == ["ok", "ok"]
     print(site.cli("jobs"), site.cli("nodes"), sep="\n")
+
+
+def test_a_patched_job_is_watched_without_the_policy_and_without_tls(site):
+    site.upgrade(replicas=2, insecure=True, ipv6=True, join={"policy": False})
+    patch = site.get("commwatch", "configmap/commwatch-join")["data"]["node"]
+    flags = ("--local", "-f", "-", "-o", "json", "--patch", patch.replace("CONTAINER", "trainer"))
+    job = jobs.in_one_pod("patched", steps=40, slow_rank=3)
+    site.run_pods("team", json.loads(site.kubectl("patch", *flags, input=job).stdout))
+    assert site.slow_rank("team/patched") == ([3], site.hosts("team", "patched"))

@@ -105,6 +105,15 @@ def test_an_upgrade_adds_shards_and_keeps_every_credential(kube, tmp_path):
     assert is_valid_for(new, "watch.example", tmp_path)
 
 
+def test_a_token_that_is_removed_is_replaced_alone(kube):
+    old = kube.secret("commwatch", "commwatch-tokens")
+    removal = json.dumps({"data": {"read": None}})
+    kube.kubectl("patch", "-n", "commwatch", "secret/commwatch-tokens", "--patch", removal)
+    kube.install(VALUES)
+    new = kube.secret("commwatch", "commwatch-tokens")
+    assert {name for name in old if new[name] != old[name]} == {"read"}
+
+
 def test_nodes_and_sidecars_get_no_credential_that_reads(kube):
     server = mounted_secrets(kube, pod_of(kube, "statefulset/commwatch-aggregator"))
     node = mounted_secrets(kube, pod_of(kube, "daemonset/commwatch-agent"))

@@ -16,6 +16,9 @@ fullnameOverride: ""
 # Aggregators. Each holds whole jobs, on a volume of its own. Raise it at any time.
 replicas: 1
 
+# Listen on IPv6 too. It is off because some GPU nodes' kernels have none.
+ipv6: false
+
 # No TLS and no tokens: whoever reaches an aggregator may do anything.
 insecure: false
 

@@ -93,6 +93,10 @@ readinessProbe:
 {{- end }}
 {{- end }}
 
+{{- define "commwatch.everywhere" -}}
+{{ ternary "[::]" "0.0.0.0" .Values.ipv6 }}
+{{- end }}
+
 {{/* Names end at "svc", so they hold under any cluster domain. */}}
 {{- define "commwatch.host" -}}
 {{ include "commwatch.name" . }}.{{ .Release.Namespace }}.svc

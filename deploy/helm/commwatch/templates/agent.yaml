@@ -42,7 +42,7 @@ spec:
           command: [commwatch-agent]
           args:
             - --node=$(NODE_NAME)
-            - --http=[::]:7462
+            - --http={{ include "commwatch.everywhere" . }}:7462
             {{- if not .Values.insecure }}
             - --http-tls-cert=/etc/commwatch/tls.crt
             - --http-tls-key=/etc/commwatch/tls.key

@@ -38,8 +38,8 @@ spec:
           command: [commwatch-aggregator]
           args:
             - --data=/var/lib/commwatch/store
-            - --listen=[::]:7460
-            - --http=[::]:7461
+            - --listen={{ include "commwatch.everywhere" . }}:7460
+            - --http={{ include "commwatch.everywhere" . }}:7461
             {{- if .Values.insecure }}
             - --insecure
             {{- else }}
