@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/json_sink.h"
 #include "common/memory.h"
+#include "common/unicode.h"
 
 static const char *const level_names[] = {"info", "warning", "error"};
 
@@ -45,14 +46,12 @@ cw_error *cw_log_parse_format(const char *text, void *format)
     return NULL;
 }
 
-static void write_text(cw_log_level level, char *message)
+static void write_text(cw_log_level level, const char *message)
 {
     static const char *const labels[] = {"", "warning: ", "error: "};
-    for (char *c = message; *c; c++) {
-        if ((unsigned char)*c < ' ' || *c == 0x7f)
-            *c = '?';
-    }
-    fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, labels[level], message);
+    char *safe = cw_safe_text(message);
+    fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, labels[level], safe);
+    free(safe);
 }
 
 /* RFC 3339, in UTC, to the millisecond. */

@@ -10,6 +10,7 @@
 #include "agent/importers/events_layout.h"
 #include "common/json_sink.h"
 #include "common/memory.h"
+#include "common/unicode.h"
 
 enum {
     MEMBER_TEXT_SIZE = 32, /* A rank, a time and their commas, with room left for the names. */
@@ -190,6 +191,27 @@ static void begin_line(yajl_gen json, cw_line_type type, const void *record,
     }
 }
 
+/* yajl escapes only what JSON must, and a terminal acts on more. */
+static bool write_escaped(const char *text, FILE *out)
+{
+    const char *unwritten = text;
+    while (*text) {
+        if ((unsigned char)*text < 0x7f) {
+            text++;
+            continue;
+        }
+        cw_character next = cw_character_at(text);
+        if (next.valid && cw_is_control(next.code)) {
+            fwrite(unwritten, 1, (size_t)(text - unwritten), out);
+            fprintf(out, "\\u%04x", next.code);
+            unwritten = text + next.size;
+        }
+        text += next.size;
+    }
+    fwrite(unwritten, 1, (size_t)(text - unwritten), out);
+    return !ferror(out);
+}
+
 static void drain(cw_events_writer *writer, size_t threshold)
 {
     const unsigned char *text;
@@ -197,7 +219,7 @@ static void drain(cw_events_writer *writer, size_t threshold)
     yajl_gen_get_buf(writer->json, &text, &size);
     if (size <= threshold)
         return;
-    if (!writer->errnum && fwrite(text, 1, size, writer->out) != size)
+    if (!writer->errnum && !write_escaped((const char *)text, writer->out))
         writer->errnum = errno;
     yajl_gen_clear(writer->json);
 }
