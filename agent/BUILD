@@ -90,6 +90,8 @@ cc_library(
         "job_log.h",
         "rings.c",
         "rings.h",
+        "rings_folder.c",
+        "rings_folder.h",
     ],
     hdrs = ["agent.h"],
     deps = [

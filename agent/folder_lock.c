@@ -28,15 +28,21 @@ cw_error *cw_folder_lock(const char *path, const char *role, int *fd)
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return cw_error_errno(errno, "cannot open the %s folder %s", role, path);
-    if (lock(folder)) {
+    cw_error *error = cw_folder_lock_open(folder, path, role);
+    if (error)
+        close(folder);
+    else
         *fd = folder;
+    return error;
+}
+
+cw_error *cw_folder_lock_open(int fd, const char *path, const char *role)
+{
+    if (lock(fd))
         return NULL;
-    }
-    int status = errno;
-    close(folder);
-    if (status == EWOULDBLOCK)
+    if (errno == EWOULDBLOCK)
         return cw_error_new(CW_FAILED, "another agent is using the %s folder %s", role, path);
-    return cw_error_errno(status, "cannot lock the %s folder %s", role, path);
+    return cw_error_errno(errno, "cannot lock the %s folder %s", role, path);
 }
 
 bool cw_folder_is_locked(int fd)

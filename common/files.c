@@ -16,9 +16,9 @@ enum {
 };
 
 /* Returns an errno. What is later synced in a new folder is only as safe as the folder's name. */
-static int make_folder(const char *path)
+static int make_folder(const char *path, mode_t mode)
 {
-    if (mkdir(path, 0777) != 0)
+    if (mkdir(path, mode) != 0)
         return errno == EEXIST ? 0 : errno;
     char *parent = cw_format("%s/..", path);
     int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -34,12 +34,12 @@ static int make_folders(char *path)
 {
     for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        int status = *path ? make_folder(path) : 0;
+        int status = *path && slash[strspn(slash + 1, "/") + 1] ? make_folder(path, 0777) : 0;
         *slash = '/';
         if (status)
             return status;
     }
-    return make_folder(path);
+    return make_folder(path, 0700);
 }
 
 cw_error *cw_make_writable_folder(const char *path)
@@ -63,6 +63,12 @@ cw_error *cw_make_writable_folder(const char *path)
         return error;
     cw_error_free(error);
     return NULL;
+}
+
+bool cw_folder_is_shared(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_mode & S_IWGRP && !(status.st_mode & S_ISVTX);
 }
 
 const char *cw_temporary_folder(void)

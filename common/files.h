@@ -1,12 +1,18 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "common/error.h"
 
 /* Creates `path` and its parents if need be, so that they survive a loss of power, and checks that
- * files can be made in it. A full disk passes that check, since it may not stay full. */
+ * files can be made in it. A new `path` is private. A full disk passes that check, since it may not
+ * stay full. */
 CW_MUST_USE cw_error *cw_make_writable_folder(const char *path);
+
+/* Whether its owner has given the folder to a group, whose members may then use what we put in it.
+ */
+bool cw_folder_is_shared(const char *path);
 
 /* TMPDIR, else /tmp. */
 const char *cw_temporary_folder(void);

@@ -20,6 +20,8 @@
 /* Written under another name first, so that a crash cannot leave an empty file. */
 static cw_error *write_format(const char *folder, int folder_fd)
 {
+    /* RocksDB would make it readable by all, as the store's own folder may be. */
+    mkdirat(folder_fd, "db", cw_folder_is_shared(folder) ? 0770 : 0700);
     int fd = openat(folder_fd, FORMAT_FILE ".new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     cw_error *error = NULL;
     if (fd < 0 || dprintf(fd, FORMAT_PREFIX "%d\n", CW_STORE_FORMAT) < 0 || fsync(fd) != 0 ||

@@ -133,13 +133,36 @@ static int open_folder(const char *folder)
     return fd;
 }
 
+static bool look_at(int folder_fd, const char *name, struct statx *status)
+{
+    int how = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+    return statx(folder_fd, name, how, STATX_TYPE | STATX_MODE | STATX_UID, status) == 0;
+}
+
+static bool is_a_strangers(const struct statx *status)
+{
+    return status->stx_uid != 0 && status->stx_uid != geteuid();
+}
+
+/* Whether any user could have put the folder there, or a link to it. A mount is an operator's. */
+static bool may_be_planted(const char *folder, int folder_fd, const struct statx *status)
+{
+    struct statx link, parent;
+    if (!look_at(AT_FDCWD, folder, &link) || !look_at(folder_fd, "..", &parent))
+        return true;
+    bool is_mount = parent.stx_dev_major != status->stx_dev_major ||
+                    parent.stx_dev_minor != status->stx_dev_minor;
+    return (S_ISLNK(link.stx_mode) && is_a_strangers(&link)) ||
+           (is_a_strangers(status) && parent.stx_mode & S_IWOTH && !is_mount);
+}
+
 /* Whoever can write a ring can cut it short under the job. So it is private, unless the folder is
  * set-group-id: that is how an operator admits an agent that is neither root nor the job's user. */
 static mode_t mode_in(int folder_fd)
 {
     struct statx status;
-    bool shared = statx(folder_fd, "", AT_EMPTY_PATH, STATX_MODE, &status) == 0 &&
-                  (status.stx_mode & S_ISGID);
+    bool shared = look_at(folder_fd, "", &status) && (status.stx_mode & S_ISGID) &&
+                  !may_be_planted(cw_ring_folder(), folder_fd, &status);
     return shared ? 0660 : 0600;
 }
 
@@ -214,12 +237,12 @@ static uint64_t random_id(void)
     return id >> 1 | 1;
 }
 
-static void stamp(cw_ring_identity *identity, uint64_t id, uint64_t capacity)
+static void stamp(cw_ring_identity *identity, uint64_t capacity)
 {
     identity->magic = CW_RING_MAGIC;
     identity->version = CW_RING_VERSION;
     identity->capacity = capacity;
-    identity->id = id;
+    identity->id = random_id();
     identity->incarnation = random_id();
     identity->pid = getpid();
     identity->started_ns = read_clock(CLOCK_MONOTONIC);
@@ -235,16 +258,17 @@ static bool create_in(int folder_fd, cw_ring *ring, const cw_ring_identity *iden
         errno = ENOSPC;
         return false;
     }
-    uint64_t id = random_id();
+    /* Every user sees the name. One who knew the id could send records in this ring's stead. */
+    uint64_t label = random_id();
     char draft[48], name[48];
-    snprintf(draft, sizeof draft, "%016" PRIx64 CW_RING_DRAFT_SUFFIX, id);
-    snprintf(name, sizeof name, "%016" PRIx64 CW_RING_SUFFIX, id);
+    snprintf(draft, sizeof draft, "%016" PRIx64 CW_RING_DRAFT_SUFFIX, label);
+    snprintf(name, sizeof name, "%016" PRIx64 CW_RING_SUFFIX, label);
 
     ring->fd = create_locked(folder_fd, draft);
     ring->file = ring->fd < 0 ? NULL : map_allocated(ring->fd, &ring->capacity);
     if (ring->file) {
         ring->file->identity = *identity;
-        stamp(&ring->file->identity, id, ring->capacity);
+        stamp(&ring->file->identity, ring->capacity);
         if (renameat(folder_fd, draft, folder_fd, name) == 0)
             return true;
     }

@@ -4,6 +4,11 @@
 
 #include "agent/collectors/reader/internal.h"
 
+enum {
+    /* While nobody takes them, only a ring that is rewritten on purpose gathers so many. */
+    MOST_UNANNOUNCED = 4 * CW_RING_GROUPS
+};
+
 static void learn(cw_known_text *known, const char *text, size_t size)
 {
     free(known->text);
@@ -87,6 +92,10 @@ static void take_group(cw_ring_reader *reader, cw_ring_group *shared, cw_known_g
 {
     cw_ring_group_definition copy;
     uint32_t version = known->version;
+    if (reader->members.of[CW_MEMBER].count >= MOST_UNANNOUNCED) {
+        reader->changing = true;
+        return;
+    }
     if (!take(reader, &shared->version, &version, &copy, &shared->definition, sizeof copy) ||
         copy.rank >= CW_RING_RANKS || !reader->ranks[copy.rank].version)
         return;

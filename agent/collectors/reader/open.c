@@ -1,14 +1,16 @@
 /* Finding out whether a file is a ring. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "agent/collectors/reader/internal.h"
 #include "common/clock.h"
 #include "common/memory.h"
 
-#define MOST_SLOTS (UINT64_C(1) << 26)
+#define MOST_SLOTS (UINT64_C(1) << 23) /* 1 GiB, the most that a collector makes. */
 #define POSITION_LIMIT (UINT64_C(1) << 62)
 
 enum {
@@ -31,13 +33,19 @@ bool cw_is_ring_name(const char *name)
     return has_suffix(name, CW_RING_SUFFIX) || has_suffix(name, CW_RING_DRAFT_SUFFIX);
 }
 
+/* A second name may be a user's link to a file that is not theirs. */
+static bool is_plain(const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && status->st_nlink <= 1;
+}
+
 static cw_error *open_file(cw_ring_reader *reader, int folder_fd, const char *name,
                            struct stat *status, cw_ring_refusal *refusal)
 {
     /* Look before opening, which could disturb a device or a pipe, and again at what was opened. */
     *refusal = CW_RING_UNREADABLE;
     int failed = fstatat(folder_fd, name, status, AT_SYMLINK_NOFOLLOW);
-    if (!failed && S_ISREG(status->st_mode)) {
+    if (!failed && is_plain(status)) {
         reader->fd = openat(folder_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
         failed = reader->fd < 0 || fstat(reader->fd, status);
     }
@@ -45,7 +53,9 @@ static cw_error *open_file(cw_ring_reader *reader, int folder_fd, const char *na
         *refusal = errno == ENOENT ? CW_RING_NOT_READY : CW_RING_UNREADABLE;
         return cw_error_errno(errno, "cannot open it");
     }
-    return S_ISREG(status->st_mode) ? NULL : cw_error_new(CW_FAILED, "not a regular file");
+    if (is_plain(status))
+        return NULL;
+    return cw_error_new(CW_FAILED, S_ISREG(status->st_mode) ? "a hard link" : "not a regular file");
 }
 
 static cw_error *refuse_draft(int fd, const struct stat *status, cw_ring_refusal *refusal)
@@ -190,6 +200,22 @@ void cw_ring_reader_close(cw_ring_reader *reader)
     free((char *)reader->source.job);
     free((char *)reader->source.attempt_token);
     free(reader);
+}
+
+bool cw_ring_reader_is_hollow(const cw_ring_reader *reader)
+{
+    struct stat status;
+    struct statfs system;
+    return fstat(reader->fd, &status) == 0 && status.st_blocks * S_BLKSIZE < status.st_size &&
+           fstatfs(reader->fd, &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+bool cw_ring_reader_is_named(const cw_ring_reader *reader, int folder_fd, const char *name)
+{
+    struct stat held, named;
+    return fstat(reader->fd, &held) == 0 &&
+           fstatat(folder_fd, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           held.st_ino == named.st_ino && held.st_dev == named.st_dev;
 }
 
 const cw_ring_source *cw_ring_reader_source(const cw_ring_reader *reader)

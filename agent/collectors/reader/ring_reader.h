@@ -60,12 +60,20 @@ const char *cw_rings_folder(void);
 /* Whether a file of this name is a ring, or one in the making. */
 bool cw_is_ring_name(const char *name);
 
-/* Opens `name` in the folder `folder_fd`, following no link. On an error, sets `refusal`. */
+/* Opens `name` in the folder `folder_fd`, following no link, hard or symbolic. On an error, sets
+ * `refusal`. */
 CW_MUST_USE cw_error *cw_ring_reader_open(int folder_fd, const char *name, cw_ring_reader **reader,
                                           cw_ring_refusal *refusal);
 
 /* Leaves the file where it is. Accepts NULL. */
 void cw_ring_reader_close(cw_ring_reader *reader);
+
+/* Whether the file lies in memory and has holes, as no collector's does. Reading them would fill
+ * them at our expense. */
+bool cw_ring_reader_is_hollow(const cw_ring_reader *reader);
+
+/* Whether `name` in that folder is still this very file. */
+bool cw_ring_reader_is_named(const cw_ring_reader *reader, int folder_fd, const char *name);
 
 /* Fixed when the ring is opened. */
 const cw_ring_source *cw_ring_reader_source(const cw_ring_reader *reader);
