@@ -25,7 +25,7 @@ static inline int64_t cw_sum(int64_t a, int64_t b)
     int64_t sum;
     if (a == CW_NULL || b == CW_NULL)
         return cw_max(a, b);
-    if (__builtin_add_overflow(a, b, &sum))
+    if (__builtin_add_overflow(a, b, &sum) || sum == CW_NULL)
         return a < 0 ? CW_NULL + 1 : INT64_MAX;
     return sum;
 }

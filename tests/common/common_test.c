@@ -12,6 +12,7 @@
 
 TEST(sums_pass_over_the_unknown_and_never_wrap)
 {
+    assert_int_equal(cw_minus(CW_NULL + 1, 1), CW_NULL + 1);
     assert_true(cw_sum(CW_NULL, CW_NULL) == CW_NULL);
     assert_int_equal(cw_sum(CW_NULL, -4), -4);
     assert_int_equal(cw_sum(INT64_MAX - 1, 5), INT64_MAX);
