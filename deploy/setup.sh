@@ -6,11 +6,13 @@ set -euo pipefail
 declare -A DEBIAN=(
     [build]="build-essential bazel-bootstrap libgrpc-dev libprotobuf-c-dev protobuf-c-compiler
         librocksdb-dev libyajl-dev libzstd-dev zlib1g-dev libxxhash-dev libmicrohttpd-dev
-        libsqlite3-dev libcsv-dev libisal-dev libcmocka-dev
+        libsqlite3-dev libcsv-dev libisal-dev libcmocka-dev libgnutls28-dev
         openmpi-bin libopenmpi-dev mpich libmpich-dev"
     [test]="python3 python3-pytest python3-pytest-xdist python3-grpcio python3-grpc-tools
-        python3-protobuf python3-pyte python3-venv lammps"
+        python3-protobuf python3-pyte python3-venv python3-cryptography lammps
+        e2fsprogs iproute2 libeatmydata1 util-linux"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
+    [sanitize]="clang libclang-rt-dev llvm python3"
     [bench]="python3-venv"
     [package]="debhelper python3-setuptools python3-wheel"
     [package-test]="git iproute2 lintian man-db pkgconf python3-yaml"
@@ -30,6 +32,7 @@ compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SK
     mpich-devel sqlite-devel libcsv-devel isa-l-devel
     for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools python3-pyte
                lammps-openmpi
+    for sanitizers and fuzzing: clang compiler-rt llvm libtsan
     for lint:  git clang-tools-extra ShellCheck
   Arch:
     base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi

@@ -213,7 +213,8 @@ static bool take_turn(cw_store *store)
         while (!store->has_turn && cw_cond_wait_until(&store->changed, &store->mutex, until_ns))
             continue;
     }
-    store->wants_turn = store->evicts = false;
+    store->evicts = false;
+    store->wants_turn = false;
     bool has_turn = store->has_turn;
     pthread_mutex_unlock(&store->mutex);
     return has_turn;

@@ -42,3 +42,8 @@ unit_test(
     "stall_ends_test",
     "stall_gaps_test",
 ]]
+
+unit_test(
+    name = "catalog_test",
+    deps = ["//aggregator/analysis"],
+)
