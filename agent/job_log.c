@@ -136,7 +136,7 @@ static bool read_piece(cw_job_log *log, char *buffer, const cw_import_options *o
     if (!size)
         return false;
     cw_input *input = cw_input_over((cw_bytes){buffer, size});
-    cw_nccl_log_read(log->parsed, input, options);
+    cw_nccl_log_read(log->parsed, "NCCL_DEBUG_FILE", input, options);
     cw_input_close(input);
     log->offset += (off_t)size;
     return true;

@@ -1,8 +1,11 @@
 /* Which records analysis can use. Everything past this check may rely on it. */
+#include "proto/limits.h"
 #include "proto/model.h"
 #include "proto/op_types.h"
 
-#define RANK_RANGE " must be from 0 to 16777215"
+#define RANK_RANGE " must be " CW_RANK_RANGE
+
+_Static_assert(CW_MAX_RANKS == 1048576, "as the messages say");
 
 static bool absent_or_below(int64_t value, int64_t limit)
 {
@@ -120,7 +123,7 @@ static const char *member_fault(const cw_member *member)
     if (member->group == CW_NULL)
         return "group is missing";
     if (member->size == 0 || !absent_or_below(member->size, CW_MAX_RANKS + 1))
-        return "size must be from 1 to 16777216";
+        return "size must be from 1 to 1048576";
     if (!absent_or_below(member->local_rank, cw_or(member->size, CW_MAX_RANKS)))
         return "local_rank is outside the group";
     return NULL;
@@ -133,7 +136,7 @@ static const char *route_fault(const cw_route *route)
     if (route->group == CW_NULL && route->part != CW_ROUTE_CONNECTION)
         return "group is missing";
     if (route->size == 0 || !absent_or_below(route->size, CW_MAX_RANKS + 1))
-        return "size must be from 1 to 16777216";
+        return "size must be from 1 to 1048576";
     int64_t size = cw_or(route->size, CW_MAX_RANKS);
     if (route->local_rank == CW_NULL || (route->peer == CW_NULL && route->part != CW_ROUTE_MEMBER))
         return "local_rank or peer is missing";

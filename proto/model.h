@@ -9,7 +9,7 @@
 #include "proto/schema.h"
 #include "proto/symbols.h"
 
-#define CW_MAX_RANKS (INT64_C(1) << 24)
+#define CW_MAX_RANKS (INT64_C(1) << 20)
 #define CW_MAX_TIME_NS (INT64_C(1) << 62) /* Times lie strictly between minus and plus this. */
 
 #define CW_IMPORT_TOKEN "import" /* The attempt token of files, unless the user gives one. */

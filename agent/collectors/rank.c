@@ -6,7 +6,7 @@
 #include "agent/collectors/text.h"
 
 enum {
-    RANK_LIMIT = 1 << 24
+    RANK_LIMIT = 1 << 20
 };
 
 typedef struct {

@@ -121,6 +121,11 @@ static cw_error *copy_pages(cw_database *database, cw_input *input, extent expec
         database->damage = cw_error_new(
             CW_CORRUPT, "the database is cut short after %" PRIu64 " of %" PRIu64 " bytes",
             size + ahead.size, expected.size);
+    const cw_error *trouble = cw_input_trouble(input);
+    if (trouble && database->damage)
+        database->damage = cw_error_wrap(database->damage, "%s", trouble->message);
+    else if (trouble)
+        database->damage = cw_error_new(CW_CORRUPT, "%s", trouble->message);
     return fflush(copy) ? cw_scratch_error(errno) : NULL;
 }
 

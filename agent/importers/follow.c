@@ -9,6 +9,7 @@
 #include "agent/importers/events_layout.h"
 #include "agent/importers/format.h"
 #include "agent/importers/nccl/log_line.h"
+#include "agent/importers/unzip.h"
 #include "common/memory.h"
 
 enum {
@@ -35,7 +36,9 @@ static cw_error *read_more(gzFile stream, size_t size, cw_array *bytes)
     int got = gzread(stream, cw_array_grow(bytes, 1, size), (unsigned)size), errnum = errno, code;
     bytes->count -= size - (size_t)cw_max(got, 0);
     gzerror(stream, &code);
-    return code == Z_ERRNO ? cw_error_errno(errnum, "cannot read it") : NULL;
+    return code == Z_ERRNO ? cw_error_errno(errnum, "cannot read it")
+                           : cw_unzip_check_size((uint64_t)gzoffset(stream),
+                                                 gzdirect(stream) ? 0 : (uint64_t)gztell(stream));
 }
 
 static cw_error *read_at(gzFile stream, int64_t offset, size_t size, cw_array *bytes)
@@ -137,7 +140,8 @@ static cw_error *survey_piece(const cw_followed *file, cw_bytes piece)
     else if (place->format == CW_LINES_INSPECTOR)
         cw_inspector_survey(&file->nccl->inspector, &place->inspector, input, file->options);
     else
-        cw_nccl_log_read(cw_nccl_files_log(file->nccl, file->path), input, file->options);
+        cw_nccl_log_read(cw_nccl_files_log(file->nccl, file->path), file->path, input,
+                         file->options);
     cw_input_close(input);
     return NULL;
 }

@@ -6,10 +6,11 @@
 
 #include "common/array.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 
 enum {
-    KEPT_DEPTH = 3, /* The line's values, their fields, and those fields' children. */
-    MAX_VALUES = 1 << 20,
+    KEPT_DEPTH = 3,       /* The line's values, their fields, and those fields' children. */
+    MAX_VALUES = 1 << 21, /* Room for a group of all ranks. */
 };
 
 struct cw_json_line {
@@ -36,7 +37,7 @@ static int add(cw_json_line *parser, cw_json_type type, cw_bytes text)
     if (parser->depth < KEPT_DEPTH)
         *CW_PUSH(&parser->values, cw_json) = (cw_json){type, 1, parser->key, text};
     parser->key = (cw_bytes){0};
-    return parser->values.count < MAX_VALUES;
+    return parser->values.count <= MAX_VALUES + 1; /* The first is the line itself. */
 }
 
 static int on_null(void *parser)
@@ -71,8 +72,7 @@ static int descend(cw_json_line *parser, cw_json_type type)
     if (parser->depth < KEPT_DEPTH)
         parser->open[parser->depth] = parser->values.count;
     int go_on = add(parser, type, (cw_bytes){0});
-    parser->depth++;
-    return go_on;
+    return ++parser->depth <= CW_MAX_NESTING && go_on;
 }
 
 static int on_object(void *parser)
@@ -150,7 +150,9 @@ static const char *feed(cw_json_line *parser)
     cw_bytes line = parser->line;
     yajl_status status = yajl_parse(parser->yajl, (const unsigned char *)line.data, line.size);
     if (status == yajl_status_client_canceled)
-        return "the line has more than a million values";
+        return parser->depth > CW_MAX_NESTING
+                   ? "the line is " CW_TOO_DEEP
+                   : "the line has more values than the limit of 2097152";
     if (status != yajl_status_ok)
         return describe_syntax_error(parser);
     /* A newline ends any token, so that nothing is carried over to the next line. */

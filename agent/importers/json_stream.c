@@ -7,13 +7,16 @@
 #include "agent/importers/decimal.h"
 #include "common/array.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 
 enum {
     CHUNK_SIZE = 256 << 10,
-    MAX_DEPTH = 128,
-    MAX_TAKEN_VALUES = 1 << 20,
+    MAX_DEPTH = CW_MAX_NESTING,
+    MAX_TAKEN_VALUES = 1 << 21,
     MAX_TEXT_SIZE = 16 << 20, /* Of one token, and of all in one taken value. */
 };
+
+static const char too_large[] = "one entry is larger than the limit of 16 MiB";
 
 typedef struct {
     const cw_json_reader *reader;
@@ -77,8 +80,10 @@ static void keep(stream *json, cw_json_type type, const void *text, size_t size)
     append_text(&json->texts, text, size);
     *CW_PUSH(&json->values, cw_json) =
         (cw_json){type, 1, {NULL, key_is_kept ? json->key_size : 0}, {NULL, size}};
-    if (json->values.count > MAX_TAKEN_VALUES || json->texts.count > MAX_TEXT_SIZE)
-        json->excess = "one entry is too large";
+    if (json->values.count > MAX_TAKEN_VALUES)
+        json->excess = "one entry has more values than the limit of 2097152";
+    if (json->texts.count > MAX_TEXT_SIZE)
+        json->excess = too_large;
 }
 
 static bool begin_value(stream *json, cw_json_type type, const void *text, size_t size)
@@ -144,7 +149,7 @@ static int descend(stream *json, cw_json_type type)
     if (json->replaying)
         return true;
     if (json->depth == MAX_DEPTH) {
-        json->excess = "it is nested too deeply";
+        json->excess = "it is " CW_TOO_DEEP;
         return false;
     }
     json->open[json->depth] = json->values.count;
@@ -250,7 +255,7 @@ static cw_error *parse(stream *json, cw_input *input)
         cw_input_consume(input, used);
         offset += used;
         if (json->silent_size > (size_t)2 * MAX_TEXT_SIZE)
-            json->excess = "one entry is too large";
+            json->excess = too_large;
         if (status == yajl_status_ok && !json->excess)
             continue;
         size_t passed = status == yajl_status_error ? pass_python_number(json, input, last) : 0;

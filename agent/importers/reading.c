@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "common/memory.h"
+#include "proto/limits.h"
 
 enum {
     MAX_WARNINGS = 20,
@@ -34,15 +35,39 @@ cw_error *cw_reading_flush(cw_reading *reading)
     return error;
 }
 
-static size_t text_size_of(cw_kind kind, const int64_t *fields, const cw_symbols *symbols)
+static cw_error *count_group(cw_reading *reading, cw_symbol group)
+{
+    if (!reading->groups.item_size)
+        reading->groups = CW_MAP(cw_symbol, 1);
+    cw_map_insert(&reading->groups, &group, NULL);
+    if (reading->groups.items.count <= CW_MAX_GROUPS)
+        return NULL;
+    reading->refused = true;
+    return cw_error_new(CW_FAILED, "%s: it has more groups than the limit of %d", reading->name,
+                        CW_MAX_GROUPS);
+}
+
+/* For a record with text that is new to the batch, as any new group's id is. */
+static cw_error *note_texts(cw_reading *reading, cw_kind kind, const int64_t *fields,
+                            const cw_symbols *symbols)
 {
     const cw_schema *schema = cw_kind_schema(kind);
-    size_t size = 0;
     for (size_t i = 0; i < schema->field_count; i++) {
-        if (schema->fields[i].type == CW_FIELD_SYMBOL && fields[i] != CW_NULL)
-            size += strlen(cw_symbols_text(symbols, fields[i])) + sizeof(cw_symbol);
+        if (schema->fields[i].type != CW_FIELD_SYMBOL || fields[i] == CW_NULL)
+            continue;
+        size_t size = strlen(cw_symbols_text(symbols, fields[i]));
+        reading->text_size += size + sizeof(cw_symbol);
+        /* An events file refuses longer ones. A profiler's user cannot rename a kernel. */
+        if (size == CW_MAX_TEXT_SIZE && reading->origin != CW_ORIGIN_FILE &&
+            !reading->has_cut_text) {
+            reading->has_cut_text = true;
+            cw_import_warn(reading->options, "%s: names are cut at the limit of %d bytes",
+                           reading->name, CW_MAX_TEXT_SIZE);
+        }
+        if (strcmp(schema->fields[i].name, "group") == 0)
+            CW_TRY(count_group(reading, fields[i]));
     }
-    return size;
+    return NULL;
 }
 
 /* The file's count of losses is a running total, and must keep its name when the file is copied,
@@ -70,7 +95,7 @@ cw_error *cw_reading_add(cw_reading *reading, uint64_t position, cw_kind kind, c
     size_t known_texts = reading->records.symbols.texts.items.count;
     cw_record *copy = cw_records_copy(&reading->records, kind, record, symbols);
     if (reading->records.symbols.texts.items.count > known_texts)
-        reading->text_size += text_size_of(kind, record, symbols);
+        CW_TRY(note_texts(reading, kind, record, symbols));
     copy->position = position < reading->first ? CW_NULL : (int64_t)position;
     reading->end = position + 1;
     reading->record_count++;
@@ -146,6 +171,7 @@ cw_error *cw_reading_finish(cw_reading *reading)
 void cw_reading_free(cw_reading *reading)
 {
     cw_records_free(&reading->records);
+    cw_map_free(&reading->groups);
 }
 
 void cw_import_warn(const cw_import_options *options, const char *format, ...)

@@ -27,9 +27,11 @@ typedef struct {
     uint64_t added;
     uint64_t skipped;
     uint64_t warnings;
+    cw_map groups; /* Their symbols. */
+    bool has_cut_text;
     uint64_t beginning; /* A hash of the first records. */
     bool has_time;
-    bool refused; /* The `batch` callback has failed. */
+    bool refused; /* The `batch` callback has failed, or a limit is passed. The import ends. */
 } cw_reading;
 
 /* Copies a record that cw_record_fault() accepts, and its text from `symbols`. */

@@ -12,6 +12,9 @@
 enum {
     BUFFER_SIZE = 64 << 10,
     MAGIC_SIZE = 2,
+    /* Captures are of any size, so it is the ratio that tells a bomb. Deflate allows 1032. */
+    FREE_SIZE = 256 << 20,
+    MAX_RATIO = 200,
 };
 
 typedef enum {
@@ -27,6 +30,7 @@ struct cw_unzip {
     int fd;
     stage at;
     uint64_t offset;
+    uint64_t given;
     struct isal_gzip_header header;
     struct inflate_state state; /* Its input is what is left of `buffer`, in any stage. */
     uint8_t buffer[BUFFER_SIZE];
@@ -125,7 +129,17 @@ cw_error *cw_unzip_read(cw_unzip *unzip, void *data, size_t room, size_t *size)
             error = unzip->at == PLAIN ? copy_plain(unzip) : inflate_some(unzip);
     }
     *size = room - unzip->state.avail_out;
-    return error;
+    unzip->given += *size;
+    return error ? error : cw_unzip_check_size(cw_unzip_offset(unzip), unzip->given);
+}
+
+cw_error *cw_unzip_check_size(uint64_t packed, uint64_t unpacked)
+{
+    if (unpacked <= FREE_SIZE + MAX_RATIO * packed)
+        return NULL;
+    return cw_error_new(
+        CW_CORRUPT, "the gzip data unpacks to more than the limit of %d MiB plus %d times its size",
+        FREE_SIZE >> 20, MAX_RATIO);
 }
 
 uint64_t cw_unzip_offset(const cw_unzip *unzip)

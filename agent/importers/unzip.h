@@ -19,3 +19,6 @@ CW_MUST_USE cw_error *cw_unzip_read(cw_unzip *unzip, void *data, size_t room, si
 
 /* How much of the file, as it lies on disk, has been used. */
 uint64_t cw_unzip_offset(const cw_unzip *unzip);
+
+/* CW_CORRUPT if so many bytes of gzip data may not unpack to so many. */
+CW_MUST_USE cw_error *cw_unzip_check_size(uint64_t packed, uint64_t unpacked);

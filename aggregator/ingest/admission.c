@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aggregator/ingest/block_limits.h"
 #include "aggregator/ingest/log.h"
 #include "proto/block.h"
 #include "proto/ingest.pb-c.h"
+#include "proto/limits.h"
 
 enum {
     MAX_NAME_SIZE = 1024,
@@ -29,7 +31,7 @@ void cw_admission_free(cw_admission *admission)
     cw_array_free(&admission->fresh);
 }
 
-static const char *batch_fault(const Commwatch__V1__Batch *batch)
+static const char *batch_fault(const Commwatch__V1__Batch *batch, cw_block_limits *limits)
 {
     const Commwatch__V1__Source *source = batch->source;
     if (!source || !source->id)
@@ -38,9 +40,11 @@ static const char *batch_fault(const Commwatch__V1__Batch *batch)
         return "it names no job";
     if (strlen(source->job) > MAX_NAME_SIZE || strlen(source->attempt_token) > MAX_NAME_SIZE)
         return "its job name or attempt token is longer than the limit of 1024 bytes";
-    if (source->origin > CW_ORIGIN_LIMIT || source->rank >= CW_MAX_RANKS ||
-        source->started_ns <= -CW_MAX_TIME_NS || source->started_ns >= CW_MAX_TIME_NS)
-        return "its origin, rank or start time is out of range";
+    if (source->rank >= CW_MAX_RANKS || source->world_size > CW_MAX_RANKS)
+        return "its rank or world size is past " CW_RANK_LIMIT;
+    if (source->origin > CW_ORIGIN_LIMIT || source->started_ns <= -CW_MAX_TIME_NS ||
+        source->started_ns >= CW_MAX_TIME_NS)
+        return "its origin or start time is out of range";
     if (batch->block.len && !cw_block_is_recognised(batch->block.data, batch->block.len))
         return "its block is of no format that this release reads";
     if (batch->snapshot && batch->n_ranges)
@@ -52,7 +56,15 @@ static const char *batch_fault(const Commwatch__V1__Batch *batch)
             return "its ranges do not ascend";
         reached = range->end;
     }
-    return NULL;
+    return batch->block.len ? cw_block_limits_check(limits, batch->block.data, batch->block.len)
+                            : NULL;
+}
+
+static cw_error *refusal_of(const Commwatch__V1__Batch *batch, const char *fault)
+{
+    const char *job = batch->source && *batch->source->job ? batch->source->job : NULL;
+    return job ? cw_error_new(CW_CORRUPT, "a batch of job %.128s is refused: %s", job, fault)
+               : cw_error_new(CW_CORRUPT, "a batch is refused: %s", fault);
 }
 
 static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch,
@@ -147,18 +159,21 @@ cw_error *cw_admit(cw_admission *admission, cw_submission *submission, int64_t n
     if (message->agent)
         admit_status(&admission->agents, message->agent, now_ns);
     cw_error *error = NULL;
-    const char *refusal = NULL;
+    cw_error *refusal = NULL;
+    cw_block_limits limits = {0};
     for (size_t i = 0; i < message->n_batches && !error; i++) {
-        const char *fault = batch_fault(message->batches[i]);
+        const char *fault = batch_fault(message->batches[i], &limits);
         if (fault) {
-            refusal = fault;
+            refusal = refusal ? refusal : refusal_of(message->batches[i], fault);
             admission->counters->batches_refused++;
         } else {
             error = admit_batch(admission, message->batches[i], now_ns, submission);
         }
     }
     commwatch__v1__ingest_request__free_unpacked(message, NULL);
-    return error || !refusal ? error : cw_error_new(CW_CORRUPT, "a batch is refused: %s", refusal);
+    cw_block_limits_free(&limits);
+    cw_error_free(error ? refusal : NULL);
+    return error ? error : refusal;
 }
 
 bool cw_admission_put(cw_admission *admission, int64_t log_entry, cw_write *write)

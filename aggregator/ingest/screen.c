@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/log.h"
+#include "proto/limits.h"
 
 static void set_lost(cw_catalog *catalog, cw_lost *lost, int64_t count)
 {
@@ -37,6 +38,46 @@ static void count_unusable(cw_catalog *catalog, const cw_logged_batch *batch, in
              batch->fresh.count ? cw_sum(lost->count, count) : cw_max(lost->count, count));
 }
 
+static cw_symbol group_of(cw_kind kind, const void *record)
+{
+    return kind == CW_MEMBER     ? ((const cw_member *)record)->group
+           : kind == CW_OP       ? ((const cw_op *)record)->group
+           : kind == CW_TASK     ? ((const cw_task *)record)->group
+           : kind == CW_REPORTED ? ((const cw_reported *)record)->group
+                                 : CW_NULL;
+}
+
+static const char *excess_of(const cw_catalog *catalog, cw_kind kind, const cw_record *record)
+{
+    cw_symbol group = group_of(kind, record);
+    if (group != CW_NULL && catalog->groups.items.count >= CW_MAX_GROUPS &&
+        !cw_map_find(&catalog->groups, &group))
+        return "past the limit of 1048576 groups";
+    if (group != CW_NULL && catalog->memberships.items.count >= CW_MAX_DEFINITIONS &&
+        !cw_catalog_find_membership(catalog, group, record->rank))
+        return "past the limit of 4194304 memberships";
+    if (kind == CW_ROUTE && catalog->routes.items.count >= CW_MAX_DEFINITIONS)
+        return "past the limit of 4194304 routes";
+    if (kind == CW_LOSS && catalog->losses.items.count >= CW_MAX_DEFINITIONS)
+        return "past the limit of 4194304 counts of losses";
+    return NULL;
+}
+
+/* The catalog grows only after the whole batch is screened, so one batch may overshoot. */
+static bool has_room(cw_catalog *catalog, const cw_logged_batch *batch, cw_kind kind,
+                     const void *record)
+{
+    const char *excess = excess_of(catalog, kind, record);
+    if (!excess)
+        return true;
+    cw_lost *lost = cw_catalog_lost(catalog, batch->rank, batch->source, excess);
+    if (!lost->count)
+        cw_log(CW_LOG_WARNING, "job %s, rank %ld: records are dropped: the attempt is %s",
+               batch->job, (long)batch->rank, excess);
+    set_lost(catalog, lost, lost->count + 1);
+    return false;
+}
+
 static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_records *records)
 {
     for (int kind = 0; kind < CW_KIND_COUNT; kind++)
@@ -64,6 +105,8 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
                 unusable++;
                 continue;
             }
+            if (!has_room(catalog, batch, kind, record))
+                continue;
             record->position = CW_NULL;
             if (!batch->incarnation || !cw_origin_is_collector(record->origin))
                 record->origin = batch->origin;

@@ -3,6 +3,7 @@
 
 #include "common/memory.h"
 #include "proto/block.h"
+#include "proto/outline.h"
 #include "tests/support.h"
 
 static int64_t random_value(uint64_t *seed, uint64_t style, int64_t previous)
@@ -63,6 +64,31 @@ TEST(any_records_come_back_as_they_were)
         cw_records_free(&sent);
         cw_records_free(&received);
         cw_array_free(&block);
+    }
+}
+
+/* Admission goes by the outline, and the worker by the decoder. */
+TEST(the_outline_counts_what_the_decoder_gives_and_no_fewer_after_damage)
+{
+    for (uint64_t round = 0; round < 400; round++) {
+        uint64_t seed = round;
+        cw_records sent = {0}, received = {0};
+        cw_array block = {0}, scratch = {0};
+        fill_randomly(&sent, &seed, round % 50 ? 2 : 3000);
+        cw_records_encode(&sent, &block);
+        assert_int_equal(cw_block_outline_of(block.items, block.count, &scratch).rows,
+                         cw_records_count(&sent));
+        assert_int_equal(cw_block_content_size(block.items, block.count),
+                         scratch.count ? scratch.count : block.count - 2);
+        *CW_AT(&block, uint8_t, 2 + random_below(&seed, block.count - 2)) =
+            (uint8_t)random_below(&seed, 256);
+        cw_error_free(cw_records_decode(block.items, block.count, CW_MAX_BATCH_RECORDS, &received));
+        assert_true(cw_block_outline_of(block.items, block.count, &scratch).rows >=
+                    cw_records_count(&received));
+        cw_records_free(&sent);
+        cw_records_free(&received);
+        cw_array_free(&block);
+        cw_array_free(&scratch);
     }
 }
 
@@ -140,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_records_come_back_as_they_were),
+        cmocka_unit_test(the_outline_counts_what_the_decoder_gives_and_no_fewer_after_damage),
         cmocka_unit_test(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped),
         cmocka_unit_test(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded),
         cmocka_unit_test(text_is_made_clean_once),

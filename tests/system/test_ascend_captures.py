@@ -110,7 +110,7 @@ def test_rank_is_refused_for_several_ranks(imported, tmp_path, make):
     job.client.run("analyze", tmp_path, "--rank", 1, status=2)
 
 
-@pytest.mark.parametrize("text", ["-1", "two", "1,2", "16777216", ""])
+@pytest.mark.parametrize("text", ["-1", "two", "1,2", "1048576", ""])
 def test_rank_must_be_a_rank(imported, tmp_path, text):
     assert "--rank" in imported(Rank(0).write(tmp_path), f"--rank={text}", status=2).message
 

@@ -9,12 +9,14 @@
 #include "agent/importers/ascend/names.h"
 #include "agent/importers/json_stream.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 
 typedef struct {
     cw_ascend_import *import;
     cw_ascend_capture *capture;
     cw_ascend_facts facts;
     cw_array versions, settings; /* Lines of name=value. */
+    bool is_past_limit;          /* Of the file at hand. */
 } description;
 
 static void add_line(cw_array *lines, const char *name, const cw_json *value)
@@ -71,6 +73,7 @@ static cw_error *take_field(void *context, const cw_json_path *path, const cw_js
     } else if (strcmp(key, "parallel_group_info") == 0 && path->depth == 2) {
         cw_ascend_take_group(self->import, &self->capture->places, path->keys[1], value, &facts);
     }
+    self->is_past_limit |= facts.rank >= CW_MAX_RANKS || facts.world_size > CW_MAX_RANKS;
     cw_ascend_learn(&self->facts, &facts);
     return NULL;
 }
@@ -93,6 +96,11 @@ static void read_file(description *self, const cw_claimed_file *file)
     if (error || damage)
         CW_ASCEND_WARN(self->import, "%s: %s; groups or settings may be missing", file->name,
                        (error ? error : damage)->message);
+    if (self->is_past_limit)
+        CW_ASCEND_WARN(self->import,
+                       "%s: its rank or world size is past " CW_RANK_LIMIT ", and is ignored",
+                       file->name);
+    self->is_past_limit = false;
     cw_error_free(error);
     cw_error_free(damage);
     cw_input_close(input);

@@ -102,7 +102,9 @@ static void warn_of_faults(const trace_import *self, const char *name, const cw_
                        " mended, %" PRId64 " event%s skipped; the rest is kept",
                        name, faults, cw_plural((uint64_t)faults), envelope->mended,
                        envelope->skipped, cw_plural((uint64_t)envelope->skipped));
-    const char *cause = trouble ? trouble->message : "the trace is cut short";
+    const char *cause = envelope->excess ? envelope->excess
+                        : trouble        ? trouble->message
+                                         : "the trace is cut short";
     if (envelope->is_cut && envelope->events)
         cw_import_warn(self->options, "%s: %s; the %" PRId64 " event%s before that %s kept", name,
                        cause, envelope->events, cw_plural((uint64_t)envelope->events),
@@ -131,6 +133,8 @@ static cw_error *read_file(trace_import *self, const cw_kept_file *file)
     cw_input_close(input);
     error = trace.envelope.events ? add_capture(self, file->name, &trace) : NULL;
     cw_trace_free(&trace);
+    if (!error && self->context.groups.excess)
+        error = cw_error_new(CW_FAILED, "%s: %s", file->name, self->context.groups.excess);
     return error;
 }
 

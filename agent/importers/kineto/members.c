@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/memory.h"
+#include "proto/limits.h"
 #include "proto/model.h"
 
 /* A list of ranks as a trace gives it. A long one is cut: "[0, 1, 2, ..., 511]". */
@@ -81,11 +82,14 @@ static int64_t digest_of(const cw_array *ranks)
                         : CW_NULL;
 }
 
-static void describe(cw_trace_group *group, cw_symbol description, rank_list list)
+static void describe(cw_group_table *table, cw_symbol id, cw_symbol description, rank_list list)
 {
+    cw_trace_group *group = add_group(table, id);
+    if (list.size > CW_MAX_RANKS)
+        table->excess = "a group is larger than " CW_RANK_LIMIT;
     if (description != cw_symbol_of("undefined"))
         group->description = cw_or(group->description, description);
-    if (group->digest != CW_NULL)
+    if (group->digest != CW_NULL || table->excess)
         return;
     cw_array ranks = {0};
     read_ranks(list, &ranks);
@@ -94,6 +98,9 @@ static void describe(cw_trace_group *group, cw_symbol description, rank_list lis
         cw_array_free(&ranks);
         return;
     }
+    table->members += ranks.count - group->ranks.count;
+    if (table->members > CW_MAX_DEFINITIONS)
+        table->excess = "its groups have more members than the limit of 4194304 in all";
     cw_array_free(&group->ranks);
     group->ranks = ranks;
 }
@@ -127,7 +134,7 @@ static cw_symbol id_from_members(cw_group_table *table, rank_list list, const cw
 
 cw_group_table cw_group_table_of(cw_symbols *symbols)
 {
-    return (cw_group_table){CW_MAP(cw_trace_group, 1), symbols};
+    return (cw_group_table){.all = CW_MAP(cw_trace_group, 1), .symbols = symbols};
 }
 
 void cw_group_table_free(cw_group_table *table)
@@ -165,7 +172,7 @@ void cw_read_group_config(cw_group_table *table, cw_bytes config, int64_t world_
             continue;
         rank_list list = {values[RANKS], cw_natural_from(values[SIZE]), CW_NULL, CW_NULL,
                           world_size};
-        describe(add_group(table, id), cw_symbol_from(values[DESCRIPTION], table->symbols), list);
+        describe(table, id, cw_symbol_from(values[DESCRIPTION], table->symbols), list);
         bool on_host = mentions(values[BACKEND], "gloo") || mentions(values[BACKEND], "mpi");
         bool on_device = mentions(values[BACKEND], "ccl");
         *CW_PUSH(listed, cw_listed_group) = (cw_listed_group){
@@ -190,7 +197,7 @@ cw_symbol cw_group_of_facts(cw_group_table *table, const cw_facts *facts, const 
     if (id == CW_NULL && (text || facts->rank_stride != CW_NULL))
         id = id_from_members(table, list, listed);
     if (id != CW_NULL)
-        describe(add_group(table, id), facts->description, list);
+        describe(table, id, facts->description, list);
     return id;
 }
 
@@ -198,7 +205,7 @@ cw_symbol cw_group_of_facts(cw_group_table *table, const cw_facts *facts, const 
 cw_symbol cw_world_group(cw_group_table *table, int64_t world_size)
 {
     cw_symbol id = cw_symbols_add(table->symbols, "0");
-    describe(add_group(table, id), cw_symbols_add(table->symbols, "default_pg"),
+    describe(table, id, cw_symbols_add(table->symbols, "default_pg"),
              (rank_list){{0}, world_size, 0, 1, world_size});
     return id;
 }

@@ -15,6 +15,10 @@ typedef struct {
 typedef struct {
     cw_map all;          /* cw_trace_group */
     cw_symbols *symbols; /* Borrowed. */
+    /* A size and a stride stand for any number of members, so the file's size does not bound them.
+     */
+    size_t members;
+    const char *excess; /* Static text, once a limit is passed. No more members are listed then. */
 } cw_group_table;
 
 /* An entry of one trace's pg_config. */

@@ -293,6 +293,7 @@ static void begin_source(sender *s, uint64_t part)
                        origin};
     s->reading = (cw_reading){.options = options,
                               .totals = s->reading.totals,
+                              .name = s->capture->name,
                               .source = XXH3_64bits_withSeed(words, sizeof words, part) | 1,
                               .origin = origin};
 }
@@ -337,7 +338,8 @@ cw_error *cw_send_capture(const cw_trace_capture *capture, cw_capture_body *body
                           cw_trace_context *context, const cw_import_options *options,
                           cw_import_totals *totals)
 {
-    sender s = {capture, body, context, .reading = {.options = options, .totals = totals}};
+    sender s = {capture, body, context,
+                .reading = {.options = options, .totals = totals, .name = capture->name}};
     send_groups(&s);
     begin_source(&s, 0);
     send_process(&s);

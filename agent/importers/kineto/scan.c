@@ -5,9 +5,9 @@
 
 #include "agent/importers/decimal.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 
 enum {
-    MAX_DEPTH = 64,
     MAX_KEY_SIZE = 64, /* Of one that shows where a broken string ends. */
 };
 
@@ -148,7 +148,8 @@ static inline bool scan_value(cw_scanner *s, char closer, int depth, cw_bytes *v
     if (first != '{' && first != '[')
         return scan_word(s, value);
     const char *start = s->at;
-    bool is_whole = depth < MAX_DEPTH && scan_container(s, depth + 1);
+    s->is_too_deep = depth == CW_MAX_NESTING;
+    bool is_whole = !s->is_too_deep && scan_container(s, depth + 1);
     *value = (cw_bytes){start, (size_t)(s->at - start)};
     return is_whole;
 }

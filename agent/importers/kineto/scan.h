@@ -18,6 +18,7 @@ typedef struct {
     /* Also takes a key without a value, and strings with bare quotes, backslashes and control
      * characters. Where such a string ends is a guess from what follows it. */
     bool is_lenient;
+    bool is_too_deep;
     bool ran_out; /* It has failed, and might not have with more text. */
 } cw_scanner;
 

@@ -7,6 +7,7 @@
 
 #include "agent/importers/kineto/event.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 #include "proto/model.h"
 
 enum {
@@ -86,8 +87,13 @@ static void read_distributed_info(cw_trace *trace, cw_bytes info, bool is_lenien
     cw_bytes values[KEYS];
     cw_fields_of(info, is_lenient, keys, KEYS, values);
     cw_envelope *envelope = &trace->envelope;
-    envelope->rank = below(cw_natural_from(values[RANK]), CW_MAX_RANKS);
-    envelope->world_size = below(cw_natural_from(values[WORLD_SIZE]), CW_MAX_RANKS);
+    envelope->rank = cw_natural_from(values[RANK]);
+    envelope->world_size = cw_natural_from(values[WORLD_SIZE]);
+    if (envelope->rank >= CW_MAX_RANKS || envelope->world_size > CW_MAX_RANKS) {
+        envelope->excess = "its rank or world_size is past " CW_RANK_LIMIT;
+        envelope->events = 0; /* They would go to a rank that is guessed. */
+        return;
+    }
     if (envelope->world_size <= cw_or(envelope->rank, 0))
         envelope->world_size = CW_NULL;
     add_version(trace, "nccl", values[NCCL_VERSION]);
@@ -146,9 +152,13 @@ static bool read_item(reader *r, bool is_lenient, bool *is_cut)
             return true;
         }
         *is_cut = scanner.ran_out && ahead.size < wanted;
-        if (!scanner.ran_out || *is_cut || ahead.size >= MAX_ITEM_SIZE)
+        if (scanner.is_too_deep)
+            r->trace->envelope.excess = "one event is " CW_TOO_DEEP;
+        else if (scanner.ran_out && ahead.size >= MAX_ITEM_SIZE)
+            r->trace->envelope.excess = "one event is larger than the limit of 64 MiB";
+        if (!scanner.ran_out || *is_cut || r->trace->envelope.excess)
             return false;
-        wanted = 2 * ahead.size;
+        wanted = (size_t)cw_min(2 * (int64_t)ahead.size, MAX_ITEM_SIZE);
     }
 }
 
@@ -184,16 +194,16 @@ static bool find_landmark(reader *r)
 static void read_items(reader *r)
 {
     cw_envelope *envelope = &r->trace->envelope;
-    while (!r->has_ended && !envelope->is_cut) {
+    while (!r->has_ended && !envelope->is_cut && !envelope->excess) {
         bool is_cut;
         if (read_item(r, false, &is_cut))
             continue;
-        if (!is_cut && read_item(r, true, &is_cut)) {
+        if (!is_cut && !envelope->excess && read_item(r, true, &is_cut)) {
             envelope->mended++;
             continue;
         }
         bool was_in_events = r->is_in_events;
-        if (!is_cut && find_landmark(r)) {
+        if (!is_cut && !envelope->excess && find_landmark(r)) {
             envelope->skipped += was_in_events;
             envelope->mended += !was_in_events;
         } else {
@@ -216,6 +226,7 @@ void cw_trace_read(cw_input *input, cw_trace_context *context, cw_trace *trace)
     start.at += cw_scan_peek(&start) == '{';
     cw_input_consume(input, (size_t)(start.at - head.data));
     read_items(&(reader){.input = input, .trace = trace});
+    envelope->is_cut |= envelope->excess != NULL;
 }
 
 void cw_trace_free(cw_trace *trace)

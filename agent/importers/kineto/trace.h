@@ -70,6 +70,7 @@ typedef struct {
     int64_t events;
     int64_t mended, skipped; /* Those that were not valid JSON, or lacked their times. */
     bool is_cut;
+    const char *excess; /* Static text that names the limit at which reading stopped, or NULL. */
 } cw_envelope;
 
 /* What the traces of one import share. */

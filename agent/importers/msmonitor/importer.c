@@ -4,6 +4,7 @@
 
 #include "agent/importers/format.h"
 #include "agent/importers/msmonitor/reader.h"
+#include "proto/limits.h"
 
 typedef struct {
     cw_msmonitor_file known;
@@ -34,8 +35,8 @@ static void rank_by_device(cw_msmonitor *monitor, surveyed_file *each,
     int64_t device = each->known.device;
     cw_msmonitor_set_rank(monitor, &each->known, device < CW_MAX_RANKS ? cw_or(device, 0) : 0);
     cw_import_warn(options,
-                   "%s: nothing names its rank, so it is taken for rank %" PRId64
-                   " after its device; --rank sets another",
+                   "%s: nothing names its rank (" CW_RANK_RANGE
+                   "), so it is taken for rank %" PRId64 " after its device; --rank sets another",
                    each->file->name, each->known.rank);
 }
 

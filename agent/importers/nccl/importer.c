@@ -10,7 +10,8 @@
 #include "common/plural.h"
 
 enum {
-    HEAD_SIZE = 64 << 10
+    HEAD_SIZE = 64 << 10,
+    LONG_HEAD_SIZE = 32 << 20, /* For a file that begins with a long line. */
 };
 
 typedef struct {
@@ -48,12 +49,14 @@ static cw_error *survey(import_state *self, const cw_kept_file *file)
     surveyed_file *each = CW_PUSH(&self->files, surveyed_file);
     *each = (surveyed_file){.file = file};
     cw_bytes head = cw_input_peek(input, HEAD_SIZE);
+    if (!cw_log_recognise(head) && !cw_inspector_recognise(head, &(const char *){NULL}))
+        head = cw_input_peek(input, LONG_HEAD_SIZE);
     /* Only zeros or damage can put Inspector's first line beyond the head. */
     if (cw_inspector_recognise(head, &(const char *){NULL}) || (head.size && !head.data[0])) {
         cw_inspector_survey(&self->inspector, &each->known, input, self->options);
     } else {
         each->log = cw_nccl_log_new(&self->census, CW_NULL);
-        cw_nccl_log_read(each->log, input, self->options);
+        cw_nccl_log_read(each->log, file->name, input, self->options);
     }
     note_trouble(self, input, file->name);
     cw_input_close(input);

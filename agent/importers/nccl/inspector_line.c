@@ -5,6 +5,7 @@
 
 #include "agent/importers/decimal.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 #include "proto/op_types.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -96,7 +97,11 @@ static const char *read_header(const cw_json *object, cw_inspector_header *heade
         header->name[0] = '\0';
     if (!header->id[0])
         return "the header has no id";
-    if (header->local_rank < 0 || header->local_rank >= header->size || header->size > CW_MAX_RANKS)
+    if (text_at(own, "id").size >= sizeof header->id)
+        return "the header's id is longer than the limit of 47 bytes";
+    if (header->size > CW_MAX_RANKS)
+        return "the header's n_ranks is past " CW_RANK_LIMIT;
+    if (header->local_rank < 0 || header->local_rank >= header->size)
         return "the header's rank is missing or is not below its n_ranks";
     if (header->nodes < 1 || header->nodes > header->size)
         header->nodes = CW_NULL;

@@ -2,13 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/importers/events_layout.h"
 #include "agent/importers/nccl/log_line.h"
 #include "agent/importers/nccl/log_state.h"
+#include "agent/importers/reading.h"
 #include "common/memory.h"
-
-enum {
-    MAX_LINE_SIZE = 1 << 20, /* A progress bar may precede a line without end. */
-};
+#include "proto/limits.h"
 
 typedef struct {
     int64_t process, bus_id;
@@ -22,6 +21,7 @@ typedef struct {
     const cw_import_options *options;
     cw_log_line line;
     cw_log_process *process;
+    const char *excess; /* Static text that names the latest limit that a line has passed. */
 } reader;
 
 cw_nccl_log *cw_nccl_log_new(cw_nccl_census *census, int64_t pid)
@@ -145,6 +145,8 @@ static cw_log_comm *add_comm(reader *r)
         .device = cw_or(cw_log_number(text, "nvmlDev", 10), cw_log_number(text, "cudaDev", 10)),
         .bus_id = cw_log_number(text, "busId", 16),
     };
+    if (comm.size > CW_MAX_RANKS)
+        r->excess = "a communicator is larger than " CW_RANK_LIMIT;
     if (comm.address == CW_NULL || comm.local_rank < 0 || comm.local_rank >= comm.size ||
         comm.size > CW_MAX_RANKS)
         return NULL;
@@ -229,12 +231,17 @@ static void read_line(reader *r)
         read_comm(r);
 }
 
-void cw_nccl_log_read(cw_nccl_log *log, cw_input *input, const cw_import_options *options)
+void cw_nccl_log_read(cw_nccl_log *log, const char *name, cw_input *input,
+                      const cw_import_options *options)
 {
     reader r = {.log = log, .options = options};
-    for (cw_bytes bytes; cw_input_line(input, MAX_LINE_SIZE, &bytes);) {
-        if (bytes.data && cw_log_line_parse(bytes, &r.line) &&
-            (log->pid == CW_NULL || log->pid == r.line.pid))
+    for (cw_bytes bytes; cw_input_line(input, CW_EVENTS_MAX_LINE_SIZE, &bytes);) {
+        if (!bytes.data)
+            r.excess = "a line is longer than the limit of 8 MiB";
+        else if (cw_log_line_parse(bytes, &r.line) &&
+                 (log->pid == CW_NULL || log->pid == r.line.pid))
             read_line(&r);
     }
+    if (r.excess)
+        cw_import_warn(options, "%s: %s, and is passed over", name, r.excess);
 }

@@ -13,8 +13,9 @@ cw_nccl_log *cw_nccl_log_new(cw_nccl_census *census, int64_t pid);
 /* Accepts NULL. */
 void cw_nccl_log_free(cw_nccl_log *log);
 
-/* `input` holds its next whole lines. */
-void cw_nccl_log_read(cw_nccl_log *log, cw_input *input, const cw_import_options *options);
+/* `input` holds its next whole lines. `name` is for warnings. */
+void cw_nccl_log_read(cw_nccl_log *log, const char *name, cw_input *input,
+                      const cw_import_options *options);
 
 /* How many of its processes have that standing in the census. */
 size_t cw_nccl_log_count(const cw_nccl_log *log, cw_nccl_standing standing);

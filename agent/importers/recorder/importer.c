@@ -11,6 +11,7 @@
 #include "agent/importers/recorder/operations.h"
 #include "agent/importers/recorder/series.h"
 #include "common/memory.h"
+#include "proto/limits.h"
 
 typedef struct {
     const cw_import_options *options;
@@ -51,7 +52,7 @@ static int64_t named_rank(const cw_kept_file *file)
 }
 
 /* The source's id covers its records, so that the same import is trimmed away as a whole. */
-static cw_error *send_records(const dump_import *self, cw_records *records,
+static cw_error *send_records(const dump_import *self, const char *name, cw_records *records,
                               const cw_symbols *symbols)
 {
     const cw_import_options *options = self->options;
@@ -59,6 +60,7 @@ static cw_error *send_records(const dump_import *self, cw_records *records,
         (uint64_t)cw_symbol_of(options->job) * 31 + (uint64_t)cw_symbol_of(options->attempt_token);
     cw_reading reading = {.options = options,
                           .totals = self->totals,
+                          .name = name,
                           .source = cw_records_digest(records, seed) | 1,
                           .origin = CW_ORIGIN_RECORDER};
     cw_error *error = NULL;
@@ -99,7 +101,7 @@ static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump 
     }
     self->blank_count += !dump->entries.count && !dump->statuses.items.count;
     self->totals->files++;
-    return send_records(self, &records, &dump->symbols);
+    return send_records(self, file->name, &records, &dump->symbols);
 }
 
 static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
@@ -114,7 +116,8 @@ static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
 
 static bool check_rank(const dump_import *self, const dump_file *each)
 {
-    static const char advice[] = "end its name with its rank, or import it alone with --rank";
+    static const char advice[] =
+        "end its name with its rank, " CW_RANK_RANGE ", or import it alone with --rank";
     const cw_dump_group *group = cw_dump_group_without(&each->dump, each->rank);
     if (each->rank == CW_NULL)
         cw_import_warn(self->options,
@@ -217,7 +220,7 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
         cw_dump_members_complete(&self.members, &records);
         cw_dump_counters_complete(&self.counters, &records);
         cw_symbols_copy_all(&self.members.symbols, &records.symbols);
-        error = send_records(&self, &records, &self.members.symbols);
+        error = send_records(&self, "the dumps", &records, &self.members.symbols);
     }
     if (self.blank_count == count)
         cw_import_warn(options,

@@ -2,10 +2,11 @@
 #include "agent/importers/recorder/pickle.h"
 
 #include "agent/importers/recorder/pickle_graph.h"
+#include "proto/limits.h"
 
 enum {
-    MAX_DEPTH = 64,
-    MAX_TAKEN_VALUES = 1 << 20,
+    MAX_DEPTH = CW_MAX_NESTING,
+    MAX_TAKEN_VALUES = 1 << 21,
     /* Work is counted in values, and text by its size. Two bytes recall a whole stack frame, so an
      * honest pickle unfolds to several times its size. */
     TEXT_PER_WORK = 64,
@@ -68,9 +69,11 @@ static bool advance(walk *w, cursor *at, size_t depth)
     size_t text_size = at->key.size + text_of(w->graph, at->value).size;
     w->work_left -= 1 + (int64_t)(text_size / TEXT_PER_WORK);
     if (depth == MAX_DEPTH)
-        w->excess = "it is nested too deeply, or contains itself";
-    else if (w->work_left < 0 || w->values.count > MAX_TAKEN_VALUES)
-        w->excess = "it unfolds to too much data";
+        w->excess = "it is " CW_TOO_DEEP ", or contains itself";
+    else if (w->values.count > MAX_TAKEN_VALUES)
+        w->excess = "it unfolds to too much data: the limit is 2097152 values in one entry";
+    else if (w->work_left < 0)
+        w->excess = "it unfolds to too much data: the limit is 16 values for each of its bytes";
     return !w->excess;
 }
 

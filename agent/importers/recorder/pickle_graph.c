@@ -132,7 +132,8 @@ static cw_error *read_bytes(machine *m, uint64_t size, const uint8_t **bytes)
     cw_bytes ahead = cw_input_peek(m->input, fits ? size : 0);
     *bytes = (const uint8_t *)ahead.data;
     if (!fits)
-        return fault(m, "it is too large");
+        return fault(m, size > MAX_TEXT_SIZE ? "one text is larger than the limit of 16 MiB"
+                                             : "it is larger than the limit of 256 MiB");
     if (ahead.size < size)
         return cw_error_new(CW_CORRUPT, "the pickle is cut short after %" PRIu64 " bytes",
                             m->graph->size + ahead.size);
@@ -316,7 +317,7 @@ static cw_error *run(machine *m)
     for (size_t done = 0; !m->stopped; done++) {
         m->opcode_offset = m->graph->size;
         if (done == MAX_OPCODES)
-            return fault(m, "it is too large");
+            return fault(m, "it has more opcodes than the limit of 16777216");
         const uint8_t *bytes;
         CW_TRY(read_bytes(m, 1, &bytes));
         const opcode *op = &opcodes[*bytes];

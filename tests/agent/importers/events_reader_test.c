@@ -208,9 +208,10 @@ TEST(huge_and_deep_lines_are_bad_lines)
 {
     check_first_line_is_lost(import_repeated("0123456789", 900000, "\n" OP_LINE(3, 9)),
                              "the line is longer than 8 MiB");
-    check_first_line_is_lost(import_repeated("[", 200000, "\n" OP_LINE(3, 9)), "the line ends");
-    check_first_line_is_lost(import_repeated("1 ", 1100000, "\n" OP_LINE(3, 9)),
-                             "the line has more than a million values");
+    check_first_line_is_lost(import_repeated("[", 200000, "\n" OP_LINE(3, 9)),
+                             "the line is nested deeper");
+    check_first_line_is_lost(import_repeated("1 ", 2100000, "\n" OP_LINE(3, 9)),
+                             "the line has more values than the limit of 2097152");
 }
 
 TEST(warnings_are_capped_and_losses_are_not)

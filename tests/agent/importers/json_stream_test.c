@@ -77,7 +77,7 @@ TEST(other_faults_say_where_they_are)
     assert_fails(read_json(0, "{NaN:1}", 7, ""), CW_CORRUPT, "not valid JSON");
     char deep[1000];
     memset(deep, '[', sizeof deep);
-    assert_fails(read_json(0, deep, sizeof deep, ""), CW_CORRUPT, "nested too deeply");
+    assert_fails(read_json(0, deep, sizeof deep, ""), CW_CORRUPT, "limit of 128 levels");
 }
 
 TEST(decimals_are_scaled_exactly)

@@ -132,7 +132,7 @@ TEST(flawed_programs_are_refused)
     assert_refused(BYTES("\x80\x02]Ne."), "a mark is missing");
     assert_refused(BYTES("\x80\x02K\x01Na."), "cannot hold them");
     assert_refused(BYTES("\x80\x02h\x03."), "has not stored");
-    assert_refused(BYTES("\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff."), "too large");
+    assert_refused(BYTES("\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\xff."), "limit of 16 MiB");
 }
 
 TEST(a_cut_anywhere_is_noticed)
@@ -166,7 +166,7 @@ static void assert_repetition_refused(cw_bytes first, cw_bytes step, int times, 
 
 TEST(deep_nesting_is_refused)
 {
-    assert_repetition_refused(BYTES("\x80\x02N"), BYTES("\x85"), 1000000, "nested too deeply");
+    assert_repetition_refused(BYTES("\x80\x02N"), BYTES("\x85"), 1000000, "limit of 128 levels");
 }
 
 TEST(a_memo_bomb_is_refused)

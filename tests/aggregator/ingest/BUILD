@@ -1,0 +1,6 @@
+load("//tests:unit.bzl", "unit_test")
+
+unit_test(
+    name = "screen_test",
+    deps = ["//aggregator/ingest"],
+)
