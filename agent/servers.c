@@ -9,7 +9,7 @@
 #include "common/rpc/client.h"
 #include "proto/rendezvous.h"
 
-#define PICK_PATIENCE_NS (5 * CW_SECOND)
+#define PICK_PATIENCE_NS (3 * CW_SECOND)
 #define TURN_NS (2 * CW_MILLISECOND)
 
 cw_error *cw_servers_split(const char *servers, cw_array *addresses)

@@ -10,6 +10,6 @@ void cw_addresses_free(cw_array *addresses);
 
 CW_MUST_USE cw_error *cw_servers_check(const char *servers);
 
-/* Of a checked list, the address that answers first, or the first if none does. It calls nobody if
+/* The address that answers first, or the first if none does. It calls nobody if
  * there is only one. The caller frees it. */
 char *cw_servers_pick(const char *servers);

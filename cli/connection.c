@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/servers.h"
 #include "aggregator/server/client.h"
 #include "cli/credentials.h"
 #include "cli/messages.h"
@@ -14,7 +15,6 @@
 #include "cli/render/text.h"
 #include "common/clock.h"
 #include "common/files.h"
-#include "common/rpc/address.h"
 
 #define FIRST_PAUSE_NS (5 * CW_MILLISECOND)
 #define LONGEST_PAUSE_NS (200 * CW_MILLISECOND)
@@ -57,9 +57,12 @@ cw_error *cw_connection_init(cw_connection *connection, const cw_invocation *inv
     *connection = (cw_connection){.flags = flags_of(invocation),
                                   .hang_after_ns = cw_hang_after_ns(invocation)};
     if (server && !cw_flag_value(invocation, "data")) {
+        connection->servers = cw_strdup(server);
         connection->address = cw_strdup(server);
-        CW_TRY(cw_address_check(server));
-        return cw_use_credentials(invocation);
+        CW_TRY(cw_servers_check(server));
+        CW_TRY(cw_use_credentials(invocation));
+        cw_connection_choose(connection);
+        return NULL;
     }
     connection->data = data ? cw_strdup(data) : default_data();
     if (!connection->data)
@@ -75,6 +78,19 @@ void cw_connection_init_local(cw_connection *connection, const char *data)
         .data = cw_strdup(data),
         .flags = cw_strdup(""),
     };
+}
+
+void cw_connection_choose(cw_connection *connection)
+{
+    if (!connection->servers)
+        return;
+    free(connection->address);
+    connection->address = cw_servers_pick(connection->servers);
+}
+
+const char *cw_connection_destination(const cw_connection *connection)
+{
+    return connection->servers ? connection->servers : connection->address;
 }
 
 /* A store has many files, and an agent has a ring for each rank. */
@@ -197,6 +213,7 @@ void cw_connection_close(cw_connection *connection)
 {
     cw_connection_release(connection);
     free(connection->address);
+    free(connection->servers);
     free(connection->data);
     free(connection->flags);
     *connection = (cw_connection){0};

@@ -11,9 +11,10 @@
 #include "cli/arguments.h"
 
 typedef struct {
-    char *address;         /* Of the aggregator, or of the local store's socket. */
-    char *data;            /* The local store's folder; NULL for an aggregator. */
-    char *flags;           /* What names this place on a command line, after a space, or "". */
+    char *address; /* Of the aggregator, or of the local store's socket. */
+    char *servers; /* All that --server names, of which that is one; NULL for a local store. */
+    char *data;    /* The local store's folder; NULL for an aggregator. */
+    char *flags;   /* What names this place on a command line, after a space, or "". */
     int64_t hang_after_ns; /* For a store that we own. */
     cw_server *server;     /* While we own the store. */
 } cw_connection;
@@ -22,6 +23,12 @@ typedef struct {
 CW_MUST_USE cw_error *cw_connection_init(cw_connection *connection,
                                          const cw_invocation *invocation);
 void cw_connection_init_local(cw_connection *connection, const char *data);
+
+/* Where --server is a list, turns to an address that answers now. */
+void cw_connection_choose(cw_connection *connection);
+
+/* For what sends records, and so finds each job's shard itself. */
+const char *cw_connection_destination(const cw_connection *connection);
 
 /* Opens a local store, creating it if need be, unless it has an owner. Being a guest is no error.
  * `connection` is a cw_connection, so that this can be a before_reconnect callback. */

@@ -40,7 +40,7 @@ cw_error *cw_delivery_start(cw_delivery *delivery, cw_connection *connection, co
     *delivery = (cw_delivery){connection, rings, usable_spool(rings), NULL, store_error != NULL};
     cw_warn(store_error, "records cannot be stored there");
     cw_agent_options options = {
-        .server = connection->address,
+        .server = cw_connection_destination(connection),
         .rings = rings,
         .spool = delivery->spool,
         .node = getenv("COMMWATCH_NODE"),

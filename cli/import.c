@@ -140,7 +140,8 @@ static cw_error *import_paths(import_state *self)
 {
     cw_connection *connection = &self->connection;
     cw_uplink_options options = {
-        .address = connection->address,
+        .address = cw_connection_destination(connection),
+        .job = connection->data ? NULL : self->job,
         .before_reconnect = connection->data ? cw_connection_claim : NULL,
         .context = connection,
     };

@@ -1,4 +1,7 @@
-package(default_visibility = ["//:above_all"])
+package(default_visibility = [
+    "//:above_all",
+    "//aggregator/shards:__pkg__",
+])
 
 cc_library(
     name = "messages",
@@ -47,6 +50,7 @@ cc_library(
     deps = [
         ":messages",
         "//aggregator:engine",
+        "//aggregator/shards",
         "//aggregator/views",
         "//common",
         "//common/http",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/health.h"
+#include "aggregator/shards/shards.h"
 #include "aggregator/views/pacing.h"
 #include "aggregator/views/view.h"
 #include "common/http/metrics.h"
@@ -64,7 +65,7 @@ static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
                       .argument_count = arguments.count,
                       .has_asker_left = cw_http_has_client_left,
                       .asker = a->request};
-    cw_error *error = cw_engine_query(engine, &query, &a->json.sink);
+    cw_error *error = cw_shards_query(engine, &query, &a->json.sink);
     cw_array_free(&arguments);
     if (error && error->code == CW_USAGE && !cw_view_find(view))
         error->code = CW_NOT_FOUND;

@@ -12,6 +12,7 @@
 #include "common/memory.h"
 #include "common/options.h"
 #include "common/rpc/address.h"
+#include "common/rpc/client.h"
 #include "common/version.h"
 
 #define DEFAULT_HTTP "127.0.0.1:7461"
@@ -57,10 +58,12 @@ static cw_error *check(void *values)
 
 static void read_options(cw_server_options *options, int argc, char **argv)
 {
+    static cw_shard_settings shards;
     const cw_option_set sets[] = {
         {&(cw_option_group){.rows = rows, .check = check}, options},
         {&cw_retention_options, &options->engine.retention},
         {&cw_gate_group, &options->gate},
+        {&cw_shard_options, &shards},
         {0},
     };
     const cw_program program = {
@@ -70,6 +73,9 @@ static void read_options(cw_server_options *options, int argc, char **argv)
         .sets = sets,
     };
     cw_options_read(&program, argc, argv);
+    options->shards = &shards;
+    shards.credentials.insecure = options->gate.insecure;
+    cw_call_set_credentials(&shards.credentials);
 }
 
 static void announce(const char *service, const char *address)

@@ -5,6 +5,7 @@
 #include "aggregator/health.h"
 #include "aggregator/server/http.h"
 #include "aggregator/server/services.h"
+#include "aggregator/shards/shards.h"
 #include "aggregator/views/pacing.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -43,6 +44,7 @@ static cw_error *bind_grpc(cw_server *server, const cw_server_options *options)
         .context = server->engine,
         .gate = server->gate,
         .worker_count = CW_QUERY_THREADS,
+        .inner_worker_count = CW_QUERY_THREADS,
         .max_waiting_calls = 1024,
         .max_calls = 16384,
         .reply_patience_ns = 300 * CW_SECOND,
@@ -78,6 +80,8 @@ static cw_error *start(cw_server *server, const cw_server_options *options)
         CW_TRY(cw_address_check(options->http));
     CW_TRY(cw_gate_open(&options->gate, &server->gate));
     CW_TRY(cw_engine_open(options->data, &options->engine, &server->engine));
+    if (options->shards)
+        CW_TRY(cw_shards_join(server->engine, options->data, options->shards));
     CW_TRY(bind_grpc(server, options));
     CW_TRY(start_http(server, options));
     cw_rpc_server_start(server->rpc);
@@ -90,8 +94,10 @@ static void free_server(cw_server *server)
     cw_http_free(server->http);
     cw_rpc_server_free(server->rpc);
     cw_gate_close(server->gate);
-    if (server->engine)
+    if (server->engine) {
+        cw_shards_leave(server->engine);
         cw_engine_close(server->engine);
+    }
     free(server->grpc_address);
     free(server);
 }
@@ -119,6 +125,7 @@ void cw_server_stop(cw_server *server)
     if (server->http)
         cw_http_drain(server->http, deadline_ns);
     cw_engine_interrupt(server->engine);
+    cw_shards_interrupt(server->engine);
     free_server(server);
 }
 

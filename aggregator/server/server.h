@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/engine.h"
+#include "aggregator/shards/settings.h"
 #include "common/access/gate.h"
 
 typedef struct cw_server cw_server;
@@ -12,7 +13,8 @@ typedef struct {
     const char *http;   /* HOST:PORT for HTTP, or NULL. */
     bool http_optional; /* If that address cannot be had, warn and go on without HTTP. */
     cw_engine_options engine;
-    cw_gate_options gate; /* For both addresses. */
+    cw_gate_options gate;            /* For both addresses. */
+    const cw_shard_settings *shards; /* NULL opens any store as it is, for a command. */
 } cw_server_options;
 
 /* The error is CW_UNAVAILABLE if, and only if, another process has the store open. That process

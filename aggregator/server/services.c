@@ -6,6 +6,7 @@
 #include "aggregator/engine.h"
 #include "aggregator/server/admin_backup.h"
 #include "aggregator/server/messages.h"
+#include "aggregator/shards/shards.h"
 #include "proto/ingest.pb-c.h"
 #include "proto/symbols.h"
 
@@ -38,7 +39,7 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undef
 
 static void submit_ingest(void *engine, cw_rpc_ticket *ticket, const void *request, size_t size)
 {
-    cw_engine_submit(engine, request, size, acknowledge, ticket);
+    cw_shards_submit(engine, ticket, request, size, acknowledge);
 }
 
 static cw_error *decode_query(cw_rpc_call *call, const void *request, size_t size,
@@ -88,17 +89,30 @@ static cw_error *take_note(cw_sink *sink, const char *text)
     return send_page(pages, PAGE_SIZE);
 }
 
-static cw_error *serve_run(void *engine, cw_rpc_call *call, const void *request, size_t size)
+typedef cw_error *query_fn(cw_engine *engine, const cw_query *query, cw_sink *sink);
+
+static cw_error *run_with(query_fn *ask, void *engine, cw_rpc_call *call, const void *request,
+                          size_t size)
 {
     cw_decoded_query decoded;
     CW_TRY(decode_query(call, request, size, &decoded));
     page_sink pages = {.sink = {take_columns, take_row, take_note}, .call = call};
-    cw_error *error = cw_engine_query(engine, &decoded.query, &pages.sink);
+    cw_error *error = ask(engine, &decoded.query, &pages.sink);
     if (!error)
         error = send_page(&pages, 1);
     cw_array_free(&pages.page);
     cw_decoded_query_free(&decoded);
     return error;
+}
+
+static cw_error *serve_run(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    return run_with(cw_shards_query, engine, call, request, size);
+}
+
+static cw_error *serve_own_run(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    return run_with(cw_shards_query_own, engine, call, request, size);
 }
 
 /* Frees the bytes. */
@@ -118,13 +132,27 @@ static cw_error *send_block(void *call, const void *block, size_t size)
     return reply_with(call, &bytes);
 }
 
-static cw_error *serve_export(void *engine, cw_rpc_call *call, const void *request, size_t size)
+typedef cw_error *export_fn(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
+                            void *context);
+
+static cw_error *export_with(export_fn *ask, void *engine, cw_rpc_call *call, const void *request,
+                             size_t size)
 {
     cw_decoded_query decoded;
     CW_TRY(decode_query(call, request, size, &decoded));
-    cw_error *error = cw_engine_export(engine, &decoded.query, send_block, call);
+    cw_error *error = ask(engine, &decoded.query, send_block, call);
     cw_decoded_query_free(&decoded);
     return error;
+}
+
+static cw_error *serve_export(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    return export_with(cw_shards_export, engine, call, request, size);
+}
+
+static cw_error *serve_own_export(void *engine, cw_rpc_call *call, const void *request, size_t size)
+{
+    return export_with(cw_engine_export, engine, call, request, size);
 }
 
 static cw_error *serve_describe(void *engine, cw_rpc_call *call, const void *request, size_t size)
@@ -142,5 +170,12 @@ const cw_rpc_method cw_services[] = {
     {.path = CW_DESCRIBE_METHOD, .needs = CW_RIGHT_READ, .serve = serve_describe},
     {.path = CW_BACKUP_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_backup},
     {.path = CW_RESTORE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_restore},
+    {.path = CW_SHARD_RUN_METHOD, .needs = CW_RIGHT_READ, .is_inner = true, .serve = serve_own_run},
+    {.path = CW_SHARD_EXPORT_METHOD,
+     .needs = CW_RIGHT_READ,
+     .is_inner = true,
+     .serve = serve_own_export},
+    {.path = CW_GREET_METHOD, .needs = CW_RIGHT_ADMIN, .submit = cw_shards_submit_greeting},
+    {.path = CW_READ_METHOD, .needs = CW_RIGHT_ADMIN, .submit = cw_shards_submit_read},
     {0},
 };

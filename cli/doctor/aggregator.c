@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/servers.h"
 #include "aggregator/server/messages.h"
 #include "cli/connection.h"
 #include "cli/credentials.h"
@@ -66,7 +67,7 @@ static cw_error *take_page(void *reader, const void *reply, size_t size)
     return cw_page_reader_feed(reader, reply, size);
 }
 
-/* Of this aggregator alone, and within our patience. */
+/* Within our patience. A shard answers for all. */
 static cw_error *ask(const visit *self, const char *view, cw_answer *answer)
 {
     *answer = cw_answer_new();
@@ -80,13 +81,15 @@ static cw_error *ask(const visit *self, const char *view, cw_answer *answer)
     return error;
 }
 
+/* The greatest among the shards. */
 static int64_t counter(const cw_answer *status, const char *name)
 {
+    int64_t most = 0;
     CW_EACH (const cw_value, row, &status->rows) {
         if (cw_field_is(row, "name", name))
-            return cw_or(cw_field_integer(row, "value"), 0);
+            most = cw_max(most, cw_field_integer(row, "value"));
     }
-    return 0;
+    return most;
 }
 
 static void examine_store(const visit *self)
@@ -97,7 +100,8 @@ static void examine_store(const visit *self)
     /* The health service says less, but asks for no right. */
     cw_error *refusal =
         unread ? cw_check_health(self->address, INGEST_SERVICE, deadline_of(self)) : NULL;
-    const char *reason = status.notes.count ? *CW_AT(&status.notes, char *, 0) : "its log says why";
+    const char *reason = status.notes.count ? *CW_AT(&status.notes, char *, status.notes.count - 1)
+                                            : "its log says why";
     if (counter(&status, "disk_full")) {
         cw_exam_find(exam, CW_BROKEN, "disk", "it takes no data: %s", reason);
         cw_exam_advise(exam, "make room or enlarge the volume, 'commwatch delete' a job, or lower "
@@ -115,6 +119,26 @@ static void examine_store(const visit *self)
     cw_error_free(refusal);
     cw_error_free(unread);
     cw_answer_free(&status);
+}
+
+static void examine_shards(const visit *self)
+{
+    cw_answer shards;
+    cw_error_free(ask(self, "shards", &shards));
+    bool are_up = true;
+    CW_EACH (const cw_value, row, &shards.rows) {
+        const char *state = cw_field_text(row, "state"), *reason = cw_field_text(row, "reason");
+        if (!state || !reason)
+            continue;
+        are_up = false;
+        cw_exam_find(self->exam, CW_BROKEN, "shards", "shard %ld is %s: %s",
+                     (long)cw_field_integer(row, "shard"), state, reason);
+        cw_exam_advise(self->exam, "check that every shard runs, with the same --shards and with "
+                                   "credentials for the others; agents spool meanwhile");
+    }
+    if (are_up && shards.rows.count > 1)
+        cw_exam_find(self->exam, CW_SOUND, "shards", "all %zu are up", shards.rows.count);
+    cw_answer_free(&shards);
 }
 
 static void examine_fleet(const visit *self)
@@ -191,8 +215,10 @@ static void examine_service(visit *self)
         cw_exam_advise(exam, "give --token-file or --tls-cert with an entry in its --access file");
     }
     examine_store(self);
-    if (!read)
+    if (!read) {
+        examine_shards(self);
         examine_fleet(self);
+    }
     cw_error_free(read);
     cw_error_free(ingest);
 }
@@ -255,7 +281,9 @@ void cw_examine_aggregator(cw_exam *exam)
     } else if (connection.data) {
         examine_local_store(exam, &connection);
     } else {
-        examine_address(&(visit){exam, agents ? agents : connection.address, agents, ""});
+        char *address = cw_servers_pick(agents ? agents : connection.address);
+        examine_address(&(visit){exam, address, agents, ""});
+        free(address);
     }
     cw_error_free(error);
     cw_connection_close(&connection);

@@ -31,6 +31,14 @@ static cw_error *ask(cw_poller *poller, const cw_query *query)
     return NULL;
 }
 
+static cw_error *ask_aggregator(cw_poller *poller, const cw_query *query)
+{
+    cw_error *error = ask(poller, query);
+    if (error && error->code == CW_UNAVAILABLE)
+        cw_connection_choose(poller->connection);
+    return error;
+}
+
 /* Every owner makes its socket in the folder. */
 static struct timespec folder_changed(const cw_poller *poller)
 {
@@ -84,7 +92,7 @@ static cw_error *ask_local_store(cw_poller *poller, const cw_query *query)
 cw_error *cw_poll(cw_poller *poller, const cw_query *query)
 {
     if (!poller->connection->data)
-        return ask(poller, query);
+        return ask_aggregator(poller, query);
     CW_TRY(cw_connection_require_store(poller->connection));
     if (is_current(poller))
         return NULL;

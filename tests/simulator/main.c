@@ -26,7 +26,8 @@ static cw_error *connect_hosts(const cw_sim_command *command, cw_array *uplinks)
     int64_t hosts = cw_sim_host_of(&command->options, cw_sim_ranks(&command->options) - 1) + 1;
     while (command->server && (int64_t)uplinks->count < cw_min(hosts, command->connections)) {
         cw_uplink *uplink;
-        CW_TRY(cw_uplink_open(&(cw_uplink_options){.address = command->server}, &uplink));
+        CW_TRY(cw_uplink_open(
+            &(cw_uplink_options){.address = command->server, .job = command->agents.job}, &uplink));
         *CW_PUSH(uplinks, cw_uplink *) = uplink;
     }
     return NULL;
