@@ -16,8 +16,9 @@
 
 typedef struct {
     const char *name;
-    gzFile file;   /* Which reads a plain file too. */
-    uint64_t size; /* 0 for a pipe, which can be read only once. */
+    gzFile file; /* Which reads a plain file too. */
+    bool can_rewind;
+    uint64_t size; /* 0 if it is unknown. */
     cw_archive_facts facts;
 } input;
 
@@ -29,7 +30,8 @@ static cw_error *open_input(const char *path, input *self)
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !(self->file = gzdopen(fd, "r")))
         return cw_error_errno(errno, "cannot read %s", self->name);
-    self->size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    self->can_rewind = S_ISREG(status.st_mode);
+    self->size = self->can_rewind && gzdirect(self->file) ? (uint64_t)status.st_size : 0;
     return NULL;
 }
 
@@ -81,7 +83,7 @@ static cw_error *deliver(const cw_connection *connection, bool replaces, input *
 static cw_error *restore(const cw_invocation *invocation, input *from, char **replaced)
 {
     /* A file is read through first, so that a bad one touches nothing at all. */
-    if (from->size) {
+    if (from->can_rewind) {
         CW_TRY(read_input(from, NULL, NULL));
         gzrewind(from->file);
     }

@@ -1,6 +1,7 @@
 #include "common/config_file.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
-static const char *const sections[] = {"agent", "aggregator", "cli"};
+static const char *const sections[] = {"agent", "aggregator"};
 
 /* `text` has room for LARGEST_FILE bytes and one more. */
 static cw_error *read_text(const char *path, char *text)
@@ -106,7 +107,7 @@ static cw_error *parse(char *text, const char *path, const char *wanted, cw_arra
             return cw_error_wrap(error, "%s:%d", path, number);
         if (value && (!section || strcmp(section, wanted) == 0))
             *CW_PUSH(entries, cw_config_entry) = (cw_config_entry){
-                cw_strdup(line), cw_strdup(value), cw_format("%s:%d", path, number), section};
+                cw_strdup(line), cw_strdup(value), cw_format("%s:%d", path, number)};
     }
     return NULL;
 }

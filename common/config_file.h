@@ -2,16 +2,13 @@
  * docs/operations.md gives the syntax. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "common/array.h"
 #include "common/error.h"
 
 typedef struct {
     char *key; /* With dashes where the file has underscores. */
     char *value;
-    char *place;     /* FILE:LINE */
-    bool in_section; /* False above the first heading. */
+    char *place; /* FILE:LINE */
 } cw_config_entry;
 
 /* Appends to `entries` those above the first heading and those under [`section`], in their order.

@@ -213,8 +213,9 @@ static void report(cw_intake *intake, const cw_entry *entry, const cw_trial *tri
     if (trial->failure && (totals->records || !trial->warnings.count))
         warn_once(intake, trial->failure->message);
     if (totals->records)
-        cw_log(CW_LOG_INFO, "took in %s for job %s: %" PRIu64 " records", entry->path, entry->job,
-               totals->records);
+        cw_log_about(CW_LOG_INFO, &(cw_log_subject){.job = entry->job, .path = entry->path},
+                     "took in %s for job %s: %" PRIu64 " records", entry->path, entry->job,
+                     totals->records);
 }
 
 static cw_error *conclude(cw_intake *intake, cw_entry *entry, cw_trial *trial,

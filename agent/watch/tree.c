@@ -90,7 +90,8 @@ void cw_tree_add_root(cw_tree *tree, const char *path)
 static void report(cw_entry *entry, int errnum)
 {
     if (!entry->reported)
-        cw_log(CW_LOG_WARNING, "cannot look into %s: %s", entry->path, strerror(errnum));
+        cw_log_about(CW_LOG_WARNING, &(cw_log_subject){.path = entry->path},
+                     "cannot look into %s: %s", entry->path, strerror(errnum));
     entry->reported = true;
 }
 

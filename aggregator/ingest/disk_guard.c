@@ -81,10 +81,12 @@ static void report(cw_disk_guard *guard)
 {
     cw_error *trouble = cw_disk_guard_check(guard);
     cw_code code = trouble ? trouble->code : 0;
+    cw_log_subject store = {.path = guard->folder};
     if (code != guard->reported && trouble)
-        cw_log(CW_LOG_ERROR, "%s; agents keep their data until this is mended", trouble->message);
+        cw_log_about(CW_LOG_ERROR, &store, "%s; agents keep their data until this is mended",
+                     trouble->message);
     else if (code != guard->reported)
-        cw_log(CW_LOG_INFO, "the store in %s takes data again", guard->folder);
+        cw_log_about(CW_LOG_INFO, &store, "the store in %s takes data again", guard->folder);
     guard->reported = code;
     cw_error_free(trouble);
 }

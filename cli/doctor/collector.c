@@ -34,8 +34,6 @@ static void examine_parts(cw_exam *exam, const char *folder)
             cw_exam_find(exam, CW_BROKEN, "library", "%s would go unwatched: %s", parts[i].loss,
                          error->message);
             cw_exam_advise(exam, "install the collectors again, from a build for this machine");
-        } else if (i == 0) {
-            exam->collector = cw_strdup(path);
         }
         cw_error_free(error);
         free(path);

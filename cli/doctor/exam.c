@@ -27,5 +27,4 @@ void cw_exam_free(cw_exam *exam)
         free(finding->remedy);
     }
     cw_array_free(&exam->findings);
-    free(exam->collector);
 }

@@ -44,8 +44,7 @@ typedef struct {
     cw_chain_link link; /* The one that is being examined. */
     cw_array findings;
 
-    char *collector;           /* The path of a libcommwatch.so that loads, or NULL. */
-    uint32_t collector_format; /* Of the ring that it made, or 0. */
+    uint32_t collector_format; /* Of the trial ring, or 0. */
     cw_agent_contact contact;
     cw_found_notice agent; /* If it has answered. */
 } cw_exam;

@@ -8,6 +8,7 @@
 
 #include "cli/doctor/exam.h"
 #include "cli/doctor/trial.h"
+#include "cli/job_environment.h"
 #include "cli/paths.h"
 
 enum {
@@ -26,9 +27,23 @@ static void examine_room(cw_exam *exam, const char *folder)
     cw_exam_advise(exam, "enlarge that file system, or name another folder in COMMWATCH_RINGS");
 }
 
-static cw_error *make_ring(cw_exam *exam, const char *scratch)
+/* NULL if it does not load, which is the first link's finding. The caller frees it. */
+static char *find_collector(const cw_exam *exam)
 {
-    CW_TRY(cw_try_collector(exam->collector, scratch));
+    char *folder = cw_collectors_folder(cw_setting(exam->invocation, "lib"));
+    char *path = cw_format("%s/libcommwatch.so", folder);
+    free(folder);
+    cw_error *error = cw_try_collector(path, NULL);
+    if (!error)
+        return path;
+    cw_error_free(error);
+    free(path);
+    return NULL;
+}
+
+static cw_error *make_ring(cw_exam *exam, const char *collector, const char *scratch)
+{
+    CW_TRY(cw_try_collector(collector, scratch));
     int fd = open(scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     exam->collector_format = cw_glance_at_rings(fd).newest_format;
     close(fd);
@@ -37,7 +52,8 @@ static cw_error *make_ring(cw_exam *exam, const char *scratch)
 
 static void examine_folder(cw_exam *exam, const char *folder, const char *scratch)
 {
-    cw_error *error = exam->collector ? make_ring(exam, scratch) : NULL;
+    char *collector = find_collector(exam);
+    cw_error *error = collector ? make_ring(exam, collector, scratch) : NULL;
     if (error) {
         const char *cause = strrchr(error->message, ':');
         cw_exam_find(exam, CW_BROKEN, "ring", "the collector cannot make a ring in %s%s",
@@ -48,11 +64,12 @@ static void examine_folder(cw_exam *exam, const char *folder, const char *scratc
                        folder);
     } else {
         cw_exam_find(exam, CW_SOUND, "ring",
-                     exam->collector ? "a collector can make a ring in %s"
-                                     : "this user can make files in %s",
+                     collector ? "a collector can make a ring in %s"
+                               : "this user can make files in %s",
                      exam->rings);
         examine_room(exam, folder);
     }
+    free(collector);
     cw_error_free(error);
 }
 

@@ -212,11 +212,13 @@ static void log_refusal(cw_gate *gate, const cw_caller *caller, const cw_error *
     if (is_due)
         gate->quiet_until_ns = now_ns + LOG_REFUSALS_EVERY_NS;
     pthread_mutex_unlock(&gate->lock);
+    cw_log_subject about = {.peer = caller->peer};
     if (is_due && others)
-        cw_log(CW_LOG_WARNING, "refused %s: %s (and %" PRIu64 " more since the last such line)",
-               caller->peer, refusal->message, others);
+        cw_log_about(CW_LOG_WARNING, &about,
+                     "refused %s: %s (and %" PRIu64 " more since the last such line)", caller->peer,
+                     refusal->message, others);
     else if (is_due)
-        cw_log(CW_LOG_WARNING, "refused %s: %s", caller->peer, refusal->message);
+        cw_log_about(CW_LOG_WARNING, &about, "refused %s: %s", caller->peer, refusal->message);
 }
 
 cw_error *cw_gate_admit(cw_gate *gate, const cw_caller *caller, cw_right needs, bool *is_known)

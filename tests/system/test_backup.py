@@ -1,6 +1,7 @@
 """backup and restore, on a local store and on a running aggregator."""
 
 import contextlib
+import json
 import random
 import shutil
 import signal
@@ -11,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness import BIN, TEST, Client, Cluster, commwatch, environment, wait_for
+from namespaces import Disk
 from planted import collective, group
 from simulated import counter, simulate
 from test_agent import WORLD_SIZE, Job
@@ -93,19 +95,21 @@ def test_a_running_aggregator_is_restored_in_place(saved, occupied, cluster, way
     assert aggregator.stop() == 0
 
 
+@pytest.mark.heavy
 def test_a_new_aggregator_needs_no_consent_for_a_backup_of_many_pieces(local, cluster):
-    sizes = random.Random(1).choices(range(1 << 40), k=2000)
+    sizes = random.Random(1).choices(range(1 << 40), k=25000)
     names = random.Random(2)
     lines = [group([0])] + [
         collective(seq, 10 * seq + 5, [1], bytes=size, name=names.randbytes(100).hex())[0]
-        for seq, size in enumerate(sizes * 15)
+        for seq, size in enumerate(sizes)
     ]
     store(local, cluster.folder, "wide", lines)
     local.run("backup", cluster.folder / "backup")
     assert (cluster.folder / "backup").stat().st_size > 2 << 20
     client = cluster.aggregator().client
     client.run("restore", cluster.folder / "backup")
-    assert [row["bytes"] for row in client.view("ops", "wide", "--limit", 30000)] == sizes * 15
+    exported = map(json.loads, client.run("export", "wide").stdout.splitlines())
+    assert {e["seq"]: e["bytes"] for e in exported if e["type"] == "op"} == dict(enumerate(sizes))
 
 
 def flip(content, at):
@@ -189,6 +193,23 @@ def test_a_damaged_store_gives_no_backup(saved, local, tmp_path):
     assert not list(tmp_path.glob("backup*"))
 
 
+@pytest.mark.heavy
+def test_a_full_disk_gives_a_backup_and_survives_a_restore_that_does_not_fit(saved, cluster):
+    with contextlib.closing(Disk(cluster.folder, 40, in_memory=True)) as disk:
+        aggregator = cluster.aggregator(data=disk.path / "data")
+        client = aggregator.client
+        client.run("restore", saved.backup)
+        disk.fill()
+        wait_for(lambda: counter(client, "disk_full"), "the state 'disk full'")
+        disk.fill()
+        assert "No space" in client.run("restore", saved.backup, "--replace", status=1).stderr
+        client.run("backup", cluster.folder / "backup")
+        assert aggregator.stop() == 0
+    commwatch("restore", cluster.folder / "backup", "--data", cluster.folder / "elsewhere")
+    assert_is_planted(Client("--data", cluster.folder / "elsewhere"))
+
+
+@pytest.mark.heavy
 def test_a_backup_during_ingest_is_of_one_moment(cluster):
     """If its marks, log and summaries disagreed, sending all again would lose or double some."""
     aggregator, backup = cluster.aggregator(), cluster.folder / "backup"
@@ -218,6 +239,7 @@ def test_a_backup_during_ingest_is_of_one_moment(cluster):
     assert [client.view(view, "sim") for view in views] == whole
 
 
+@pytest.mark.heavy
 def test_a_running_job_goes_on_after_a_restore_and_the_gap_is_counted(cluster):
     aggregator = cluster.aggregator()
     client, backup = aggregator.client, cluster.folder / "backup"

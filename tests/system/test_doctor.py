@@ -53,7 +53,12 @@ def disk(tmp_path):
 def test_a_sound_chain_is_left_as_it_was(chain):
     rings = chain.agent.rings
     exam = Exam("--rings", rings).assert_broken()
-    assert {name.split()[0] for name in exam.of("ok")} == {"collector", "rings", "agent", "aggregator"}
+    assert {name.split()[0] for name in exam.of("ok")} == {
+        "collector",
+        "rings",
+        "agent",
+        "aggregator",
+    }
     assert "as node node-0" in exam.of("ok")["agent running"]
     assert chain.address in exam.of("ok")["aggregator access"]
     assert commwatch("doctor", "--rings", rings).stdout.startswith("collector   ok ")
@@ -72,7 +77,9 @@ def test_collectors_that_are_missing_damaged_or_turned_off(tmp_path):
     Exam("--only=collector", "--lib", tmp_path).assert_broken(collector_library="no collector")
     lib = shutil.copytree(LIB, tmp_path / "lib")
     (lib / "libnccl-profiler-commwatch.so").write_text("a pointer that some tool left here\n" * 9)
-    Exam("--only=collector", "--lib", lib).assert_broken(collector_library="NCCL would go unwatched")
+    Exam("--only=collector", "--lib", lib).assert_broken(
+        collector_library="NCCL would go unwatched"
+    )
     variables = {"COMMWATCH_DISABLE": 1, "NCCL_PROFILER_PLUGIN": "libother.so"}
     exam = Exam("--only=collector", env=variables).assert_broken(collector_disabled="DISABLE")
     assert "libother.so" in exam.of("warning")["collector nccl"]
@@ -82,10 +89,19 @@ def test_a_rings_folder_that_cannot_be_written(tmp_path):
     (tmp_path / "rings").mkdir(0o555)
     (tmp_path / "file").touch()
     as_anyone = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    command = [*as_anyone, BIN / "commwatch", "doctor", "--only=rings", "--rings", tmp_path / "rings"]
+    command = [
+        *as_anyone,
+        BIN / "commwatch",
+        "doctor",
+        "--only=rings",
+        "--rings",
+        tmp_path / "rings",
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "Permission denied" in done.stdout and "1777" in done.stdout
-    Exam("--only=rings", "--rings", tmp_path / "file/x").assert_broken(rings_folder="Not a directory")
+    Exam("--only=rings", "--rings", tmp_path / "file/x").assert_broken(
+        rings_folder="Not a directory"
+    )
 
 
 def test_a_rings_folder_without_room(disk):
@@ -107,6 +123,7 @@ def test_an_agent_that_is_elsewhere_suspended_or_killed(chain, tmp_path):
     Exam(*flags).assert_broken(agent_running="no agent reads")
 
 
+@pytest.mark.heavy
 def test_an_agent_with_the_wrong_address_and_an_aggregator_that_is_down(chain, cluster):
     lost = cluster.agent(f"unix:{cluster.folder}/typo", node="lost")
     lost.wait_for_output("cannot reach")
@@ -130,6 +147,7 @@ def test_an_aggregator_that_does_not_answer(cluster):
     exam.assert_broken(aggregator_connection="did not answer in time")
 
 
+@pytest.mark.heavy
 def test_a_full_spool(cluster):
     agent = ready_agent(cluster, f"unix:{cluster.folder}/nobody", "--spool-size", "1MB")
     job = Job(agent.rings).start()
@@ -141,6 +159,7 @@ def test_a_full_spool(cluster):
     )
 
 
+@pytest.mark.heavy
 def test_wrong_tokens_and_wrong_tls(cluster):
     locked, folder = Locked(cluster), cluster.folder
     reader = locked.cli("read").where
@@ -167,6 +186,7 @@ def test_wrong_tokens_and_wrong_tls(cluster):
     own(Caller(stranger)).assert_broken(aggregator_connection="--tls-ca")
 
 
+@pytest.mark.heavy
 def test_a_full_disk(disk, cluster):
     aggregator = cluster.aggregator(data=disk.path / "data")
     flags = ["--only=aggregator", *aggregator.client.where]
@@ -193,13 +213,17 @@ def test_a_ring_and_a_store_of_a_newer_format(chain, tmp_path):
 
 def test_an_agent_of_a_later_release_than_its_aggregator(cluster):
     release = commwatch("--version").stdout.split()[1].encode()
-    program = shutil.copy(BIN / "commwatch-agent", cluster.folder / "later-agent")
-    program.write_bytes(program.read_bytes().replace(release + b"\0", b"9" + release[1:] + b"\0"))
-    rings, spool = cluster.folder / "rings", cluster.folder / "spool"
-    flags = ["--server", cluster.aggregator().address, "--rings", rings, "--spool", spool]
-    cluster.start(program, *flags).wait_for_output("reading rings")
-    warnings = Exam("--rings", rings).assert_broken().of("warning")
-    assert "is older than the agent's, 9" in warnings["aggregator version"]
+    program = shutil.copy(BIN / "commwatch-aggregator", cluster.folder / "earlier")
+    earlier = b"0".ljust(len(release) + 1, b"\0")
+    program.write_bytes(program.read_bytes().replace(release + b"\0", earlier))
+    flags = ["--data", cluster.folder / "data", "--listen", "127.0.0.1:0", "--http", "off"]
+    address = cluster.start(program, *flags).wait_for_output(r"listening on (\S+)\n")[1]
+    warnings = Exam("--rings", ready_agent(cluster, address).rings).assert_broken().of("warning")
+    assert "its release, 0, is older than the agent's" in warnings["aggregator version"]
+    warnings = Exam("--only=aggregator", "--server", address, "--rings", cluster.folder).of(
+        "warning"
+    )
+    assert "its release is 0 and this program's is" in warnings["aggregator version"]
 
 
 def test_a_notice_that_is_a_link_or_a_pipe_is_not_followed(chain, tmp_path):

@@ -5,6 +5,8 @@ import contextlib
 import grpc
 import pytest
 from harness import Cluster
+from locks import Caller, Locked
+from namespaces import Disk
 
 SERVING, NOT_SERVING, SERVICE_UNKNOWN = b"\x08\x01", b"\x08\x02", b"\x08\x03"
 INGEST = "commwatch.v1.Ingest"
@@ -68,3 +70,23 @@ def test_watchers_hold_no_worker_and_are_told_of_a_stop(cluster):
             with pytest.raises(grpc.RpcError) as end:
                 next(stream)
             assert end.value.code() == grpc.StatusCode.UNAVAILABLE
+
+
+def test_a_stranger_may_ask(cluster):
+    locked = Locked(cluster)
+    with Caller(locked.ca).channel(locked.address) as channel:
+        assert check(channel, INGEST) == SERVING and next(watch(channel)) == SERVING
+
+
+@pytest.mark.heavy
+def test_a_full_disk_stops_ingest_alone_until_there_is_room(cluster):
+    with contextlib.closing(Disk(cluster.folder, 40, in_memory=True)) as disk:
+        aggregator = cluster.aggregator(data=disk.path / "data")
+        with connect(aggregator) as channel:
+            stream = watch(channel, INGEST)
+            assert next(stream) == SERVING
+            disk.fill(leaving=1 << 20)
+            assert next(stream) == check(channel, INGEST) == NOT_SERVING
+            assert check(channel) == SERVING
+            disk.make_room()
+            assert next(stream) == SERVING

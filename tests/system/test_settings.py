@@ -131,8 +131,11 @@ def test_a_daemon_runs_from_a_file_and_logs_json(cluster, config):
     assert last == {"level": "info", "program": "commwatch-aggregator", "message": "stopped"}
 
 
-def test_a_level_hides_what_is_below_it(cluster):
-    agent = cluster.agent(f"unix:{cluster.folder}/nobody", "--log-level", "warning")
-    agent.wait_for_output("warning: cannot reach")
-    assert agent.stop() == 0
-    assert all(": warning: " in line for line in agent.output().splitlines())
+def test_a_level_hides_what_is_below_it_and_fields_stay_text(cluster):
+    address = f'unix:{cluster.folder}/"no\x1b[2Jbody'
+    agent = cluster.agent(address, "--log-level", "warning", "--log-format", "json")
+    agent.wait_for_output("cannot reach")
+    assert agent.stop() == 0 and "\x1b" not in agent.output()
+    lines = [json.loads(line) for line in agent.output().splitlines()]
+    assert {line["level"] for line in lines} == {"warning"}
+    assert address in [line.get("peer") for line in lines]
