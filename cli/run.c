@@ -142,17 +142,17 @@ static int run_with_agent(const cw_invocation *invocation, cw_job_settings setti
     return status;
 }
 
-/* A torchrun that we start has yet to set its variable. `words` ends with NULL. */
-static const char *run_id_of(char *const *words)
+/* A torchrun that we start has yet to set its variable. */
+static const char *run_id_of(const cw_array *words)
 {
     const size_t size = strlen("--rdzv-id");
-    for (; *words; words++) {
-        if (strncmp(*words, "--rdzv-id", size) != 0 && strncmp(*words, "--rdzv_id", size) != 0)
+    CW_EACH (char *const, word, words) {
+        if (strncmp(*word, "--rdzv-id", size) != 0 && strncmp(*word, "--rdzv_id", size) != 0)
             continue;
-        if ((*words)[size] == '=')
-            return *words + size + 1;
-        if (!(*words)[size])
-            return words[1];
+        if ((*word)[size] == '=')
+            return *word + size + 1;
+        if (!(*word)[size] && word + 1 != word_end)
+            return word[1];
     }
     return getenv("TORCHELASTIC_RUN_ID");
 }
@@ -160,7 +160,7 @@ static const char *run_id_of(char *const *words)
 static char *default_name(const cw_array *words)
 {
     char name[CW_LAUNCHER_NAME_SIZE];
-    if (cw_name_from_launcher(name, sizeof name, run_id_of(words->items)))
+    if (cw_name_from_launcher(name, sizeof name, run_id_of(words)))
         return cw_strdup(name);
     /* Every job that torchrun or python starts would otherwise have the same name. */
     CW_EACH (char *const, word, words) {

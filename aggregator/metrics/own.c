@@ -52,7 +52,7 @@ static void expose_disk(const cw_request *request, cw_exposition *exposition)
 
 static void expose_retention(const cw_counters *counters, cw_exposition *exposition)
 {
-    for (cw_class class = 0; class < CW_CLASSES; class++) {
+    for (cw_class class = 0; class < CW_CLASSES; class ++) {
         cw_value label = cw_keyed("class", cw_text(cw_class_name(class)));
         int64_t limit = counters->retention[class].limit_bytes;
         CW_EXPOSE(exposition, &retained, cw_int(counters->retention[class].bytes), label);

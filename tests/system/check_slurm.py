@@ -18,9 +18,12 @@ ProctrackType=proctrack/linuxproc
 StateSaveLocation=/var/spool/slurmctld
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0
+MailProg=/bin/true
 NodeName=node1 CPUs=4
 PartitionName=all Nodes=node1 Default=YES
 END
+# This plugin touches no cgroup unless it is asked to.
+echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
 slurmctld -D &
 slurmd -D &
 trap 'tail -n 30 slurm-*.out' EXIT

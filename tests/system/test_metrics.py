@@ -84,7 +84,11 @@ def test_an_open_incident_names_its_host_and_device_and_says_what_it_costs(serve
     "name, lines, expected",
     [
         ("host", training(SLOTS, slow=[4, 5, 6, 7]), [("slow_host", "n2", None)]),
-        ("link", training(SLOTS, slow_link=3), [("slow_link", "n1", "3"), ("slow_link", "n2", "4")]),
+        (
+            "link",
+            training(SLOTS, slow_link=3),
+            [("slow_link", "n1", "3"), ("slow_link", "n2", "4")],
+        ),
         ("hang", stopped(SLOTS, absent=1), [("hang", "n1", "1")]),
     ],
     ids=["host", "link", "hang"],
