@@ -151,11 +151,11 @@ static cw_error *run(settings chosen)
     cw_agent *agent = NULL;
     cw_watcher *watcher = NULL;
     cw_monitor monitor = {0};
-    cw_error *error = cw_monitor_start(&monitor, &chosen.monitor);
-    if (!error)
-        error = start_rings(&chosen.agent, &agent);
+    cw_error *error = start_rings(&chosen.agent, &agent);
     if (!error)
         error = start_watching(&chosen.watch, &watcher);
+    if (!error)
+        error = cw_monitor_start(&monitor, &chosen.monitor);
     monitor.is_ready = !error;
     if (!error)
         cw_daemon_wait_for_stop();

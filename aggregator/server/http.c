@@ -88,7 +88,9 @@ static cw_error *serve_view(void *engine, cw_http_request *request)
 
 static cw_error *serve_metrics(void *engine, cw_http_request *request)
 {
+    static const cw_metric_family shards = {"commwatch_shards", "Aggregators that share the jobs."};
     cw_exposition exposition = {0};
+    cw_expose(&exposition, &shards, cw_int((int64_t)cw_shards_count(engine)));
     cw_engine_scrape(engine, &exposition);
     return cw_http_write_metrics(request, &exposition);
 }

@@ -31,6 +31,16 @@ cw_error *cw_shards_join(cw_engine *engine, const char *folder, const cw_shard_s
     return NULL;
 }
 
+size_t cw_shards_count(cw_engine *engine)
+{
+    const shard *self = shard_of(engine);
+    if (!self)
+        return 1;
+    size_t count = cw_members_lock(self->members)->count;
+    cw_members_unlock(self->members);
+    return count;
+}
+
 void cw_shards_interrupt(cw_engine *engine)
 {
     if (shard_of(engine))

@@ -136,6 +136,18 @@ tests:
           - {labels: '{alertname="CommwatchAgentCutOff",instance="agent"}', value: 1}
           - {labels: '{alertname="CommwatchAgentSpoolFilling",instance="agent"}', value: 1}
 
+  - name: a shard that is no target any more
+    interval: 1m
+    input_series:
+      - {series: 'commwatch_build_info{job="short",instance="0",program="commwatch-aggregator"}', values: 1x5}
+      - {series: 'commwatch_shards{job="short",instance="0"}', values: 2x5}
+      - {series: 'commwatch_shards{job="whole",instance="0"}', values: 2x5}
+      - {series: 'commwatch_shards{job="whole",instance="1"}', values: 2x5}
+    promql_expr_test:
+      - eval_time: 3m
+        expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="CommwatchAggregatorDown",job="short"}', value: 1}]
+
   - name: an aggregator that was never scraped
     interval: 1m
     promql_expr_test:

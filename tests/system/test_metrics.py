@@ -15,6 +15,7 @@ from locks import Caller, Locked
 from namespaces import Disk
 from planted import EPOCH, Job, group, op, record
 from scrapes import Scrape, fetch, http_of
+from shard_cluster import Shards, named
 from simulated import counter, simulate
 
 SLOTS = cards("n1", "n2")
@@ -201,6 +202,13 @@ def test_dropped_records_are_counted_by_the_agent_and_for_the_job(cluster):
     lost = 40_000 - server.client.job("j")["ops"]
     assert lost > 0 and Scrape(server)("job_dropped_records", training_job="j") == lost
     wait_for(lambda: Scrape(agent)("agent_dropped_records_total") == lost, "the agent's count")
+
+
+def test_each_shard_tells_of_its_own_jobs(cluster):
+    shards, name = Shards(cluster).start_all(2), named("slow", of2=1)
+    Job(shards.client(), name, cluster.folder).add(training(SLOTS, slow=[6]))
+    scrapes = [Scrape(shards[shard]) for shard in (0, 1)]
+    assert [(each("shards"), each("incident_open")) for each in scrapes] == [(2, None), (2, 1)]
 
 
 def test_an_agent_is_ready_without_its_aggregator_and_shows_its_backlog(cluster):

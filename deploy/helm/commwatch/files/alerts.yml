@@ -156,15 +156,17 @@ groups:
 
   - name: commwatch-aggregator
     rules:
+      # A shard whose pod is gone is no target, so the others must miss it.
       # It has no link, since the aggregator itself serves the runbook.
       - alert: CommwatchAggregatorDown
         expr: |
           (up == 0 and on (job, instance) max_over_time(commwatch_build_info{program="commwatch-aggregator"}[1d]))
+          or on (job) count by (job) (commwatch_shards) < max by (job) (commwatch_shards)
           or on () absent(commwatch_build_info{program="commwatch-aggregator"})
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: The aggregator{{ with $labels.instance }} at {{ . }}{{ end }} does not answer Prometheus
+          summary: An aggregator{{ with $labels.instance }} at {{ . }}{{ end }} does not answer Prometheus
           description: >-
             No incident of its jobs can raise an alert. Agents spool meanwhile. Look at the target's error in
             Prometheus and at the aggregator's log, and run `commwatch doctor`.
