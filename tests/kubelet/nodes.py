@@ -110,7 +110,7 @@ def build_images(folder):
 
     context = folder / "context"
     shutil.copytree(OUT / "image", context / "out/image", symlinks=True)
-    ours = build(IMAGE, ROOT / "deploy/image/Containerfile", "--build-arg=PROGRAMS=prebuilt")
+    ours = build(IMAGE, ROOT / "deploy/image/Containerfile", "--target=prebuilt")
     sleeper = f'FROM {IMAGE}\nENTRYPOINT ["sleep", "1000d"]\nCMD []\n'
     sandbox = build(SANDBOX, write(context / "Sandbox", sleeper))
     train = ROOT / "tests/system/torch_jobs/train.py"

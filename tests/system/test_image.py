@@ -10,8 +10,8 @@ pytestmark = pytest.mark.heavy
 
 SCRIPT = """
 commwatch-agent --version && commwatch-aggregator --version
-echo '{"type":"op","rank":0,"group":"g","seq":0,"op":"barrier","start_ns":1,"end_ns":2}' >/tmp/events
-commwatch import /tmp/events --job inside --data /tmp/store
+echo '{"type":"op","rank":0,"group":"g","seq":0,"op":"barrier","start_ns":1,"end_ns":2}' >/tmp/ops
+commwatch import /tmp/ops --job inside --data /tmp/store
 commwatch jobs --data /tmp/store --format csv
 mkdir /tmp/lib /tmp/pod
 echo 'commwatch/job="named"' >/tmp/pod/labels
