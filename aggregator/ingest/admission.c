@@ -11,7 +11,7 @@
 
 enum {
     MAX_NAME_SIZE = 1024,
-    TYPICAL_RECORD_SIZE = 8,
+    MAX_GAPS = 1 << 16,
     LOAD_OF_A_BATCH = 16, /* In records, besides its own. */
 };
 
@@ -67,6 +67,19 @@ static cw_error *refusal_of(const Commwatch__V1__Batch *batch, const char *fault
                : cw_error_new(CW_CORRUPT, "a batch is refused: %s", fault);
 }
 
+static bool opens_too_many_gaps(const cw_admission *admission, const Commwatch__V1__Batch *batch)
+{
+    const cw_array *known = cw_marks_peek(&admission->marks, (int64_t)batch->source->id);
+    if (known->count + batch->n_ranges <= MAX_GAPS)
+        return false;
+    size_t gaps = known->count;
+    for (size_t i = 0; i < batch->n_ranges; i++) {
+        int64_t first = (int64_t)batch->ranges[i]->first;
+        gaps += first && !cw_ranges_contain(known, first - 1) && !cw_ranges_contain(known, first);
+    }
+    return gaps > MAX_GAPS && gaps > known->count;
+}
+
 static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch,
                       cw_logged_batch *logged)
 {
@@ -80,16 +93,8 @@ static cw_error *trim(cw_admission *admission, const Commwatch__V1__Batch *batch
     return NULL;
 }
 
-/* Its records are not counted until the worker decodes them. A regular job's take very few bytes,
- * and a file's positions are bytes, so this errs on the high side. */
-static int64_t load_of(const cw_logged_batch *batch)
-{
-    int64_t positions = cw_min(cw_ranges_size(&batch->fresh), CW_MAX_BATCH_RECORDS);
-    return LOAD_OF_A_BATCH + cw_max(positions, (int64_t)batch->block_size / TYPICAL_RECORD_SIZE);
-}
-
 static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch *batch,
-                             int64_t now_ns, cw_submission *submission)
+                             int64_t records, int64_t now_ns, cw_submission *submission)
 {
     const Commwatch__V1__Source *source = batch->source;
     cw_logged_batch logged = {
@@ -115,7 +120,7 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         return NULL;
     }
     cw_log_append(&logged, &admission->entry);
-    submission->load += load_of(&logged);
+    submission->load += LOAD_OF_A_BATCH + records;
     admission->counters->batches_stored++;
     cw_lately_note(&admission->counters->lately, source->job, now_ns);
     return NULL;
@@ -162,12 +167,17 @@ cw_error *cw_admit(cw_admission *admission, cw_submission *submission, int64_t n
     cw_error *refusal = NULL;
     cw_block_limits limits = {0};
     for (size_t i = 0; i < message->n_batches && !error; i++) {
-        const char *fault = batch_fault(message->batches[i], &limits);
+        const Commwatch__V1__Batch *batch = message->batches[i];
+        uint64_t before = limits.records;
+        const char *fault = batch_fault(batch, &limits);
+        if (!fault && opens_too_many_gaps(admission, batch))
+            fault = "its source would have more gaps than the limit of 65536";
         if (fault) {
-            refusal = refusal ? refusal : refusal_of(message->batches[i], fault);
+            refusal = refusal ? refusal : refusal_of(batch, fault);
             admission->counters->batches_refused++;
         } else {
-            error = admit_batch(admission, message->batches[i], now_ns, submission);
+            error = admit_batch(admission, batch, (int64_t)(limits.records - before), now_ns,
+                                submission);
         }
     }
     commwatch__v1__ingest_request__free_unpacked(message, NULL);

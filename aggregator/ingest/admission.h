@@ -4,7 +4,7 @@
 
 #include "aggregator/data/agents.h"
 #include "aggregator/data/counters.h"
-#include "aggregator/ingest/intake.h"
+#include "aggregator/ingest/inbox.h"
 #include "aggregator/ingest/marks.h"
 #include "aggregator/ingest/undefined.h"
 

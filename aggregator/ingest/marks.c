@@ -113,6 +113,13 @@ cw_error *cw_marks_add(cw_marks *marks, int64_t source, const cw_array *ranges, 
     return NULL;
 }
 
+const cw_array *cw_marks_peek(const cw_marks *marks, int64_t source)
+{
+    static const cw_array none;
+    const source_marks *known = cw_map_find(&marks->sources, &source);
+    return known ? &known->ranges : &none;
+}
+
 static void fold(cw_marks *marks, cw_write *write)
 {
     CW_EACH (const int64_t, source, &marks->forgotten) {

@@ -35,5 +35,8 @@ void cw_marks_free(cw_marks *marks);
 CW_MUST_USE cw_error *cw_marks_add(cw_marks *marks, int64_t source, const cw_array *ranges,
                                    cw_array *fresh, int64_t *missing);
 
+/* The source's ranges, or none if they are not in memory. */
+const cw_array *cw_marks_peek(const cw_marks *marks, int64_t source);
+
 /* Moves what was added into `write`. `number` must grow from call to call. */
 void cw_marks_put(cw_marks *marks, int64_t number, cw_write *write);

@@ -1,10 +1,10 @@
 /* The group-commit writer: one thread that takes whatever requests have queued, writes them as one
  * log entry, syncs once for all of them, and only then answers. It waits for the worker only on
- * behalf of a job that sends faster than it is filed: see intake.h. */
+ * behalf of a job that sends faster than it is filed: see inbox.h. */
 #pragma once
 
 #include "aggregator/ingest/disk_guard.h"
-#include "aggregator/ingest/intake.h"
+#include "aggregator/ingest/inbox.h"
 #include "aggregator/ingest/worker.h"
 
 typedef struct cw_writer cw_writer;

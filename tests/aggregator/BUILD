@@ -9,7 +9,7 @@ unit_test(
 )
 
 unit_test(
-    name = "intake_test",
+    name = "inbox_test",
     deps = [
         "//agent:uplink",
         "//aggregator/ingest",

@@ -373,6 +373,28 @@ TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused)
     assert_column("jobs", "ops", "1");
 }
 
+static cw_code send_every_other(const cw_uplink_source *source, uint64_t first, size_t count)
+{
+    cw_uplink_range *ranges = cw_alloc(count * sizeof *ranges);
+    for (uint64_t i = 0; i < count; i++)
+        ranges[i] = (cw_uplink_range){first + 2 * i, first + 2 * i + 1};
+    cw_records none = {0};
+    cw_code code =
+        deliver((cw_uplink_batch){.source = source, .ranges = ranges, .range_count = count}, &none);
+    free(ranges);
+    return code;
+}
+
+TEST(a_source_has_a_bounded_number_of_gaps_and_may_always_fill_them)
+{
+    cw_uplink_source source = process(1, "t", 0, 0);
+    assert_int_equal(send_every_other(&source, 1, 65536), 0);
+    assert_int_equal(send_every_other(&source, 200000, 1), CW_CORRUPT);
+    assert_int_equal(send_every_other(&source, 131072, 1), 0);
+    assert_int_equal(send_every_other(&source, 2, 1), 0);
+    assert_int_equal(send_every_other(&source, 200000, 1), 0);
+}
+
 #define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, open_engine, close_engine)
 
 int main(void)
@@ -392,6 +414,7 @@ int main(void)
         ENGINE_TEST(files_never_join_a_live_attempt),
         ENGINE_TEST(one_request_may_hold_more_than_one_round_can),
         ENGINE_TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused),
+        ENGINE_TEST(a_source_has_a_bounded_number_of_gaps_and_may_always_fill_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,11 +8,14 @@ import sys
 import time
 
 import planned_rank
+import pytest
 from harness import LIB, environment, wait_for
 from planned_rank import OPS_PER_STEP, WORLD_SIZE
 
 NEVER = 1 << 60
 LONG_FORM = bool(os.environ.get("COMMWATCH_LONG_FORM"))
+
+long_form = pytest.mark.skipif(not LONG_FORM, reason="'./run bench' runs it")
 
 
 class PlannedJob:

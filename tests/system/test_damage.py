@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from harness import wait_for
-from planned_job import PlannedJob
+from planned_job import PlannedJob, long_form
 from planned_rank import OPS_PER_STEP, SLOW_RANK, WORLD_SIZE
 
 RECORD_SIZE, RING_SIZE = 128, 1 << 20
@@ -83,7 +83,7 @@ def test_a_job_is_watched_on_when_the_store_is_wiped(cluster):
         assert_watched_on(job, client)
 
 
-@pytest.mark.heavy
+@long_form
 def test_a_job_is_watched_on_when_an_older_copy_is_put_back(cluster):
     data, copy = cluster.folder / "data", cluster.folder / "copy"
     aggregator = cluster.aggregator()

@@ -7,9 +7,9 @@ import threading
 import urllib.request
 
 import pytest
-from harness import Client, wait_for
+from harness import Client, wait_for, write_events
 from namespaces import Disk
-from planned_job import PlannedJob
+from planned_job import PlannedJob, long_form
 from simulated import counter
 
 DISK_MB = 40
@@ -39,6 +39,12 @@ def kept_full(disk):
     finally:
         done.set()
         filler.join()
+
+
+def one_op(folder):
+    """The arguments that import the job "small"."""
+    op = {"type": "op", "rank": 0, "group": "g", "op": "barrier", "start_ns": 1, "end_ns": 2}
+    return write_events(folder / "events.jsonl", [op | {"seq": 0}]), "--job", "small"
 
 
 def wait_until_full(client):
@@ -79,7 +85,7 @@ def test_a_disk_that_something_else_fills(disk, cluster):
     assert aggregator.stop() == 0
 
 
-@pytest.mark.heavy
+@long_form
 def test_a_disk_that_fills_again_and_again_under_load(disk, cluster):
     """The writes of the writer, the worker and RocksDB's own threads fail where they happen to."""
     aggregator = cluster.aggregator(data=disk.path / "data")
@@ -107,19 +113,17 @@ def test_ingest_stops_while_there_is_room_to_analyse(disk, cluster):
         aggregator.client.run("incidents", "job", "--exit-code")
         assert counter(aggregator.client, "log_entries_waiting") == 0
         assert disk.free() > 0
+        assert "is full" in aggregator.client.run("import", *one_op(cluster.folder), status=1).stderr
         disk.make_room()
         job.assert_exact(aggregator.client)
     assert "No space" not in aggregator.output()
 
 
 def test_a_local_store_on_a_full_disk_is_read(disk, tmp_path):
-    client, events = Client("--data", disk.path / "data"), tmp_path / "events.jsonl"
-    events.write_text(
-        '{"type":"op","rank":0,"group":"g","seq":0,"op":"barrier","start_ns":1,"end_ns":2}\n'
-    )
-    client.run("import", events, "--job", "job")
+    client = Client("--data", disk.path / "data")
+    client.run("import", *one_op(tmp_path))
     with kept_full(disk):
-        assert client.job("job")["ops"] == 1
+        assert client.job("small")["ops"] == 1
 
 
 def test_a_full_disk_under_the_spool(disk, cluster):

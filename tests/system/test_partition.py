@@ -6,7 +6,7 @@ import time
 import pytest
 from harness import BIN, Client, wait_for
 from namespaces import Network
-from planned_job import LONG_FORM, PlannedJob
+from planned_job import LONG_FORM, PlannedJob, long_form
 
 HANG_AFTER_S = 2
 # The long one outlasts gRPC's pings, so that the connections are given up and made anew.
@@ -37,7 +37,7 @@ def start_daemons(cluster, network):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("cut", [NODES[:1], NODES], ids=["one node", "all nodes"])
+@pytest.mark.parametrize("cut", [NODES[:1], pytest.param(NODES, marks=long_form)], ids=["one node", "all nodes"])
 def test_a_partition_loses_nothing_and_blames_nobody(network, cluster, cut):
     client, rings = start_daemons(cluster, network)
 

@@ -18,7 +18,7 @@ enum {
     TOTAL_BUDGET = 600 * KIB,
     MAX_HELD = 64,
     FLOOD_REPLIES = 1000,
-    MAX_CALLS = 8,
+    MAX_CALLS = 200,
 };
 
 typedef struct {
@@ -236,7 +236,7 @@ TEST(bad_and_busy_addresses_are_explained)
 TEST(many_streams_are_open_at_once)
 {
     fixture *f = start();
-    cw_call *calls[200];
+    cw_call *calls[MAX_CALLS];
     for (size_t i = 0; i < CW_COUNT(calls); i++)
         calls[i] = connect_to(f, "/t/Echo");
     for (size_t n = 0; n < 3 * CW_COUNT(calls); n++)
@@ -305,7 +305,7 @@ TEST(calls_past_the_limit_are_turned_away)
     cw_call *calls[MAX_CALLS];
     for (size_t i = 0; i < CW_COUNT(calls); i++)
         calls[i] = connect_to(f, "/t/Echo");
-    assert_fails(run(f->address, "/t/Echo", "a", "a"), CW_UNAVAILABLE, "limit of 8 open calls");
+    assert_fails(run(f->address, "/t/Echo", "a", "a"), CW_UNAVAILABLE, "limit of 200 open calls");
     for (size_t i = 0; i < CW_COUNT(calls); i++)
         cw_call_close(calls[i]);
     stop(f);

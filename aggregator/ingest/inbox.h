@@ -44,28 +44,31 @@ typedef struct {
     cw_array charges; /* What they have in the log, oldest first. */
     int64_t load;     /* Of all charges. */
     int64_t requests, bytes;
-} cw_intake;
+} cw_inbox;
 
-void cw_intake_init(cw_intake *intake);
+void cw_inbox_init(cw_inbox *inbox);
 
 /* No request may be left. */
-void cw_intake_free(cw_intake *intake);
+void cw_inbox_free(cw_inbox *inbox);
 
 /* Queues a copy of a serialised IngestRequest, for the job of its first batch. Snapshots have a
  * queue of their own, so that they pass their job's backlog. */
-void cw_intake_add(cw_intake *intake, const void *request, size_t size, cw_written_fn *written,
-                   void *context);
+void cw_inbox_add(cw_inbox *inbox, const void *request, size_t size, cw_written_fn *written,
+                  void *context);
 
-/* Moves about `size` bytes to `group`, one request from each job in turn. With `even_held` it
- * ignores the budgets. Each must be charged before the next call, and then be freed. */
-void cw_intake_take(cw_intake *intake, size_t size, bool even_held, struct cw_submissions *group);
+/* The next job's oldest request, or NULL. With `even_held` it ignores the budgets. It must be
+ * charged before the next call, and the caller frees it. */
+cw_submission *cw_inbox_take(cw_inbox *inbox, bool even_held);
 
-/* The submission's load, which may be 0, has gone into that entry of the log. */
-void cw_intake_charge(cw_intake *intake, const cw_submission *submission, int64_t entry,
-                      int64_t now_ns);
+/* The submission's load, which may be 0, goes into that entry of the log. */
+void cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
+                     int64_t now_ns);
+
+/* The entries from `entry` on were not written after all. */
+void cw_inbox_revoke(cw_inbox *inbox, int64_t entry);
 
 /* The entries before `entry` are filed. */
-void cw_intake_retire(cw_intake *intake, int64_t entry);
+void cw_inbox_retire(cw_inbox *inbox, int64_t entry);
 
 /* Fills in what is queued and held back, and the lag. */
-void cw_intake_measure(const cw_intake *intake, int64_t now_ns, cw_vitals *vitals);
+void cw_inbox_measure(const cw_inbox *inbox, int64_t now_ns, cw_vitals *vitals);

@@ -1,4 +1,4 @@
-#include "aggregator/ingest/intake.h"
+#include "aggregator/ingest/inbox.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ enum {
 typedef struct cw_job_queue {
     struct cw_submissions waiting;
     int64_t load;
-    size_t taken; /* And not yet charged. */
+    bool is_taken; /* One of its requests, which is not yet charged. */
 } job_queue;
 
 typedef struct {
@@ -34,17 +34,17 @@ typedef struct {
     job_queue *queue;
 } charge;
 
-void cw_intake_init(cw_intake *intake)
+void cw_inbox_init(cw_inbox *inbox)
 {
-    *intake = (cw_intake){.queues = CW_MAP(keyed_queue, 1)};
+    *inbox = (cw_inbox){.queues = CW_MAP(keyed_queue, 1)};
 }
 
-void cw_intake_free(cw_intake *intake)
+void cw_inbox_free(cw_inbox *inbox)
 {
-    CW_EACH (keyed_queue, each, &intake->queues.items)
+    CW_EACH (keyed_queue, each, &inbox->queues.items)
         free(each->queue);
-    cw_map_free(&intake->queues);
-    cw_array_free(&intake->charges);
+    cw_map_free(&inbox->queues);
+    cw_array_free(&inbox->charges);
 }
 
 /* The bytes of a message's first field of that number; none if it is absent. Unpacking the request
@@ -75,10 +75,10 @@ static int64_t key_of(const void *request, size_t size)
                                          cw_get_varint(&snapshot) != 0);
 }
 
-void cw_intake_add(cw_intake *intake, const void *request, size_t size, cw_written_fn *written,
-                   void *context)
+void cw_inbox_add(cw_inbox *inbox, const void *request, size_t size, cw_written_fn *written,
+                  void *context)
 {
-    keyed_queue *found = cw_map_insert(&intake->queues, &(int64_t){key_of(request, size)}, NULL);
+    keyed_queue *found = cw_map_insert(&inbox->queues, &(int64_t){key_of(request, size)}, NULL);
     if (!found->queue) {
         found->queue = cw_alloc(sizeof *found->queue);
         STAILQ_INIT(&found->queue->waiting);
@@ -89,52 +89,62 @@ void cw_intake_add(cw_intake *intake, const void *request, size_t size, cw_writt
     if (size)
         memcpy(queued->request, request, size);
     STAILQ_INSERT_TAIL(&found->queue->waiting, queued, link);
-    intake->requests++;
-    intake->bytes += (int64_t)size;
+    inbox->requests++;
+    inbox->bytes += (int64_t)size;
 }
 
-static bool is_held(const cw_intake *intake, const job_queue *queue)
+static bool is_held(const cw_inbox *inbox, const job_queue *queue)
 {
-    return queue->load >= CW_JOB_BUDGET || intake->load >= CW_LOG_BUDGET;
+    return queue->load >= CW_JOB_BUDGET || inbox->load >= CW_LOG_BUDGET;
 }
 
-void cw_intake_take(cw_intake *intake, size_t size, bool even_held, struct cw_submissions *group)
+cw_submission *cw_inbox_take(cw_inbox *inbox, bool even_held)
 {
-    const cw_array *queues = &intake->queues.items;
-    for (size_t passed = 0, taken = 0; passed < queues->count && taken < size;) {
-        job_queue *queue = CW_AT(queues, keyed_queue, intake->turn++ % queues->count)->queue;
+    const cw_array *queues = &inbox->queues.items;
+    for (size_t passed = 0; passed < queues->count; passed++) {
+        job_queue *queue = CW_AT(queues, keyed_queue, inbox->turn++ % queues->count)->queue;
         cw_submission *next = STAILQ_FIRST(&queue->waiting);
-        if (!next || (is_held(intake, queue) && !even_held)) {
-            passed++;
-            continue;
+        if (next && (even_held || !is_held(inbox, queue))) {
+            STAILQ_REMOVE_HEAD(&queue->waiting, link);
+            queue->is_taken = true;
+            return next;
         }
-        STAILQ_REMOVE_HEAD(&queue->waiting, link);
-        STAILQ_INSERT_TAIL(group, next, link);
-        queue->taken++;
-        taken += next->size;
-        passed = 0;
     }
+    return NULL;
 }
 
-void cw_intake_charge(cw_intake *intake, const cw_submission *submission, int64_t entry,
-                      int64_t now_ns)
+void cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
+                     int64_t now_ns)
 {
     job_queue *queue = submission->queue;
-    queue->taken--;
-    intake->requests--;
-    intake->bytes -= (int64_t)submission->size;
+    queue->is_taken = false;
+    inbox->requests--;
+    inbox->bytes -= (int64_t)submission->size;
     if (!submission->load)
         return;
-    *CW_PUSH(&intake->charges, charge) = (charge){entry, submission->load, now_ns, queue};
+    *CW_PUSH(&inbox->charges, charge) = (charge){entry, submission->load, now_ns, queue};
     queue->load += submission->load;
-    intake->load += submission->load;
+    inbox->load += submission->load;
+}
+
+static void release(cw_inbox *inbox, const charge *paid)
+{
+    paid->queue->load -= paid->load;
+    inbox->load -= paid->load;
+}
+
+void cw_inbox_revoke(cw_inbox *inbox, int64_t entry)
+{
+    cw_array *charges = &inbox->charges;
+    while (charges->count && CW_AT(charges, charge, charges->count - 1)->entry >= entry)
+        release(inbox, CW_AT(charges, charge, --charges->count));
 }
 
 static void forget_idle_queues(cw_map *queues)
 {
     size_t kept = 0;
     CW_EACH (keyed_queue, each, &queues->items) {
-        if (each->queue->load || each->queue->taken || !STAILQ_EMPTY(&each->queue->waiting))
+        if (each->queue->load || each->queue->is_taken || !STAILQ_EMPTY(&each->queue->waiting))
             *CW_AT(&queues->items, keyed_queue, kept++) = *each;
         else
             free(each->queue);
@@ -145,28 +155,26 @@ static void forget_idle_queues(cw_map *queues)
     }
 }
 
-void cw_intake_retire(cw_intake *intake, int64_t entry)
+void cw_inbox_retire(cw_inbox *inbox, int64_t entry)
 {
-    charge *charges = intake->charges.items;
+    charge *charges = inbox->charges.items;
     size_t filed = 0;
-    for (; filed < intake->charges.count && charges[filed].entry < entry; filed++) {
-        charges[filed].queue->load -= charges[filed].load;
-        intake->load -= charges[filed].load;
-    }
-    intake->charges.count -= filed;
+    for (; filed < inbox->charges.count && charges[filed].entry < entry; filed++)
+        release(inbox, &charges[filed]);
+    inbox->charges.count -= filed;
     if (filed)
-        memmove(charges, charges + filed, intake->charges.count * sizeof *charges);
-    forget_idle_queues(&intake->queues);
+        memmove(charges, charges + filed, inbox->charges.count * sizeof *charges);
+    forget_idle_queues(&inbox->queues);
 }
 
-void cw_intake_measure(const cw_intake *intake, int64_t now_ns, cw_vitals *vitals)
+void cw_inbox_measure(const cw_inbox *inbox, int64_t now_ns, cw_vitals *vitals)
 {
-    vitals->requests_queued = intake->requests;
-    vitals->bytes_queued = intake->bytes;
+    vitals->requests_queued = inbox->requests;
+    vitals->bytes_queued = inbox->bytes;
     vitals->jobs_held_back = 0;
-    CW_EACH (const keyed_queue, each, &intake->queues.items)
+    CW_EACH (const keyed_queue, each, &inbox->queues.items)
         vitals->jobs_held_back +=
-            !STAILQ_EMPTY(&each->queue->waiting) && is_held(intake, each->queue);
+            !STAILQ_EMPTY(&each->queue->waiting) && is_held(inbox, each->queue);
     vitals->analysis_lag_ns =
-        intake->charges.count ? now_ns - CW_AT(&intake->charges, charge, 0)->since_ns : 0;
+        inbox->charges.count ? now_ns - CW_AT(&inbox->charges, charge, 0)->since_ns : 0;
 }
