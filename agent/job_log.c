@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,7 +21,12 @@
 enum {
     PIECE_SIZE = 1 << 20,
     HOST_NAMES = 3,
+    MOST_THREADS = 128,
+    MOST_READ = 1 << 30,
+    MOST_WEIGHT = 4 << 20,
 };
+
+static atomic_int thread_count; /* Those that hang on a file system are among them. */
 
 struct cw_job_log {
     /* The thread's. */
@@ -30,6 +36,8 @@ struct cw_job_log {
     int64_t pid, rank, started_ns;
     int fd;
     off_t offset;
+    off_t read_size; /* Also before the file was last cut. */
+    bool is_too_large;
     cw_nccl_census census;
     cw_nccl_log *parsed;
 
@@ -139,14 +147,18 @@ static bool read_piece(cw_job_log *log, char *buffer, const cw_import_options *o
     cw_nccl_log_read(log->parsed, "NCCL_DEBUG_FILE", input, options);
     cw_input_close(input);
     log->offset += (off_t)size;
-    return true;
+    log->read_size += (off_t)size;
+    log->is_too_large =
+        log->read_size >= MOST_READ || cw_nccl_log_weight(log->parsed) >= MOST_WEIGHT;
+    return !log->is_too_large;
 }
 
 static void read_on(cw_job_log *log)
 {
     find_file(log);
     struct stat status;
-    if (log->fd < 0 || fstat(log->fd, &status) != 0 || status.st_size == log->offset)
+    if (log->fd < 0 || log->is_too_large || fstat(log->fd, &status) != 0 ||
+        status.st_size == log->offset)
         return;
     if (status.st_size < log->offset)
         begin(log);
@@ -182,8 +194,10 @@ static void *follow(void *argument)
     pthread_mutex_lock(&log->mutex);
     while (!log->is_closed) {
         bool is_last = log->ended_ns != 0;
+        bool is_wanted = is_last || !cw_records_count(&log->found);
         pthread_mutex_unlock(&log->mutex);
-        read_on(log);
+        if (is_wanted)
+            read_on(log);
         pthread_mutex_lock(&log->mutex);
         log->is_read = is_last;
         if (!log->is_closed && (is_last || !log->ended_ns))
@@ -191,6 +205,7 @@ static void *follow(void *argument)
     }
     pthread_mutex_unlock(&log->mutex);
     free_log(log);
+    thread_count--;
     return NULL;
 }
 
@@ -213,6 +228,7 @@ static cw_job_log *start(const cw_ring_source *source, const cw_process *process
     for (size_t i = 0; i < HOST_NAMES; i++)
         log->paths[i] = hosts[i] ? expand(pattern, hosts[i], process->pid) : NULL;
     begin(log);
+    thread_count++;
     pthread_detach(cw_thread_start("nccl-log", follow, log));
     return log;
 }
@@ -224,7 +240,8 @@ cw_job_log *cw_job_log_open(const cw_ring_source *source, const cw_process *proc
     char *level = setting(settings, "NCCL_DEBUG"), *pattern = setting(settings, "NCCL_DEBUG_FILE");
     bool is_asked = level && pattern && *pattern &&
                     (strcasecmp(level, "INFO") == 0 || strcasecmp(level, "TRACE") == 0);
-    cw_job_log *log = is_asked ? start(source, process, symbols, pattern) : NULL;
+    cw_job_log *log =
+        is_asked && thread_count < MOST_THREADS ? start(source, process, symbols, pattern) : NULL;
     free(level);
     free(pattern);
     return log;

@@ -2,7 +2,8 @@
  *
  * A ring is untrusted, and the agent may be root. So only a regular file of the ring's own owner is
  * read, only that process's lines count, and nothing but their routes leaves here. A thread of its
- * own does the reading, since the file may lie on a file system that stalls. */
+ * own does the reading, since the file may lie on a file system that stalls. The threads,
+ * what each reads and what it keeps are bounded; past that, routes go unseen. */
 #pragma once
 
 #include "agent/collectors/reader/ring_reader.h"

@@ -34,7 +34,8 @@ struct cw_pipeline {
     void *context;
     cw_backoff backoff;
     bool has_tried;
-    cw_call *call; /* NULL between connections. */
+    cw_code reported_code; /* Of the last break that was worth reporting. */
+    cw_call *call;         /* NULL between connections. */
     bool connected;
     cw_array flights; /* Oldest first. */
     size_t size_in_flight;
@@ -74,10 +75,14 @@ static cw_pipeline_event broken(cw_pipeline *pipeline, cw_error *error)
     pipeline->call = NULL;
     pipeline->connected = false;
     pipeline->flights.count = pipeline->size_in_flight = 0;
-    return (cw_pipeline_event){.kind = CW_PIPELINE_BROKEN,
-                               .error = error,
-                               .worth_reporting =
-                                   cw_backoff_fail(&pipeline->backoff, cw_monotonic_ns())};
+    /* A refusal needs a person, so an outage that came before it must not hide it. */
+    bool is_news = cw_backoff_fail(&pipeline->backoff, cw_monotonic_ns()) ||
+                   (pipeline->backoff.reported && error->code == CW_DENIED &&
+                    pipeline->reported_code != CW_DENIED);
+    if (is_news)
+        pipeline->reported_code = error->code;
+    return (cw_pipeline_event){
+        .kind = CW_PIPELINE_BROKEN, .error = error, .worth_reporting = is_news};
 }
 
 static cw_error *connect_stream(cw_pipeline *pipeline)

@@ -21,7 +21,8 @@ typedef struct {
     uint64_t id;          /* Of the request that was acknowledged, */
     size_t size;          /* and its bytes as they were given. */
     cw_error *error;      /* Why it broke, or why the request was refused. The caller frees it. */
-    bool worth_reporting; /* Set on one break of each spell of trouble that lasts. */
+    bool worth_reporting; /* On one break of each spell of trouble that lasts, and its first denial.
+                           */
 } cw_pipeline_event;
 
 /* Runs before each connection but the first. An error counts as a break. Having one marks the

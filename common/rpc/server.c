@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/rpc/address.h"
@@ -71,9 +72,7 @@ static cw_error *listen_on_path(cw_rpc_server *server, const char *path)
     if (!add_port(server, cw_endpoint_of_path(path), NULL))
         return cw_error_new(CW_FAILED, "cannot create the socket %s", path);
     char *copy = cw_strdup(path);
-    struct stat folder;
-    bool is_shared = stat(dirname(copy), &folder) == 0 && folder.st_mode & S_IWGRP &&
-                     !(folder.st_mode & S_ISVTX);
+    bool is_shared = cw_folder_is_shared(dirname(copy));
     free(copy);
     if (chmod(path, is_shared ? 0660 : 0600) != 0)
         return cw_error_errno(errno, "cannot make the socket %s private", path);

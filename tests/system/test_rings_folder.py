@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import signal
 import socket
@@ -227,6 +228,22 @@ def test_a_flood_of_files_leaves_room_for_others(node):
         assert len(os.listdir(f"/proc/{node.agent.popen.pid}/fd")) < 100
     assert node.agent.output().count("\n") < 50
     wait_for(lambda: not list(node.rings.glob("[0-9].ring")), "those that waited to be read")
+
+
+def test_a_jobs_log_is_read_only_so_far(node):
+    log = node.folder / "nccl.log"
+    with acting_as(INTRUDER):
+        line = "host:{pid}:{0} [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/IPC\n"
+        file = log.open("w")
+    rank = node.start_rank(INTRUDER, "loud", NCCL_DEBUG="INFO", NCCL_DEBUG_FILE=log)
+    with file:
+        file.writelines(line.format(thread, pid=rank.pid) for thread in range(200_000))
+    node.start_agent()
+    node.wait_for_job("loud")
+    rank.communicate(timeout=60)
+    wait_for(lambda: not rank.ring.exists(), "the ring's end")
+    counts = Path(f"/proc/{node.agent.popen.pid}/io").read_text()
+    assert 1 << 20 < int(re.search(r"rchar: (\d+)", counts)[1]) < log.stat().st_size / 2
 
 
 def test_the_store_its_socket_and_the_spool_are_private(node):

@@ -116,3 +116,11 @@ def test_a_refused_agent_says_why_and_loses_nothing(cluster, locked):
         job.finish()
     for token in fresh, locked.tokens["ingest"]:
         assert token[:12] not in agent.output() + locked.process.output()
+
+
+def test_a_refusal_is_logged_even_after_an_outage(cluster, locked):
+    locked.process.stop()
+    agent = cluster.agent(locked.address, *locked.caller("read").flags(cluster.folder))
+    agent.wait_for_output("cannot reach")
+    cluster.aggregator(*locked.server_flags(), listen=locked.address)
+    agent.wait_for_output("lacks the right 'ingest'")

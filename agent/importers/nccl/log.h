@@ -17,6 +17,9 @@ void cw_nccl_log_free(cw_nccl_log *log);
 void cw_nccl_log_read(cw_nccl_log *log, const char *name, cw_input *input,
                       const cw_import_options *options);
 
+/* About how many bytes of memory it holds. */
+size_t cw_nccl_log_weight(const cw_nccl_log *log);
+
 /* How many of its processes have that standing in the census. */
 size_t cw_nccl_log_count(const cw_nccl_log *log, cw_nccl_standing standing);
 
