@@ -3,3 +3,4 @@
 
 #define CW_BACKUP_METHOD "/commwatch.v1.Admin/Backup"
 #define CW_RESTORE_METHOD "/commwatch.v1.Admin/Restore"
+#define CW_DELETE_METHOD "/commwatch.v1.Admin/Delete"

@@ -16,7 +16,8 @@ void cw_holding_init(cw_holding *holding)
                                    .rollups_from = CW_NULL,
                                    .judged_to = CW_NULL,
                                    .judged_checkpoint = CW_NULL,
-                                   .judged_from = CW_NULL}};
+                                   .judged_from = CW_NULL,
+                                   .thinned_to = CW_NULL}};
 }
 
 void cw_holding_free(cw_holding *holding)

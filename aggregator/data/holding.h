@@ -34,6 +34,7 @@ typedef struct {
     int64_t expired_stops; /* Those of stalls, whose count goes into the next one's id. */
     int64_t needs_review;  /* 1 if its incidents may have changed since retention last looked. */
     int64_t needs_sweep;   /* 1 if it has matches whose raw events are gone. */
+    int64_t thinned_to;    /* Rollups before it may be thin: see rollups.h. */
 } cw_held;
 
 typedef struct {

@@ -40,6 +40,8 @@ static cw_error *add_steps(cw_dataset *dataset, int64_t band, int64_t last_step,
 /* All of it, so that no raw events are read. */
 static cw_error *add_window(void *summary, const cw_rollup *window)
 {
+    if (!window->block_size)
+        return NULL;
     return cw_summary_add_block(summary, window->block, window->block_size, &cw_everything);
 }
 

@@ -8,6 +8,8 @@ enum {
     FAN_OUT = 1 << CW_LEVEL_BITS
 };
 
+_Static_assert(CW_THIN_SLICES == 1 << CW_THIN_LEVEL * CW_LEVEL_BITS, "they name the same rollups");
+
 typedef struct {
     cw_dataset *dataset;
     const cw_filter *filter;
@@ -39,6 +41,21 @@ static cw_rollup decode_node(const cw_key *key, const void *value, size_t size)
     return node;
 }
 
+static cw_error *note_if_bare(void *is_thin, const cw_rollup *window)
+{
+    *(bool *)is_thin = !window->block_size;
+    return NULL;
+}
+
+static cw_error *ask_if_thin(cw_dataset *dataset, const cw_rollup *node, bool *is_thin)
+{
+    int64_t slice = node->index * CW_THIN_SLICES;
+    *is_thin = false;
+    return node->level == CW_THIN_LEVEL && slice < dataset->holding.is.thinned_to
+               ? cw_rollups_first_window(dataset, node->band, slice, note_if_bare, is_thin)
+               : NULL;
+}
+
 static cw_error *visit_node(void *context, const cw_key *key, const void *value, size_t size)
 {
     walker *w = context;
@@ -48,7 +65,10 @@ static cw_error *visit_node(void *context, const cw_key *key, const void *value,
     node.relation = cw_filter_relate(w->filter, &node.bounds);
     if (node.relation == CW_OUTSIDE)
         return NULL;
-    if (node.level > 0 && (w->walk == CW_WALK_WINDOWS || node.relation == CW_ACROSS))
+    bool is_whole = w->walk == CW_WALK_COARSEST && node.relation == CW_INSIDE;
+    if (w->walk == CW_WALK_COARSEST && !is_whole)
+        CW_TRY(ask_if_thin(w->dataset, &node, &is_whole));
+    if (node.level > 0 && !is_whole)
         return walk_children(w, node.band, node.level, node.index);
     if (w->dataset->counters)
         w->dataset->counters->rollups_read_by_queries++;
@@ -185,6 +205,51 @@ static cw_error *remove_node(void *context, const cw_key *key, const void *value
     return deduct(held, key, value, size);
 }
 
+/* The window after them still starts from the last. */
+static cw_error *remove_carries(cw_dataset *dataset, int64_t band, cw_range slices, cw_write *write)
+{
+    int64_t bytes = 0, last = slices.first;
+    cw_key row = CW_KEY(CW_KEY_CARRY, dataset->attempt, band);
+    CW_TRY(cw_read_last(dataset->reader, cw_keys_between(row, 2, slices.first, slices.end - 1),
+                        cw_note_slice, &last));
+    if (last > slices.first)
+        CW_TRY(cw_weigh(dataset->reader, cw_keys_between(row, 2, slices.first, last - 1), write,
+                        &bytes));
+    dataset->holding.is.summary_bytes -= bytes;
+    return NULL;
+}
+
+static cw_error *drop_block(void *context, const cw_key *key, const void *value, size_t size)
+{
+    const removal *r = context;
+    size_t kept = size ? size - decode_node(key, value, size).block_size : 0;
+    r->dataset->holding.is.summary_bytes -= (int64_t)(size - kept);
+    cw_write_put(r->write, *key, &(cw_array){(void *)value, kept, kept});
+    return NULL;
+}
+
+static cw_error *thin_unless_empty(void *context, const cw_key *key, const void *value, size_t size)
+{
+    (void)value;
+    removal *r = context;
+    for (int64_t level = 0; level < CW_THIN_LEVEL && size; level++) {
+        cw_key row = CW_KEY(CW_KEY_ROLLUP, key->part[0], key->part[1], level);
+        int64_t shift = level * CW_LEVEL_BITS;
+        CW_TRY(cw_scan(r->dataset->reader,
+                       cw_keys_between(row, 3, r->gap.first >> shift, (r->gap.end - 1) >> shift),
+                       drop_block, r));
+    }
+    return size ? remove_carries(r->dataset, key->part[1], r->gap, r->write) : NULL;
+}
+
+cw_error *cw_rollups_thin(cw_dataset *dataset, int64_t band, int64_t slice, cw_write *write)
+{
+    cw_key key =
+        CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, CW_THIN_LEVEL, slice / CW_THIN_SLICES);
+    return cw_read(dataset->reader, key, thin_unless_empty,
+                   &(removal){dataset, {slice, slice + CW_THIN_SLICES}, write});
+}
+
 cw_error *cw_rollups_remove(cw_dataset *dataset, int64_t band, cw_range slices, cw_range gap,
                             cw_write *write)
 {
@@ -195,19 +260,12 @@ cw_error *cw_rollups_remove(cw_dataset *dataset, int64_t band, cw_range slices, 
                        cw_keys_between(row, 3, slices.first >> shift, (slices.end - 1) >> shift),
                        remove_node, &(removal){dataset, gap, write}));
     }
-    int64_t bytes = 0, end = gap.first;
+    int64_t bytes = 0;
     cw_key steps = CW_KEY(CW_KEY_STEPS, dataset->attempt, band);
     CW_TRY(cw_weigh(dataset->reader, cw_keys_between(steps, 2, slices.first, slices.end - 1), write,
                     &bytes));
-    /* The window after the gap still starts from the gap's last carry. */
-    cw_key carries = CW_KEY(CW_KEY_CARRY, dataset->attempt, band);
-    CW_TRY(cw_read_last(dataset->reader, cw_keys_between(carries, 2, gap.first, gap.end - 1),
-                        cw_note_slice, &end));
-    if (end > gap.first)
-        CW_TRY(cw_weigh(dataset->reader, cw_keys_between(carries, 2, gap.first, end - 1), write,
-                        &bytes));
     dataset->holding.is.summary_bytes -= bytes;
-    return NULL;
+    return remove_carries(dataset, band, gap, write);
 }
 
 static cw_error *append_value(void *bytes, const cw_key *key, const void *value, size_t size)

@@ -1,11 +1,19 @@
 /* Stored summaries. Each band has a tree: windows at level 0, and above them rollups of eight.
  *
  * A rollup that is empty stands for "look at my children". That is its state while they are still
- * changing, so a reader needs no knowledge of what the analysis is doing. */
+ * changing, so a reader needs no knowledge of what the analysis is doing.
+ *
+ * To save room, retention may make a rollup of one level *thin*: all below it then keep their
+ * bounds and their vectors of steps, and have no block. */
 #pragma once
 
 #include "aggregator/analysis/summary.h"
 #include "aggregator/data/dataset.h"
+
+enum {
+    CW_THIN_LEVEL = 2,
+    CW_THIN_SLICES = 64, /* Under one of that level: 4.6 minutes. */
+};
 
 typedef struct {
     int64_t band, level, index;
@@ -19,7 +27,8 @@ typedef struct {
 typedef cw_error *cw_rollup_fn(void *context, const cw_rollup *rollup);
 
 typedef enum {
-    CW_WALK_COARSEST, /* Rollups inside the filter, and the windows that lie across its edges. */
+    CW_WALK_COARSEST, /* Rollups inside the filter, and the windows or thin ones across its edges.
+                       */
     CW_WALK_WINDOWS,  /* Every window that the filter touches. */
 } cw_walk;
 
@@ -44,6 +53,10 @@ CW_MUST_USE cw_error *cw_rollups_put_empty(cw_dataset *dataset, int64_t band, in
                                            int64_t index, cw_write *write);
 CW_MUST_USE cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level,
                                             int64_t index, cw_write *write);
+
+/* Makes the rollup thin that begins at `slice`, unless it is empty. Its windows must be frozen. */
+CW_MUST_USE cw_error *cw_rollups_thin(cw_dataset *dataset, int64_t band, int64_t slice,
+                                      cw_write *write);
 
 /* Removes the windows in `slices`, and what they added to the rollups above. `gap` holds them, and
  * reaches on both sides as far as nothing stays. Commit before the next call for this band. */

@@ -52,10 +52,15 @@ static bool has_raw(const selection *s, int64_t slice)
     return cw_holding_has_raw(&s->dataset->holding, slice);
 }
 
+static cw_range slices_of(const cw_rollup *rollup)
+{
+    int64_t width = INT64_C(1) << rollup->level * CW_LEVEL_BITS;
+    return (cw_range){rollup->index * width, (rollup->index + 1) * width};
+}
+
 static void note_summarised(const selection *s, const cw_rollup *rollup)
 {
-    int64_t first_slice = rollup->index * (INT64_C(1) << rollup->level * CW_LEVEL_BITS);
-    s->dataset->shortfall.is_summarised |= !has_raw(s, first_slice);
+    s->dataset->shortfall.is_summarised |= !has_raw(s, slices_of(rollup).first);
 }
 
 static cw_error *add_step_vector(void *context, const cw_key *key, const void *value, size_t size)
@@ -68,7 +73,11 @@ static cw_error *add_step_vector(void *context, const cw_key *key, const void *v
 static cw_error *read_step_vector(selection *s, const cw_rollup *window)
 {
     cw_key key = CW_KEY(CW_KEY_STEPS, s->dataset->attempt, window->band, window->index);
-    return cw_read(s->dataset->reader, key, add_step_vector, s);
+    cw_range slices = slices_of(window);
+    return window->level
+               ? cw_scan(s->dataset->reader, cw_keys_between(key, 2, slices.first, slices.end - 1),
+                         add_step_vector, s)
+               : cw_read(s->dataset->reader, key, add_step_vector, s);
 }
 
 static bool is_cut_in_time(const selection *s, const cw_rollup *window)
@@ -89,7 +98,7 @@ static cw_error *add_ranks_from_steps(selection *s, const cw_rollup *window)
     return error;
 }
 
-/* Gives what a window's summary can in place of its raw events, and notes what it cannot. */
+/* Gives what a window or a thin rollup can in place of raw events, and notes what it cannot. */
 static cw_error *add_expired(selection *s, const cw_rollup *window)
 {
     cw_shortfall *shortfall = &s->dataset->shortfall;
@@ -98,6 +107,8 @@ static cw_error *add_expired(selection *s, const cw_rollup *window)
         given = 0;
     else if (cw_filter_picks_calls(s->filter))
         given &= ~(CW_WANT_RANKS | CW_WANT_STEPS);
+    if (!window->block_size)
+        given &= CW_WANT_STEPS;
     if (!given || given != wanted) {
         shortfall->is_omitted = true;
         cw_bounds_merge(&shortfall->omitted, &window->bounds);
@@ -122,7 +133,7 @@ static cw_error *add_expired(selection *s, const cw_rollup *window)
 
 static cw_error *add_raw(void *context, const cw_rollup *window)
 {
-    if (!has_raw(context, window->index))
+    if (window->level || !has_raw(context, window->index))
         return add_expired(context, window);
     CW_TRY(load_carry(context, window->band, window->index));
     return analyse(context, window->band, window->index);

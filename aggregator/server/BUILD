@@ -40,6 +40,8 @@ cc_library(
     srcs = [
         "admin_backup.c",
         "admin_backup.h",
+        "admin_delete.c",
+        "admin_delete.h",
         "http.c",
         "http.h",
         "server.c",

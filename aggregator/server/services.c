@@ -5,6 +5,7 @@
 
 #include "aggregator/engine.h"
 #include "aggregator/server/admin_backup.h"
+#include "aggregator/server/admin_delete.h"
 #include "aggregator/server/messages.h"
 #include "aggregator/shards/shards.h"
 #include "proto/ingest.pb-c.h"
@@ -170,6 +171,7 @@ const cw_rpc_method cw_services[] = {
     {.path = CW_DESCRIBE_METHOD, .needs = CW_RIGHT_READ, .serve = serve_describe},
     {.path = CW_BACKUP_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_backup},
     {.path = CW_RESTORE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_restore},
+    {.path = CW_DELETE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_delete},
     {.path = CW_SHARD_RUN_METHOD, .needs = CW_RIGHT_READ, .is_inner = true, .serve = serve_own_run},
     {.path = CW_SHARD_EXPORT_METHOD,
      .needs = CW_RIGHT_READ,

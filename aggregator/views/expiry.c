@@ -68,7 +68,7 @@ static cw_error *note_raw(cw_request *request, const char *job, const char *but)
     if (shortfall->is_widened)
         return cw_request_note(request,
                                "raw events of %s %s have expired%s, so this comes from rollups, "
-                               "which cannot be cut finer than 4.3 s: totals may take in more "
+                               "which cannot be cut at the range's ends: totals may take in more "
                                "than was asked for, within %s",
                                job, start.text, but, span_of(&shortfall->widened).text);
     if (shortfall->is_omitted || !shortfall->is_summarised)

@@ -40,11 +40,11 @@ def incidents(address: str, job: str) -> list[Row]:
 
 
 @contextmanager
-def aggregator(folder: Path) -> Iterator[tuple[int, str]]:
+def aggregator(folder: Path, *flags: str) -> Iterator[tuple[int, str]]:
     """The process id and the address of a ready aggregator."""
     log = folder / "aggregator.log"
     command = [str(OUT / "bin/commwatch-aggregator"), "--data", str(folder / "data")]
-    command += ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    command += ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", *flags]
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         try:
             while not (ready := re.search(r"listening on (127\S+:\d+)", log.read_text())):

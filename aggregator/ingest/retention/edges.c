@@ -1,5 +1,7 @@
 #include "aggregator/ingest/retention/edges.h"
 
+#include "aggregator/analysis/grid.h"
+#include "aggregator/data/rollups.h"
 #include "aggregator/ingest/retention/cases.h"
 #include "common/clock.h"
 
@@ -125,6 +127,11 @@ static cw_error *move_rollup_edge(cw_trimming *t, int64_t edge)
                     &t->freed[CW_FAMILY_ROLLUPS]);
 }
 
+static int64_t stretch_start(int64_t slice)
+{
+    return slice & ~(int64_t)(CW_THIN_SLICES - 1);
+}
+
 /* As many slices as hold `bytes` of summaries, going by their mean. */
 static int64_t slices_for(const cw_held *held, int64_t first, int64_t bytes)
 {
@@ -148,6 +155,11 @@ cw_error *cw_expire_rollups(cw_trimming *trimming, cw_cut_off cut_off, bool *is_
          next.arrived_ns <= cut_off.arrived_by_ns;
          left--)
         CW_TRY(step_over(trimming, &next, &edge));
+    /* A thin rollup goes whole or not at all. */
+    if (edge > held->rollups_from && edge < held->thinned_to) {
+        edge = stretch_start(edge + CW_THIN_SLICES - 1);
+        CW_TRY(cw_arrival_next(data->reader, data->attempt, edge, &next));
+    }
     if (edge > held->rollups_from)
         CW_TRY(move_rollup_edge(trimming, cw_min(edge, held->raw_from)));
     /* Without records, it is as old as its last sign of life. */
@@ -156,6 +168,59 @@ cw_error *cw_expire_rollups(cw_trimming *trimming, cw_cut_off cut_off, bool *is_
     held->since_ns[CW_CLASS_ROLLUPS] = next.slice != CW_NULL         ? next.arrived_ns
                                        : is_due && trimming->is_over ? CW_NULL
                                                                      : held->heard_ns;
+    return cw_trimming_commit(trimming);
+}
+
+bool cw_can_thin_rollups(const cw_held *held)
+{
+    return stretch_start(held->raw_from) > cw_max(held->thinned_to, held->rollups_from);
+}
+
+static bool awaits_merging(const cw_filing *filing, int64_t end)
+{
+    CW_EACH (const cw_dirty_node, node, &filing->dirty.nodes.items) {
+        if (!node->is_clean && node->level <= CW_THIN_LEVEL &&
+            node->index < end >> node->level * CW_LEVEL_BITS)
+            return true;
+    }
+    return false;
+}
+
+static cw_error *thin_stretch(cw_trimming *t, int64_t slice)
+{
+    cw_dataset *data = &t->filing->data;
+    int64_t before = data->holding.is.summary_bytes;
+    cw_array bands = {0};
+    cw_dataset_list_bands(data, CW_NULL, &bands);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands.count && !error; i++)
+        error = cw_rollups_thin(data, *CW_AT(&bands, int64_t, i), slice, t->write);
+    cw_array_free(&bands);
+    t->freed[CW_FAMILY_ROLLUPS] += before - data->holding.is.summary_bytes;
+    return error;
+}
+
+cw_error *cw_thin_rollups(cw_trimming *trimming, cw_cut_off cut_off, int64_t *next_ns)
+{
+    cw_dataset *data = &trimming->filing->data;
+    cw_held *held = &data->holding.is;
+    cw_arrival next;
+    *next_ns = CW_NULL;
+    CW_TRY(cw_arrival_next(data->reader, data->attempt,
+                           cw_max(held->thinned_to, held->rollups_from), &next));
+    cw_range slices = {stretch_start(next.slice), stretch_start(next.slice) + CW_THIN_SLICES};
+    if (next.slice == CW_NULL || slices.end > held->raw_from) {
+        held->thinned_to = stretch_start(held->raw_from);
+        return cw_trimming_commit(trimming);
+    }
+    if (awaits_merging(trimming->filing, slices.end))
+        return NULL;
+    *next_ns = next.arrived_ns;
+    if (next.arrived_ns > cut_off.arrived_by_ns)
+        return NULL;
+    if (slices.first >= held->rollups_from && !cw_ranges_meet(&data->holding.kept, slices))
+        CW_TRY(thin_stretch(trimming, slices.first));
+    held->thinned_to = slices.end;
     return cw_trimming_commit(trimming);
 }
 

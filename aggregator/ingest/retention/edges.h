@@ -11,6 +11,13 @@ CW_MUST_USE cw_error *cw_expire_raw(cw_trimming *trimming, cw_cut_off cut_off, b
 CW_MUST_USE cw_error *cw_expire_rollups(cw_trimming *trimming, cw_cut_off cut_off,
                                         bool *is_held_up);
 
+/* Makes one stretch of frozen rollups thin, unless raw events are kept in it. Sets `*next_ns` to
+ * when the next arrived, or earlier; to CW_NULL if there is none. */
+CW_MUST_USE cw_error *cw_thin_rollups(cw_trimming *trimming, cw_cut_off cut_off, int64_t *next_ns);
+
+/* Whether that may find anything to do. */
+bool cw_can_thin_rollups(const cw_held *held);
+
 /* Removes the matches that no stored operation has, from `*next` on and until the deadline. Start
  * with a zeroed one. The holding's `needs_sweep` is cleared at the end. */
 typedef struct {

@@ -28,7 +28,7 @@ typedef struct {
     int64_t next_ns; /* When the next thing arrived that this stage may take; CW_NULL for none. */
     int64_t since_ns[CW_CLASSES], bytes[CW_CLASSES];
     bool needs_review, needs_sweep;
-    bool has_kept;
+    bool has_details[CW_CLASSES];
     double matches_per_chunk; /* In bytes: now, */
     double match_share;       /* and when the stage began. */
 } tenant;
@@ -37,7 +37,7 @@ typedef enum {
     REVIEW,
     BY_AGE,
     BY_SIZE,
-    STRIP, /* By size, of the raw events round incidents alone. */
+    STRIP, /* By size, of the details alone: raw events round incidents, or the finest rollups. */
     SWEEP,
 } task;
 
@@ -50,6 +50,7 @@ static const struct {
     {BY_AGE, CW_CLASS_INCIDENTS},
     {BY_AGE, CW_CLASS_ROLLUPS},
     {BY_AGE, CW_CLASS_RAW},
+    {STRIP, CW_CLASS_ROLLUPS},
     {BY_SIZE, CW_CLASS_ROLLUPS},
     {STRIP, CW_CLASS_INCIDENTS},
     {BY_SIZE, CW_CLASS_INCIDENTS},
@@ -71,7 +72,8 @@ static void describe(tenant *t, const cw_holding *holding)
     }
     t->needs_review = holding->is.needs_review;
     t->needs_sweep = holding->is.needs_sweep;
-    t->has_kept = holding->kept.count;
+    t->has_details[CW_CLASS_ROLLUPS] = cw_can_thin_rollups(&holding->is);
+    t->has_details[CW_CLASS_INCIDENTS] = holding->kept.count;
     t->matches_per_chunk =
         (double)cw_max(0, holding->is.match_bytes - holding->is.kept_match_bytes) /
         (double)cw_max(1, unkept_chunk_bytes(&holding->is));
@@ -166,6 +168,8 @@ static cw_error *expire(cw_retention *r, cw_trimming *t, tenant *of, int64_t dea
     CW_TRY(cw_trimming_ask_if_over(t, &r->policy, r->filed_ns, r->started_ns));
     if (which == CW_CLASS_INCIDENTS)
         return cw_cases_expire(t, r->cut_off, stages[r->stage].task == STRIP, &of->next_ns);
+    if (stages[r->stage].task == STRIP)
+        return cw_thin_rollups(t, r->cut_off, &of->next_ns);
     bool is_held_up;
     if (which == CW_CLASS_ROLLUPS) {
         CW_TRY(cw_expire_rollups(t, r->cut_off, &is_held_up));
@@ -254,7 +258,7 @@ static void enter_stage(cw_retention *r)
         t->match_share = t->matches_per_chunk;
         if (doing == REVIEW || doing == SWEEP)
             t->next_ns = (doing == REVIEW ? t->needs_review : t->needs_sweep) ? 0 : CW_NULL;
-        else if (t->since_ns[which] <= overdue_ns && (doing != STRIP || t->has_kept))
+        else if (t->since_ns[which] <= overdue_ns && (doing != STRIP || t->has_details[which]))
             t->next_ns = t->since_ns[which];
         else
             t->next_ns = CW_NULL;

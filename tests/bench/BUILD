@@ -1,0 +1,6 @@
+cc_binary(
+    name = "soak-job",
+    srcs = ["soak_job.c"],
+    visibility = ["//visibility:public"],
+    deps = ["//agent/collectors:api"],
+)

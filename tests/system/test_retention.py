@@ -1,0 +1,192 @@
+"""Retention, from a real aggregator's flags to its answers. What is expected is what the same store
+answered before anything had expired, or follows from the planted job."""
+
+import json
+import re
+import signal
+import urllib.request
+
+import pytest
+from harness import BIN, Client, Cluster, wait_for, write_events
+from planted import collective, pick
+from simulated import simulate
+
+STEPS, ONSET, END, CULPRIT = 600, 200, 240, 2
+SHAPE = ["--tp", 1, "--pp", 2, "--dp", 2, "--layers", 1, "--step-us", 700_000, "--steps", STEPS]
+SLOW = ["--fault", f"slow-rank,rank={CULPRIT},from={ONSET},to={END}"]
+EXACT = [
+    ["op-stats"],
+    ["matrix"],
+    ["durations"],
+    ["overlap"],
+    ["groups"],
+    ["steps", "--step", "10:20"],
+    ["overlap", "--step", "10:20"],
+    ["overlap", "--by", "step", "--step", "15"],
+    ["incidents"],
+    ["ops", "--step", ONSET],
+    ["durations", "--step", ONSET - 1],
+    ["ops", "--step", STEPS - 1],
+]
+
+
+def held(client, job):
+    return next((row for row in client.view("storage") if row["job"] == job), None)
+
+
+def classes(client):
+    return {row["class"]: row for row in client.view("storage", "--by", "class")}
+
+
+def files_mb(folder):
+    return sum(path.stat().st_size for path in (folder / "db").glob("*.sst")) / 1e6
+
+
+def ask(client, view, *args):
+    return client.view(view, "old", *args)
+
+
+@pytest.fixture(scope="module")
+def trimmed(tmp_path_factory):
+    """An imported job of ten minutes with one incident, of which the first half has expired."""
+    cluster = Cluster(tmp_path_factory.mktemp("trimmed"))
+    simulate(cluster.folder, *SHAPE, *SLOW, "--events", cluster.folder / "old.jsonl")
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", cluster.folder / "old.jsonl", "--job", "old")
+    before = [ask(local, *question) for question in EXACT]
+    whole = held(local, "old")
+    limit_mb = whole["raw_mb"] / 2
+    aggregator = cluster.aggregator("--raw-size", f"{limit_mb:.3f}MB")
+    wait_for(lambda: held(aggregator.client, "old")["raw_mb"] <= limit_mb, "the trimming")
+    aggregator.before, aggregator.whole, aggregator.folder = before, whole, cluster.folder
+    yield aggregator
+    cluster.close()
+
+
+def test_a_size_takes_the_oldest_raw_events_and_little_more(trimmed):
+    now = held(trimmed.client, "old")
+    assert END < now["raw_from_step"] < STEPS * 0.8
+    assert (now["rollups_from_step"], trimmed.whole["raw_from_step"]) == (0, 0)
+    assert now["rollups_mb"] == pytest.approx(trimmed.whole["rollups_mb"], rel=0.1)
+    assert now["incidents_mb"] > trimmed.whole["raw_mb"] / 20
+
+
+def test_summaries_incidents_and_the_events_round_them_stay_as_they_were(trimmed):
+    assert pick(ask(trimmed.client, "incidents"), "kind", "ranks") == [("slow_rank", [CULPRIT])]
+    for question, rows in zip(EXACT, trimmed.before, strict=True):
+        assert rows and ask(trimmed.client, *question) == rows, question
+
+
+def test_a_range_that_cannot_be_cut_is_widened_and_says_so(trimmed):
+    done = trimmed.client.run("op-stats", "old", "--step", "50:59", "--format", "json")
+    assert "comes from rollups" in done.stderr and "more than was asked for" in done.stderr
+    first = held(trimmed.client, "old")["raw_from_step"]
+    exact = trimmed.client.run("op-stats", "old", "--step", f"{first}:{first + 9}", "--format=json")
+    assert "expired" not in exact.stderr
+    wide, ten = (sum(pick(json.loads(each.stdout), "count")) for each in (done, exact))
+    assert ten <= wide <= 2.2 * ten  # A window holds four steps, and each end may add one.
+
+
+@pytest.mark.parametrize("view", ["ops", "tasks", "timeline"])
+def test_a_view_of_single_operations_says_what_is_gone(trimmed, view):
+    done = trimmed.client.run(view, "old", "--step", 50, "--format", "json")
+    assert json.loads(done.stdout) == []
+    first = held(trimmed.client, "old")["raw_from_step"]
+    assert f"raw events of 'old' before step {first} have expired" in done.stderr
+
+
+def test_every_view_and_format_says_so(trimmed):
+    views = "report slow-cards advice matrix bandwidth overlap durations op-stats steps ranks groups"
+    for number, view in enumerate(views.split()):
+        form = ["table", "json", "csv"][number % 3]
+        done = trimmed.client.run(view, "old", "--step", "20:80", "--format", form)
+        assert "have expired" in done.stderr, view
+    assert "have expired" in trimmed.client.run("compare", "old:20:80", "old:500:560").stderr
+    with urllib.request.urlopen(f"http://{trimmed.http}/api/v1/matrix?job=old") as answer:
+        assert any("from rollups" in note for note in answer.headers.get_all("Commwatch-Note"))
+
+
+def test_an_export_counts_what_has_expired(trimmed):
+    done = trimmed.client.run("export", "old")
+    records = [json.loads(line) for line in done.stdout.splitlines()]
+    whole = [json.loads(line) for line in (trimmed.folder / "old.jsonl").open()]
+    events = [sum(r["type"] in ("op", "step", "compute") for r in each) for each in (whole, records)]
+    assert [r["count"] for r in records if r["type"] == "loss"] == [events[0] - events[1]]
+    assert "have expired" in done.stderr
+
+
+def test_late_records_leave_an_expired_summary_whole_and_are_counted(trimmed):
+    ops = [r for r in map(json.loads, (trimmed.folder / "old.jsonl").open()) if r["type"] == "op"]
+    late = [op | {"seq": op["seq"] + 10**6} for op in ops[100:107]]
+    trimmed.client.run("import", write_events(trimmed.folder / "late.jsonl", late), "--job", "old")
+    for question, rows in zip(EXACT, trimmed.before, strict=True):
+        assert ask(trimmed.client, *question) == rows, question
+    assert trimmed.client.job("old")["dropped"] == len(late)
+
+
+def test_each_class_goes_at_its_own_age_and_the_disk_comes_back(cluster):
+    events = cluster.folder / "old.jsonl"
+    simulate(cluster.folder, *SHAPE, *SLOW, "--events", events)
+    first = cluster.aggregator("--raw-age", "1s")
+    first.client.run("import", events, "--job", "old")
+    wait_for(lambda: held(first.client, "old")["raw_since"] is None, "raw events to expire")
+    totals, incidents = ask(first.client, "op-stats"), ask(first.client, "incidents")
+    count = first.client.job("old")["ops"]
+    assert count == sum(pick(totals, "count")) == events.read_text().count('"type":"op"')
+    kept = ask(first.client, "ops", "--step", ONSET)
+    first.stop(signal.SIGKILL)
+
+    second = cluster.aggregator("--rollup-age", "1s")
+    wait_for(lambda: held(second.client, "old")["rollups_since"] is None, "rollups to expire")
+    assert incidents and ask(second.client, "incidents") == incidents
+    assert kept and ask(second.client, "ops", "--step", ONSET) == kept
+    assert ask(second.client, "steps", "--step", 50) == []
+    assert "rollups of 'old'" in second.client.run("steps", "old").stderr
+    assert second.client.job("old")["ops"] == count
+    second.stop(signal.SIGKILL)
+
+    third = cluster.aggregator("--incident-age", "1s")
+    wait_for(lambda: not third.client.view("jobs"), "the job to expire")
+    wait_for(lambda: files_mb(cluster.folder / "data") < 0.02, "the disk space")
+    third.stop()
+    again = Client("--data", cluster.folder / "data")
+    again.run("import", events, "--job", "old")
+    assert ask(again, "op-stats") == totals
+
+
+def test_rollups_lose_their_finest_grain_before_any_time_is_given_up(cluster):
+    events = cluster.folder / "old.jsonl"
+    simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 3_000_000, "--events", events)
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", events, "--job", "old")
+    before = [ask(local, *question) for question in EXACT[:8]]
+    limit_mb = held(local, "old")["rollups_mb"] * 0.6
+    client = cluster.aggregator("--raw-age", "1s", "--rollup-size", f"{limit_mb:.4f}MB").client
+    wait_for(lambda: held(client, "old")["rollups_mb"] <= limit_mb, "the thinning")
+    assert held(client, "old")["rollups_from_step"] == 0
+    assert [ask(client, *question) for question in EXACT[:8]] == before
+    done = client.run("op-stats", "old", "--step", 10, "--format", "json")
+    last = int(re.search(r"within steps 0 to (\d+)", done.stderr)[1])
+    gathers = sum(row["count"] for row in json.loads(done.stdout) if row["op"] == "all_gather")
+    assert 4 * (last - 1) <= gathers <= 4 * (last + 1)  # One for each rank and step.
+
+
+def test_age_counts_from_arrival_and_a_local_store_keeps_everything(cluster):
+    ancient = [op | {"start_ns": 10**9, "end_ns": 2 * 10**9} for op in collective(0, 10, [5, 5])]
+    path = write_events(cluster.folder / "1970.jsonl", ancient)
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", path, "--job", "old", env={"COMMWATCH_RAW_AGE": "1s"})
+    assert {row["limit_mb"] or row["limit_s"] for row in classes(local).values()} == {None}
+    client = cluster.aggregator("--raw-age", "1h", "--raw-size", "off").client
+    limits = classes(client)
+    assert pick(limits.values(), "limit_s") == [3600, 90 * 86400, 365 * 86400, None]
+    assert limits["raw"]["limit_mb"] is None and limits["rollups"]["limit_mb"] > 0
+    wait_for(lambda: any(r["name"] == "retention_passes" and r["value"] for r in client.view("status")), "a pass")
+    assert len(ask(client, "ops")) == 2
+
+
+@pytest.mark.parametrize("flag", ["--raw-age=0", "--rollup-size=0", "--incident-age=soon"])
+def test_a_limit_that_could_be_misread_is_refused(cluster, flag):
+    process = cluster.start(BIN / "commwatch-aggregator", "--data", cluster.folder / "data", flag)
+    assert process.popen.wait(timeout=60) == 2
+    assert flag.partition("=")[0] in process.output()
