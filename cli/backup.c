@@ -52,7 +52,7 @@ static cw_error *write_backup(FILE *out, const char *name, void *context)
 {
     backup_task self = {context, out, name, cw_backup_check_begin("what was sent", 0)};
     cw_connection connection;
-    cw_error *error = cw_connection_init(&connection, self.invocation);
+    cw_error *error = cw_connect_to_one(&connection, self.invocation);
     if (!error)
         error = cw_connection_require_store(&connection);
     if (!error)
@@ -64,6 +64,8 @@ static cw_error *write_backup(FILE *out, const char *name, void *context)
     char *description = cw_backup_description(&facts);
     cw_say("wrote a backup to %s: %s", name, description);
     free(description);
+    if (facts.origin.shard_count > 1)
+        cw_say("warning: it has this shard's jobs alone; 'commwatch shards' lists the others");
     return NULL;
 }
 

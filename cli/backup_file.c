@@ -1,5 +1,6 @@
 #include "cli/backup_file.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/render/cell.h"
@@ -38,7 +39,19 @@ char *cw_backup_description(const cw_archive_facts *facts)
     double size = (double)facts->size;
     cw_text_addf(&text, size < 1e6 ? "%.1f kB, made " : "%.1f MB, made ",
                  size / (size < 1e6 ? 1e3 : 1e6));
-    cw_cell_add(&text, (cw_value[]){cw_int(facts->created_ns)}, "time", 0);
+    cw_cell_add(&text, (cw_value[]){cw_int(facts->origin.created_ns)}, "time", 0);
     cw_text_addf(&text, " by commwatch %s", facts->release);
+    if (facts->origin.shard_count > 1)
+        cw_text_addf(&text, ", of shard %u among %u", facts->origin.shard,
+                     facts->origin.shard_count);
     return cw_text_finish(&text);
+}
+
+cw_error *cw_connect_to_one(cw_connection *connection, const cw_invocation *invocation)
+{
+    CW_TRY(cw_connection_init(connection, invocation));
+    if (connection->data || strcmp(connection->servers, connection->address) == 0)
+        return NULL;
+    return cw_error_new(CW_USAGE, "each shard has a backup of its own: name one, not '%s'",
+                        connection->servers);
 }

@@ -1,8 +1,9 @@
-/* A backup's file, checked as its bytes pass. */
+/* What backup and restore share. The file is checked as its bytes pass. */
 #pragma once
 
 #include <stdio.h>
 
+#include "cli/connection.h"
 #include "cli/progress.h"
 #include "storage/archive.h"
 
@@ -23,3 +24,6 @@ CW_MUST_USE cw_error *cw_backup_check_end(cw_backup_check *check, cw_error *erro
 
 /* "12.3 MB, made 2026-03-01 14:00:00 by commwatch 0.1.0". The caller frees it. */
 char *cw_backup_description(const cw_archive_facts *facts);
+
+/* cw_connection_init(), which must not be left to choose among shards. */
+CW_MUST_USE cw_error *cw_connect_to_one(cw_connection *connection, const cw_invocation *invocation);

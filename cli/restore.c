@@ -88,7 +88,7 @@ static cw_error *restore(const cw_invocation *invocation, input *from, char **re
         gzrewind(from->file);
     }
     cw_connection connection;
-    cw_error *error = cw_connection_init(&connection, invocation);
+    cw_error *error = cw_connect_to_one(&connection, invocation);
     if (!error)
         error = deliver(&connection, cw_setting(invocation, "replace"), from, replaced);
     cw_connection_close(&connection);

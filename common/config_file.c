@@ -12,6 +12,7 @@
 #define LARGEST_FILE (1 << 20)
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
 static const char *const sections[] = {"agent", "aggregator"};
@@ -84,12 +85,25 @@ static cw_error *parse_heading(char *line, const char **section)
     return error;
 }
 
+/* Text that was copied from a web page has them, unseen. Between quotes they stay. */
+static void mend_no_break_spaces(char *line)
+{
+    char *to = line;
+    while (*line && *line != '"' && *line != '\'') {
+        bool is_space = strncmp(line, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+        *to++ = (char)(is_space ? ' ' : *line);
+        line += is_space ? strlen(NO_BREAK_SPACE) : 1;
+    }
+    memmove(to, line, strlen(line) + 1);
+}
+
 /* Ends the line at `*rest` in place, and moves past its LF, CRLF or CR. */
 static char *take_line(char **rest)
 {
     char *line = *rest, *end = line + strcspn(line, "\r\n");
     *rest = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
     *end = 0;
+    mend_no_break_spaces(line);
     return line + strspn(line, BLANKS);
 }
 

@@ -73,12 +73,8 @@ static void write_json(cw_log_level level, const cw_log_subject *subject, const 
         {"program", program_invocation_short_name},
         {"message", message},
         {"job", subject->job},
-        {"node", subject->node},
         {"peer", subject->peer},
         {"path", subject->path},
-        {"incident", subject->incident},
-        {"kind", subject->kind},
-        {"state", subject->state},
     };
     cw_value fields[CW_COUNT(pairs)];
     cw_value object = cw_object(fields, 0);

@@ -17,8 +17,7 @@ typedef enum {
 /* What a message is about, for those who search logs. Each member that is not NULL becomes a field
  * of a JSON line. A text line has only the message, which must therefore name them too. */
 typedef struct {
-    const char *job, *node, *peer, *path;
-    const char *incident, *kind, *state;
+    const char *job, *peer, *path;
 } cw_log_subject;
 
 /* Call these before starting threads. Messages below `level` are hidden. */

@@ -186,7 +186,9 @@ static cw_error *fill(setting *each)
     CW_EACH (const char *, text, &each->texts) {
         if (!**text)
             return cw_error_new(CW_USAGE, "%s needs a value", each->origin);
-        cw_error *error = row->parse ? row->parse(*text, each->field) : NULL;
+        if (!row->parse)
+            continue;
+        cw_error *error = row->parse(*text, each->field);
         CW_TRY(cw_error_wrap(error ? error : check_bounds(row, *text, each->field), "%s",
                              each->origin));
     }

@@ -29,6 +29,7 @@ typedef struct __attribute__((packed)) {
 typedef struct __attribute__((packed)) {
     uint32_t store_format;
     uint64_t created_ns;
+    uint32_t shard, shard_count;
     char release[sizeof((cw_archive_facts){0}).release];
 } summary;
 
@@ -71,7 +72,7 @@ static cw_error *compress(cw_archive_writer *writer, const void *bytes, size_t s
     return NULL;
 }
 
-cw_archive_writer *cw_archive_writer_new(int64_t created_ns, cw_piece_fn *emit, void *context)
+cw_archive_writer *cw_archive_writer_new(cw_archive_origin origin, cw_piece_fn *emit, void *context)
 {
     cw_archive_writer *writer = cw_alloc(sizeof *writer);
     ZSTD_outBuffer piece = {cw_alloc(CW_ARCHIVE_PIECE_SIZE), CW_ARCHIVE_PIECE_SIZE,
@@ -82,7 +83,8 @@ cw_archive_writer *cw_archive_writer_new(int64_t created_ns, cw_piece_fn *emit, 
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, WINDOW_BITS);
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
     *(opening *)piece.dst = (opening){MAGIC, htole32(CW_ARCHIVE_FORMAT)};
-    summary first = {htole32(CW_STORE_FORMAT), htole64((uint64_t)created_ns), CW_VERSION};
+    summary first = {htole32(CW_STORE_FORMAT), htole64((uint64_t)origin.created_ns),
+                     htole32(origin.shard), htole32(origin.shard_count), CW_VERSION};
     cw_error *error = compress(writer, &first, sizeof first, ZSTD_e_continue);
     assert(!error); /* It fills no piece, so only memory can run out. */
     return writer;
@@ -156,7 +158,8 @@ static cw_error *take_summary(cw_archive_reader *reader, const char *at, size_t 
         return NULL;
     *used = sizeof *first;
     reader->has_summary = true;
-    reader->facts.created_ns = (int64_t)le64toh(first->created_ns);
+    reader->facts.origin = (cw_archive_origin){(int64_t)le64toh(first->created_ns),
+                                               le32toh(first->shard), le32toh(first->shard_count)};
     memcpy(reader->facts.release, first->release, sizeof first->release - 1);
     return check_format("store", le32toh(first->store_format), CW_STORE_FORMAT);
 }
@@ -214,6 +217,11 @@ cw_error *cw_archive_feed(cw_archive_reader *reader, const void *bytes, size_t s
         CW_TRY(take_content(reader));
     }
     return NULL;
+}
+
+cw_archive_origin cw_archive_origin_of(const cw_archive_reader *reader)
+{
+    return reader->facts.origin;
 }
 
 cw_error *cw_archive_verify(const cw_archive_reader *reader, cw_archive_facts *facts)

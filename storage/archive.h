@@ -18,8 +18,14 @@ typedef struct {
     size_t key_size, value_size;
 } cw_archive_entry;
 
+/* Where and when a backup was made. A lone aggregator is shard 0 of 1. */
 typedef struct {
     int64_t created_ns;
+    uint32_t shard, shard_count;
+} cw_archive_origin;
+
+typedef struct {
+    cw_archive_origin origin;
     char release[32]; /* Of the program that wrote it. */
     uint64_t entries, size;
 } cw_archive_facts;
@@ -30,7 +36,8 @@ typedef cw_error *cw_archive_entry_fn(void *context, const cw_archive_entry *ent
 
 typedef struct cw_archive_writer cw_archive_writer;
 
-cw_archive_writer *cw_archive_writer_new(int64_t created_ns, cw_piece_fn *emit, void *context);
+cw_archive_writer *cw_archive_writer_new(cw_archive_origin origin, cw_piece_fn *emit,
+                                         void *context);
 CW_MUST_USE cw_error *cw_archive_add(cw_archive_writer *writer, const cw_archive_entry *entry);
 
 /* Without this, no reader accepts what was written. */
@@ -45,6 +52,9 @@ cw_archive_reader *cw_archive_reader_new(cw_archive_entry_fn *take, void *contex
 /* Takes the next bytes, cut anywhere. After an error only freeing is left. Its own errors are
  * CW_CORRUPT for damage and CW_FAILED for a newer format, and read well after a file's name. */
 CW_MUST_USE cw_error *cw_archive_feed(cw_archive_reader *reader, const void *bytes, size_t size);
+
+/* Known from the first entry on. */
+cw_archive_origin cw_archive_origin_of(const cw_archive_reader *reader);
 
 /* After the last byte. */
 CW_MUST_USE cw_error *cw_archive_verify(const cw_archive_reader *reader, cw_archive_facts *facts);

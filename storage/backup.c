@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "common/clock.h"
 #include "common/memory.h"
 #include "storage/database.h"
 #include "storage/folder.h"
@@ -16,6 +15,7 @@ _Static_assert(CW_STORE_FORMAT == 1, "a restored store must be marked with its b
 
 struct cw_restore {
     char *folder, *draft;
+    uint32_t shard;
     cw_archive_reader *reader;
     bool has_begun; /* The draft exists, and is ours to remove. */
     cw_store *store;
@@ -52,10 +52,11 @@ static cw_error *write_families(cw_store *store, const rocksdb_readoptions_t *op
     return cw_archive_seal(writer);
 }
 
-cw_error *cw_backup_write(cw_store *store, cw_piece_fn *emit, void *context)
+cw_error *cw_backup_write(cw_store *store, cw_archive_origin origin, cw_piece_fn *emit,
+                          void *context)
 {
     CW_TRY(cw_store_enter(store));
-    cw_archive_writer *writer = cw_archive_writer_new(cw_wall_ns(), emit, context);
+    cw_archive_writer *writer = cw_archive_writer_new(origin, emit, context);
     const rocksdb_snapshot_t *snapshot = rocksdb_create_snapshot(store->db);
     rocksdb_readoptions_t *options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_snapshot(options, snapshot);
@@ -72,6 +73,10 @@ static cw_error *begin(cw_restore *restore)
 {
     if (restore->has_begun)
         return NULL;
+    uint32_t shard = cw_archive_origin_of(restore->reader).shard;
+    if (restore->shard != CW_ANY_SHARD && restore->shard != shard)
+        return cw_error_new(CW_FAILED, "the backup is of shard %u, and this is shard %u", shard,
+                            restore->shard);
     restore->has_begun = true;
     cw_swap_tidy(restore->folder);
     CW_TRY(cw_store_open(restore->draft, &restore->store));
@@ -101,11 +106,12 @@ static cw_error *take_entry(void *context, const cw_archive_entry *entry)
     return size < BATCH_SIZE ? NULL : write_batch(restore);
 }
 
-cw_restore *cw_restore_new(const char *folder)
+cw_restore *cw_restore_new(const char *folder, uint32_t shard)
 {
     cw_restore *restore = cw_alloc(sizeof *restore);
     *restore = (cw_restore){.folder = cw_strdup(folder),
                             .draft = cw_swap_draft(folder),
+                            .shard = shard,
                             .reader = cw_archive_reader_new(take_entry, restore),
                             .batch = rocksdb_writebatch_create()};
     return restore;

@@ -6,14 +6,17 @@
 #include "storage/store.h"
 
 /* Writes the store as it is at one moment, whatever is committed meanwhile. */
-CW_MUST_USE cw_error *cw_backup_write(cw_store *store, cw_piece_fn *emit, void *context);
+CW_MUST_USE cw_error *cw_backup_write(cw_store *store, cw_archive_origin origin, cw_piece_fn *emit,
+                                      void *context);
 
 /* A new store that is built from a backup, beside the one in a folder. The caller holds that
  * folder's lock, and has one of these at a time. */
 typedef struct cw_restore cw_restore;
 
-/* Nothing is written until the backup's formats have been accepted. */
-cw_restore *cw_restore_new(const char *folder);
+#define CW_ANY_SHARD UINT32_MAX
+
+/* Nothing is written until the backup's formats and its shard have been accepted. */
+cw_restore *cw_restore_new(const char *folder, uint32_t shard);
 
 /* As cw_archive_feed(). */
 CW_MUST_USE cw_error *cw_restore_feed(cw_restore *restore, const void *bytes, size_t size);

@@ -6,6 +6,7 @@
 
 #include "aggregator/engine.h"
 #include "aggregator/server/messages.h"
+#include "aggregator/shards/shards.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
@@ -45,7 +46,9 @@ static cw_error *send_piece(void *call, const void *bytes, size_t size)
 cw_error *cw_serve_backup(void *engine, cw_rpc_call *call, const void *request, size_t size)
 {
     (void)request, (void)size;
-    cw_error *error = cw_backup_write(cw_engine_store(engine), send_piece, call);
+    cw_archive_origin origin = {cw_wall_ns(), (uint32_t)cw_shards_own_number(engine),
+                                (uint32_t)cw_shards_count(engine)};
+    cw_error *error = cw_backup_write(cw_engine_store(engine), origin, send_piece, call);
     if (error)
         cw_log(CW_LOG_WARNING, "a backup has failed: %s", error->message);
     else
@@ -127,7 +130,9 @@ cw_error *cw_serve_restore(void *engine, cw_rpc_call *call, const void *request,
                             folder);
     if (cw_swap_is_due(folder) || atomic_flag_test_and_set(&is_restoring))
         return cw_error_new(CW_FAILED, "another restore into %s is under way", folder);
-    self.restore = cw_restore_new(folder);
+    bool is_alone = cw_shards_count(engine) == 1;
+    self.restore =
+        cw_restore_new(folder, is_alone ? CW_ANY_SHARD : (uint32_t)cw_shards_own_number(engine));
     cw_log(CW_LOG_INFO, "a restore has begun");
     cw_error *error = restore(&self, request, size);
     cw_restore_free(self.restore);

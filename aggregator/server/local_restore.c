@@ -14,7 +14,7 @@ static cw_error *feed(void *restore, const void *bytes, size_t size)
 
 static cw_error *build(const char *folder, cw_backup_source_fn *read, void *source)
 {
-    cw_restore *restore = cw_restore_new(folder);
+    cw_restore *restore = cw_restore_new(folder, CW_ANY_SHARD);
     cw_error *error = read(source, feed, restore);
     if (!error)
         error = cw_restore_commit(restore, &(cw_archive_facts){0});

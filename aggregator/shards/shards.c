@@ -41,6 +41,16 @@ size_t cw_shards_count(cw_engine *engine)
     return count;
 }
 
+size_t cw_shards_own_number(cw_engine *engine)
+{
+    const shard *self = shard_of(engine);
+    if (!self)
+        return 0;
+    size_t number = cw_members_lock(self->members)->self;
+    cw_members_unlock(self->members);
+    return number;
+}
+
 void cw_shards_interrupt(cw_engine *engine)
 {
     if (shard_of(engine))

@@ -17,6 +17,9 @@ CW_MUST_USE cw_error *cw_shards_join(cw_engine *engine, const char *folder,
 /* How many there are. 1 for an aggregator that is no shard. */
 size_t cw_shards_count(cw_engine *engine);
 
+/* 0 for an aggregator that is no shard. */
+size_t cw_shards_own_number(cw_engine *engine);
+
 /* Makes queries that wait for other shards fail, as cw_engine_interrupt() does for analysis. */
 void cw_shards_interrupt(cw_engine *engine);
 

@@ -378,7 +378,8 @@ cw_error *cw_rpc_take_rest(cw_rpc_call *call,
 {
     cw_array request = {0};
     cw_error *error = NULL;
-    for (grpc_byte_buffer *received; !error && !(error = receive(call, &received)) && received;) {
+    grpc_byte_buffer *received = NULL;
+    while (!error && !(error = receive(call, &received)) && received) {
         cw_grpc_take_buffer(received, &request);
         error = take(context, request.items, request.count);
     }

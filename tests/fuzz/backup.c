@@ -77,7 +77,8 @@ void cw_fuzz_backup(const cw_fuzz_target *target, const uint8_t *data, size_t si
 bool cw_fuzz_backup_seed(size_t index, cw_array *bytes)
 {
     cw_array backup = {0};
-    cw_archive_writer *writer = cw_archive_writer_new(1, append, index ? &backup : bytes);
+    cw_archive_writer *writer =
+        cw_archive_writer_new((cw_archive_origin){1, 0, 1}, append, index ? &backup : bytes);
     for (cw_family family = 0; family < CW_FAMILY_COUNT; family++)
         cw_fuzz_ok(
             cw_archive_add(writer, &(cw_archive_entry){family, "\1key", "value", 4, family % 5}));

@@ -30,7 +30,8 @@ static cw_error *keep_entry(void *bytes, const cw_archive_entry *entry)
 static cw_array write_random(uint64_t seed, size_t count, size_t largest, cw_array *entries)
 {
     cw_array file = {0};
-    cw_archive_writer *writer = cw_archive_writer_new(CREATED_NS, keep_piece, &file);
+    cw_archive_writer *writer =
+        cw_archive_writer_new((cw_archive_origin){CREATED_NS, 0, 1}, keep_piece, &file);
     char *noise = malloc(largest + CW_MAX_KEY_SIZE);
     for (size_t i = 0; i < count; i++) {
         cw_archive_entry entry = {random_below(&seed, CW_FAMILY_COUNT), noise, noise + 1,
@@ -78,7 +79,7 @@ TEST(entries_come_back_wherever_the_bytes_are_cut)
         assert_same(&written, &read);
         assert_int_equal(facts.entries, cases[i][0]);
         assert_int_equal(facts.size, file.count);
-        assert_int_equal(facts.created_ns, CREATED_NS);
+        assert_int_equal(facts.origin.created_ns, CREATED_NS);
         cw_array_free(&file), cw_array_free(&written), cw_array_free(&read);
     }
 }
@@ -104,7 +105,7 @@ TEST(no_cut_passes_and_no_flipped_bit_changes_an_entry)
 
 TEST(a_newer_store_inside_a_known_file_is_refused)
 {
-    char file[256] = "CWBACKUP\x01", summary[44] = {99};
+    char file[256] = "CWBACKUP\x01", summary[52] = {99};
     size_t size = OPENING_SIZE + ZSTD_compress(file + OPENING_SIZE, sizeof file - OPENING_SIZE,
                                                summary, sizeof summary, 1);
     assert_fails(read_in_steps(file, size, size, &(cw_array){0}, &(cw_archive_facts){0}), CW_FAILED,

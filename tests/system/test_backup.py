@@ -14,6 +14,7 @@ import pytest
 from harness import BIN, TEST, Client, Cluster, commwatch, environment, wait_for
 from namespaces import Disk
 from planted import collective, group
+from shard_cluster import Shards, named
 from simulated import counter, simulate
 from test_agent import WORLD_SIZE, Job
 from troubles import TRANSIT, store, training
@@ -265,3 +266,20 @@ def test_a_running_job_goes_on_after_a_restore_and_the_gap_is_counted(cluster):
         assert_counts(7, 137)
     finally:
         job.finish()
+
+
+@pytest.mark.heavy
+def test_a_shards_backup_goes_back_to_that_shard_alone(cluster):
+    shards, backup = Shards(cluster).start_all(2), cluster.folder / "backup"
+    first, second, later = named("a", of2=0), named("b", of2=1), named("c", of2=1)
+    for job in first, second:
+        store(shards.client(), cluster.folder, job, training([0]))
+    assert "name one" in shards.client().run("backup", backup, status=2).stderr
+    said = shards[1].client.run("backup", backup).stderr
+    assert "of shard 1 among 2" in said and "warning" in said
+    store(shards.client(), cluster.folder, later, training([0]))
+    said = shards[0].client.run("restore", backup, "--replace", status=1).stderr
+    assert "the backup is of shard 1, and this is shard 0" in said
+    shards[1].client.run("restore", backup, "--replace")
+    shards.await_states("up", "up")
+    assert sorted(jobs_in(shards[0].client)) == [first, second]

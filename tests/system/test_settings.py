@@ -28,6 +28,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
     "indented": "".join(f"\t{line}  \n" for line in CLEAN.splitlines()),
+    "from a web page": CLEAN.replace(" = ", "\xa0=\xa0").replace("7460", "7460\xa0"),
     "tight": CLEAN.replace(" = ", "="),
 }
 
