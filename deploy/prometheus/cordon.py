@@ -82,7 +82,7 @@ def main() -> int:
     parser.add_argument("scheduler", choices=SCHEDULERS)
     parser.add_argument("alertmanager", help="its URL, such as http://127.0.0.1:9093")
     parser.add_argument(
-        "--most", type=int, default=2, help="stop once so many nodes are out, for any reason (2)"
+        "--most", type=int, default=2, help="stop once so many nodes are closed, by anybody (2)"
     )
     parser.add_argument("--act", action="store_true", help="run the commands")
     chosen = parser.parse_args()
