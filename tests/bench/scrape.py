@@ -8,7 +8,7 @@ from pathlib import Path
 from programs import aggregator, cpu_seconds, incidents, print_table, run
 
 JOB = "--tp 8 --pp 1 --layers 1 --step-us 1000000 --interval-ms 8000"
-CASES = ((1, 1024, 80), (1, 8192, 20), (1, 64, 4000), (100, 64, 80))  # Jobs, ranks and steps.
+CASES = ((1, 1024, 80), (1, 8192, 12), (1, 16, 4000), (100, 16, 80))  # Jobs, ranks and steps.
 SCRAPES = 20
 
 
