@@ -9,6 +9,7 @@
 #include "proto/rendezvous.h"
 
 #define LATELY_NS (10 * CW_SECOND)
+#define LEAST_TENURE_NS CW_SECOND /* Time to find its shard, before another job may have it. */
 
 bool cw_job_lane_is_empty(const cw_job_lane *lane)
 {
@@ -84,7 +85,7 @@ static cw_job_lane *vacant_lane(cw_lanes *lanes)
         if (cw_job_lane_is_empty(lane) && (!stalest || lane->wanted_ns < stalest->wanted_ns))
             stalest = lane;
     }
-    return stalest;
+    return stalest && cw_monotonic_ns() - stalest->wanted_ns > LEAST_TENURE_NS ? stalest : NULL;
 }
 
 static cw_job_lane *active_lane(const cw_lanes *lanes, cw_symbol job)

@@ -25,7 +25,7 @@ typedef struct {
 void cw_lanes_open(cw_lanes *lanes, cw_spool *spool, uint64_t first_id);
 void cw_lanes_free(cw_lanes *lanes);
 
-/* The job's lane, which it is given if need be. NULL if every lane holds another job's requests. */
+/* The job's lane, which it is given if need be. NULL if other jobs are using every lane. */
 cw_job_lane *cw_lanes_want(cw_lanes *lanes, const char *job);
 
 bool cw_job_lane_is_empty(const cw_job_lane *lane);

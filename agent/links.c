@@ -42,10 +42,11 @@ static cw_error *add(cw_links *links, const char *address, cw_reconnect_fn *befo
     return NULL;
 }
 
-/* Another host cannot mean one of our sockets. */
+/* Another host cannot mean an address on this one, where a token would go without TLS. */
 static void add_listed(cw_links *links, const char *address)
 {
-    if (!cw_address_path(address))
+    bool is_ours = cw_address_is_local(*CW_AT(&links->seeds, char *, 0));
+    if (!cw_address_path(address) && (is_ours || !cw_address_is_local(address)))
         cw_error_free(add(links, address, NULL, NULL));
     cw_link *link = find(links, address);
     if (link)

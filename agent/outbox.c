@@ -186,10 +186,11 @@ bool cw_outbox_is_sharded(const cw_outbox *outbox)
     return outbox->courier.links.shard_count > 1;
 }
 
-bool cw_outbox_has_backlog(cw_outbox *outbox, const char *job)
+bool cw_outbox_is_held_up(cw_outbox *outbox, const char *job)
 {
-    const cw_job_lane *lane = cw_lanes_want(&outbox->courier.lanes, job);
-    return !lane || cw_lane_spooled_bytes(&lane->queue);
+    cw_job_lane *lane = cw_lanes_want(&outbox->courier.lanes, job);
+    return !lane || !cw_courier_route(&outbox->courier, lane) ||
+           cw_lane_spooled_bytes(&lane->queue);
 }
 
 size_t cw_outbox_unsafe_bytes(const cw_outbox *outbox)

@@ -53,8 +53,8 @@ void cw_outbox_hurry(cw_outbox *outbox);
 /* Whether there are several aggregators, so that waiting for one would hold up the others. */
 bool cw_outbox_is_sharded(const cw_outbox *outbox);
 
-/* Whether some of that job's records wait in the spool. */
-bool cw_outbox_has_backlog(cw_outbox *outbox, const char *job);
+/* Whether that job's shard may be away, or has yet to take a backlog. */
+bool cw_outbox_is_held_up(cw_outbox *outbox, const char *job);
 
 /* Of what has been flushed, and is neither acknowledged nor in the spool. */
 size_t cw_outbox_unsafe_bytes(const cw_outbox *outbox);

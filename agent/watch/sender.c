@@ -83,7 +83,7 @@ bool cw_sender_drain(cw_sender *sender)
 
 bool cw_sender_defers(cw_sender *sender, const char *job)
 {
-    return cw_outbox_is_sharded(sender->outbox) && cw_outbox_has_backlog(sender->outbox, job);
+    return cw_outbox_is_sharded(sender->outbox) && cw_outbox_is_held_up(sender->outbox, job);
 }
 
 void cw_sender_wait(cw_sender *sender, int64_t until_ns)

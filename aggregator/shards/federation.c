@@ -108,12 +108,9 @@ static cw_error *ask_holder(answering *self, size_t shard)
         error = cw_client_export_shard(peers->shards[shard].address, self->query, pass_block, self,
                                        &attendant);
     }
-    if (!error || shard == peers->self ||
-        (error->code != CW_UNAVAILABLE && error->code != CW_DENIED))
-        return error;
-    error->code = CW_UNAVAILABLE; /* It is not the asker who was refused. */
-    return cw_error_wrap(error, "job '%s' belongs on shard %zu",
-                         cw_query_argument(self->query, "job"), shard);
+    return shard == peers->self
+               ? error
+               : cw_peer_blame(error, cw_query_argument(self->query, "job"), shard);
 }
 
 /* "No such job" is not said of one that may lie on a shard which is down. */

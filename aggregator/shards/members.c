@@ -243,8 +243,14 @@ static cw_error *check_greeting(const cw_directory *directory,
     if (greeting->receiver != directory->self || greeting->sender == directory->self)
         return cw_error_new(CW_USAGE, "shard %zu answers there: --shards or --shard is wrong",
                             directory->self);
-    for (size_t i = 0; i < greeting->n_shards; i++)
-        CW_TRY(cw_address_check(greeting->shards[i]));
+    bool is_local = cw_address_is_local(directory->shards[directory->self].address);
+    for (size_t i = 0; i < greeting->n_shards; i++) {
+        const char *address = greeting->shards[i];
+        CW_TRY(cw_address_check(address));
+        /* A token goes to loopback without TLS. */
+        if (cw_address_path(address) || (cw_address_is_local(address) && !is_local))
+            return cw_error_new(CW_USAGE, "%s is not an address that other hosts can use", address);
+    }
     return NULL;
 }
 

@@ -68,6 +68,14 @@ cw_attendant cw_peer_attendant(cw_peer *peer)
     return (cw_attendant){attend, peer};
 }
 
+cw_error *cw_peer_blame(cw_error *error, const char *job, size_t shard)
+{
+    if (!error || (error->code != CW_UNAVAILABLE && error->code != CW_DENIED))
+        return error;
+    error->code = CW_UNAVAILABLE; /* It is not our caller who was refused. */
+    return cw_error_wrap(error, "job '%s' belongs on shard %zu", job, shard);
+}
+
 cw_error *cw_peers_query(cw_peers *peers, size_t shard, const cw_query *query, cw_sink *sink)
 {
     if (shard == peers->self)

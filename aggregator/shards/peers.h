@@ -30,6 +30,9 @@ cw_shard_set cw_peers_all(const cw_peers *peers);
 /* Ends a wait when the query is over, or when greetings have found the shard silent. */
 cw_attendant cw_peer_attendant(cw_peer *peer);
 
+/* Returns the error of a call about that job, naming the shard if that could not be asked. */
+CW_MUST_USE cw_error *cw_peer_blame(cw_error *error, const char *job, size_t shard);
+
 /* Runs the view on that shard's store alone. Several threads may ask different shards. */
 CW_MUST_USE cw_error *cw_peers_query(cw_peers *peers, size_t shard, const cw_query *query,
                                      cw_sink *sink);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/lanes.h"
+#include "common/clock.h"
 #include "common/memory.h"
 #include "proto/rendezvous.h"
 #include "tests/agent/ledger.h"
@@ -80,6 +81,7 @@ TEST(jobs_never_share_a_lane_and_find_theirs_after_a_restart)
     cw_lanes *lanes = open_lanes(folder, &spool);
     for (size_t job = 0; job < CW_SPOOL_LANES; job++)
         assert_non_null(add(lanes, job, job != 7));
+    lanes->all[7].wanted_ns -= 2 * CW_SECOND;
     assert_ptr_equal(add(lanes, CW_SPOOL_LANES, 1), &lanes->all[7]);
     assert_null(add(lanes, 7, 1));
     assert_ok(cw_lane_spill(&add(lanes, 900, 0)->queue, INT64_MAX, UINT64_MAX));

@@ -109,12 +109,14 @@ def test_an_export_and_an_unknown_job_are_as_on_one_aggregator(fleet):
     fleet[0].client.run("incidents", "--state", "ajar", status=2)
 
 
-def test_shards_that_are_all_busy_asking_each_other_still_answer(fleet):
-    with ThreadPoolExecutor(36) as pool:
-        answers = pool.map(lambda i: fleet[i % 3].client.view("incidents"), range(36))
-    assert {len(rows) for rows in answers} == {4}
+def test_many_queries_at_once_are_answered_by_shards_that_all_ask_each_other(fleet):
+    with ThreadPoolExecutor(24) as pool:
+        views = ["incidents", "nodes"] * 12
+        answers = pool.map(lambda i: get(fleet[i % 3], views[i]), range(len(views)))
+    assert [(len(rows), notes) for rows, notes in answers] == [(4, [])] * len(views)
 
 
+@pytest.mark.heavy
 def test_a_shard_that_is_down_is_never_taken_for_good_news(cluster):
     shards = Shards(cluster).start_all(3)
     client = shards.client()

@@ -33,6 +33,7 @@ def has_backlog(cluster, node):
     return any((cluster.folder / f"{node}-spool").glob("*.spool"))
 
 
+@pytest.mark.heavy
 def test_a_killed_shard_costs_the_other_nothing_and_loses_nothing(cluster, shards, job):
     shards.start_all(2)
     agents = [cluster.agent(shards.addresses[i], node=f"node-{i}") for i in range(2)]
@@ -67,6 +68,7 @@ def test_a_killed_shard_costs_the_other_nothing_and_loses_nothing(cluster, shard
     assert sorted(pick(shards[0].client.view("nodes"), "host")) == ["node-0", "node-1"]
 
 
+@pytest.mark.heavy
 def test_a_third_shard_takes_new_jobs_and_moves_no_old_one(cluster, shards, job):
     shards.start_all(2)
     old = cluster.agent(shards.addresses[0], node="old")
@@ -113,6 +115,7 @@ def test_an_agent_that_starts_while_all_are_down_sorts_its_backlog(cluster, shar
         shards.await_whole(each, shard)
 
 
+@pytest.mark.heavy
 def test_a_lone_aggregator_becomes_shard_0_and_lone_again(cluster, shards, job):
     lone = cluster.aggregator(data="shard-0", listen=shards.addresses[0])
     agent = cluster.agent(lone.address)
@@ -161,18 +164,31 @@ def test_a_frozen_shard_holds_up_no_job_and_no_answer(cluster, shards, job):
     shards.await_whole(jobs[1], 1)
 
 
-def test_watched_files_pass_those_of_a_shard_that_is_down(cluster, shards, tmp_path):
+@pytest.mark.parametrize("trouble", ["killed", pytest.param("frozen", marks=pytest.mark.heavy)])
+def test_watched_files_pass_those_of_a_shard_that_is_down(cluster, shards, tmp_path, trouble):
     shards.start_all(2)
-    shards.kill(0)
     cluster.agent(shards.addresses[1], "--watch", tmp_path / "files")
     jobs = [LiveJob(named("files", of2=shard)) for shard in range(2)]
-    for each in jobs:
-        (tmp_path / "files" / each.name).mkdir(parents=True)
-        write_events(tmp_path / "files" / each.name / "all.jsonl", training(cards("a")))
-        each.count = 4 * 40
-        wait_for(lambda: any((tmp_path / "node-0-spool").rglob("*.spool")), "the spool")
-    shards.await_whole(jobs[1], 1)
-    shards.start(0, 2)
+
+    def grow(job):
+        job.count += 4 * 20
+        (tmp_path / "files" / job.name).mkdir(parents=True, exist_ok=True)
+        lines = training(cards("a"), steps=job.count // 4)
+        write_events(tmp_path / "files" / job.name / f"{job.count}.jsonl", lines)
+        return job
+
+    shards.await_whole(grow(jobs[0]), 0)
+    if trouble == "killed":
+        shards.kill(0)
+    else:
+        shards[0].popen.send_signal(signal.SIGSTOP)
+    grow(jobs[0])
+    for _ in range(2):
+        shards.await_whole(grow(jobs[1]), 1)
+    if trouble == "killed":
+        shards.start(0, 2)
+    else:
+        shards[0].popen.send_signal(signal.SIGCONT)
     shards.await_whole(jobs[0], 0)
 
 
