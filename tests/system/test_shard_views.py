@@ -139,7 +139,11 @@ def test_a_shard_that_is_down_is_never_taken_for_good_news(cluster):
     assert "may be incidents" in client.run("incidents", "--exit-code", status=1).stderr
     assert not client.run("incidents", CLEAN, "--exit-code").stderr
     assert "shard 0 is down" in client.run("evidence", "b").stdout
-    for path in f"report?job={FIRST}", f"compare?job={CLEAN}&baseline={FIRST}", "evidence?subject=a":
+    for path in (
+        f"report?job={FIRST}",
+        f"compare?job={CLEAN}&baseline={FIRST}",
+        "evidence?subject=a",
+    ):
         with pytest.raises(urllib.error.HTTPError) as refusal:
             get(shards[1], path)
         assert refusal.value.code == 503
