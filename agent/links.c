@@ -91,7 +91,7 @@ static void remember(cw_links *links, const cw_array *shards)
     const cw_array *old = &links->remembered;
     bool is_news = old->count == text.count ? memcmp(old->items, text.items, text.count) != 0
                                             : old->count || shards->count;
-    if (is_news && shards->count)
+    if (is_news && shards->count && links->folder)
         cw_log(CW_LOG_INFO, "there are %zu shards", shards->count);
     /* Without the file, the next agent merely needs one of the user's addresses to answer. */
     if (is_news && links->folder)
@@ -141,7 +141,8 @@ static cw_pipeline_event next_on(cw_links *links, cw_link *link, int64_t until_n
 
 static cw_link *next_in_turn(cw_links *links)
 {
-    return *CW_AT(&links->open, cw_link *, links->turn++ % links->open.count);
+    links->turn = links->turn + 1 < links->open.count ? links->turn + 1 : 0;
+    return *CW_AT(&links->open, cw_link *, links->turn);
 }
 
 cw_pipeline_event cw_links_next(cw_links *links, int64_t until_ns, cw_link **link)

@@ -13,6 +13,7 @@ static bool wait_a_little(cw_sender *sender)
     int64_t now_ns = cw_monotonic_ns(), give_up_ns = sender->give_up_ns;
     if (give_up_ns && now_ns >= give_up_ns)
         return false;
+    cw_outbox_flush(sender->outbox); /* The wait may be for other jobs' lanes to empty. */
     cw_outbox_run(sender->outbox, now_ns + GLANCE_NS);
     if (cw_outbox_is_sharded(sender->outbox))
         cw_outbox_spill(sender->outbox, SHARD_PATIENCE_NS);

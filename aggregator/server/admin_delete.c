@@ -2,6 +2,7 @@
 
 #include "aggregator/engine.h"
 #include "aggregator/server/messages.h"
+#include "aggregator/shards/shards.h"
 #include "common/log.h"
 #include "proto/admin.pb-c.h"
 
@@ -28,7 +29,8 @@ cw_error *cw_serve_delete(void *engine, cw_rpc_call *call, const void *request, 
         return cw_error_new(CW_USAGE, "the request is not a DeleteRequest");
     cw_deletion deletion = {message->job, message->attempt};
     cw_deleted deleted;
-    cw_error *error = *message->job ? cw_engine_delete(engine, &deletion, &deleted)
+    __auto_type carry_out = message->is_for_one_store ? cw_engine_delete : cw_shards_delete;
+    cw_error *error = *message->job ? carry_out(engine, &deletion, &deleted)
                                     : cw_error_new(CW_USAGE, "name the job to delete");
     if (!error) {
         cw_log_about(CW_LOG_INFO, &(cw_log_subject){.job = message->job},

@@ -6,6 +6,7 @@
 #include "aggregator/shards/federation.h"
 #include "aggregator/shards/lender.h"
 #include "aggregator/shards/own.h"
+#include "aggregator/shards/removal.h"
 #include "aggregator/sharing.h"
 #include "common/memory.h"
 
@@ -81,6 +82,13 @@ cw_error *cw_shards_export(cw_engine *engine, const cw_query *query, cw_block_fn
     const shard *self = shard_of(engine);
     return self ? cw_federated_export(engine, self->members, query, emit, context)
                 : cw_engine_export(engine, query, emit, context);
+}
+
+cw_error *cw_shards_delete(cw_engine *engine, const cw_deletion *deletion, cw_deleted *deleted)
+{
+    const shard *self = shard_of(engine);
+    return self ? cw_federated_delete(engine, self->members, deletion, deleted)
+                : cw_engine_delete(engine, deletion, deleted);
 }
 
 cw_error *cw_shards_query_own(cw_engine *engine, const cw_query *query, cw_sink *sink)

@@ -31,7 +31,11 @@ CW_MUST_USE cw_error *cw_shards_query(cw_engine *engine, const cw_query *query, 
 CW_MUST_USE cw_error *cw_shards_export(cw_engine *engine, const cw_query *query, cw_block_fn *emit,
                                        void *context);
 
-/* For another shard, which is gathering such an answer. */
+/* As cw_engine_delete(), wherever the job is. */
+CW_MUST_USE cw_error *cw_shards_delete(cw_engine *engine, const cw_deletion *deletion,
+                                       cw_deleted *deleted);
+
+/* For another shard, which is gathering an answer for all. */
 CW_MUST_USE cw_error *cw_shards_query_own(cw_engine *engine, const cw_query *query, cw_sink *sink);
 
 /* As cw_engine_submit(), with the ticket for a context. A shard may answer the ticket itself. */

@@ -1,4 +1,4 @@
-"""One planted fleet, on three shards and on one aggregator. Any shard must give the same answers."""
+"""One planted fleet, on three shards and on one aggregator, which must answer alike."""
 
 import json
 import re
@@ -116,6 +116,16 @@ def test_many_queries_at_once_are_answered_by_shards_that_all_ask_each_other(fle
     assert [(len(rows), notes) for rows, notes in answers] == [(4, [])] * len(views)
 
 
+def test_delete_and_storage_reach_the_jobs_shard(fleet, tmp_path):
+    job, asked = named("doomed", of3=2), fleet[0].client
+    asked.run("import", write_events(tmp_path / "events.jsonl", JOBS[CLEAN]), "--job", job)
+    assert pick(asked.view("storage", job), "job", "shard") == [(job, 2)]
+    assert "deleted 1 attempt" in asked.run("delete", job).stderr
+    assert "unknown job" in asked.run("delete", job, status=1).stderr
+    assert "unknown job" in asked.run("storage", job, status=1).stderr
+    assert sorted(pick(asked.view("storage"), "job")) == sorted(JOBS)
+
+
 @pytest.mark.heavy
 def test_a_shard_that_is_down_is_never_taken_for_good_news(cluster):
     shards = Shards(cluster).start_all(3)
@@ -147,6 +157,7 @@ def test_a_shard_that_is_down_is_never_taken_for_good_news(cluster):
         with pytest.raises(urllib.error.HTTPError) as refusal:
             get(shards[1], path)
         assert refusal.value.code == 503
+    assert "shard 0" in client.run("delete", FIRST, status=1).stderr
     said = client.run("import", cluster.folder / "events.jsonl", "--job", FIRST, status=1).stderr
     assert shards.addresses[0] in said
 

@@ -227,3 +227,13 @@ def test_settings_that_would_split_jobs_are_refused(cluster, shards, flags, stat
     )
     assert refused.popen.wait(60) == status
     assert complaint in refused.output()
+
+
+@pytest.mark.heavy
+def test_a_watched_folder_may_have_more_jobs_than_the_agent_has_lanes(cluster, shards, tmp_path):
+    for number in range(1100):
+        (folder := tmp_path / "files" / f"job-{number}").mkdir(parents=True)
+        write_events(folder / "events.jsonl", training(cards("a", each=1), steps=1))
+    ask = shards.start_all(2)[0].client.view
+    cluster.agent(shards.addresses[0], "--watch", tmp_path / "files")
+    wait_for(lambda: sum(pick(ask("shards"), "jobs")) == 1100, "every job", limit_s=180)
