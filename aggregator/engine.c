@@ -231,6 +231,7 @@ cw_error *cw_engine_export(cw_engine *engine, const cw_query *query, cw_block_fn
 
 cw_error *cw_engine_delete(cw_engine *engine, const cw_deletion *deletion, cw_deleted *deleted)
 {
+    cw_disk_guard_make_room(engine->guard);
     return cw_worker_delete(engine->worker, deletion, deleted);
 }
 

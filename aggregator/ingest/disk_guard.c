@@ -15,6 +15,8 @@
 /* Opening replays the write-ahead log and holds up queries, so it is not tried often. */
 #define FIRST_PAUSE_NS CW_SECOND
 #define LONGEST_PAUSE_NS (60 * CW_SECOND)
+/* Retention and deletion give their room back sooner than this, unless they were interrupted. */
+#define TIDY_AFTER_NS (10 * CW_SECOND)
 
 /* In units of cw_room_unit(), with the reserve counted as free. */
 enum {
@@ -32,13 +34,13 @@ struct cw_disk_guard {
     _Atomic int64_t used; /* As of the last round. */
 
     pthread_t thread;
+    pthread_mutex_t mutex; /* Guards all below, and is held for a round. */
+    pthread_cond_t wake;
+    bool is_tidying, stopping;
+    int64_t tidy_at_ns;         /* INT64_MAX once it is done for this spell of a full disk. */
     cw_code reported;           /* The trouble that was last logged, or 0. */
     int64_t tried_ns, pause_ns; /* Of the latest try at opening the store again, */
     int64_t tried_free;         /* and the room that it had. */
-
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-    bool stopping;
 };
 
 static void give_up_reserve(cw_disk_guard *guard)
@@ -63,18 +65,24 @@ static void tend_reserve(cw_disk_guard *guard)
     }
 }
 
+static void reopen(cw_disk_guard *guard, int64_t free_now)
+{
+    cw_error *error = cw_store_reopen(guard->store);
+    guard->tried_ns = cw_monotonic_ns();
+    guard->tried_free = error ? free_now : 0;
+    guard->pause_ns = cw_min(cw_max(2 * guard->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+    cw_error_free(error);
+}
+
 static void mend(cw_disk_guard *guard, const cw_error *failure)
 {
     if (failure->code == CW_FULL)
         give_up_reserve(guard);
     int64_t free_now = cw_or(cw_room_of(guard->folder).free, 0);
     int64_t waited_ns = cw_monotonic_ns() - guard->tried_ns;
-    if (waited_ns < (free_now > guard->tried_free + MIB ? FIRST_PAUSE_NS : guard->pause_ns))
-        return;
-    cw_error_free(cw_store_reopen(guard->store));
-    guard->tried_ns = cw_monotonic_ns();
-    guard->tried_free = free_now;
-    guard->pause_ns = cw_min(cw_max(2 * guard->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+    bool has_more_room = failure->code == CW_FULL && free_now > guard->tried_free + MIB;
+    if (waited_ns >= (has_more_room ? FIRST_PAUSE_NS : guard->pause_ns))
+        reopen(guard, free_now);
 }
 
 static void report(cw_disk_guard *guard)
@@ -104,6 +112,9 @@ static void run_round(cw_disk_guard *guard)
     report(guard);
     measure_store(guard);
     cw_error *failure = cw_store_failure(guard->store);
+    /* Not again after a failure: the tidying itself may have been what found no room. */
+    if (!guard->is_full || (failure && guard->tidy_at_ns != INT64_MAX))
+        guard->tidy_at_ns = cw_monotonic_ns() + TIDY_AFTER_NS;
     if (failure) {
         mend(guard, failure);
     } else {
@@ -114,6 +125,15 @@ static void run_round(cw_disk_guard *guard)
     cw_error_free(failure);
 }
 
+/* RocksDB drops dead data only as it is written to, which a full disk has put an end to. */
+static void tidy(cw_store *store)
+{
+    cw_error *error = cw_store_flush(store);
+    for (cw_family family = 0; family < CW_FAMILY_COUNT && !error; family++)
+        error = cw_store_compact(store, family, NULL);
+    cw_error_free(error);
+}
+
 static void *run(void *argument)
 {
     cw_disk_guard *guard = argument;
@@ -121,9 +141,15 @@ static void *run(void *argument)
     while (!guard->stopping) {
         if (cw_cond_wait_until(&guard->wake, &guard->mutex, cw_monotonic_ns() + ROUND_NS))
             continue;
-        pthread_mutex_unlock(&guard->mutex);
         run_round(guard);
+        if (guard->stopping || cw_monotonic_ns() < guard->tidy_at_ns)
+            continue;
+        guard->tidy_at_ns = INT64_MAX;
+        guard->is_tidying = true;
+        pthread_mutex_unlock(&guard->mutex);
+        tidy(guard->store);
         pthread_mutex_lock(&guard->mutex);
+        guard->is_tidying = false;
     }
     pthread_mutex_unlock(&guard->mutex);
     return NULL;
@@ -136,9 +162,10 @@ cw_disk_guard *cw_disk_guard_start(cw_store *store)
     *guard = (cw_disk_guard){.store = store,
                              .folder = folder,
                              .reserve = cw_reserve_size(folder),
+                             .tidy_at_ns = cw_monotonic_ns() + TIDY_AFTER_NS,
                              .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .wake = PTHREAD_COND_INITIALIZER};
-    run_round(guard); /* At once, since a command that deletes may be about to need the reserve. */
+    run_round(guard);
     guard->thread = cw_thread_start("disk-guard", run, guard);
     return guard;
 }
@@ -147,6 +174,8 @@ void cw_disk_guard_stop(cw_disk_guard *guard)
 {
     pthread_mutex_lock(&guard->mutex);
     guard->stopping = true;
+    if (guard->is_tidying)
+        cw_store_cancel_compactions(guard->store);
     pthread_cond_signal(&guard->wake);
     pthread_mutex_unlock(&guard->mutex);
     pthread_join(guard->thread, NULL);
@@ -166,6 +195,19 @@ cw_error *cw_disk_guard_check(cw_disk_guard *guard)
                         "the disk of the store in %s is full: %.1f MB are free, and it takes data "
                         "again at %.1f MB",
                         guard->folder, (double)available / 1e6, (double)(RESUME_AT * unit) / 1e6);
+}
+
+void cw_disk_guard_make_room(cw_disk_guard *guard)
+{
+    pthread_mutex_lock(&guard->mutex);
+    cw_error *trouble = cw_disk_guard_check(guard), *failure = cw_store_failure(guard->store);
+    if (trouble && trouble->code == CW_FULL)
+        give_up_reserve(guard);
+    if (failure)
+        reopen(guard, 0);
+    cw_error_free(trouble);
+    cw_error_free(failure);
+    pthread_mutex_unlock(&guard->mutex);
 }
 
 void cw_disk_guard_measure(cw_disk_guard *guard, cw_vitals *vitals)

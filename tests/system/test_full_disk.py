@@ -10,7 +10,7 @@ import pytest
 from harness import Client, wait_for, write_events
 from namespaces import Disk
 from planned_job import PlannedJob, long_form
-from simulated import counter
+from simulated import counter, simulate
 
 DISK_MB = 40
 STOPS_AT = DISK_MB * 2**20 // 5
@@ -117,6 +117,60 @@ def test_ingest_stops_while_there_is_room_to_analyse(disk, cluster):
         disk.make_room()
         job.assert_exact(aggregator.client)
     assert "No space" not in aggregator.output()
+
+
+def add_big_job(folder, aggregator):
+    job = ["--tp", 4, "--dp", 4, "--steps", 500, "--job", "big"]
+    simulate(folder, *job, "--server", aggregator.address)
+    aggregator.client.run("incidents", "big", "--exit-code")
+
+
+def wait_for_reserve(data):
+    wait_for(lambda: (data / "reserve").stat().st_size > 3e6, "the reserve to grow")
+
+
+@long_form
+def test_deleting_a_job_lets_ingest_go_on(disk, cluster):
+    aggregator = cluster.aggregator(data=disk.path / "data")
+    add_big_job(cluster.folder, aggregator)
+    wait_for_reserve(disk.path / "data")
+    disk.fill(leaving=STOPS_AT - (disk.path / "data/reserve").stat().st_size - 100_000)
+    wait_until_full(aggregator.client)
+    aggregator.client.run("delete", "big")
+    wait_for(lambda: not counter(aggregator.client, "disk_full"), "ingest to go on")
+    aggregator.client.run("import", *one_op(cluster.folder))
+
+
+@pytest.mark.parametrize(
+    "is_served", [pytest.param(True, marks=pytest.mark.heavy), pytest.param(False, marks=long_form)]
+)
+def test_a_job_can_be_deleted_when_not_a_byte_is_free(disk, cluster, is_served):
+    data = disk.path / "data"
+    aggregator = cluster.aggregator(data=data)
+    aggregator.client.run("import", *one_op(cluster.folder))
+    add_big_job(cluster.folder, aggregator)
+    wait_for_reserve(data)
+    reserve = (data / "reserve").stat().st_size
+    if not is_served:
+        aggregator.stop(signal.SIGKILL)
+    disk.fill()
+    client = Client("--data", data)
+    client.run("delete", "big")
+    assert [row["job"] for row in client.view("jobs")] == ["small"]
+    assert disk.free() > reserve + 2e6
+
+
+@long_form
+def test_a_store_that_stays_full_is_compacted(disk, cluster):
+    def write_ahead_bytes():
+        with contextlib.suppress(FileNotFoundError):
+            return sum(file.stat().st_size for file in (disk.path / "data/db").glob("*.log"))
+
+    aggregator = cluster.aggregator(data=disk.path / "data")
+    aggregator.client.run("import", *one_op(cluster.folder))
+    assert write_ahead_bytes() > 0
+    disk.fill(leaving=STOPS_AT // 2)
+    wait_for(lambda: write_ahead_bytes() == 0, "the write-ahead log to be emptied")
 
 
 def test_a_local_store_on_a_full_disk_is_read(disk, tmp_path):
