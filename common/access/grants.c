@@ -98,7 +98,7 @@ static cw_error *parse_line(const char *path, char *line, cw_grants *grants)
     char *words[MOST_WORDS + 1];
     size_t count = 0;
     for (char *word;
-         count <= MOST_WORDS && (word = strtok_r(line, " \t\r", &line)) && *word != '#';)
+         count <= MOST_WORDS && (word = strtok_r(line, " \t", &line)) && *word != '#';)
         words[count++] = word;
     if (!count)
         return NULL;
@@ -121,6 +121,8 @@ cw_error *cw_grants_read(const char *path, cw_grants *grants)
     char *text;
     CW_TRY(cw_secret_read(path, &text));
     size_t size = strlen(text);
+    for (char *at = text; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
     cw_error *error = NULL;
     char *rest = text;
     for (int number = 1; rest && !error; number++)

@@ -67,6 +67,16 @@ def test_other_addresses_need_both_tls_and_credentials(island, cluster, flag):
         assert reader.view("jobs", "--tls-server-name", "monitor.test") == []
 
 
+def test_the_agents_port_has_the_same_rule(island, cluster):
+    refused = cluster.agent("127.0.0.1:9000", "--http", "0.0.0.0:9001")
+    assert refused.popen.wait(timeout=60) == 2
+    assert "--http-access, or else --insecure" in refused.output()
+    allowed = cluster.agent("127.0.0.1:9000", "--http", "0.0.0.0:9001", "--insecure")
+    allowed.wait_for_output("http on")
+    assert "has no authentication or encryption" in allowed.output()
+    assert Caller().get(f"{ELSEWHERE}:9001", "/metrics").status == 200
+
+
 def test_insecure_is_obeyed_with_a_warning_and_keeps_the_tokens(island, cluster):
     access = cluster.folder / "access"
     access.write_text(f"token a read {TOKEN}")
@@ -153,10 +163,11 @@ def test_bad_tls_settings_are_one_message(cluster):
     assert "does it serve TLS?" in done.stderr
 
 
-def test_files_saved_on_windows_work(cluster):
-    def saved(name, text):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_files_work_as_editors_save_them(cluster, line_end):
+    def saved(name, text, end="\r\n"):
         path = cluster.folder / name
-        path.write_bytes(text.rstrip().replace("\n", "\r\n").encode("utf-8-sig"))
+        path.write_bytes(text.rstrip().replace("\n", end).encode("utf-8-sig"))
         return path
 
     ca = Certificate(cluster.folder, "authority")
@@ -168,7 +179,7 @@ def test_files_saved_on_windows_work(cluster):
         \ttoken\tb admin,read sha256:{digest}
         token c read file:third"""
     aggregator = cluster.aggregator(
-        *("--access", saved("access", access)),
+        *("--access", saved("access", access, line_end)),
         *("--tls-cert", saved("cert", own.cert.read_text())),
         *("--tls-key", saved("key", own.key.read_text())),
     )
