@@ -97,8 +97,7 @@ static cw_error *parse_line(const char *path, char *line, cw_grants *grants)
 {
     char *words[MOST_WORDS + 1];
     size_t count = 0;
-    for (char *word;
-         count <= MOST_WORDS && (word = strtok_r(line, " \t", &line)) && *word != '#';)
+    for (char *word; count <= MOST_WORDS && (word = strtok_r(line, " \t", &line)) && *word != '#';)
         words[count++] = word;
     if (!count)
         return NULL;

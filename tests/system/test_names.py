@@ -79,7 +79,7 @@ def test_every_view_keeps_names_as_text(served):
     shown = ""
     for words in command_lines(served):
         for form in "table", "json", "csv":
-            done = served.client.run(*words, "--format", form, status=None)
+            done = served.client.run(*words, "--format", form)
             assert_harmless(done.stdout + done.stderr, (words, form))
             shown += done.stdout
         for row in csv.reader(io.StringIO(done.stdout)):
