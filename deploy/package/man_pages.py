@@ -62,7 +62,7 @@ def page(name: str, number: int, release: str, help_text: str, others: list[str]
     day = time.strftime("%F", time.gmtime(int(os.environ.get("SOURCE_DATE_EPOCH", time.time()))))
     lines = [
         f'.TH {name.upper()} {number} {day} "{release}"',
-        *(".nh", ".ad l", ".SH NAME"),
+        *(".nr HY 0", ".nh", ".ad l", ".SH NAME"),
         rf"{name} \- {escaped(summary[0].lower() + summary[1:])[2:]}",
         *(".SH SYNOPSIS", escaped(usage.partition(" ")[2]), ".SH DESCRIPTION"),
         *(line for block in blocks for line in section(block.strip("\n"))),
