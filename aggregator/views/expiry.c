@@ -85,6 +85,12 @@ cw_error *cw_note_expiry(cw_request *request)
     cw_phrase job =
         cw_phrase_of("'%.80s'", cw_symbols_text(&request->attempts.symbols, request->attempt->job));
     const char *but = holding->kept.count ? " except round incidents" : "";
+    const cw_view *view = cw_view_find(request->query->view);
+    if (view && view->layout == CW_LAYOUT_INCIDENTS)
+        return holding->is.expired_incidents
+                   ? cw_request_note(request, "older incidents of %s have expired (%ld)", job.text,
+                                     (long)holding->is.expired_incidents)
+                   : NULL;
     if (holding->is.expired_records)
         CW_TRY(note_raw(request, job.text, but));
     if (holding->is.rollups_from == CW_NULL)

@@ -41,7 +41,9 @@ def measure(folder: Path, kinds: int, flags: str) -> list[float]:
     raw = OP_BYTES * truth["ops"] + OTHER_BYTES * max(0, records - truth["ops"])
     seconds = truth["duration_ns"] / 1e9
     rollups = len(truth["ranks"]) * (KIND_BYTES * kinds * seconds + STEP_BYTES * truth["steps"])
-    run("bin/commwatch", "jobs", "--data", folder / "data")  # Opening it empties the log into files.
+    run(
+        "bin/commwatch", "jobs", "--data", folder / "data"
+    )  # Opening it empties the log into files.
     files = sum(path.stat().st_size for path in (folder / "data/db").glob("*.sst"))
     return [raw / 1e6, held["raw_mb"], rollups / 1e6, held["rollups_mb"], files / 1e6]
 

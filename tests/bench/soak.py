@@ -141,7 +141,8 @@ class Soak:
             "every operation of the long job is counted once": (job["ops"], job["dropped"])
             == (LONG_RANKS * self.steps * CALLS, 0),
             "each slow spell is one incident, and there is no other": found == planted,
-            "the long job was trimmed as it ran": held["long"]["rollups_from_step"] > self.steps / 2,
+            "the long job was trimmed as it ran": held["long"]["rollups_from_step"]
+            > self.steps / 2,
             "most short jobs are gone": len(held) < self.short_jobs / 2,
             "each class is near its cap or below": all(
                 row["size_mb"] < 1.2 * row["limit_mb"] for row in classes
@@ -158,14 +159,22 @@ def soak(folder: Path, minutes: float) -> bool:
             Gauge("aggregator's descriptors", lambda: descriptors(server), 4),
             Gauge("agent's descriptors", lambda: descriptors(node), 12),
             Gauge("store, MB", lambda: folder_mb(folder / "data/db"), 1),
-            Gauge("spool and rings, MB", lambda: folder_mb(folder / "spool") + folder_mb(folder / "rings"), 8),
+            Gauge(
+                "spool and rings, MB",
+                lambda: folder_mb(folder / "spool") + folder_mb(folder / "rings"),
+                8,
+            ),
         ]
         running = Soak(folder, address, 60 * minutes)
         running.load(gauges)
         checks = running.checks()
         cpu = cpu_seconds(server), cpu_seconds(node)
-    operations = CALLS * (LONG_RANKS * running.steps + SHORT_RANKS * SHORT_STEPS * running.short_jobs)
-    print(f"{minutes:g} minutes, {running.short_jobs} short jobs, {operations:,} operations;", *caps)
+    operations = CALLS * (
+        LONG_RANKS * running.steps + SHORT_RANKS * SHORT_STEPS * running.short_jobs
+    )
+    print(
+        f"{minutes:g} minutes, {running.short_jobs} short jobs, {operations:,} operations;", *caps
+    )
     print(f"CPU time: aggregator {cpu[0]:.0f} s, agent {cpu[1]:.0f} s")
     rows = [
         [g.name, *(f"{peak:,.1f}" for peak in g.peaks()), "yes" if g.is_flat() else "NO"]

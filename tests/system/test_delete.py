@@ -73,7 +73,9 @@ def test_a_running_job_loses_its_past_and_stays_watched(cluster):
         row = client.job("j")
         return row and (row["ops"], row["state"]) == (ops, state)
 
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment(**variables), bufsize=0) as job:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, env=environment(**variables), bufsize=0
+    ) as job:
         job.stdin.write(b"\n\n\n")
         wait_for(lambda: has(30, "running"), "its first operations")
         assert "it still runs" in client.run("delete", "j").stderr

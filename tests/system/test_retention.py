@@ -2,8 +2,10 @@
 answered before anything had expired, or follows from the planted job."""
 
 import json
+import random
 import re
 import signal
+import time
 import urllib.request
 
 import pytest
@@ -96,7 +98,9 @@ def test_a_view_of_single_operations_says_what_is_gone(trimmed, view):
 
 
 def test_every_view_and_format_says_so(trimmed):
-    views = "report slow-cards advice matrix bandwidth overlap durations op-stats steps ranks groups"
+    views = (
+        "report slow-cards advice matrix bandwidth overlap durations op-stats steps ranks groups"
+    )
     for number, view in enumerate(views.split()):
         form = ["table", "json", "csv"][number % 3]
         done = trimmed.client.run(view, "old", "--step", "20:80", "--format", form)
@@ -110,7 +114,9 @@ def test_an_export_counts_what_has_expired(trimmed):
     done = trimmed.client.run("export", "old")
     records = [json.loads(line) for line in done.stdout.splitlines()]
     whole = [json.loads(line) for line in (trimmed.folder / "old.jsonl").open()]
-    events = [sum(r["type"] in ("op", "step", "compute") for r in each) for each in (whole, records)]
+    events = [
+        sum(r["type"] in ("op", "step", "compute") for r in each) for each in (whole, records)
+    ]
     assert [r["count"] for r in records if r["type"] == "loss"] == [events[0] - events[1]]
     assert "have expired" in done.stderr
 
@@ -124,6 +130,7 @@ def test_late_records_leave_an_expired_summary_whole_and_are_counted(trimmed):
     assert trimmed.client.job("old")["dropped"] == len(late)
 
 
+@pytest.mark.heavy
 def test_each_class_goes_at_its_own_age_and_the_disk_comes_back(cluster):
     events = cluster.folder / "old.jsonl"
     simulate(cluster.folder, *SHAPE, *SLOW, "--events", events)
@@ -154,6 +161,7 @@ def test_each_class_goes_at_its_own_age_and_the_disk_comes_back(cluster):
     assert ask(again, "op-stats") == totals
 
 
+@pytest.mark.heavy
 def test_rollups_lose_their_finest_grain_before_any_time_is_given_up(cluster):
     events = cluster.folder / "old.jsonl"
     simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 3_000_000, "--events", events)
@@ -171,6 +179,62 @@ def test_rollups_lose_their_finest_grain_before_any_time_is_given_up(cluster):
     assert 4 * (last - 1) <= gathers <= 4 * (last + 1)  # One for each rank and step.
 
 
+@pytest.mark.heavy
+def test_a_search_that_must_start_afresh_withdraws_nothing(cluster):
+    """A rank that joins late makes every checkpoint useless, as an upgrade may."""
+    events = cluster.folder / "old.jsonl"
+    simulate(cluster.folder, *SHAPE, *SLOW, "--events", events)
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", events, "--job", "old")
+    incidents, limit_mb = ask(local, "incidents"), held(local, "old")["raw_mb"] / 3
+    aggregator = cluster.aggregator(f"--raw-size={limit_mb:.3f}MB", "--incident-size=10kB")
+
+    def is_stripped():
+        now = held(aggregator.client, "old")
+        return now["raw_mb"] <= limit_mb and now["incidents_mb"] <= 0.01
+
+    wait_for(is_stripped, "the events round the incident to go")
+    aggregator.stop()
+    assert ask(local, "ops", "--step", ONSET) == []
+    newcomer = write_events(cluster.folder / "9.jsonl", collective(0, 9, {9: 5}, group="solo"))
+    local.run("import", newcomer, "--job", "old")
+    assert pick([local.job("old")], "ranks", "attempts", "dropped") == [(5, 1, 0)]
+    assert incidents and ask(local, "incidents") == incidents
+
+
+@pytest.mark.heavy
+def test_kills_in_the_middle_of_trimming_change_no_answer(cluster):
+    events = cluster.folder / "old.jsonl"
+    simulate(cluster.folder, *SHAPE, *SLOW, "--events", events)
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", events, "--job", "old")
+    before = [ask(local, *question) for question in EXACT[:-1]]
+    flags = "--data", cluster.folder / "data", "--listen=127.0.0.1:0", "--http=off", "--raw-age=1s"
+    delays = random.Random(1)
+    for _ in range(12):  # Its first pass begins as the store opens, which takes a moment.
+        process = cluster.start(BIN / "commwatch-aggregator", *flags)
+        time.sleep(delays.uniform(0.02, 0.3))
+        process.stop(signal.SIGKILL)
+    client = cluster.aggregator("--raw-age=1s").client
+    wait_for(lambda: held(client, "old")["raw_mb"] == 0, "raw events and matches to go")
+    assert [ask(client, *question) for question in EXACT[:-1]] == before
+
+    further = write_events(cluster.folder / "more.jsonl", collective(0, 9, [5, 3]))
+    client.run("import", further, "--job", "old")
+    assert pick([client.job("old")], "attempts", "ops", "dropped") == [(2, 2, 0)]
+
+
+@pytest.mark.heavy
+def test_an_agent_that_is_gone_leaves_the_list_of_nodes(cluster):
+    aggregator = cluster.aggregator()
+    agent = cluster.agent(aggregator.address)
+    wait_for(lambda: aggregator.client.view("nodes"), "the agent")
+    agent.stop()
+    aggregator.stop()
+    client = cluster.aggregator("--rollup-age=1s").client
+    wait_for(lambda: not client.view("nodes"), "its status to expire")
+
+
 def test_age_counts_from_arrival_and_a_local_store_keeps_everything(cluster):
     ancient = [op | {"start_ns": 10**9, "end_ns": 2 * 10**9} for op in collective(0, 10, [5, 5])]
     path = write_events(cluster.folder / "1970.jsonl", ancient)
@@ -181,7 +245,10 @@ def test_age_counts_from_arrival_and_a_local_store_keeps_everything(cluster):
     limits = classes(client)
     assert pick(limits.values(), "limit_s") == [3600, 90 * 86400, 365 * 86400, None]
     assert limits["raw"]["limit_mb"] is None and limits["rollups"]["limit_mb"] > 0
-    wait_for(lambda: any(r["name"] == "retention_passes" and r["value"] for r in client.view("status")), "a pass")
+    wait_for(
+        lambda: any(r["name"] == "retention_passes" and r["value"] for r in client.view("status")),
+        "a pass",
+    )
     assert len(ask(client, "ops")) == 2
 
 

@@ -9,6 +9,7 @@
 #include "common/memory.h"
 
 #define PASS_GAP_NS CW_SECOND
+#define LONGEST_REST_NS (10 * CW_SECOND)
 #define YOUNGEST_NS (3 * CW_SECOND) /* No size limit takes what is younger. */
 #define LONGEST_SLACK_NS (3600 * CW_SECOND)
 #define FORGET_SILENT_NS (30 * 86400 * CW_SECOND)
@@ -16,7 +17,7 @@
 #define ANY_BYTES (INT64_MAX / 2)
 
 enum {
-    REST_FACTOR = 100, /* Times what reading the holdings took. */
+    REST_FACTOR = 20,
     /* Work is done in batches: a class is cut to nine tenths of its size, and data may outstay its
      * age by a 32nd. Data whose ages differ by less than that counts as equally old. */
     SPARE_SHARE = 10,
@@ -136,6 +137,13 @@ void cw_retention_init(cw_retention *retention, cw_store *store, const cw_policy
     publish(retention);
 }
 
+/* A pass has a fixed cost for each attempt, so those of a large store come less often. */
+static void rest_after(cw_retention *r, int64_t began_ns)
+{
+    int64_t now_ns = cw_monotonic_ns();
+    r->due_ns = cw_min(r->due_ns + REST_FACTOR * (now_ns - began_ns), now_ns + LONGEST_REST_NS);
+}
+
 static cw_error *begin_pass(cw_retention *r, cw_reader *reader)
 {
     int64_t began_ns = cw_monotonic_ns();
@@ -147,7 +155,7 @@ static cw_error *begin_pass(cw_retention *r, cw_reader *reader)
         find_waste(r);
     }
     r->is_passing = true;
-    r->due_ns = cw_max(r->due_ns, began_ns + REST_FACTOR * (cw_monotonic_ns() - began_ns));
+    rest_after(r, began_ns);
     return NULL;
 }
 
@@ -338,7 +346,9 @@ cw_error *cw_retain(cw_retention *retention, cw_roster *roster, cw_write *write,
             r->stage++;
             r->is_in_stage = false;
         } else if (cw_monotonic_ns() < deadline_ns) {
+            int64_t began_ns = cw_monotonic_ns();
             CW_TRY(work_on(r, roster, write, next, deadline_ns));
+            rest_after(r, began_ns);
         } else {
             *finished = false;
             return NULL;
