@@ -28,7 +28,7 @@ cw_error *cw_serve_delete(void *engine, cw_rpc_call *call, const void *request, 
     if (!message)
         return cw_error_new(CW_USAGE, "the request is not a DeleteRequest");
     cw_deletion deletion = {message->job, message->attempt};
-    cw_deleted deleted;
+    cw_deleted deleted = {0};
     __auto_type carry_out = message->is_for_one_store ? cw_engine_delete : cw_shards_delete;
     cw_error *error = *message->job ? carry_out(engine, &deletion, &deleted)
                                     : cw_error_new(CW_USAGE, "name the job to delete");
