@@ -113,7 +113,9 @@ def test_ingest_stops_while_there_is_room_to_analyse(disk, cluster):
         aggregator.client.run("incidents", "job", "--exit-code")
         assert counter(aggregator.client, "log_entries_waiting") == 0
         assert disk.free() > 0
-        assert "is full" in aggregator.client.run("import", *one_op(cluster.folder), status=1).stderr
+        assert (
+            "is full" in aggregator.client.run("import", *one_op(cluster.folder), status=1).stderr
+        )
         disk.make_room()
         job.assert_exact(aggregator.client)
     assert "No space" not in aggregator.output()

@@ -37,7 +37,9 @@ def start_daemons(cluster, network):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("cut", [NODES[:1], pytest.param(NODES, marks=long_form)], ids=["one node", "all nodes"])
+@pytest.mark.parametrize(
+    "cut", [NODES[:1], pytest.param(NODES, marks=long_form)], ids=["one node", "all nodes"]
+)
 def test_a_partition_loses_nothing_and_blames_nobody(network, cluster, cut):
     client, rings = start_daemons(cluster, network)
 
