@@ -1,8 +1,8 @@
 """A rank that records a job whose every number follows from a seed, through libcommwatch.so.
 
 Usage: planned_rank.py LIBRARY RANK SEED SLOW_FROM BASE_NS [paced]. Each line of input is a number
-of steps to record, or the id of a group to open, and is answered. A paced rank keeps to the plan's times, so that
-it really waits inside its operations.
+of steps to record, or the id of a group to open, and is answered. A paced rank keeps to the plan's
+times, so that it really waits inside its operations.
 """
 
 import ctypes

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 
-import pytest
 from harness import wait_for
 from planned_job import PlannedJob, long_form
 from planned_rank import OPS_PER_STEP, SLOW_RANK, WORLD_SIZE

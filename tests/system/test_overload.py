@@ -13,7 +13,6 @@ from planned_job import PlannedJob, long_form
 from simulated import counter, simulate
 from test_server import connect
 
-
 LONG_PLACES = 8
 NO_ROWS = {"job": "big", "page": "1000000"}  # All the work of an answer, with nothing to send.
 
