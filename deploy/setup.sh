@@ -29,14 +29,14 @@ compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SK
   Fedora, RHEL with EPEL:
     gcc gcc-c++ grpc-devel protobuf-c-devel protobuf-c-compiler rocksdb-devel yajl-devel
     libzstd-devel zlib-devel xxhash-devel libmicrohttpd-devel libcmocka-devel openmpi-devel
-    mpich-devel sqlite-devel libcsv-devel isa-l-devel
+    mpich-devel sqlite-devel libcsv-devel isa-l-devel gnutls-devel
     for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools python3-pyte
-               lammps-openmpi
+               python3-cryptography lammps-openmpi
     for sanitizers and fuzzing: clang compiler-rt llvm libtsan
     for lint:  git clang-tools-extra ShellCheck
   Arch:
     base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi
-    sqlite isa-l, and mpich and libcsv from the AUR
+    sqlite isa-l gnutls, and mpich and libcsv from the AUR
 END
 }
 
