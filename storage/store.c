@@ -130,7 +130,8 @@ cw_error *cw_read(cw_reader *reader, cw_key key, cw_entry_fn *visit, void *conte
     cw_store *store = reader->store;
     CW_TRY(may_read(reader));
     if (reader->read)
-        return reader->read(reader->relay, (cw_key_range){key, key}, CW_SCOPE_FIRST, visit, context);
+        return reader->read(reader->relay, (cw_key_range){key, key}, CW_SCOPE_FIRST, visit,
+                            context);
     CW_TRY(cw_store_enter(store));
     char bytes[CW_MAX_KEY_SIZE], *message = NULL;
     rocksdb_pinnableslice_t *found =
@@ -161,8 +162,8 @@ static cw_error *visit_current(const cw_reader *reader, rocksdb_iterator_t *iter
     return visit(context, &key, value, size);
 }
 
-cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope,
-                         cw_entry_fn *visit, void *context)
+cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope, cw_entry_fn *visit,
+                        void *context)
 {
     CW_TRY(may_read(reader));
     if (reader->read)

@@ -79,7 +79,7 @@ typedef enum {
     CW_SCOPE_LAST,
 } cw_scope;
 CW_MUST_USE cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope,
-                                     cw_entry_fn *visit, void *context);
+                                    cw_entry_fn *visit, void *context);
 
 /* A reader whose every read is a call of `read`, for entries that lie elsewhere. */
 typedef cw_error *cw_relay_fn(void *relay, cw_key_range range, cw_scope scope, cw_entry_fn *visit,

@@ -20,7 +20,7 @@ typedef struct {
     /* One that is closed already in the first listing is reported only if it closed at this
      * time or later. CW_NULL after that listing. */
     int64_t history_ns;
-    cw_map known; /* Private. */
+    cw_map known;    /* Private. */
     bool is_partial; /* Listings lack some shard, so what they do not list is not withdrawn. */
 } cw_changes;
 
