@@ -298,7 +298,7 @@ def test_analyze_reports_and_keeps_nothing(events, tmp_path):
         (["matrix", "ll"], ["llama"]),
         (["help", "exp"], ["export"]),
         (["incidents", "--fol"], ["--follow"]),
-        (["top", "--in"], ["--interval"]),
+        (["top", "--int"], ["--interval"]),
         (["analyze", "--ex"], ["--exit-code"]),
         (["compare", "llama", "ll"], ["llama"]),
         (["durations", "llama", "--baseline", "ll"], ["llama"]),
