@@ -46,12 +46,24 @@ def fuzz(options: argparse.Namespace, target: str) -> Outcome:
     command = [options.program, f"--target={target}", f"--seeds={kept}", kept]
     command += [f"--cpu-seconds={options.seconds * SHARES.get(target, 1)}"]
     command += [f"-max_len={LONGEST_INPUT.get(target, 65536)}", f"-artifact_prefix={findings}/"]
-    command += ["-timeout=600", "-report_slow_units=600", "-rss_limit_mb=1536", "-malloc_limit_mb=256", "-reload=0"]
-    command += ["-print_final_stats=1", "-print_funcs=0", "-entropic=0", "-detect_leaks=0", f"-print_coverage={options.coverage:d}"]
+    command += [
+        "-timeout=600",
+        "-report_slow_units=600",
+        "-rss_limit_mb=1536",
+        "-malloc_limit_mb=256",
+        "-reload=0",
+    ]
+    command += [
+        "-print_final_stats=1",
+        "-print_funcs=0",
+        "-entropic=0",
+        "-detect_leaks=0",
+        f"-print_coverage={options.coverage:d}",
+    ]
     # The targets write files for each input, and a store syncs them.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as (
-        scratch
-    ):
+    with tempfile.TemporaryDirectory(
+        dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    ) as (scratch):
         settings = {
             "ASAN_OPTIONS": "quarantine_size_mb=32:malloc_context_size=8",
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
@@ -101,7 +113,9 @@ def main() -> int:
         for outcome in pool.map(lambda target: fuzz(options, target), options.targets or known):
             print(outcome.line(), flush=True)
             if outcome.has_failed:
-                report = re.sub(r"(?m)^(#\d+\t|INFO:|stat::|\w*COVERED_| *UNCOVERED_).*\n", "", outcome.log)
+                report = re.sub(
+                    r"(?m)^(#\d+\t|INFO:|stat::|\w*COVERED_| *UNCOVERED_).*\n", "", outcome.log
+                )
                 print("\n".join(line[:200] for line in report.splitlines()[:60]), flush=True)
             outcomes.append(outcome)
     if options.coverage:

@@ -290,3 +290,12 @@ def test_traces_that_state_no_rank(imported, tmp_path):
     assert not job.warnings and pick(job("ranks"), "rank") == [9]
     wrong = imported(paths[2], simple().write(tmp_path / "d.json"), "--rank", 9, status=2)
     assert "one rank" in wrong.message
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+def test_a_name_is_the_same_with_or_without_escapes(imported, tmp_path, escaped):
+    name = "\u00e9\u4e2d\U0001f469"
+    trace = Trace(1, 2, TWO)
+    trace.kernel(name, 0, US)
+    job = imported(trace.write(tmp_path / "a.json", ensure_ascii=escaped))
+    assert name in [line.get("name") for line in exported(job, "compute")]

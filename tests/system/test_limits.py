@@ -153,8 +153,10 @@ def test_row_length_of_a_table(attempt):
     header, row = Rank(0).step_csv().splitlines()
 
     def with_row_of(size):
-        return attempt("rank0/step_trace_time.csv", f"{header},Note\n{row},".ljust(
-            len(header) + len(",Note\n") + size - 1, "x") + "\n")
+        return attempt(
+            "rank0/step_trace_time.csv",
+            f"{header},Note\n{row},".ljust(len(header) + len(",Note\n") + size - 1, "x") + "\n",
+        )
 
     assert_taken(with_row_of(LINE))
     assert_refused(with_row_of(LINE + 1), "longer than 8 MiB")
@@ -175,7 +177,9 @@ def test_one_endless_value(attempt, kind):
 
 def test_text_of_a_pickle(attempt):
     def with_text(size):
-        return attempt("trace_0", pickle.dumps(recorder.dump([recorder.entry(0, 1)]) | {"x": "x" * size}, 2))
+        return attempt(
+            "trace_0", pickle.dumps(recorder.dump([recorder.entry(0, 1)]) | {"x": "x" * size}, 2)
+        )
 
     assert_taken(with_text(16 * MIB))
     assert_refused(with_text(16 * MIB + 1), "the limit of 16 MiB")

@@ -329,3 +329,10 @@ def test_the_plugins_operations_follow_the_log(local, tmp_path):
     rows = local.view("matrix", "j", "--op", "all_reduce")
     assert sizes(rows) == expected
     assert transports(rows) == by_host(expected)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_lines_may_end_in_any_way(imported, tmp_path, events, ending):
+    (path := tmp_path / "job.log").write_text(world().text(), newline=ending)
+    job = imported(events()).more(path)
+    assert sizes(job("matrix")) == pytest.approx(along(RINGS, RANKS, 12))

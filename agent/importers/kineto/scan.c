@@ -8,6 +8,7 @@
 #include "proto/limits.h"
 
 enum {
+    UNIT_ESCAPE_SIZE = 6,
     MAX_KEY_SIZE = 64, /* Of one that shows where a broken string ends. */
 };
 
@@ -257,22 +258,35 @@ cw_bytes cw_item_at(cw_bytes list, size_t index)
 
 static void append_utf8(cw_array *text, unsigned long code)
 {
-    int more = (code >= 0x80) + (code >= 0x800);
-    *CW_PUSH(text, uint8_t) = (uint8_t)((more == 2 ? 0xe0 : more ? 0xc0 : 0) | code >> 6 * more);
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *CW_PUSH(text, uint8_t) = (uint8_t)(leads[more] | code >> 6 * more);
     while (more--)
         *CW_PUSH(text, uint8_t) = (uint8_t)(0x80 | (code >> 6 * more & 0x3f));
+}
+
+/* The UTF-16 unit that an escape at `at` stands for, or -1. */
+static long escaped_unit(const char *at, const char *end)
+{
+    char digits[5] = "";
+    if (end - at >= UNIT_ESCAPE_SIZE && at[0] == '\\' && at[1] == 'u')
+        memcpy(digits, at + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
 }
 
 /* Only what a JSON writer may do to a printable name. Any other backslash stands for itself. */
 static void unescape(cw_bytes value, cw_array *text)
 {
     for (const char *at = value.data, *end = at + value.size; at < end; at++) {
-        char digits[5] = "";
-        if (*at == '\\' && end - at >= 6 && at[1] == 'u')
-            memcpy(digits, at + 2, 4);
-        if (strspn(digits, "0123456789abcdefABCDEF") == 4) {
-            append_utf8(text, strtoul(digits, NULL, 16));
-            at += 5;
+        long code = escaped_unit(at, end);
+        long low = code >= 0xd800 && code < 0xdc00 ? escaped_unit(at + UNIT_ESCAPE_SIZE, end) : -1;
+        if (low >= 0xdc00 && low < 0xe000) {
+            code = 0x10000 + ((code - 0xd800) << 10 | (low - 0xdc00));
+            at += UNIT_ESCAPE_SIZE;
+        }
+        if (code >= 0) {
+            append_utf8(text, (unsigned long)code);
+            at += UNIT_ESCAPE_SIZE - 1;
             continue;
         }
         at += *at == '\\' && end - at >= 2 && (at[1] == '"' || at[1] == '\\' || at[1] == '/');
