@@ -8,6 +8,8 @@
 #include "aggregator/server/admin_delete.h"
 #include "aggregator/server/messages.h"
 #include "aggregator/shards/shards.h"
+#include "common/clock.h"
+#include "common/log.h"
 #include "proto/ingest.pb-c.h"
 #include "proto/symbols.h"
 
@@ -15,6 +17,17 @@
 enum {
     PAGE_SIZE = 256 << 10
 };
+
+/* At most once a second, as a peer may send thousands. Each is in its Ack, and is counted. */
+static void log_refusal(const char *peer, const char *refusal)
+{
+    static _Atomic int64_t quiet_until_ns;
+    int64_t now_ns = cw_monotonic_ns();
+    if (now_ns < quiet_until_ns)
+        return;
+    quiet_until_ns = now_ns + CW_SECOND;
+    cw_log_about(CW_LOG_WARNING, &(cw_log_subject){.peer = peer}, "from %s: %s", peer, refusal);
+}
 
 static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undefined_sources,
                         const cw_error *error)
@@ -26,6 +39,8 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undef
     }
     /* A refusal may quote the request, and other clients reject text that is not UTF-8. */
     char *refusal = error ? cw_clean_text(error->message, strlen(error->message)) : NULL;
+    if (refusal)
+        log_refusal(cw_rpc_peer_of(ticket), refusal);
     Commwatch__V1__Ack ack = COMMWATCH__V1__ACK__INIT;
     ack.id = request_id;
     ack.refusal = refusal;

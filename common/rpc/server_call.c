@@ -416,6 +416,11 @@ static void feed_starved(cw_rpc_server *server)
         read_if_possible(TAILQ_FIRST(&server->starved));
 }
 
+const char *cw_rpc_peer_of(const cw_rpc_ticket *ticket)
+{
+    return ticket->call->caller.peer;
+}
+
 void cw_rpc_answer(cw_rpc_ticket *ticket, const void *reply, size_t size, const cw_error *error)
 {
     cw_rpc_call *call = ticket->call;

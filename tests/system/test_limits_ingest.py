@@ -2,11 +2,12 @@
 
 import contextlib
 import itertools
+import re
 import struct
 
 import grpc
 import pytest
-from harness import Cluster
+from harness import Cluster, wait_for
 from test_server import ORIGIN_FILE, connect
 
 MIB = 2**20
@@ -90,6 +91,14 @@ def test_records_in_a_batch(peer):
     peer.assert_takes(rows(65536))
     peer.assert_refuses("the limit of 65536", rows(65537))
     assert peer.aggregator.client.job(peer.job) is None
+
+
+def test_the_log_names_the_peer(peer):
+    def is_logged():
+        peer.assert_refuses("the limit of 65536", rows(65537), job="loud")
+        return re.search(r"127\.0\.0\.1:\d+: .*job loud .*limit of 65536", peer.aggregator.output())
+
+    wait_for(is_logged, "the refusal")
 
 
 def test_records_in_a_request(peer):
