@@ -85,7 +85,7 @@ TEST(a_failed_write_stops_the_rows)
     cw_error *error = sink->columns(sink, columns, 1);
     for (int i = 0; i < 100000 && !error; i++)
         error = sink->row(sink, (cw_value[]){cw_text("host")});
-    assert_fails(error, CW_FAILED, "No space left");
+    assert_fails(error, CW_FULL, "No space left");
     cw_output_free(output);
     fclose(full);
 }

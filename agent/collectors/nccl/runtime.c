@@ -41,7 +41,8 @@ static bool ask_cuda(cw_runtime *runtime)
     read_address(runtime, cw_runtime_find(CUDA_DRIVER, "cuDeviceGetPCIBusId"), device);
     /* The second version tells the slices of one card apart. */
     get_uuid *get = cw_runtime_find(CUDA_DRIVER, "cuDeviceGetUuid_v2");
-    get = get ? get : cw_runtime_find(CUDA_DRIVER, "cuDeviceGetUuid");
+    if (!get)
+        get = cw_runtime_find(CUDA_DRIVER, "cuDeviceGetUuid");
     unsigned char uuid[16];
     if (get && get(uuid, device) == 0) {
         cw_text_set(runtime->uuid, sizeof runtime->uuid, "GPU");

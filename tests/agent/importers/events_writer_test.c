@@ -155,7 +155,7 @@ TEST(a_full_disk_is_an_error)
     assert_non_null(out);
     cw_events_writer *writer = cw_events_writer_open(out, "job.jsonl");
     assert_ok(cw_events_writer_add(writer, &got.records));
-    assert_fails(cw_events_writer_close(writer), CW_FAILED, "cannot write job.jsonl: No space");
+    assert_fails(cw_events_writer_close(writer), CW_FULL, "cannot write job.jsonl: No space");
     fclose(out);
     imported_free(&got);
 }
