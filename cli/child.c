@@ -64,6 +64,9 @@ static pid_t fork_and_stand_in(void)
     if (pid == 0)
         sigaction(SIGCHLD, &inherited, NULL);
     struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
+#ifdef __SANITIZE_THREAD__
+    action.sa_flags = SA_SIGINFO; /* It holds a handler back until waitid() has returned. */
+#endif
     for (size_t i = 0; pid > 0 && i < CW_COUNT(passed_on); i++) {
         child = pid;
         sigaction(passed_on[i], &action, NULL);
