@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from control_plane import ADMISSION_POLICY, TOOLS, ControlPlane
@@ -120,16 +121,18 @@ def build_images(folder):
 
 
 class Node:
-    def __init__(self, plane, number, archives):
+    def __init__(self, plane, number):
         self.name, self.address = f"gpu-{number}", f"10.244.{number}.1"
         self.cluster, self.folder = plane.cluster, SCRATCH / self.name
         run("ip", "address", "add", f"{self.address}/16", "dev", "pods")
         self.start_runtime(number)
+
+    def join(self, kubeconfig, archives):
         for archive in archives:
             run(*self.inside, "ctr", "--namespace=k8s.io", "images", "import", archive)
         config = write(self.folder / "kubelet.json", KUBELET | {"address": self.address})
         self.cluster.start(
-            *(*self.inside, TOOLS / "kubelet", f"--kubeconfig={plane.config}", "--config", config),
+            *(*self.inside, TOOLS / "kubelet", f"--kubeconfig={kubeconfig}", "--config", config),
             *(f"--hostname-override={self.name}", f"--node-ip={self.address}"),
         )
 
@@ -151,12 +154,14 @@ class Nodes(ControlPlane):
         run("ip", "address", "add", f"{GATEWAY}/16", "dev", "pods")
         run("ip", "link", "set", "pods", "up")
         run("ip", "route", "add", "10.96.0.0/24", "dev", "pods")
+        pool = ThreadPoolExecutor()
+        archives = pool.submit(build_images, SCRATCH)
         super().__init__(cluster, *ADMISSION_POLICY, "--kubelet-preferred-address-types=InternalIP")
         flags = (f"--kubeconfig={self.config}", "--leader-elect=false", "--secure-port=0")
         cluster.start(TOOLS / "kube-scheduler", *flags)
         cluster.start(TOOLS / "kube-controller-manager", *flags)
-        archives = build_images(SCRATCH)
-        self.nodes = [Node(self, number, archives) for number in (1, 2)]
+        self.nodes = [Node(self, number) for number in (1, 2)]
+        list(pool.map(lambda node: node.join(self.config, archives.result()), self.nodes))
         wait_for(lambda: len(self.get("default", "nodes")["items"]) == 2, "the nodes", 300)
         self.start_network()
         self.kubectl("wait", "nodes", "--all", "--for=condition=Ready", "--timeout=300s")

@@ -3,6 +3,7 @@
 import http.client
 import json
 import ssl
+import time
 
 import jobs
 import pytest
@@ -29,6 +30,7 @@ class Site(Nodes):
 
     def view(self, *args):
         """No rows while the job is unknown."""
+        time.sleep(1)  # Polling must leave the job some of the machine.
         return json.loads(self.cli(*args, "--format", "json", status=None) or "[]")
 
     def job(self, name):
