@@ -1,5 +1,6 @@
 """What a joined pod's init container leaves, and what that does to the processes of a container."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -97,6 +98,66 @@ def test_a_path_that_a_script_sets_is_kept_with_its_sitecustomize(pod, tmp_path)
     script = f'PYTHONPATH={tmp_path}:$PYTHONPATH {sys.executable} -c "{code}"'
     said = subprocess.check_output(["sh", "-c", script], env={"LD_PRELOAD": pod.join}, text=True)
     assert said.split() == ["theirs", "True"]
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("before", [None, "/a", ":/a:"])
+def test_a_script_sees_the_variables_as_the_user_left_them(pod, shell, before):
+    script = f'echo "${{PYTHONPATH-default}} ${{{PLUGIN}-default}}"'
+    env = {"LD_PRELOAD": pod.join} | ({"PYTHONPATH": before} if before else {})
+    said = subprocess.check_output(["/usr/bin/env", shell, "-c", script], env=env, text=True)
+    assert said.split() == [before or "default", "default"]
+
+
+def test_nccls_settings_are_not_taken_out_of_a_pipe(pod):
+    env = {"LD_PRELOAD": pod.join, "NCCL_CONF_FILE": "/dev/stdin"}
+    assert subprocess.check_output(["cat"], input="A=1\n", env=env, text=True) == "A=1\n"
+
+
+@pytest.fixture(scope="module")
+def hybrid(tmp_path_factory):
+    """Prints how many CPUs OpenMP has and whether an MPI collector is loaded. A library of it
+    prints `loaded`."""
+    folder = tmp_path_factory.mktemp("hybrid")
+    (folder / "banner.c").write_text(
+        "#include <stdio.h>\n"
+        '__attribute__((constructor)) static void greet(void) { dprintf(1, "loaded "); }'
+    )
+    (folder / "main.c").write_text(
+        "#include <omp.h>\n#include <stdio.h>\nint MPI_Init(void) __attribute__((weak));\n"
+        'int main(void) { printf("%d %d", omp_get_num_procs(), MPI_Init != NULL); }'
+    )
+    library, program = folder / "libbanner.so", folder / "hybrid"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, folder / "banner.c"], check=True)
+    flags = ("-fopenmp", "-fPIC", "-Wl,--no-as-needed")
+    subprocess.run(["gcc", *flags, "-o", program, folder / "main.c", library], check=True)
+    return program
+
+
+@pytest.mark.parametrize("binding", ["OMP_PROC_BIND=true", "OMP_PLACES=threads"])
+def test_a_rank_that_openmp_has_bound_keeps_its_cpus(pod, hybrid, binding):
+    command = ["env", f"LD_PRELOAD={pod.join}", "PMI_RANK=0", binding, hybrid]
+    said = subprocess.check_output(command, text=True)
+    assert said.split()[:2] == ["loaded", str(len(os.sched_getaffinity(0)))]
+
+
+def launched(cluster, pod, mpi, *command):
+    """What one rank prints. Hydra would pass on the stand-in for /etc/ld.so.preload."""
+    own = ("-genvnone",) if mpi == "mpich" else ()
+    job = cluster.start("env", f"LD_PRELOAD={pod.join}", *MPIRUN[mpi], *own, "-np", 1, *command)
+    assert job.popen.wait(timeout=120) == 0, job.output()
+    return job.output().split()
+
+
+@pytest.mark.parametrize("mpi", MPIRUN)
+def test_a_launched_rank_has_the_collectors_and_starts_once(cluster, pod, hybrid, mpi):
+    bound = ("-x", "OMP_PROC_BIND=true") if mpi == "openmpi" else ("-env", "OMP_PROC_BIND", "true")
+    said = launched(cluster, pod, mpi, *bound, hybrid)
+    assert said == ["loaded", str(len(os.sched_getaffinity(0))), "1"]
+
+
+def test_a_launched_rank_may_refuse_the_collectors(cluster, pod, hybrid):
+    assert launched(cluster, pod, "openmpi", "-x", "COMMWATCH_MPI=none", hybrid)[-1] == "0"
 
 
 def test_only_mpi_ranks_preload_more_and_after_the_users(pod):

@@ -12,6 +12,8 @@ collector_library(
     name = "libcommwatch-join.so",
     srcs = [
         "join.c",
+        "program.c",
+        "program.h",
         "variables.c",
         "variables.h",
     ],

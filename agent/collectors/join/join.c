@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "agent/collectors/join/other_profiler.h"
+#include "agent/collectors/join/program.h"
 #include "agent/collectors/join/variables.h"
 #include "agent/collectors/text.h"
 
@@ -69,13 +70,17 @@ static void add_names(const char *folder)
     }
 }
 
-/* Python imports the first sitecustomize on its path. Ours goes on to the user's. */
-static void add_python(const char *folder)
+/* Python imports the first sitecustomize on its path. Ours goes on to the user's.
+ * A shell sees the path without ours, and what it starts comes here again. */
+static void add_python(const char *folder, cw_program_kind kind)
 {
     char boot[PATH_MAX] = "";
     const char *old = list_in("PYTHONPATH");
-    if (cw_text_append(boot, sizeof boot, "%s/python/commwatch/_boot", folder) &&
-        !cw_text_starts(old, boot))
+    if (!cw_text_append(boot, sizeof boot, "%s/python/commwatch/_boot", folder))
+        return;
+    if (kind == CW_SHELL)
+        cw_variable_remove("PYTHONPATH", boot);
+    else if (!cw_text_starts(old, boot))
         cw_variable_set("PYTHONPATH", "%s%s%s", boot, *old ? ":" : "", old);
 }
 
@@ -93,12 +98,14 @@ static const char *find_home(char *buffer, size_t size)
 }
 
 /* Each process decides afresh, since the script that started it may have brought in a plugin. */
-static void add_nccl(const char *folder)
+static void add_nccl(const char *folder, cw_program_kind kind)
 {
     char ours[PATH_MAX] = "", user[1024], reason[CW_CLAUSE_SIZE] = "";
     cw_text_append(ours, sizeof ours, "%s/" CW_NCCL_PLUGIN, folder);
     if (is_set_to(CW_NCCL_PLUGIN_VARIABLE, ours))
         cw_variable_unset(CW_NCCL_PLUGIN_VARIABLE);
+    if (kind == CW_SHELL)
+        return;
     if (is_set_to("COMMWATCH_NCCL", "none"))
         cw_text_set(reason, sizeof reason, "COMMWATCH_NCCL is none");
     else if (!is_set_to("COMMWATCH_NCCL", "replace"))
@@ -128,22 +135,42 @@ static int is_mpi_collector(struct dl_phdr_info *object, size_t size __attribute
     return names_mpi_collector(object->dlpi_name);
 }
 
-/* The loader has read LD_PRELOAD by now, so a rank starts again, before its main() has run. Nothing
- * else in the container ever loads the MPI collectors. */
-static void add_mpi(const char *folder, char **argv)
+/* The constructors of the program's libraries have run, and would run again. GNU OpenMP's has bound
+ * this thread to its first place if it was asked to, and would then take that for all the CPUs. */
+static bool can_start_again(const cw_program *program)
 {
-    const char *old = list_in("LD_PRELOAD");
-    /* A library may have taken the variable away, and then this would start again without end. */
-    if (!is_mpi_rank() || is_set_to("COMMWATCH_MPI", "none") || names_mpi_collector(old) ||
-        dl_iterate_phdr(is_mpi_collector, NULL))
-        return;
-    cw_variable_set("LD_PRELOAD", "%s%s%s/libcommwatch-openmpi.so:%s/libcommwatch-mpich.so", old,
-                    *old ? ":" : "", folder, folder);
-    char program[PATH_MAX] = "";
+    if (cw_env("OMP_PROC_BIND") || cw_env("OMP_PLACES") || cw_env("GOMP_CPU_AFFINITY")) {
+        cw_explain("LD_PRELOAD stays as it was loaded, since OpenMP may have bound this process");
+        return false;
+    }
     /* Where the loader was run by hand, it is the program, and its arguments are gone. */
-    if (names_mpi_collector(list_in("LD_PRELOAD")) && getauxval(AT_BASE) &&
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0)
-        execve(program, argv, environ);
+    return *program->path && getauxval(AT_BASE);
+}
+
+/* A rank inherits the MPI collectors from the daemon that starts it. If LD_PRELOAD was replaced on
+ * the way, or they are not wanted, it is too late for the loader, so the rank starts again before
+ * its main() has run. */
+static void add_mpi(const char *folder, const cw_program *program, char **argv)
+{
+    char ours[PATH_MAX] = "";
+    if ((!is_mpi_rank() && program->kind != CW_RANK_STARTER) ||
+        !cw_text_append(ours, sizeof ours, "%s/libcommwatch-openmpi.so:%s/libcommwatch-mpich.so",
+                        folder, folder))
+        return;
+    const char *old = list_in("LD_PRELOAD");
+    bool is_wanted = !is_set_to("COMMWATCH_MPI", "none");
+    /* The variable and the loader must agree. A library may have changed the variable, and then
+     * this would start again without end. */
+    if (names_mpi_collector(old) == is_wanted ||
+        (dl_iterate_phdr(is_mpi_collector, NULL) != 0) == is_wanted)
+        return;
+    if (is_wanted)
+        cw_variable_set("LD_PRELOAD", "%s%s%s", old, *old ? ":" : "", ours);
+    else
+        cw_variable_remove("LD_PRELOAD", ours);
+    if (program->kind == CW_ANY_PROGRAM &&
+        names_mpi_collector(list_in("LD_PRELOAD")) == is_wanted && can_start_again(program))
+        execve(program->path, argv, environ);
 }
 
 /* glibc gives a constructor the arguments of main(). */
@@ -155,10 +182,12 @@ __attribute__((constructor)) static void join(int argc __attribute__((unused)), 
         cw_explain("off: glibc %s is older than " OLDEST_GLIBC, gnu_get_libc_version());
     } else if (!getauxval(AT_SECURE) && !cw_env_is_on("COMMWATCH_DISABLE") &&
                dl_iterate_phdr(copy_folder, folder)) {
+        cw_program program;
+        cw_program_find(&program);
         add_names(folder);
-        add_python(folder);
-        add_nccl(folder);
-        add_mpi(folder, argv);
+        add_python(folder, program.kind);
+        add_nccl(folder, program.kind);
+        add_mpi(folder, &program, argv);
     }
     errno = saved_errno;
 }

@@ -15,10 +15,20 @@ typedef struct {
     char file[PATH_MAX];  /* Empty if it is from the environment. */
 } setting;
 
+/* Not a pipe or a terminal, whose bytes would then be gone, or never come. */
+static FILE *open_stored(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    FILE *file = fd >= 0 && lseek(fd, 0, SEEK_CUR) == 0 ? fdopen(fd, "r") : NULL;
+    if (fd >= 0 && !file)
+        close(fd);
+    return file;
+}
+
 /* As in NCCL, the first line that sets it counts. */
 static void read_setting(const char *path, const char *name, setting *found)
 {
-    FILE *file = *found->value ? NULL : fopen(path, "re");
+    FILE *file = *found->value ? NULL : open_stored(path);
     if (!file)
         return;
     char *line = NULL;

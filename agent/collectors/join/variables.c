@@ -51,3 +51,20 @@ void cw_variable_unset(const char *name)
     if (getenv(name))
         replace(name, NULL);
 }
+
+void cw_variable_remove(const char *name, const char *entry)
+{
+    const char *list = getenv(name);
+    size_t size = strlen(entry);
+    for (const char *at = list; at && size && (at = strstr(at, entry)); at++) {
+        if ((at != list && at[-1] != ':') || (at[size] && at[size] != ':'))
+            continue;
+        if (at[size])
+            cw_variable_set(name, "%.*s%s", (int)(at - list), list, at + size + 1);
+        else if (at != list)
+            cw_variable_set(name, "%.*s", (int)(at - list - 1), list);
+        else
+            cw_variable_unset(name);
+        return;
+    }
+}
