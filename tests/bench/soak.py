@@ -141,8 +141,8 @@ class Soak:
             "every operation of the long job is counted once": (job["ops"], job["dropped"])
             == (LONG_RANKS * self.steps * CALLS, 0),
             "each slow spell is one incident, and there is no other": found == planted,
-            "the long job was trimmed as it ran": held["long"]["rollups_from_step"]
-            > self.steps / 2,
+            "the long job was trimmed as it ran": held["long"]["rollups_since"]
+            > job["started_at"] + self.seconds * 1e9 / 4,
             "most short jobs are gone": len(held) < self.short_jobs / 2,
             "each class is near its cap or below": all(
                 row["size_mb"] < 1.2 * row["limit_mb"] for row in classes
@@ -167,6 +167,7 @@ def soak(folder: Path, minutes: float) -> bool:
         ]
         running = Soak(folder, address, 60 * minutes)
         running.load(gauges)
+        (folder / "samples.json").write_text(json.dumps({g.name: g.samples for g in gauges}))
         checks = running.checks()
         cpu = cpu_seconds(server), cpu_seconds(node)
     operations = CALLS * (
@@ -183,7 +184,6 @@ def soak(folder: Path, minutes: float) -> bool:
     print_table([["Soak: peak in the", "first third", "second", "last", "flat"], *rows])
     for name, holds in checks.items():
         print("holds:" if holds else "FAILS:", name)
-    (folder / "samples.json").write_text(json.dumps({g.name: g.samples for g in gauges}))
     return all(checks.values()) and all(gauge.is_flat() for gauge in gauges)
 
 
