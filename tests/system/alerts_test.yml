@@ -60,8 +60,12 @@ tests:
       - {series: 'commwatch_incident_open{incident="loader",kind="slow_rank",host="h"}', values: 1x20}
       - {series: 'commwatch_incident_info{incident="loader",current="true",confidence="high",side="host"}', values: 1x20}
       - {series: 'commwatch_incident_recoverable_ratio{incident="loader"}', values: 0.2x20}
+      # Without records of the device, a rank that has more work looks the same as a slow card.
+      - {series: 'commwatch_incident_open{incident="unplaced",kind="slow_rank",host="h"}', values: 1x20}
+      - {series: 'commwatch_incident_info{incident="unplaced",current="true",confidence="high"}', values: 1x20}
+      - {series: 'commwatch_incident_recoverable_ratio{incident="unplaced"}', values: 0.2x20}
       - {series: 'commwatch_incident_open{incident="unsure",kind="slow_host",host="h"}', values: 1x20}
-      - {series: 'commwatch_incident_info{incident="unsure",current="true",confidence="medium"}', values: 1x20}
+      - {series: 'commwatch_incident_info{incident="unsure",current="true",confidence="medium",side="device"}', values: 1x20}
       - {series: 'commwatch_incident_recoverable_ratio{incident="unsure"}', values: 0.2x20}
       - {series: 'commwatch_incident_open{incident="link",kind="slow_link",host="h"}', values: 1x20}
       - {series: 'commwatch_incident_info{incident="link",current="true",confidence="high"}', values: 1x20}
@@ -82,6 +86,7 @@ tests:
           - {labels: '{alertname="CommwatchSlowRank",incident="card"}', value: 1}
           - {labels: '{alertname="CommwatchNodeSuspect",incident="card"}', value: 1}
           - {labels: '{alertname="CommwatchSlowRank",incident="loader"}', value: 1}
+          - {labels: '{alertname="CommwatchSlowRank",incident="unplaced"}', value: 1}
           - {labels: '{alertname="CommwatchSlowHost",incident="unsure"}', value: 1}
           - {labels: '{alertname="CommwatchSlowNetwork",incident="link"}', value: 1}
           - {labels: '{alertname="CommwatchJobInefficient",incident="stage"}', value: 1}

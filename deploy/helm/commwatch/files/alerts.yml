@@ -99,11 +99,11 @@ groups:
           incident_url: *incident
           runbook_url: '{{ or $labels.commwatch_url (print "http://" $labels.instance) }}/runbook/CommwatchRankDied'
 
-      # For machines that act on alerts. Time lost on the host's side is often the job's own doing.
+      # For machines that act on alerts. Time that is not known to be lost on the device may be the job's own doing.
       - alert: CommwatchNodeSuspect
         expr: |
           commwatch:incident:costly_ratio{kind=~"slow_rank|slow_host", host!=""} >= 0.1
-          and on (instance, incident) commwatch_incident_info{confidence="high", side!="host"}
+          and on (instance, incident) commwatch_incident_info{confidence="high", side="device"}
         for: 15m
         labels: {severity: warning, action: cordon}
         annotations:
