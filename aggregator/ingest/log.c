@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/number.h"
+
 void cw_log_append(const cw_logged_batch *batch, cw_array *entry)
 {
     cw_put_signed(entry, batch->source);
@@ -67,10 +69,12 @@ static cw_error *note_end(void *end, const cw_key *key, const void *value, size_
 cw_error *cw_log_extent(cw_reader *reader, cw_log_cursor *cursor, int64_t *end)
 {
     *cursor = (cw_log_cursor){0};
+    *end = 0;
+    /* The cursor is read last, for the worker may meanwhile move it and remove the entries. */
+    CW_TRY(cw_read_last(reader, cw_keys_under(CW_KEY(CW_KEY_LOG, 0), 0), note_end, end));
     CW_TRY(cw_read(reader, CW_KEY(CW_KEY_CURSOR, 0), read_cursor, cursor));
-    *end = cursor->entry;
-    return cw_read_last(reader, cw_keys_between(CW_KEY(CW_KEY_LOG, 0), 0, *end, INT64_MAX),
-                        note_end, end);
+    *end = cw_max(*end, cursor->entry);
+    return NULL;
 }
 
 void cw_log_retire(const cw_log_cursor *from, const cw_log_cursor *to, cw_write *write)

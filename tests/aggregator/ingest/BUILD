@@ -4,3 +4,8 @@ unit_test(
     name = "screen_test",
     deps = ["//aggregator/ingest"],
 )
+
+unit_test(
+    name = "log_test",
+    deps = ["//aggregator/ingest"],
+)
