@@ -202,12 +202,12 @@ cw_error *cw_store_failure(cw_store *store)
 }
 
 /* Newcomers are not held up meanwhile, since one may be a nested call of a user. */
-static bool take_turn(cw_store *store)
+static bool take_turn(cw_store *store, bool evicts)
 {
     pthread_mutex_lock(&store->mutex);
     store->wants_turn = true;
     store->has_turn = store->users == 0;
-    for (int round = 0; round < 2 && !store->has_turn; round++) {
+    for (int round = 0; round < 1 + evicts && !store->has_turn; round++) {
         store->evicts = round > 0;
         int64_t until_ns = cw_monotonic_ns() + TURN_PATIENCE_NS;
         while (!store->has_turn && cw_cond_wait_until(&store->changed, &store->mutex, until_ns))
@@ -220,9 +220,9 @@ static bool take_turn(cw_store *store)
     return has_turn;
 }
 
-cw_error *cw_store_reopen(cw_store *store)
+cw_error *cw_store_reopen(cw_store *store, bool evicts)
 {
-    if (!take_turn(store))
+    if (!take_turn(store, evicts))
         return cw_error_new(CW_UNAVAILABLE, "the store in %s is still being read", store->folder);
     close_database(store);
     cw_error *error = open_for_writing(store);

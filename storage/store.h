@@ -21,8 +21,9 @@ const char *cw_store_folder(const cw_store *store);
 CW_MUST_USE cw_error *cw_store_failure(cw_store *store);
 
 /* Opens it again under its readers and writes, which stay usable. It waits some seconds for
- * snapshots to be freed, and makes their reads fail if they are not. For one thread. */
-CW_MUST_USE cw_error *cw_store_reopen(cw_store *store);
+ * snapshots to be freed. If they are not it gives up, or with `evicts` makes their reads fail. For
+ * one thread. */
+CW_MUST_USE cw_error *cw_store_reopen(cw_store *store, bool evicts);
 
 /* Bytes of one family in files and in memory, roughly. */
 uint64_t cw_store_size(cw_store *store, cw_family family);

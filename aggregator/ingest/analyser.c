@@ -141,6 +141,8 @@ cw_error *cw_analyser_retain(cw_analyser *analyser, bool is_caught_up, int64_t d
     if (!error)
         error = cw_retain(&analyser->retention, &analyser->roster, analyser->write, deadline_ns,
                           finished);
+    if (error) /* Or a round in which no pass is due would be taken for a recovery. */
+        analyser->retention.due_ns = 0;
     return recovering(analyser, error);
 }
 

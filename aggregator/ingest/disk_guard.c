@@ -65,11 +65,12 @@ static void tend_reserve(cw_disk_guard *guard)
     }
 }
 
-static void reopen(cw_disk_guard *guard, int64_t free_now)
+static void reopen(cw_disk_guard *guard, int64_t free_now, bool evicts)
 {
-    cw_error *error = cw_store_reopen(guard->store);
+    cw_error *error = cw_store_reopen(guard->store, evicts);
     guard->tried_ns = cw_monotonic_ns();
-    guard->tried_free = error ? free_now : 0;
+    if (!error || error->code != CW_UNAVAILABLE) /* Else its readers have kept it from trying. */
+        guard->tried_free = error ? free_now : 0;
     guard->pause_ns = cw_min(cw_max(2 * guard->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
     cw_error_free(error);
 }
@@ -81,8 +82,10 @@ static void mend(cw_disk_guard *guard, const cw_error *failure)
     int64_t free_now = cw_or(cw_room_of(guard->folder).free, 0);
     int64_t waited_ns = cw_monotonic_ns() - guard->tried_ns;
     bool has_more_room = failure->code == CW_FULL && free_now > guard->tried_free + MIB;
+    /* With no more room it will hardly open, which is not worth breaking off a backup or a query.
+     */
     if (waited_ns >= (has_more_room ? FIRST_PAUSE_NS : guard->pause_ns))
-        reopen(guard, free_now);
+        reopen(guard, free_now, has_more_room || failure->code != CW_FULL);
 }
 
 static void report(cw_disk_guard *guard)
@@ -204,7 +207,7 @@ void cw_disk_guard_make_room(cw_disk_guard *guard)
     if (trouble && trouble->code == CW_FULL)
         give_up_reserve(guard);
     if (failure)
-        reopen(guard, 0);
+        reopen(guard, 0, true);
     cw_error_free(trouble);
     cw_error_free(failure);
     pthread_mutex_unlock(&guard->mutex);

@@ -76,7 +76,7 @@ TEST(after_a_failed_write_it_is_read_until_it_is_opened_again)
     getrlimit(RLIMIT_FSIZE, &usual);
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, usual.rlim_max});
-    cw_error *failed = put_slice(write, 2), *failed_again = cw_store_reopen(store);
+    cw_error *failed = put_slice(write, 2), *failed_again = cw_store_reopen(store, true);
     setrlimit(RLIMIT_FSIZE, &usual);
     assert_fails(failed, CW_FAILED, "File too large");
     assert_fails(failed_again, CW_FAILED, "File too large");
@@ -86,7 +86,7 @@ TEST(after_a_failed_write_it_is_read_until_it_is_opened_again)
     assert_ok(cw_scan(live, all, collect_slice, &seen));
     assert_slices(&seen, (int64_t[]){1}, 1);
 
-    assert_ok(cw_store_reopen(store));
+    assert_ok(cw_store_reopen(store, true));
     assert_fails(put_slice(write, 3), CW_UNAVAILABLE, "opened again");
     assert_ok(put_slice(write, 4));
     assert_ok(cw_scan(live, all, collect_slice, &seen));

@@ -2,14 +2,18 @@
 
 import contextlib
 import json
+import random
 import signal
+import subprocess
 import threading
+import time
 import urllib.request
 
 import pytest
-from harness import Client, wait_for, write_events
+from harness import BIN, Client, commwatch, environment, wait_for, write_events
 from namespaces import Disk
 from planned_job import PlannedJob, long_form
+from planted import collective
 from simulated import counter, simulate
 
 DISK_MB = 40
@@ -17,8 +21,9 @@ STOPS_AT = DISK_MB * 2**20 // 5
 
 
 @pytest.fixture
-def disk(tmp_path):
-    with contextlib.closing(Disk(tmp_path, DISK_MB, in_memory=True)) as made:
+def disk(tmp_path, request):
+    megabytes = getattr(request, "param", DISK_MB)
+    with contextlib.closing(Disk(tmp_path, megabytes, in_memory=True)) as made:
         yield made
 
 
@@ -173,6 +178,28 @@ def test_a_store_that_stays_full_is_compacted(disk, cluster):
     assert write_ahead_bytes() > 0
     disk.fill(leaving=STOPS_AT // 2)
     wait_for(lambda: write_ahead_bytes() == 0, "the write-ahead log to be emptied")
+
+
+@long_form
+@pytest.mark.parametrize("disk", [300], indirect=True)
+def test_a_slow_backup_outlasts_the_tries_to_open_a_full_store_again(disk, cluster):
+    data, backup = disk.path / "data", cluster.folder / "backup"
+    aggregator = cluster.aggregator(data=data)
+    noise, count = random.Random(1), 160_000  # More than the connection's buffers hold.
+    ops = [collective(n, 10 * n + 5, [1], name=noise.randbytes(200).hex())[0] for n in range(count)]
+    aggregator.client.run("import", write_events(cluster.folder / "wide", ops), "--job", "wide")
+    aggregator.client.run("incidents", "wide", "--exit-code")
+    aggregator.stop()
+    (data / "reserve").unlink()
+    with kept_full(disk), backup.open("wb") as file:
+        aggregator = cluster.aggregator(data=data)
+        command = [BIN / "commwatch", "backup", "-", *aggregator.client.where]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment()) as sender:
+            while file.write(sender.stdout.read(1 << 18)):
+                time.sleep(0.1)  # A slow line, on which it takes over ten seconds.
+        assert "analysis goes on" not in aggregator.output()
+    assert sender.returncode == 0
+    commwatch("restore", backup, "--check")
 
 
 def test_a_local_store_on_a_full_disk_is_read(disk, tmp_path):
