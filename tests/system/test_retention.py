@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 from harness import BIN, Client, Cluster, wait_for, write_events
-from planted import collective, pick
+from planted import collective, group, pick
 from simulated import simulate
 
 STEPS, ONSET, END, CULPRIT = 600, 200, 240, 2
@@ -200,6 +200,27 @@ def test_a_search_that_must_start_afresh_withdraws_nothing(cluster):
     local.run("import", newcomer, "--job", "old")
     assert pick([local.job("old")], "ranks", "attempts", "dropped") == [(5, 1, 0)]
     assert incidents and ask(local, "incidents") == incidents
+
+
+@pytest.mark.heavy
+def test_events_round_an_open_incident_go_before_any_incident_does(cluster):
+    """An open incident is as young as its job's latest batch, though its events are old."""
+    local = Client("--data", cluster.folder / "data")
+    for job, fault in ("old", SLOW), ("open", ["--fault", f"slow-rank,rank={CULPRIT},from=100"]):
+        simulate(cluster.folder, *SHAPE, *fault, "--steps", 300, "--events", cluster.folder / job)
+    local.run("import", cluster.folder / "old", "--job", "old")
+    local.run("import", cluster.folder / "open", "--job", "open")
+    limit_mb = held(local, "open")["raw_mb"] / 2
+    first = cluster.aggregator(f"--raw-size={limit_mb:.3f}MB")
+    wait_for(lambda: classes(first.client)["raw"]["size_mb"] <= limit_mb, "the trimming")
+    assert held(first.client, "open")["incidents_mb"] > 0.02
+    news = [group([0], "new")]
+    first.client.run("import", write_events(cluster.folder / "news", news), "--job", "open")
+    first.stop()
+
+    client = cluster.aggregator("--incident-size=20kB").client
+    wait_for(lambda: classes(client)["incidents"]["size_mb"] <= 0.02, "the events round them to go")
+    assert sorted(pick(client.view("incidents"), "job")) == ["old", "open"]
 
 
 @pytest.mark.heavy

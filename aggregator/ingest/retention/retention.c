@@ -275,12 +275,15 @@ static void enter_stage(cw_retention *r)
     r->is_in_stage = true;
 }
 
-/* For a size: takes in the oldest data that is left, unless that is too young. */
+/* For a size: takes in the oldest data that is left, unless that is too young. What is kept round
+ * an incident never is, although an open one is as young as its job's latest batch. */
 static bool raise_cut_off(cw_retention *r)
 {
     int64_t oldest_ns = CW_NULL, youngest_ns = cw_wall_ns() - YOUNGEST_NS;
     CW_EACH (const tenant, t, &r->tenants)
         oldest_ns = cw_min(oldest_ns, t->next_ns);
+    if (stages[r->stage].task == STRIP && stages[r->stage].which == CW_CLASS_INCIDENTS)
+        youngest_ns = cw_max(youngest_ns, oldest_ns);
     if (oldest_ns == CW_NULL || oldest_ns > youngest_ns)
         return false;
     r->cut_off.arrived_by_ns = oldest_ns + (youngest_ns - oldest_ns) / SLACK_SHARE;
