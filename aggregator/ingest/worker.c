@@ -54,6 +54,7 @@ struct cw_worker {
     int64_t log_end;
     int64_t filed;
     int64_t new_records; /* Logged since the last round began. */
+    int64_t refused_ns;
     cw_error *failure;
     bool stopping, interrupted;
 };
@@ -114,6 +115,7 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
     cw_analyser *analyser = &worker->analyser;
     int64_t log_end = worker->log_end;
     worker->new_records = 0;
+    analyser->retention.refused_ns = worker->refused_ns;
     pthread_mutex_unlock(&worker->mutex);
     bool finished = false;
     cw_error *error = cw_analyser_repack(analyser, log_end);
@@ -204,6 +206,13 @@ void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records)
     worker->analyser.counters->log_entries_waiting = log_end - worker->filed;
     if (worker->new_records >= ROUND_RECORDS)
         pthread_cond_signal(&worker->wake);
+    pthread_mutex_unlock(&worker->mutex);
+}
+
+void cw_worker_note_refusal(cw_worker *worker)
+{
+    pthread_mutex_lock(&worker->mutex);
+    worker->refused_ns = cw_wall_ns();
     pthread_mutex_unlock(&worker->mutex);
 }
 

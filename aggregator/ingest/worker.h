@@ -19,6 +19,9 @@ void cw_worker_stop(cw_worker *worker);
 /* The log now ends at `log_end`, and holds about `records` more. */
 void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records);
 
+/* Requests could not be stored just now, so a job's silence does not show that it is over. */
+void cw_worker_note_refusal(cw_worker *worker);
+
 /* The first entry of the log that is not filed. */
 int64_t cw_worker_filed(cw_worker *worker);
 

@@ -120,6 +120,8 @@ static void *run(void *argument)
         struct cw_submissions group = STAILQ_HEAD_INITIALIZER(group);
         gather(writer, first, !error, &group);
         error = error ? error : commit(writer, &group);
+        if (error)
+            cw_worker_note_refusal(writer->worker);
         for (cw_submission *s = STAILQ_FIRST(&group), *next; s; s = next) {
             next = STAILQ_NEXT(s, link);
             s->written(s->context, s->id, &s->undefined_sources, error ? error : s->error);

@@ -2,6 +2,7 @@ load("//tests:unit.bzl", "unit_test")
 
 unit_test(
     name = "engine_test",
+    linkopts = ["-Wl,--wrap=cw_wall_ns"],
     deps = [
         "//agent:uplink",
         "//aggregator:engine",

@@ -1,10 +1,14 @@
 /* What only a live source can show: positions, attempts, precedence and snapshots. */
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <time.h>
 
 #include "agent/packer.h"
 #include "aggregator/engine.h"
+#include "aggregator/health.h"
 #include "common/clock.h"
 #include "common/json_sink.h"
 #include "common/memory.h"
@@ -395,6 +399,65 @@ TEST(a_source_has_a_bounded_number_of_gaps_and_may_always_fill_them)
     assert_int_equal(send_every_other(&source, 200000, 1), 0);
 }
 
+static _Atomic int64_t skipped_ns;
+
+/* The linker puts it in the place of cw_wall_ns(). */
+int64_t skipping_clock(void) __asm__("__wrap_cw_wall_ns");
+int64_t skipping_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * CW_SECOND + now.tv_nsec + skipped_ns;
+}
+
+static cw_error *take_passes(cw_sink *sink, const cw_value *cells)
+{
+    if (strcmp(cells[0].text, "retention_passes") == 0)
+        ((column_sink *)sink)->index = (size_t)cells[1].integer;
+    return NULL;
+}
+
+static size_t retention_passes(void)
+{
+    column_sink wanted = {.sink = {find_column, take_passes, skip_note}, .column = "name"};
+    assert_ok(cw_engine_query(engine, &(cw_query){.view = "status"}, &wanted.sink));
+    return wanted.index;
+}
+
+static void wait_for_passes(size_t count)
+{
+    while (retention_passes() < count)
+        cw_sleep_ns(10 * CW_MILLISECOND);
+}
+
+TEST(hours_in_which_the_store_takes_nothing_do_not_end_a_running_job)
+{
+    cw_engine_close(engine);
+    cw_engine_options options = {.retention.of[CW_CLASS_RAW].age_ns = 600 * CW_SECOND};
+    assert_ok(cw_engine_open(folder, &options, &engine));
+    cw_uplink_source source = process(1, "t", 0, 0);
+    send_ops(source, 0, 2, 1);
+    assert_column("incidents", "kind", "");
+    wait_for_passes(1);
+
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, usual.rlim_max});
+    cw_code at_first = deliver((cw_uplink_batch){.source = &source}, &(cw_records){0});
+    skipped_ns += 7200 * CW_SECOND;
+    cw_code later = deliver((cw_uplink_batch){.source = &source}, &(cw_records){0});
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_true(at_first && later);
+    while (cw_engine_health(engine).state != CW_STATE_OK)
+        cw_sleep_ns(10 * CW_MILLISECOND);
+    wait_for_passes(retention_passes() + 1);
+
+    send_ops(source, 2, 4, 1); /* From the spool, for the window that it had got to. */
+    assert_column("jobs", "dropped", "0");
+    assert_column("jobs", "ops", "4");
+}
+
 #define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, open_engine, close_engine)
 
 int main(void)
@@ -415,6 +478,7 @@ int main(void)
         ENGINE_TEST(one_request_may_hold_more_than_one_round_can),
         ENGINE_TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused),
         ENGINE_TEST(a_source_has_a_bounded_number_of_gaps_and_may_always_fill_them),
+        ENGINE_TEST(hours_in_which_the_store_takes_nothing_do_not_end_a_running_job),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -159,6 +159,12 @@ static cw_error *begin_pass(cw_retention *r, cw_reader *reader)
     return NULL;
 }
 
+/* Nobody could be heard while no aggregator ran, nor while it took no data. */
+static int64_t listening_since(const cw_retention *r)
+{
+    return cw_max(r->started_ns, r->refused_ns);
+}
+
 /* Files that never stop coming are otherwise analysed only when a query asks. */
 static cw_error *hurry(const cw_retention *r, cw_trimming *t, int64_t deadline_ns)
 {
@@ -173,7 +179,7 @@ static cw_error *expire(cw_retention *r, cw_trimming *t, tenant *of, int64_t dea
 {
     cw_class which = stages[r->stage].which;
     const cw_held *held = &t->filing->data.holding.is;
-    CW_TRY(cw_trimming_ask_if_over(t, &r->policy, r->filed_ns, r->started_ns));
+    CW_TRY(cw_trimming_ask_if_over(t, &r->policy, r->filed_ns, listening_since(r)));
     if (which == CW_CLASS_INCIDENTS)
         return cw_cases_expire(t, r->cut_off, stages[r->stage].task == STRIP, &of->next_ns);
     if (stages[r->stage].task == STRIP)
@@ -311,9 +317,8 @@ static cw_error *erase_silent(cw_retention *r, cw_reader *reader, cw_write *writ
 {
     int64_t age_ns = r->policy.of[CW_CLASS_ROLLUPS].age_ns;
     age_ns = age_ns ? cw_min(age_ns, FORGET_SILENT_NS) : FORGET_SILENT_NS;
-    /* Nobody could be heard while no aggregator ran. */
     if (cw_wall_ns() < r->erasing_ns ||
-        cw_wall_ns() - r->started_ns < cw_min(age_ns, ERASING_GAP_NS))
+        cw_wall_ns() - listening_since(r) < cw_min(age_ns, ERASING_GAP_NS))
         return NULL;
     r->erasing_ns = cw_wall_ns() + cw_min(age_ns, ERASING_GAP_NS);
     bool forgets;

@@ -15,6 +15,7 @@ typedef struct {
     cw_counters *counters; /* Borrowed. */
     cw_policy policy;
     int64_t filed_ns;        /* The caller's: all that arrived before then has been repacked. */
+    int64_t refused_ns;      /* The caller's too: when ingest last had to turn data away. */
     cw_reclaimer *reclaimer; /* NULL until the first pass has ended. */
     int64_t freed[CW_FAMILY_COUNT];
     int64_t due_ns;     /* Of the next pass, on the monotonic clock. */
