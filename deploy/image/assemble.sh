@@ -49,7 +49,8 @@ describe_packages() {
 
 add_libraries() {
     local libraries library
-    mapfile -t libraries < <(ldd "$out"/bin/* "$busybox" | grep -oP '\s\K/\S+(?= \()' | sort -u)
+    mapfile -t libraries < <(ldd "$out"/bin/* "$out"/lib/*.so "$busybox" |
+        grep -oP '\s\K/\S+(?= \()' | sort -u)
     for library in "${libraries[@]}"; do
         install -D "$library" "$root$library"
     done
@@ -57,8 +58,9 @@ add_libraries() {
 }
 
 rm -rf "$root"
-mkdir -p "$root"/{etc,usr/{bin,lib,lib64},var/lib/{commwatch,dpkg/status.d}}
-mkdir -m 1777 "$root/tmp"
+mkdir -p "$root"/{etc,usr/{bin,lib,lib64},var/lib/dpkg/status.d}
+# The home too, since a cluster may choose the user.
+mkdir -m 1777 "$root/tmp" "$root/var/lib/commwatch"
 ln -s usr/bin usr/lib usr/lib64 "$root"
 add_programs
 add_collectors

@@ -13,6 +13,8 @@ commwatch-agent --version && commwatch-aggregator --version
 echo '{"type":"op","rank":0,"group":"g","seq":0,"op":"barrier","start_ns":1,"end_ns":2}' >/tmp/ops
 commwatch import /tmp/ops --job inside --data /tmp/store
 commwatch jobs --data /tmp/store --format csv
+mkdir /var/lib/commwatch/store
+commwatch run --job idle --rings /tmp -- /usr/bin/true
 mkdir /tmp/lib /tmp/pod
 echo 'commwatch/job="named"' >/tmp/pod/labels
 POD_NAMESPACE=team commwatch-copy-collectors /usr/lib/commwatch /tmp
