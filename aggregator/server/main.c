@@ -75,6 +75,7 @@ static void read_options(cw_server_options *options, int argc, char **argv)
     cw_options_read(&program, argc, argv);
     options->shards = &shards;
     shards.credentials.insecure = options->gate.insecure;
+    shards.credentials.flag_prefix = "shard-";
     cw_call_set_credentials(&shards.credentials);
 }
 

@@ -11,7 +11,8 @@ typedef struct {
     cw_tls_files tls;        /* Without `ca`, the system's authorities are trusted. */
     const char *server_name; /* Expected in the server's certificate, if not the address's host. */
     const char *token_file;
-    bool insecure; /* A token may go in clear to another machine. */
+    bool insecure;           /* A token may go in clear to another machine. */
+    const char *flag_prefix; /* Of the flags that messages name, as in "shard-". May be NULL. */
 } cw_credentials;
 
 /* What one connection uses. */

@@ -239,25 +239,53 @@ cw_call_event cw_call_next(cw_call *call, int64_t until_ns, cw_array *message)
     return CW_CALL_ENDED;
 }
 
+typedef struct {
+    const char *text;
+    const char *flag; /* With which the text ends, or NULL. */
+} cause;
+
 /* gRPC strings its causes together, and the last is the one that a person can act on. */
-static const char *root_cause(const char *details, bool uses_tls)
+static cause root_cause(const char *details, bool uses_tls)
 {
     if (strstr(details, "is not in peer certificate"))
-        return "its certificate is for another name; see --tls-server-name";
+        return (cause){"its certificate is for another name; see", "tls-server-name"};
     if (strstr(details, "CERTIFICATE_VERIFY_FAILED") || strstr(details, "verify failed"))
-        return "its certificate has expired, or is not from an authority that we trust; see "
-               "--tls-ca";
+        return (cause){
+            "its certificate has expired, or is not from an authority that we trust; see",
+            "tls-ca"};
     if (uses_tls && (strstr(details, "andshake") || strstr(details, "Socket closed")))
-        return "the TLS handshake failed; does it serve TLS?";
+        return (cause){.text = "the TLS handshake failed; does it serve TLS?"};
     if (strstr(details, "Socket closed") || strstr(details, "reset by peer"))
-        return "it closed the connection; if it serves TLS, give --tls-ca";
+        return (cause){"it closed the connection; if it serves TLS, give", "tls-ca"};
     if (strstr(details, "DNS resolution failed"))
-        return "the host name is not known";
+        return (cause){.text = "the host name is not known"};
     if (strstr(details, "before receiving SETTINGS") || strstr(details, "http1.x"))
-        return "no gRPC server answers there";
+        return (cause){.text = "no gRPC server answers there"};
     for (const char *colon; (colon = strstr(details, ": "));)
         details = colon + 2;
-    return details;
+    return (cause){.text = details};
+}
+
+static const char *flag_prefix(void)
+{
+    return own_credentials.flag_prefix ? own_credentials.flag_prefix : "";
+}
+
+static cw_error *unreachable(const cw_call *call, const char *details)
+{
+    cause why = root_cause(details, call->proof.uses_tls);
+    if (!why.flag)
+        return cw_error_new(CW_UNAVAILABLE, "cannot reach %s: %s", call->address, why.text);
+    return cw_error_new(CW_UNAVAILABLE, "cannot reach %s: %s --%s%s", call->address, why.text,
+                        flag_prefix(), why.flag);
+}
+
+static cw_error *refused(const cw_call *call, const char *details)
+{
+    if (call->proof.authorization || call->proof.texts.cert)
+        return cw_error_new(CW_DENIED, "%s refused: %s", call->address, details);
+    return cw_error_new(CW_DENIED, "%s refused: %s; give --%stoken-file or --%stls-cert",
+                        call->address, details, flag_prefix(), flag_prefix());
 }
 
 static cw_error *explain(const cw_call *call, const char *details)
@@ -269,13 +297,9 @@ static cw_error *explain(const cw_call *call, const char *details)
         return cw_error_new(code, "%s does not offer this service: is it a commwatch aggregator?",
                             call->address);
     if (code == CW_DENIED)
-        return cw_error_new(code, "%s refused: %s%s", call->address, details,
-                            call->proof.authorization || call->proof.texts.cert
-                                ? ""
-                                : "; give --token-file or --tls-cert");
+        return refused(call, details);
     if (!call->connected && code == CW_UNAVAILABLE)
-        return cw_error_new(code, "cannot reach %s: %s", call->address,
-                            root_cause(details, call->proof.uses_tls));
+        return unreachable(call, details);
     if (code == CW_UNAVAILABLE)
         return cw_error_new(code, "lost %s: %s", call->address, details);
     if (call->connected && cw_grpc_status_of(&(cw_error){.code = code}) == call->status)

@@ -32,10 +32,11 @@ class LockedShards(Shards):
     def cli(self, shard, rights):
         return Caller(self.ca, self.tokens[rights]).cli(self.addresses[shard], self.folder)
 
-    def start_locked(self, shard, certified_as):
+    def start_locked(self, shard, certified_as, peers=None):
         host = self.addresses[certified_as].split(":")[0]
         own = self.ca.server([x509.IPAddress(ipaddress.ip_address(host))])
-        peers = [str(word).replace("--", "--shard-", 1) for word in self.flags("read,admin")]
+        if peers is None:
+            peers = [str(word).replace("--", "--shard-", 1) for word in self.flags("read,admin")]
         served = "--tls-cert", own.cert, "--tls-key", own.key, "--access", self.folder / "access"
         return self.start(shard, 2, *served, *peers)
 
@@ -64,3 +65,12 @@ def test_credentials_are_used_for_every_shard_and_only_for_a_verified_one(cluste
             caller = Caller(shards.ca, shards.tokens[right])
             code, _ = caller.call(shards.addresses[0], f"/commwatch.v1.{method}")
             assert (code == "PERMISSION_DENIED") == (right != needed), (right, method, code)
+
+
+def test_a_shard_without_credentials_names_its_own_flags(cluster):
+    shards = LockedShards(cluster)
+    shards.start_locked(0, certified_as=0, peers=[])
+    shards.start_locked(1, certified_as=1, peers=["--shard-tls-ca", shards.ca.cert])
+    assert "give --shard-tls-ca" in shards.cli(0, "read").view("shards")[1]["reason"]
+    reason = shards.cli(1, "read").view("shards")[0]["reason"]
+    assert "give --shard-token-file or --shard-tls-cert" in reason
