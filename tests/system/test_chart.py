@@ -94,7 +94,8 @@ def test_an_upgrade_adds_shards_and_keeps_every_credential(kube, tmp_path):
     assert kube.get("commwatch", "statefulset/commwatch-aggregator")["spec"]["replicas"] == 3
     spec = pod_of(kube, "statefulset/commwatch-aggregator")
     hosts = [f"commwatch-aggregator-{i}.commwatch-shards.commwatch.svc" for i in range(3)]
-    assert f"--shards={':7460,'.join(hosts)}:7460" in spec["containers"][0]["args"]
+    shards = {"name": "COMMWATCH_SHARDS", "value": ",".join(f"{host}:7460" for host in hosts)}
+    assert shards in spec["containers"][0]["env"]
     old = mounted_secrets(kube, spec)
     assert is_valid_for(old, hosts[2], tmp_path)
     assert not is_valid_for(old, "watch.example", tmp_path)
