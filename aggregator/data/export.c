@@ -53,7 +53,9 @@ static void add_members(const cw_catalog *catalog, const cw_group *group, cw_rec
         cw_member *member = cw_records_add(records, CW_MEMBER);
         member->rank = known->rank;
         member->group = known->group;
-        member->local_rank = known->local_rank;
+        /* The two may come from records that contradict each other. No import would take that. */
+        bool is_inside = known->local_rank < cw_or(known->size, CW_MAX_RANKS);
+        member->local_rank = is_inside ? known->local_rank : CW_NULL;
         member->size = known->size;
         member->role = known->role;
         member->name = known->name;
