@@ -76,6 +76,7 @@ cc_library(
     ],
     hdrs = [
         "replay.h",
+        "seeds.h",
         "store.h",
     ],
     deps = [

@@ -8,6 +8,7 @@
 
 #include "common/memory.h"
 #include "tests/simulator/collected.h"
+#include "tests/simulator/seeds.h"
 #include "tests/simulator/store.h"
 #include "tests/support.h"
 
@@ -26,9 +27,9 @@ static const struct {
 };
 
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-static uint64_t first_seed = 0, seed_count = 2;
+static cw_sim_seeds seeds = {.first = 0, .count = 2};
 #else
-static uint64_t first_seed = 0, seed_count = 2 * CW_COUNT(cases);
+static cw_sim_seeds seeds = {.first = 0, .count = 2 * CW_COUNT(cases)};
 #endif
 
 /* The count of cases is odd, so each comes in turn with step marks and without. */
@@ -67,8 +68,9 @@ static bool names_the_fault(cw_sim_store *store, const cw_view *incidents, uint6
     return named;
 }
 
-static bool holds_for(uint64_t number, const cw_view *incidents)
+static bool holds_for(uint64_t number)
 {
+    const cw_view *incidents = cw_view_find("incidents");
     static const double lateness[] = {0.05, 0.5, 20};
     uint64_t seed = number + 1;
     cw_sim_options job = job_of(number, &seed);
@@ -89,21 +91,12 @@ static bool holds_for(uint64_t number, const cw_view *incidents)
 
 TEST(the_order_of_arrival_changes_no_incident)
 {
-    const cw_view *const *incidents = cw_views;
-    while (strcmp((*incidents)->name, "incidents") != 0)
-        incidents++;
-    uint64_t failed = 0;
-    for (uint64_t number = first_seed; number < first_seed + seed_count; number++)
-        failed += !holds_for(number, *incidents);
-    assert_int_equal(failed, 0);
+    assert_int_equal(cw_sim_seeds_failing(seeds, holds_for), 0);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 3) {
-        first_seed = strtoull(argv[1], NULL, 10);
-        seed_count = strtoull(argv[2], NULL, 10);
-    }
+    cw_sim_seeds_read(&seeds, argc, argv);
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_order_of_arrival_changes_no_incident)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

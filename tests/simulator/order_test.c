@@ -7,15 +7,16 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "tests/simulator/seeds.h"
 #include "tests/simulator/store.h"
 #include "tests/support.h"
 
 #if defined(__SANITIZE_THREAD__)
-static uint64_t first_seed = 1, seed_count = 2;
+static cw_sim_seeds seeds = {.first = 1, .count = 2};
 #elif defined(__SANITIZE_ADDRESS__)
-static uint64_t first_seed = 1, seed_count = 5;
+static cw_sim_seeds seeds = {.first = 1, .count = 5};
 #else
-static uint64_t first_seed = 1, seed_count = 20;
+static cw_sim_seeds seeds = {.first = 1, .count = 20};
 #endif
 
 static bool takes(const cw_view *view, const cw_argument *filter, size_t count)
@@ -116,18 +117,12 @@ static bool holds_for(uint64_t number)
 
 TEST(the_order_of_arrival_changes_no_answer)
 {
-    uint64_t failed = 0;
-    for (uint64_t number = first_seed; number < first_seed + seed_count; number++)
-        failed += !holds_for(number);
-    assert_int_equal(failed, 0);
+    assert_int_equal(cw_sim_seeds_failing(seeds, holds_for), 0);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 3) {
-        first_seed = strtoull(argv[1], NULL, 10);
-        seed_count = strtoull(argv[2], NULL, 10);
-    }
+    cw_sim_seeds_read(&seeds, argc, argv);
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_order_of_arrival_changes_no_answer)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

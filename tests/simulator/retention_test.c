@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/memory.h"
 #include "tests/simulator/collected.h"
+#include "tests/simulator/seeds.h"
 #include "tests/simulator/store.h"
 #include "tests/support.h"
 
@@ -29,9 +30,9 @@ static const char *const cases[][2] = {
 };
 
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-static uint64_t first_seed = 0, seed_count = 1;
+static cw_sim_seeds seeds = {.first = 0, .count = 1};
 #else
-static uint64_t first_seed = 0, seed_count = CW_COUNT(cases);
+static cw_sim_seeds seeds = {.first = 0, .count = CW_COUNT(cases)};
 #endif
 
 static const cw_policy keep_all, keep_no_raw = {{{.age_ns = 1}}},
@@ -230,18 +231,12 @@ static bool holds_for(uint64_t number)
 
 TEST(expiry_changes_no_incident_and_no_total_and_leaves_nothing)
 {
-    uint64_t failed = 0;
-    for (uint64_t number = first_seed; number < first_seed + seed_count; number++)
-        failed += !holds_for(number);
-    assert_int_equal(failed, 0);
+    assert_int_equal(cw_sim_seeds_failing(seeds, holds_for), 0);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 3) {
-        first_seed = strtoull(argv[1], NULL, 10);
-        seed_count = strtoull(argv[2], NULL, 10);
-    }
+    cw_sim_seeds_read(&seeds, argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expiry_changes_no_incident_and_no_total_and_leaves_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);

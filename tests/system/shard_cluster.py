@@ -5,11 +5,9 @@ import itertools
 import random
 import signal
 import struct
-import subprocess
-import sys
-from pathlib import Path
 
-from harness import LIB, Client, environment, wait_for
+from harness import Client, wait_for
+from obedient_job import ObedientJob
 from planted import pick
 
 XXHASH = ctypes.CDLL("libxxhash.so.0")
@@ -73,38 +71,21 @@ class Shards:
 
         def rows():
             found = [row for row in self.client().view("jobs") if row["job"] == job.name]
-            return sum(pick(found, "ops")) >= job.count and found
+            return sum(pick(found, "ops")) >= job.total and found
 
         found = wait_for(rows, f"every operation of {job.name}")
-        assert pick(found, "shard", "ops", "dropped") == [(shard, job.count, 0)]
+        assert pick(found, "shard", "ops", "dropped") == [(shard, job.total, 0)]
 
 
-class LiveJob:
-    """Two ranks that record when told to. `count` is how many operations they have in all."""
-
+class LiveJob(ObedientJob):
     def __init__(self, name):
-        self.name, self.ranks, self.count = name, [], 0
+        super().__init__()
+        self.name = name
 
     def start(self, *agents, attempt=1):
         """A rank on each agent's node."""
-        script = Path(__file__).with_name("obedient_rank.py")
         for agent in agents:
-            command = [sys.executable, script, LIB / "libcommwatch.so", str(len(self.ranks)), "2"]
-            env = environment(
+            self.start_rank(
                 COMMWATCH_RINGS=agent.rings, COMMWATCH_JOB=self.name, COMMWATCH_ATTEMPT=attempt
             )
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-            self.ranks.append(subprocess.Popen(command, env=env, **pipes))
         return self
-
-    def record(self, count):
-        for rank in self.ranks:
-            rank.stdin.write(b"%d\n" % count)
-        for rank in self.ranks:
-            assert rank.stdout.readline() == b"done\n"
-            self.count += count
-        return self
-
-    def finish(self):
-        while self.ranks:
-            self.ranks.pop().communicate(timeout=60)

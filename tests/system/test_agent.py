@@ -4,44 +4,21 @@ import contextlib
 import http.client
 import os
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from harness import BIN, LIB, environment, wait_for
+from harness import BIN, wait_for
+from obedient_job import WORLD_SIZE, ObedientJob
 
-WORLD_SIZE = 2
 
-
-class Job:
-    """Ranks that record operations when told to. `count` is how many each has recorded."""
-
+class Job(ObedientJob):
     def __init__(self, rings):
-        self.rings, self.ranks, self.count = rings, [], 0
+        super().__init__()
+        self.rings = rings
 
     def start(self, **variables):
-        env = environment(COMMWATCH_RINGS=self.rings, COMMWATCH_JOB="job", **variables)
-        script = Path(__file__).with_name("obedient_rank.py")
-        for rank in range(WORLD_SIZE):
-            command = [sys.executable, script, LIB / "libcommwatch.so", str(rank), str(WORLD_SIZE)]
-            self.ranks.append(
-                subprocess.Popen(
-                    command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-                )
-            )
+        for _ in range(WORLD_SIZE):
+            self.start_rank(COMMWATCH_RINGS=self.rings, COMMWATCH_JOB="job", **variables)
         return self
-
-    def record(self, count):
-        for rank in self.ranks:
-            rank.stdin.write(b"%d\n" % count)
-        for rank in self.ranks:
-            assert rank.stdout.readline() == b"done\n"
-        self.count += count
-
-    def finish(self):
-        while self.ranks:
-            self.ranks.pop().communicate(timeout=60)
 
     def wait_until_stored(self, aggregator):
         def is_stored():

@@ -54,7 +54,7 @@ def test_credentials_are_used_for_every_shard_and_only_for_a_verified_one(cluste
 
     shards.kill(1)
     shards.start_locked(1, certified_as=1)
-    wait_for(lambda: (reader.job(job.name) or {}).get("ops") == job.count, "the job")
+    wait_for(lambda: (reader.job(job.name) or {}).get("ops") == job.total, "the job")
     imported = named("imported", of2=0)
     events = write_events(cluster.folder / "events.jsonl", training(cards("a")))
     shards.cli(1, "ingest").run("import", events, "--job", imported)

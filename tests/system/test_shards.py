@@ -171,10 +171,10 @@ def test_watched_files_pass_those_of_a_shard_that_is_down(cluster, shards, tmp_p
     jobs = [LiveJob(named("files", of2=shard)) for shard in range(2)]
 
     def grow(job):
-        job.count += 4 * 20
+        job.total += 4 * 20
         (tmp_path / "files" / job.name).mkdir(parents=True, exist_ok=True)
-        lines = training(cards("a"), steps=job.count // 4)
-        write_events(tmp_path / "files" / job.name / f"{job.count}.jsonl", lines)
+        lines = training(cards("a"), steps=job.total // 4)
+        write_events(tmp_path / "files" / job.name / f"{job.total}.jsonl", lines)
         return job
 
     shards.await_whole(grow(jobs[0]), 0)
@@ -200,7 +200,7 @@ def test_run_finds_its_shard(shards):
         *("run", "--server", shards.addresses[0], "--job", job.name, "--", "python3", script),
         input="1\n2\n",
     )
-    job.count = 20
+    job.total = 20
     shards.await_whole(job, 1)
 
 
