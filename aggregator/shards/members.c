@@ -431,6 +431,11 @@ cw_error *cw_members_start(cw_engine *engine, const char *folder, const cw_shard
         free_members(started);
         return error;
     }
+    /* A later start tells by this that its list is shorter, however soon this one ends. If it
+     * fails, the keeper tries again and reports that. */
+    pthread_mutex_lock(&started->mutex);
+    cw_error_free(save(started));
+    pthread_mutex_unlock(&started->mutex);
     started->keeper = cw_thread_start("shard-keeper", keep, started);
     *members = started;
     return NULL;
