@@ -113,13 +113,18 @@ static void write_number(const cw_lane_op *op, cw_lane_cell *cells, size_t width
         cells[i].mark = digits[i];
 }
 
+static size_t nearest_edge(double place, size_t least, size_t most)
+{
+    return (size_t)fmin(fmax(round(place), (double)least), (double)most);
+}
+
 void cw_lane_mark_ops(const cw_lane *lane, cw_lane_cell *cells, size_t columns, double span)
 {
     for (const cw_lane_op *op = lane->ops; op < lane->ops + lane->count; op++) {
         if (op->kind == CW_LANE_KINDS || isnan(op->end))
             continue;
-        size_t first = (size_t)fmin(round(op->start / span), (double)columns);
-        size_t width = (size_t)fmin(round(op->end / span), (double)columns) - first;
+        size_t first = nearest_edge(op->start / span, 0, columns);
+        size_t width = nearest_edge(op->end / span, first, columns) - first;
         if (width >= WIDE_OP && first && is_plain_run(cells + first - 1, 2, op->kind))
             cells[first].mark = '|';
         write_number(op, cells + first, width);
