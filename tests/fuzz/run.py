@@ -52,6 +52,7 @@ def fuzz(options: argparse.Namespace, target: str) -> Outcome:
         "-rss_limit_mb=1536",
         "-malloc_limit_mb=256",
         "-reload=0",
+        f"-seed={options.seed}",
     ]
     command += [
         "-print_final_stats=1",
@@ -102,6 +103,7 @@ def main() -> int:
     parser.add_argument("seconds", type=float, nargs="?", default=2, help="of processor time each")
     parser.add_argument("targets", nargs="*", help="by default all")
     parser.add_argument("--jobs", type=int, default=min(4, len(os.sched_getaffinity(0))))
+    parser.add_argument("--seed", type=int, default=0, help="by default a new one each time")
     parser.add_argument("--coverage", action="store_true", help="print it by folder")
     options = parser.parse_intermixed_args()
     known = subprocess.check_output([options.program, "--list"], text=True).split()
