@@ -27,15 +27,17 @@ CAPS_MB = {"raw": 1.0, "rollup": 0.025, "incident": 0.2}
 class Gauge:
     name: str
     read: Callable[[], float]
-    slack: float  # The last third's peak may pass the middle third's by this and a tenth.
+    slack: float  # The last third's level may pass the middle third's by this and a tenth.
     samples: list[float] = field(default_factory=list)
 
-    def peaks(self) -> list[float]:
+    def levels(self) -> list[float]:
+        """Each third's 95th percentile. Its peak depends on whether a sample met a compaction."""
         count = len(self.samples)
-        return [max(self.samples[i * count // 3 : (i + 1) * count // 3]) for i in range(3)]
+        thirds = [sorted(self.samples[i * count // 3 : (i + 1) * count // 3]) for i in range(3)]
+        return [third[len(third) * 19 // 20] for third in thirds]
 
     def is_flat(self) -> bool:
-        _, middle, last = self.peaks()
+        _, middle, last = self.levels()
         return last <= 1.1 * middle + self.slack
 
 
@@ -178,10 +180,10 @@ def soak(folder: Path, minutes: float) -> bool:
     )
     print(f"CPU time: aggregator {cpu[0]:.0f} s, agent {cpu[1]:.0f} s")
     rows = [
-        [g.name, *(f"{peak:,.1f}" for peak in g.peaks()), "yes" if g.is_flat() else "NO"]
+        [g.name, *(f"{level:,.1f}" for level in g.levels()), "yes" if g.is_flat() else "NO"]
         for g in gauges
     ]
-    print_table([["Soak: peak in the", "first third", "second", "last", "flat"], *rows])
+    print_table([["Soak: 95th percentile in the", "first third", "second", "last", "flat"], *rows])
     for name, holds in checks.items():
         print("holds:" if holds else "FAILS:", name)
     return all(checks.values()) and all(gauge.is_flat() for gauge in gauges)
