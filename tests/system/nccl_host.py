@@ -63,7 +63,9 @@ class Host:
     """Has the functions of the C host, without their prefix."""
 
     def __init__(self, version=5):
-        library = ctypes.CDLL(HOST)
+        library = ctypes.CDLL(None)  # A second copy beside a preloaded one would lack its state.
+        if not hasattr(library, "host_load"):
+            library = ctypes.CDLL(HOST)
         for name, (result, *arguments) in FUNCTIONS.items():
             function = getattr(library, name)
             function.restype, function.argtypes = result, arguments
