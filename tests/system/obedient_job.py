@@ -29,7 +29,6 @@ class ObedientJob:
             assert rank.stdout.readline() == b"done\n"
             self.total += count
         self.count += count
-        return self
 
     def finish(self):
         while self.ranks:

@@ -89,3 +89,7 @@ class LiveJob(ObedientJob):
                 COMMWATCH_RINGS=agent.rings, COMMWATCH_JOB=self.name, COMMWATCH_ATTEMPT=attempt
             )
         return self
+
+    def record(self, count):
+        super().record(count)
+        return self
