@@ -107,6 +107,8 @@ static int is_space(unsigned char byte)
 static void start_parser(struct csv_parser *parser, char delimiter)
 {
     csv_init(parser, 0);
+    /* By default a long field is reallocated after every 128 bytes. */
+    csv_set_blk_size(parser, 65536);
     csv_set_space_func(parser, is_space);
     csv_set_delim(parser, (unsigned char)delimiter);
 }
