@@ -149,6 +149,7 @@ def test_an_upload_that_breaks_off_leaves_the_aggregator_as_it_was(saved, occupi
     aggregator = cluster.aggregator()
     where = [*aggregator.client.where, "--replace"]
     assert "cut short" in restore_from_pipe(saved.backup.read_bytes()[:-1], *where, status=1)
+    wait_for(lambda: "a restore has failed" in aggregator.output(), "the first to be cleared away")
     command = [BIN / "commwatch", "restore", "-", *where]
     with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment()) as stuck:
         wait_for(lambda: aggregator.output().count("a restore has begun") == 2, "the upload")
