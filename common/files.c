@@ -15,17 +15,22 @@ enum {
     OPEN_FOLDERS = 16
 };
 
+bool cw_sync_folder(int at, const char *path)
+{
+    int fd = openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_synced = fd >= 0 && fsync(fd) == 0;
+    if (fd >= 0)
+        close(fd);
+    return is_synced;
+}
+
 /* Returns an errno. What is later synced in a new folder is only as safe as the folder's name. */
 static int make_folder(const char *path, mode_t mode)
 {
     if (mkdir(path, mode) != 0)
         return errno == EEXIST ? 0 : errno;
     char *parent = cw_format("%s/..", path);
-    int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd >= 0) { /* One may write to a folder that one may not open. */
-        fsync(fd);
-        close(fd);
-    }
+    cw_sync_folder(AT_FDCWD, parent); /* It may fail: one may write where one may not read. */
     free(parent);
     return 0;
 }

@@ -10,6 +10,10 @@
  * stay full. */
 CW_MUST_USE cw_error *cw_make_writable_folder(const char *path);
 
+/* Makes the names in a folder survive a loss of power. `at` and `path` are as for openat(). False,
+ * with errno set, if it fails. */
+bool cw_sync_folder(int at, const char *path);
+
 /* Whether its owner has given the folder to a group, whose members may then use what we put in it.
  */
 bool cw_folder_is_shared(const char *path);

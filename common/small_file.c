@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/files.h"
 #include "common/memory.h"
 
 cw_error *cw_small_file_read(const char *path, cw_array *bytes)
@@ -34,21 +35,13 @@ static bool write_synced(const char *path, const void *bytes, size_t size)
     return fclose(file) == 0 && is_written;
 }
 
-static bool sync_folder(const char *path)
-{
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool is_synced = fd >= 0 && fsync(fd) == 0;
-    if (fd >= 0)
-        close(fd);
-    return is_synced;
-}
-
 cw_error *cw_small_file_replace(const char *folder, const char *name, const void *bytes,
                                 size_t size)
 {
     char *path = cw_format("%s/%s", folder, name), *next = cw_format("%s.new", path);
     cw_error *error = NULL;
-    if (!write_synced(next, bytes, size) || rename(next, path) != 0 || !sync_folder(folder)) {
+    if (!write_synced(next, bytes, size) || rename(next, path) != 0 ||
+        !cw_sync_folder(AT_FDCWD, folder)) {
         error = cw_error_errno(errno, "cannot write %s", path);
         unlink(next);
     }

@@ -31,15 +31,6 @@ char *cw_swap_destination(const char *folder)
 
 /* The next three set errno on failure. */
 
-static bool sync_folder(int folder_fd, const char *name)
-{
-    int fd = openat(folder_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool is_synced = fd >= 0 && fsync(fd) == 0;
-    if (fd >= 0)
-        close(fd);
-    return is_synced;
-}
-
 /* What is not there has been moved before, or never was. */
 static bool move(int folder_fd, const char *from, const char *to)
 {
@@ -50,7 +41,7 @@ static bool move_old_store_out(int fd)
 {
     return (mkdirat(fd, OUTGOING, 0777) == 0 || errno == EEXIST) &&
            move(fd, "db", OUTGOING "/db") && move(fd, "FORMAT", OUTGOING "/FORMAT") &&
-           sync_folder(fd, OUTGOING) && fsync(fd) == 0;
+           cw_sync_folder(fd, OUTGOING) && fsync(fd) == 0;
 }
 
 cw_error *cw_swap_commit(const char *folder)

@@ -1,6 +1,5 @@
 #include "tests/fuzz/tools.h"
 
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,22 +22,11 @@ void cw_fuzz_ok(cw_error *error)
         cw_fuzz_fail(error->message);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 /* After the functions of atexit(), which may still use the folder. */
 __attribute__((destructor)) static void remove_root(void)
 {
     if (root)
-        remove_tree(root);
+        cw_remove_tree(root);
 }
 
 char *cw_fuzz_folder(const char *name)
@@ -49,7 +37,7 @@ char *cw_fuzz_folder(const char *name)
         REQUIRE(mkdtemp(root));
     }
     char *path = cw_format("%s/%s", root, name);
-    remove_tree(path);
+    cw_remove_tree(path);
     REQUIRE(mkdir(path, 0700) == 0);
     return path;
 }
