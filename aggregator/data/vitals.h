@@ -26,8 +26,3 @@ typedef struct {
 
     int64_t long_queries_running, long_queries_waiting;
 } cw_vitals;
-
-static inline const char *cw_engine_state_name(cw_engine_state state)
-{
-    return state == CW_STATE_OK ? "ok" : state == CW_STATE_DISK_FULL ? "disk full" : "failed";
-}
