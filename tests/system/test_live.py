@@ -36,7 +36,10 @@ def test_the_planted_rank_leads_while_the_job_runs_and_counts_are_exact_after(cl
     card = client.view("slow-cards", "team/train")[0]
     assert (card["rank"], card["host"]) == (SLOW, "node-b")
     assert first_named(client.view("report", "team/train")) == SLOW
-    assert [SLOW] in pick(client.view("incidents", "team/train"), "ranks")
+    # How many steps convict depends on the machine's noise.
+    wait_for(
+        lambda: [SLOW] in pick(client.view("incidents", "team/train"), "ranks"), "the incident"
+    )
     assert client.job("team/train")["state"] == "running"
     assert job.popen.poll() is None
 
