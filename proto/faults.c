@@ -1,4 +1,6 @@
 /* Which records analysis can use. Everything past this check may rely on it. */
+#include <math.h>
+
 #include "proto/limits.h"
 #include "proto/model.h"
 #include "proto/op_types.h"
@@ -118,6 +120,27 @@ static const char *progress_fault(const cw_progress *progress)
     return progress->start_ns == CW_NULL ? "time_ns is missing" : NULL;
 }
 
+static bool absent_or_finite(int64_t bits)
+{
+    return bits == CW_NULL || isfinite(cw_real_from_bits(bits));
+}
+
+static const char *counter_fault(const cw_counter *counter)
+{
+    if (counter->name == CW_NULL)
+        return "name is missing";
+    if (!absent_or_natural(counter->count))
+        return "count is negative";
+    if (!absent_or_finite(counter->sum_bits) || !absent_or_finite(counter->max_bits) ||
+        !absent_or_finite(counter->mean_bits))
+        return "sum, max or mean is not a finite number";
+    if (!absent_or_below(counter->style, CW_STYLE_MEMORY + 1))
+        return "style is unknown";
+    if (!absent_or_natural(counter->peak_bytes) || !absent_or_natural(counter->global_peak_bytes))
+        return "peak_bytes or global_peak_bytes is negative";
+    return absent_or_time(counter->since_ns) ? NULL : "since_ns is out of range";
+}
+
 static const char *member_fault(const cw_member *member)
 {
     if (member->group == CW_NULL)
@@ -178,7 +201,7 @@ const char *cw_record_fault(cw_kind kind, const void *record)
     case CW_PROGRESS:
         return progress_fault(record);
     case CW_COUNTER:
-        return ((const cw_counter *)record)->name == CW_NULL ? "name is missing" : NULL;
+        return counter_fault(record);
     case CW_REPORTED:
         return reported_fault(record);
     case CW_ROUTE:

@@ -37,7 +37,9 @@ CW_SCHEMA(cw_progress_schema, cw_progress, "progress", 7, 0, HEAD,
           {"liveness", 11}, {"flags", 12}, {"moved_ns", 13}, {"gone_ns", 14},
           TEXT("stack", 15));
 CW_SCHEMA(cw_counter_schema, cw_counter, "counter", 8, 0, HEAD,
-          TEXT("name", 6), {"count", 7}, REAL("sum", 8), REAL("max", 9), TEXT("unit", 10));
+          TEXT("name", 6), {"count", 7}, REAL("sum", 8), REAL("max", 9), TEXT("unit", 10),
+          {"style", 11}, {"flags", 12}, REAL("mean", 13), {"since_ns", 14}, TEXT("set", 15),
+          {"peak_bytes", 16}, {"global_peak_bytes", 17});
 CW_SCHEMA(cw_reported_schema, cw_reported, "reported", 9, 0, HEAD,
           {"step", 6}, TEXT("group", 7), TEXT("op", 8), TEXT("name", 9), {"peer", 10},
           TEXT("link", 11), {"metric", 12}, {"flags", 13}, {"place", 14}, {"count", 15},

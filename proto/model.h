@@ -40,6 +40,7 @@ typedef enum {
     CW_ORIGIN_SUMMARY_DB = 6,  /* and as a database. */
     CW_ORIGIN_DEBUG_LOG = 11,  /* A library's log, which has definitions and routes alone. */
     CW_ORIGIN_FILE = 12,       /* An events file. */
+    CW_ORIGIN_STATISTICS = 14, /* A library's own statistics, as a file of counters alone. */
     CW_ORIGIN_RECORDER = 16,   /* A dump of a framework's latest operations. */
     CW_ORIGIN_FRAMEWORK = 20,  /* Hooks in a framework, which see calls and not devices. */
     CW_ORIGIN_API = 28,        /* The C API. */
@@ -154,7 +155,7 @@ enum { /* The `flags` of any record; CW_NULL means none. */
      * called, so it is not waiting for its pending operations. */
     CW_OUTSIDE_LIBRARY = 2048,
     /* The operation has finished, and nothing says when: end_ns only repeats start_ns. It has
-     * CW_END_UNOBSERVED too, and is never matched. */
+     * CW_END_UNOBSERVED too, and is never matched. A counter's start_ns only gives its order. */
     CW_UNTIMED = 4096,
     /* Only its length is measured: it was queued at start_ns, or logged at end_ns. */
     CW_UNPLACED = 8192,
@@ -169,6 +170,9 @@ enum { /* The `flags` of any record; CW_NULL means none. */
     /* The untimed operation is run by the host, as on gloo. A rank that needs its result queues
      * nothing more until then, so the times of queuing bear the marks of waits. */
     CW_RUN_BY_HOST = 524288,
+    /* The counter was read from text for people: its figures are rounded, and its count may be
+     * worked out from them. It stands only while its rank has no exact one of that name. */
+    CW_ROUNDED = 1048576,
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)
@@ -298,14 +302,36 @@ typedef struct {
     cw_symbol stack; /* Of a heartbeat: where the program stands, in lines, innermost first. */
 } cw_progress;
 
-/* A cumulative snapshot of a library's own statistic. */
+/* How a counter is read. CW_NULL leaves it to the name. */
+typedef enum {
+    CW_STYLE_TOTAL,      /* The sum matters. */
+    CW_STYLE_HIT_RATE,   /* Each sample is 1 for a hit and 0 for a miss. */
+    CW_STYLE_GAUGE,      /* Each sample is a level, so the mean and the largest matter. */
+    CW_STYLE_THROUGHPUT, /* One of NAME-bytes, NAME-time and NAME-stream-delay. */
+    /* No statistic, but the memory that a scope of the program used: `count` is its calls, the sum
+     * all that it allocated, and the max its largest allocation. Scopes have names of their own. */
+    CW_STYLE_MEMORY,
+} cw_counter_style;
+
+/* A cumulative snapshot of a library's own statistic: how many samples it has had, their sum and
+ * the largest. All of one snapshot have the same start_ns. Without one it cannot be ordered, and
+ * the largest stands. Totals that fall have been reset, and what they held before is kept. */
 typedef struct {
     CW_RECORD_HEAD;
     cw_symbol name;
     int64_t count;
-    int64_t sum_bits; /* Both are reals: see cw_real_bits(). */
+    int64_t sum_bits; /* All `_bits` are reals: see cw_real_bits(). */
     int64_t max_bits;
-    cw_symbol unit;
+    cw_symbol unit; /* "bytes", "seconds" or any other word. CW_NULL leaves it to the name. */
+    int64_t style;
+    int64_t flags;
+    int64_t mean_bits; /* Only where the source lacks the count or the sum. */
+    /* When the totals were last zero, if the source knows. A new value means a reset. */
+    int64_t since_ns;
+    /* Counters of one set are reset together, so one that falls gives the others away. */
+    cw_symbol set;
+    /* Of a scope: the most that it held at once, and that the whole process did meanwhile. */
+    int64_t peak_bytes, global_peak_bytes;
 } cw_counter;
 
 typedef enum {

@@ -129,8 +129,8 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
     return NULL;
 }
 
-/* A library's log describes a launch that something else records, so unless the user has said
- * which, it goes with a live one as well as with files, whichever of the two comes first. */
+/* A library's log or statistics describe a launch that something else records, so unless the user
+ * has said which, they go with a live one as well as with files, whichever comes first. */
 static bool goes_with(const cw_attempt *attempt, const cw_attempt *wanted)
 {
     bool is_log = wanted->kind == CW_ATTEMPT_LOG_ONLY,
@@ -194,7 +194,8 @@ static int64_t key_for(const cw_roster *roster, const cw_attempt *attempt)
 
 static cw_attempt_kind kind_for(int64_t origin)
 {
-    return origin == CW_ORIGIN_DEBUG_LOG   ? CW_ATTEMPT_LOG_ONLY
+    bool is_aside = origin == CW_ORIGIN_DEBUG_LOG || origin == CW_ORIGIN_STATISTICS;
+    return is_aside                        ? CW_ATTEMPT_LOG_ONLY
            : origin == CW_ORIGIN_INSPECTOR ? CW_ATTEMPT_INSPECTED
                                            : CW_ATTEMPT_ORDINARY;
 }
