@@ -2,6 +2,7 @@ package(default_visibility = ["//:above_proto"])
 
 PROTOS = [
     "admin",
+    "bench",
     "ingest",
     "query",
     "shards",

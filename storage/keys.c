@@ -34,6 +34,8 @@ static const struct {
     [CW_KEY_SOURCE] = {CW_FAMILY_METADATA, 2},
     [CW_KEY_FORGOTTEN] = {CW_FAMILY_METADATA, 1},
     [CW_KEY_INCIDENT_NOTE] = {CW_FAMILY_INCIDENTS, 2},
+    [CW_KEY_BENCH_SYSTEM] = {CW_FAMILY_METADATA, 1},
+    [CW_KEY_BENCH_LOG] = {CW_FAMILY_METADATA, 3},
 };
 
 /* Flipped so that negative numbers sort first as bytes. */

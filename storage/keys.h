@@ -42,6 +42,9 @@ typedef enum {
     CW_KEY_SOURCE = 26,    /* (attempt, source): the bindings again. Attempt 0 is a deleted one. */
     CW_KEY_FORGOTTEN = 27, /* (source): the writer has yet to drop its marks. */
     CW_KEY_INCIDENT_NOTE = 28, /* (attempt, id): its age, and whether the detectors may touch it. */
+    /* Benchmarks. */
+    CW_KEY_BENCH_SYSTEM = 40, /* (system): its name and facts. */
+    CW_KEY_BENCH_LOG = 41,    /* (system, name of the file, digest of its content) */
 } cw_key_table;
 
 /* RocksDB's column families. Each kind of data is written, compacted and expired on its own. */

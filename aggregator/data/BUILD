@@ -9,6 +9,7 @@ cc_library(
         "//aggregator/analysis",
         "//common",
         "//proto",
+        "//proto:messages",
         "//storage",
     ],
 )
