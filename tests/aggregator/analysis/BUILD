@@ -47,3 +47,8 @@ unit_test(
     name = "catalog_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "scaling_test",
+    deps = ["//aggregator/analysis"],
+)
