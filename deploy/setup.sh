@@ -11,6 +11,8 @@ declare -A DEBIAN=(
     [test]="python3 python3-pytest python3-pytest-xdist python3-grpcio python3-grpc-tools
         python3-protobuf python3-pyte python3-venv python3-cryptography lammps
         e2fsprogs iproute2 libeatmydata1 util-linux"
+    [node]="nodejs npm"
+    [browser]="chromium fonts-dejavu-core python3-venv"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [sanitize]="clang libclang-rt-dev llvm python3"
     [bench]="python3-venv"
@@ -29,14 +31,14 @@ compiler wrappers on PATH as mpicc.openmpi and mpicc.mpich, and set COMMWATCH_SK
   Fedora, RHEL with EPEL:
     gcc gcc-c++ grpc-devel protobuf-c-devel protobuf-c-compiler rocksdb-devel yajl-devel
     libzstd-devel zlib-devel xxhash-devel libmicrohttpd-devel libcmocka-devel openmpi-devel
-    mpich-devel sqlite-devel libcsv-devel isa-l-devel gnutls-devel
+    mpich-devel sqlite-devel libcsv-devel isa-l-devel gnutls-devel nodejs npm
     for tests: python3-pytest python3-pytest-xdist python3-grpcio python3-grpcio-tools python3-pyte
-               python3-cryptography lammps-openmpi
+               python3-cryptography lammps-openmpi chromium
     for sanitizers and fuzzing: clang compiler-rt llvm libtsan
     for lint:  git clang-tools-extra ShellCheck
   Arch:
     base-devel grpc protobuf-c rocksdb yajl zstd zlib xxhash libmicrohttpd cmocka openmpi
-    sqlite isa-l gnutls, and mpich and libcsv from the AUR
+    sqlite isa-l gnutls nodejs npm, and mpich and libcsv from the AUR
 END
 }
 
@@ -67,6 +69,8 @@ missing=()
 for package in "${wanted[@]}"; do
     # Any Bazel on PATH will do.
     [[ $package == bazel-bootstrap ]] && command -v bazel >/dev/null && continue
+    # And any Node.js that has npm.
+    [[ $package == nodejs || $package == npm ]] && command -v npm >/dev/null && continue
     [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
         missing+=("$package")
 done

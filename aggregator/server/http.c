@@ -4,14 +4,17 @@
 #include <string.h>
 
 #include "aggregator/health.h"
+#include "aggregator/server/envelope.h"
 #include "aggregator/shards/shards.h"
 #include "aggregator/views/pacing.h"
 #include "aggregator/views/view.h"
+#include "aggregator/web/page.h"
 #include "common/http/metrics.h"
 #include "common/http/runbook.h"
 #include "common/json_sink.h"
 
 #define API_PREFIX "/api/v1/"
+#define ENVELOPE "envelope"
 
 enum {
     MAX_ANSWER_MB = 64,  /* An answer is held in memory, */
@@ -26,6 +29,8 @@ typedef struct {
     int most_mb;
     size_t size;
     size_t note_count;
+    cw_envelope envelope;
+    cw_sink bare; /* The JSON sink's own functions. */
 } answer;
 
 static cw_error *add_to_body(void *context, const char *text, size_t size)
@@ -51,9 +56,23 @@ static cw_error *keep_note(cw_sink *sink, const char *text)
     return NULL;
 }
 
+static cw_error *enclose_columns(cw_sink *sink, const cw_column *columns, size_t count)
+{
+    answer *a = (answer *)sink;
+    cw_envelope_add_columns(&a->envelope, columns, count);
+    return a->bare.columns(sink, columns, count);
+}
+
+static cw_error *enclose_note(cw_sink *sink, const char *text)
+{
+    cw_envelope_add_note(&((answer *)sink)->envelope, text);
+    return NULL;
+}
+
 static void add_argument(void *arguments, const char *name, const char *value)
 {
-    *CW_PUSH(arguments, cw_argument) = (cw_argument){name, value ? value : "true"};
+    if (strcmp(name, ENVELOPE) != 0)
+        *CW_PUSH(arguments, cw_argument) = (cw_argument){name, value ? value : "true"};
 }
 
 static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
@@ -72,6 +91,22 @@ static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
     return error ? error : cw_json_sink_finish(&a->json);
 }
 
+static cw_error *run_enclosed(cw_engine *engine, const char *view, answer *a)
+{
+    a->bare = a->json.sink;
+    a->json.sink.columns = enclose_columns;
+    a->json.sink.note = enclose_note;
+    CW_TRY(add_to_body(a, CW_ENVELOPE_OPENING, strlen(CW_ENVELOPE_OPENING)));
+    CW_TRY(run_view(engine, view, a));
+    return cw_envelope_close(&a->envelope, add_to_body, a);
+}
+
+static void spot_envelope(void *is_asked, const char *name, const char *value)
+{
+    if (strcmp(name, ENVELOPE) == 0)
+        *(bool *)is_asked = !value || (strcmp(value, "false") != 0 && strcmp(value, "0") != 0);
+}
+
 static cw_error *serve_view(void *engine, cw_http_request *request)
 {
     const char *format = cw_http_parameter(request, "format");
@@ -81,7 +116,11 @@ static cw_error *serve_view(void *engine, cw_http_request *request)
     answer a = {.request = request, .most_mb = is_trace ? MAX_TRACE_MB : MAX_ANSWER_MB};
     cw_json_sink_init(&a.json, add_to_body, &a);
     a.json.sink.note = keep_note;
-    cw_error *error = run_view(engine, cw_http_path(request) + strlen(API_PREFIX), &a);
+    bool is_enclosed = false;
+    cw_http_each_parameter(request, spot_envelope, &is_enclosed);
+    const char *view = cw_http_path(request) + strlen(API_PREFIX);
+    cw_error *error = is_enclosed ? run_enclosed(engine, view, &a) : run_view(engine, view, &a);
+    cw_envelope_free(&a.envelope);
     cw_json_sink_free(&a.json);
     return error;
 }
@@ -105,6 +144,7 @@ static const cw_http_route routes[] = {
     {.path = "/readyz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
     {.path = "/metrics", .needs = CW_RIGHT_READ, .serve = serve_metrics, .max_running = 1},
     CW_RUNBOOK_ROUTE,
+    CW_PAGE_ROUTES,
     {0},
 };
 

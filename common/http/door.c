@@ -30,11 +30,6 @@ void cw_door_attend(void *gate, struct MHD_Connection *connection, void **identi
         gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
 }
 
-static const char *header_of(const cw_http_request *request, const char *name)
-{
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
 static cw_caller caller_of(const cw_http_request *request)
 {
     gnutls_session_t session = session_of(request->connection);
@@ -42,7 +37,7 @@ static cw_caller caller_of(const cw_http_request *request)
         MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
     cw_caller caller = {.chain = session ? cw_tls_peer_chain(session) : NULL,
                         .peer = cw_address_name(info->client_addr)};
-    const char *authorization = header_of(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *authorization = cw_http_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     if (authorization)
         cw_caller_authorize(&caller, authorization, strlen(authorization));
     return caller;
@@ -57,15 +52,17 @@ cw_error *cw_door_admit(cw_gate *gate, cw_http_request *request, cw_right needs,
     *status = is_known ? MHD_HTTP_FORBIDDEN : MHD_HTTP_UNAUTHORIZED;
     if (refusal && !is_known) {
         cw_http_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"commwatch\"");
-        /* This makes a browser ask for the token. */
-        cw_http_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Basic realm=\"commwatch\"");
+        /* This makes a browser ask for the token. The page has a form of its own for that. */
+        if (!cw_http_header(request, "X-Requested-With"))
+            cw_http_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+                               "Basic realm=\"commwatch\"");
     }
     return refusal;
 }
 
 cw_error *cw_door_check_host(const cw_http_request *request, const char *address)
 {
-    const char *asked = header_of(request, MHD_HTTP_HEADER_HOST);
+    const char *asked = cw_http_header(request, MHD_HTTP_HEADER_HOST);
     if (!asked || *asked == '[')
         return NULL;
     size_t size = strcspn(asked, ":");

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/files.h"
@@ -27,6 +28,11 @@ const char *cw_http_path(const cw_http_request *request)
 const char *cw_http_parameter(const cw_http_request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+const char *cw_http_header(const cw_http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 static enum MHD_Result pass_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -86,6 +92,14 @@ void cw_http_add_header(cw_http_request *request, const char *name, const char *
     *CW_PUSH(&request->headers, header) = (header){name, copy};
 }
 
+void cw_http_set_tag(cw_http_request *request, const char *tag)
+{
+    const char *known = cw_http_header(request, MHD_HTTP_HEADER_IF_NONE_MATCH);
+    request->is_tagged = true;
+    request->is_unchanged = known && strstr(known, tag);
+    cw_http_add_header(request, MHD_HTTP_HEADER_ETAG, tag);
+}
+
 cw_error *cw_http_as_download(cw_http_request *request, const char *file_name)
 {
     request->download_name = file_name;
@@ -125,7 +139,8 @@ static enum MHD_Result send_answer(cw_http_request *request, unsigned status)
     if (response) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                                 request->type ? request->type : "application/json");
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL,
+                                request->is_tagged ? "no-cache" : "no-store");
         MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
         CW_EACH (header, added, &request->headers)
@@ -145,6 +160,7 @@ enum MHD_Result cw_http_refuse(cw_http_request *request, unsigned status, const 
         fclose(request->download);
     request->download = NULL;
     request->type = NULL;
+    request->is_tagged = false;
     request->body.count = 0;
     cw_value field = cw_keyed("error", cw_text(message)), object = cw_object(&field, 1);
     cw_json_append(&request->body, &object);
@@ -174,8 +190,10 @@ enum MHD_Result cw_http_respond(cw_http_request *request, cw_error *error)
 {
     if (!error && request->download && fflush(request->download) != 0)
         error = cannot_hold();
+    /* With 304, libmicrohttpd leaves the body out. */
+    unsigned status = request->is_unchanged ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK;
     enum MHD_Result result = error ? cw_http_refuse(request, status_of(error), error->message)
-                                   : send_answer(request, MHD_HTTP_OK);
+                                   : send_answer(request, status);
     cw_error_free(error);
     return result;
 }

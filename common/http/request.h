@@ -15,6 +15,9 @@ const char *cw_http_path(const cw_http_request *request);
 /* NULL if the query string gives it no value. */
 const char *cw_http_parameter(const cw_http_request *request, const char *name);
 
+/* NULL if the request lacks it. */
+const char *cw_http_header(const cw_http_request *request, const char *name);
+
 /* In their order. `value` is NULL for a name without "=". */
 typedef void cw_http_parameter_fn(void *context, const char *name, const char *value);
 void cw_http_each_parameter(const cw_http_request *request, cw_http_parameter_fn *take,
@@ -32,6 +35,9 @@ void cw_http_set_type(cw_http_request *request, const char *type);
 
 /* `name` must be a constant. In the copy of `value`, all but printable ASCII becomes '?'. */
 void cw_http_add_header(cw_http_request *request, const char *name, const char *value);
+
+/* Lets clients keep the answer under this ETag. One that has it already gets 304 and no body. */
+void cw_http_set_tag(cw_http_request *request, const char *tag);
 
 /* Before the first write: holds the body in a temporary file, and has browsers save it as
  * `file_name`, which must be a constant. */

@@ -14,6 +14,7 @@ struct cw_http_request {
     const atomic_bool *cut_off;
 
     const char *type;
+    bool is_tagged, is_unchanged;
     cw_array headers;
     cw_array body;
     FILE *download; /* Holds the body instead, unless it is NULL. */

@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import itertools
 import os
@@ -8,8 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from chromium import MissingError, chromium
 from harness import ROOT, Client, Cluster
 from imports import Imported
+from pages import Site, Tab
 from planted import Job
 from torch_ranks import Nursery
 
@@ -98,3 +101,28 @@ def imported(tmp_path_factory):
     numbers = itertools.count()
     yield lambda *args, **how: Imported(client, f"job-{next(numbers)}", None).more(*args, **how)
     cluster.close()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with contextlib.ExitStack() as stack:
+        try:
+            started = stack.enter_context(chromium())
+        except MissingError as error:
+            pytest.skip(str(error))
+        yield started
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """An aggregator for one file's tests of the page."""
+    started = Site(tmp_path_factory.mktemp("site"))
+    yield started
+    started.cluster.close()
+
+
+@pytest.fixture
+def tab(browser, site):
+    opened = Tab(browser, site.url)
+    yield opened
+    opened.close()

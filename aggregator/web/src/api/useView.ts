@@ -1,0 +1,100 @@
+import { useLayoutEffect, useState } from "preact/hooks";
+
+import type { Patch } from "../router";
+import { Store, useStore } from "../store";
+import { ApiError, fetchPath, type ViewData, viewPath } from "./client";
+import { token } from "./session";
+
+export interface Answer<Row> {
+  /** While `loading`, this is still the answer to the same job's previous question, if any. */
+  data: ViewData<Row> | null;
+  /** With `data` beside it, a refresh has failed. */
+  error: ApiError | null;
+  loading: boolean;
+}
+
+interface Arrival<Row> {
+  path: string;
+  subject: string;
+  data: ViewData<Row> | null;
+  error: ApiError | null;
+}
+
+const RETRY_MS = 3000;
+
+/** A slow answer is asked for less often, so that an open page never keeps the server busy. */
+const REST_PER_WORK = 5;
+
+/** How many answers the page waits for. Refreshes do not count. */
+export const pending = new Store(0);
+
+const round = new Store(0);
+
+/** Asks again for everything on screen. */
+export function refreshAll(): void {
+  round.set(round.value + 1);
+}
+
+/** Asks now, and again as long as `everyMs` or a passing failure calls for. Returns what stops it. */
+function poll<Row>(
+  path: string,
+  everyMs: number,
+  take: (outcome: ViewData<Row> | ApiError) => void,
+): () => void {
+  const abort = new AbortController();
+  let timer: number | undefined;
+  const askWhenSeen = () => {
+    if (!document.hidden) return void ask();
+    document.addEventListener("visibilitychange", askWhenSeen, {
+      once: true,
+      signal: abort.signal,
+    });
+  };
+  const ask = async () => {
+    const began = performance.now();
+    const outcome = await fetchPath<Row>(path, abort.signal).catch((error: ApiError) => error);
+    if (abort.signal.aborted) return;
+    take(outcome);
+    const restMs = Math.max(everyMs, REST_PER_WORK * (performance.now() - began));
+    if (outcome instanceof ApiError && outcome.isPassing) timer = setTimeout(askWhenSeen, RETRY_MS);
+    else if (everyMs) timer = setTimeout(askWhenSeen, restMs);
+  };
+  void ask();
+  return () => {
+    abort.abort();
+    clearTimeout(timer);
+  };
+}
+
+/**
+ * A view's table, asked for again when its parameters change, and every `refreshMs` if that is not
+ * 0. With null for the parameters nothing is asked.
+ */
+export function useView<Row>(view: string, params: Patch | null, refreshMs = 0): Answer<Row> {
+  const path = params && viewPath(view, params);
+  const subject = `${view} ${params?.job}`;
+  const [last, setLast] = useState<Arrival<Row> | null>(null);
+  const asked = useStore(round);
+  const secret = useStore(token);
+
+  useLayoutEffect(() => {
+    if (path === null) return undefined;
+    return poll<Row>(path, refreshMs, (outcome) =>
+      setLast((before) => {
+        if (!(outcome instanceof ApiError)) return { path, subject, data: outcome, error: null };
+        const kept = outcome.isPassing && before?.path === path ? before.data : null;
+        return { path, subject, data: kept, error: outcome };
+      }),
+    );
+  }, [path, subject, refreshMs, asked, secret]);
+
+  const loading = path !== null && last?.path !== path;
+  useLayoutEffect(() => {
+    if (!loading) return undefined;
+    pending.set(pending.value + 1);
+    return () => pending.set(pending.value - 1);
+  }, [loading]);
+
+  const shown = path !== null && last?.subject === subject ? last : null;
+  return { data: shown?.data ?? null, error: loading ? null : (shown?.error ?? null), loading };
+}

@@ -1,0 +1,175 @@
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+
+import { useTheme } from "../theme";
+import { type ChartOption, createChart, type Instance } from "./echarts";
+import { type Item, itemCount, type Pixel, pixelOf } from "./items";
+import { Tip } from "./Tip";
+
+export type { ChartOption, Instance, Item };
+
+interface Props {
+  /** Its name for screen readers and tests. */
+  label: string;
+  /** Drawn afresh when it is another object, so make it with useMemo. */
+  option: ChartOption;
+  height: number;
+  /** What to say of the item under the pointer. ECharts' own tooltips are markup, and are not used. */
+  tip?: (item: Item) => ComponentChildren;
+  /** "axis" takes the nearest item along the axis, which suits lines and stacked bars. */
+  pointAt?: "item" | "axis";
+  /** A click, or Enter. */
+  onPick?: (item: Item) => void;
+  /** A right click, or the menu key. The point is in the window; `item` is null beside all items. */
+  onMenu?: (item: Item | null, x: number, y: number) => void;
+  /** The series that the arrow keys walk, and how many items Down moves on (negative: Up does). */
+  walk?: { series?: number; rowLength?: number };
+  /** Called for each new instance, which a change of theme makes. For events and actions. */
+  onReady?: (chart: Instance) => void;
+}
+
+interface Pointed extends Item {
+  /** In the window. */
+  at: Pixel;
+}
+
+/** Tests find the instance and an item's pixel on the chart's element. */
+interface Surface extends HTMLDivElement {
+  chart?: Instance;
+  pixelOf?: (item: Item) => Pixel | null;
+}
+
+function itemOf(event: unknown): Item | null {
+  const { seriesIndex, dataIndex, componentType } = event as Partial<Item> &
+    Record<string, unknown>;
+  const isItem =
+    seriesIndex != null && dataIndex != null && (componentType ?? "series") === "series";
+  return isItem ? { seriesIndex, dataIndex } : null;
+}
+
+function withDefaults(option: ChartOption, pointAt: Props["pointAt"]): ChartOption {
+  const own = Array.isArray(option.tooltip) ? undefined : option.tooltip;
+  const tooltip = { ...own, trigger: pointAt, showContent: false, renderMode: "richText" } as const;
+  return {
+    animation: false,
+    progressive: 0,
+    ...option,
+    tooltip: pointAt === "axis" ? tooltip : undefined,
+  };
+}
+
+export function Chart(props: Props) {
+  const { option, pointAt } = props;
+  const theme = useTheme();
+  const surface = useRef<Surface>(null);
+  const latest = useRef(props);
+  latest.current = props;
+  const mouse = useRef<Pixel>([0, 0]);
+  const current = useRef<Pointed | null>(null);
+  const [, redraw] = useState<Pointed | null>(null);
+  const point = useRef((item: Item | null, at = mouse.current) => {
+    current.current = item && { ...item, at };
+    redraw(current.current);
+  }).current;
+
+  useLayoutEffect(() => {
+    const element = surface.current!;
+    const chart = (element.chart = createChart(element, theme));
+    element.pixelOf = (item) => pixelOf(chart, item);
+    const byAxis = () => latest.current.pointAt === "axis";
+    chart.on("mousemove", (event) => void (byAxis() || point(itemOf(event))));
+    chart.on("mouseout", () => void (byAxis() || point(null)));
+    chart.on("updateAxisPointer", (event) => void (byAxis() && point(itemOf(event))));
+    chart.on("click", (event) => {
+      const item = itemOf(event);
+      if (item && !byAxis()) latest.current.onPick?.(item);
+    });
+    const observer = new ResizeObserver(() => {
+      const { clientWidth, clientHeight } = element;
+      if (clientWidth !== chart.getWidth() || clientHeight !== chart.getHeight()) chart.resize();
+    });
+    observer.observe(element);
+    latest.current.onReady?.(chart);
+    return () => {
+      observer.disconnect();
+      chart.dispose();
+    };
+  }, [theme, point]);
+
+  useLayoutEffect(() => {
+    const chart = surface.current!.chart!;
+    if (surface.current!.clientHeight !== chart.getHeight()) chart.resize();
+    chart.setOption(withDefaults(option, pointAt), { notMerge: true });
+    const item = current.current;
+    if (item && item.dataIndex >= itemCount(chart, item.seriesIndex)) point(null);
+  }, [option, pointAt, theme, point]);
+
+  const walkBy = (stride: number, from?: number) => {
+    const chart = surface.current!.chart!;
+    const seriesIndex = props.walk?.series ?? 0;
+    const count = itemCount(chart, seriesIndex);
+    const corner = surface.current!.getBoundingClientRect();
+    const start = from ?? (current.current ? current.current.dataIndex + stride : 0);
+    const step = current.current || from != null ? stride : 1;
+    for (let dataIndex = start; dataIndex >= 0 && dataIndex < count; dataIndex += step) {
+      const pixel = pixelOf(chart, { seriesIndex, dataIndex });
+      if (!pixel) continue;
+      chart.dispatchAction({ type: "downplay", seriesIndex });
+      chart.dispatchAction({ type: "highlight", seriesIndex, dataIndex });
+      return point({ seriesIndex, dataIndex }, [corner.x + pixel[0], corner.y + pixel[1]]);
+    }
+  };
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
+    const down = props.walk?.rowLength ?? 1;
+    const last = itemCount(surface.current!.chart!, props.walk?.series ?? 0) - 1;
+    const act = {
+      ArrowLeft: () => walkBy(-1),
+      ArrowRight: () => walkBy(1),
+      ArrowUp: () => walkBy(-down),
+      ArrowDown: () => walkBy(down),
+      Home: () => walkBy(1, 0),
+      End: () => walkBy(-1, last),
+      Enter: () => current.current && props.onPick?.(current.current),
+      Escape: () => point(null),
+    }[event.key];
+    if (!act) return;
+    event.preventDefault();
+    act();
+  };
+
+  const onContextMenu = (event: MouseEvent) => {
+    if (!props.onMenu) return;
+    event.preventDefault();
+    const item = current.current;
+    point(null);
+    props.onMenu(item, ...(item?.at ?? ([event.clientX, event.clientY] as Pixel)));
+  };
+
+  const pointed = current.current;
+  const said = pointed && props.tip?.(pointed);
+  return (
+    <div class="chart">
+      <div
+        ref={surface}
+        role="application"
+        aria-roledescription="chart"
+        aria-label={props.label}
+        tabIndex={0}
+        style={{ height: `${props.height}px` }}
+        onMouseMoveCapture={(event) => (mouse.current = [event.clientX, event.clientY])}
+        onMouseLeave={() => point(null)}
+        onBlur={() => point(null)}
+        onClick={() => pointAt === "axis" && current.current && props.onPick?.(current.current)}
+        onKeyDown={onKeyDown}
+        onContextMenu={onContextMenu}
+      />
+      {said && (
+        <Tip x={pointed.at[0]} y={pointed.at[1]}>
+          {said}
+        </Tip>
+      )}
+    </div>
+  );
+}

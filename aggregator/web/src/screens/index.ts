@@ -1,0 +1,19 @@
+import type { FunctionComponent } from "preact";
+
+import { Fleet } from "./fleet/Fleet";
+
+/** What a screen about one job is given. It can be spread into a view's parameters. */
+export type JobScope = { job: string; attempt: string | undefined };
+
+export type Screen = { id: string; title: string } & (
+  | { ofJob: FunctionComponent<JobScope>; hasSteps?: boolean }
+  | { page: FunctionComponent }
+);
+
+/**
+ * In the order of their tabs; the first is the home page. Above a screen `ofJob`, the shell offers
+ * the job, the attempt and, if it `hasSteps`, the parameter `step`.
+ */
+export const SCREENS: readonly [Screen, ...Screen[]] = [
+  { id: "fleet", title: "Fleet", page: Fleet },
+];

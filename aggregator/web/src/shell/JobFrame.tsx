@@ -1,0 +1,44 @@
+import type { FunctionComponent } from "preact";
+
+import { navigate, setParams, useParams } from "../router";
+import type { JobScope } from "../screens";
+import { AttemptPicker, JobPicker, StepPicker } from "../ui/pickers";
+import { State } from "../ui/State";
+
+/** A screen about one job, under the controls that choose it. */
+export function JobFrame(props: {
+  id: string;
+  ofJob: FunctionComponent<JobScope>;
+  hasSteps?: boolean;
+}) {
+  const { job, attempt, step } = useParams();
+  return (
+    <>
+      <div class="toolbar scope">
+        <JobPicker value={job} onChange={(name) => navigate(props.id, { job: name })} />
+        {job && (
+          <AttemptPicker
+            job={job}
+            value={attempt}
+            onChange={(number) => navigate(props.id, { attempt: number, step: null })}
+          />
+        )}
+        {job && props.hasSteps && (
+          <StepPicker
+            job={job}
+            attempt={attempt}
+            value={step}
+            onChange={(steps) => setParams({ step: steps })}
+          />
+        )}
+      </div>
+      {job ? (
+        <props.ofJob key={job} job={job} attempt={attempt} />
+      ) : (
+        <State kind="empty" title="No job is chosen">
+          Choose one above, or on the Fleet screen.
+        </State>
+      )}
+    </>
+  );
+}
