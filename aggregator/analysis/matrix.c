@@ -24,7 +24,23 @@ typedef struct {
 typedef struct {
     int64_t rank;
     int64_t place;
+    int64_t others; /* Further members that it stands for, whose traffic is in the same cell. */
 } member;
+
+/* The members of a group on one line of the receivers' axis. */
+typedef struct {
+    int64_t leader;
+    member first;
+    int64_t second_rank; /* Stands for the others when the first is the sender. */
+} line_members;
+
+/* A group's members by line, so that sending to each costs a step for each line and not for each
+ * member. */
+typedef struct {
+    cw_symbol group;
+    cw_map lines;  /* line_members */
+    bool is_whole; /* All are placed. */
+} audience;
 
 void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scope scope)
 {
@@ -32,7 +48,8 @@ void cw_matrix_init(cw_matrix *matrix, const cw_catalog *catalog, cw_matrix_scop
                           .cells = CW_MAP(cw_cell, CW_CELL_KEY_WORDS),
                           .by_link = CW_MAP(link_use, CW_CELL_KEY_WORDS + 1),
                           .hosts = CW_MAP(rank_host, 1),
-                          .lines = CW_MAP(host_line, 1)};
+                          .lines = CW_MAP(host_line, 1),
+                          .audiences = CW_MAP(audience, 1)};
     cw_places_init(&matrix->places, catalog);
     cw_routes_init(&matrix->routes, &matrix->places);
     CW_EACH (const cw_process, process, &catalog->processes.items) {
@@ -55,6 +72,9 @@ void cw_matrix_free(cw_matrix *matrix)
     cw_map_free(&matrix->by_link);
     cw_map_free(&matrix->hosts);
     cw_map_free(&matrix->lines);
+    CW_EACH (audience, each, &matrix->audiences.items)
+        cw_map_free(&each->lines);
+    cw_map_free(&matrix->audiences);
 }
 
 void cw_matrix_clear(cw_matrix *matrix)
@@ -69,8 +89,10 @@ cw_symbol cw_matrix_host(const cw_matrix *matrix, int64_t rank)
     return known ? known->host : CW_NULL;
 }
 
-static int64_t line_of(const cw_matrix *matrix, int64_t rank)
+static int64_t line_of(const cw_matrix *matrix, const cw_axis *axis, int64_t rank)
 {
+    if (axis)
+        return cw_axis_leader(axis, rank);
     cw_symbol host = matrix->scope.by_host ? cw_matrix_host(matrix, rank) : CW_NULL;
     const host_line *line = host == CW_NULL ? NULL : cw_map_find(&matrix->lines, &host);
     return line ? line->lowest_rank : rank;
@@ -92,17 +114,32 @@ static bool is_same(member a, member b)
     return a.rank != CW_NULL || b.rank != CW_NULL ? a.rank == b.rank : a.place == b.place;
 }
 
+static bool is_among(const cw_array *ranks, int64_t rank)
+{
+    return !ranks || cw_ranges_contain(ranks, rank);
+}
+
+static int64_t times(int64_t amount, member to)
+{
+    int64_t product;
+    if (amount == CW_NULL)
+        return CW_NULL;
+    return __builtin_mul_overflow(amount, to.others + 1, &product) ? INT64_MAX : product;
+}
+
 /* NULL if the scope leaves it out. */
 static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, member to, double share)
 {
     const cw_matrix_scope *scope = &matrix->scope;
-    if (!cw_passes(scope->rank, total->rank) && scope->rank != to.rank)
+    if ((!cw_passes(scope->rank, total->rank) && scope->rank != to.rank) ||
+        !is_among(scope->receivers, to.rank))
         return NULL;
     if (to.rank == total->rank && !scope->inner) {
         matrix->has_inner = true;
         return NULL;
     }
-    cw_cell_key key = {line_of(matrix, total->rank), line_of(matrix, to.rank), CW_NULL, CW_NULL};
+    cw_cell_key key = {line_of(matrix, scope->src_axis, total->rank),
+                       line_of(matrix, scope->dst_axis, to.rank), CW_NULL, CW_NULL};
     if (to.rank == CW_NULL) {
         key.group = total->group;
         key.place = to.place;
@@ -111,9 +148,9 @@ static cw_cell *add_to_cell(cw_matrix *matrix, const cw_link_total *total, membe
     cw_cell *cell = cw_map_insert(&matrix->cells, &key, &added);
     if (added)
         cell->count = cell->known_bytes = cell->time_ns = cell->link = CW_NULL;
-    cell->count = cw_sum(cell->count, total->count);
+    cell->count = cw_sum(cell->count, times(total->count, to));
     cell->timed_bytes += share * (double)cw_or(total->timed_bytes, 0);
-    cell->time_ns = cw_sum(cell->time_ns, total->time_ns);
+    cell->time_ns = cw_sum(cell->time_ns, times(total->time_ns, to));
     return cell;
 }
 
@@ -149,13 +186,14 @@ static void add_known(cw_matrix *matrix, const cw_link_total *total)
                  total->bytes);
 }
 
-/* The rank sends `parts` out of `whole` of each buffer. */
+/* The rank sends `parts` out of `whole` of each buffer, to each that `to` stands for. */
 static void add_share(cw_matrix *matrix, const cw_link_total *total, cw_pattern pattern, member to,
                       int64_t parts, int64_t whole)
 {
     cw_symbol link = routed_link(matrix, total, to);
     if (total->form & CW_LINK_BESIDE_NETWORK && cw_link_class_of(link) != CW_LINK_SDMA)
         return;
+    parts *= to.others + 1;
     cw_cell *cell = add_to_cell(matrix, total, to, (double)parts / (double)whole);
     if (!cell)
         return;
@@ -209,6 +247,52 @@ static bool add_to_tree(cw_matrix *matrix, const cw_link_total *total)
     return true;
 }
 
+static const audience *audience_of(cw_matrix *matrix, const cw_link_total *total, int64_t size)
+{
+    bool added;
+    audience *all = cw_map_insert(&matrix->audiences, &total->group, &added);
+    if (!added)
+        return all;
+    *all = (audience){total->group, CW_MAP(line_members, 1), true};
+    for (int64_t place = 0; place < size && all->is_whole; place++) {
+        member to = member_at(matrix, total, place);
+        all->is_whole = to.rank != CW_NULL;
+        if (!is_among(matrix->scope.receivers, to.rank))
+            continue;
+        int64_t leader = line_of(matrix, matrix->scope.dst_axis, to.rank);
+        line_members *line = cw_map_insert(&all->lines, &leader, &added);
+        if (added)
+            line->first = to;
+        else if (!line->first.others++)
+            line->second_rank = to.rank;
+    }
+    return all;
+}
+
+/* False if the members on a line may differ: in their link, or in whether the scope takes them. */
+static bool add_to_each_line(cw_matrix *matrix, const cw_link_total *total, int64_t size,
+                             int64_t whole)
+{
+    const cw_matrix_scope *scope = &matrix->scope;
+    if (scope->rank != CW_NULL || matrix->places.catalog->routes.items.count)
+        return false;
+    const audience *all = audience_of(matrix, total, size);
+    if (!all->is_whole)
+        return false;
+    int64_t own = is_among(scope->receivers, total->rank)
+                      ? line_of(matrix, scope->dst_axis, total->rank)
+                      : CW_NULL;
+    CW_EACH (const line_members, line, &all->lines.items) {
+        member to = line->first;
+        if (line->leader == own && !to.others--)
+            continue;
+        if (to.rank == total->rank)
+            to.rank = line->second_rank;
+        add_share(matrix, total, CW_PATTERN_DIRECT, to, 1, whole);
+    }
+    return true;
+}
+
 static void add_to_each(cw_matrix *matrix, const cw_link_total *total, int64_t size, int64_t whole)
 {
     /* Without the sender's own place, any of the unknown ones could be it. */
@@ -216,6 +300,8 @@ static void add_to_each(cw_matrix *matrix, const cw_link_total *total, int64_t s
         add_share(matrix, total, CW_PATTERN_DIRECT, (member){CW_NULL, CW_NULL}, size - 1, whole);
         return;
     }
+    if (add_to_each_line(matrix, total, size, whole))
+        return;
     for (int64_t place = 0; place < size; place++) {
         member to = member_at(matrix, total, place);
         if (to.rank != total->rank)
@@ -275,6 +361,8 @@ static void add_modelled(cw_matrix *matrix, const cw_link_total *total)
 
 void cw_matrix_add(cw_matrix *matrix, const cw_link_total *total)
 {
+    if (!is_among(matrix->scope.senders, total->rank))
+        return;
     if (total->form & CW_LINK_IS_PATTERN)
         add_modelled(matrix, total);
     else if (!(total->form & CW_LINK_REPORTED_BY_LINK))

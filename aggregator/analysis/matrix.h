@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "aggregator/analysis/axis.h"
 #include "aggregator/analysis/routes.h"
 #include "aggregator/analysis/summary.h"
 
@@ -45,6 +46,9 @@ typedef struct {
     int64_t rank; /* What it sends or receives; CW_NULL for all. */
     bool inner;   /* Also what a rank sends to itself. */
     bool by_host; /* A host's lowest rank stands for all its ranks. */
+    /* These are borrowed. */
+    const cw_array *senders, *receivers; /* cw_range; NULL for all. */
+    const cw_axis *src_axis, *dst_axis;  /* Unless NULL, they fold instead of `by_host`. */
 } cw_matrix_scope;
 
 typedef struct {
@@ -56,7 +60,7 @@ typedef struct {
     bool has_unsized;    /* A model was made for a group that may have more members. */
     bool has_inner;      /* The scope left out what a rank sent to itself. */
     bool has_routed, has_unrouted; /* A ring or tree was the library's own, or was assumed. */
-    cw_map by_link, hosts, lines;  /* Private. */
+    cw_map by_link, hosts, lines, audiences; /* Private. */
     cw_array hops;
 } cw_matrix;
 

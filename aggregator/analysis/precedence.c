@@ -187,3 +187,10 @@ void cw_void_replaced_losses(cw_catalog *catalog)
     }
     cw_precedence_free(&precedence);
 }
+
+bool cw_is_renamed(const cw_catalog *catalog, const cw_membership *member)
+{
+    const cw_rank *rank = cw_map_find(&catalog->ranks, &member->rank);
+    return member->op_origin != CW_NULL && cw_origin_is_profile(member->op_origin) &&
+           member->op_origin < rank->op_origin;
+}

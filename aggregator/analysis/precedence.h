@@ -21,3 +21,6 @@ bool cw_extent_of(cw_kind kind, const cw_record *record, int64_t source, cw_exte
 
 /* What a damaged file lacked is not lost once a whole form of it has come. */
 void cw_void_replaced_losses(cw_catalog *catalog);
+
+/* Whether a better form of the rank's capture has called the group by another id. */
+bool cw_is_renamed(const cw_catalog *catalog, const cw_membership *member);

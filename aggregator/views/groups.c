@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "aggregator/analysis/precedence.h"
 #include "aggregator/analysis/routes.h"
 #include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
@@ -59,14 +60,6 @@ static cw_error *write_group(cw_request *request, const listed_group *listed)
     return error;
 }
 
-/* A better form of the rank's capture has called the group by another id. */
-static bool is_renamed(const cw_catalog *catalog, const cw_membership *member)
-{
-    const cw_rank *rank = cw_map_find(&catalog->ranks, &member->rank);
-    return member->op_origin != CW_NULL && cw_origin_is_profile(member->op_origin) &&
-           member->op_origin < rank->op_origin;
-}
-
 static cw_error *write_communicator(cw_request *request, cw_communicator *logged)
 {
     cw_array ranks = {0};
@@ -116,7 +109,7 @@ static cw_error *list_groups(cw_request *request)
             continue;
         listed_group *listed = cw_map_insert(&groups, &member->group, NULL);
         listed->id = cw_request_text(request, member->group).text;
-        listed->is_current |= !is_renamed(catalog, member);
+        listed->is_current |= !cw_is_renamed(catalog, member);
     }
     cw_error *error = cw_request_each_band(request, filter, CW_WANT_OPS, count_ops, &groups);
     cw_array_sort(&groups.items, sizeof(listed_group), by_id);

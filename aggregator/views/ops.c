@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/links.h"
 #include "aggregator/views/caveats.h"
+#include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/op_name.h"
 #include "aggregator/views/op_rows.h"
@@ -202,7 +203,8 @@ const cw_view cw_ops_view = {
     .summary = "every operation on every rank, with whom it waited for",
     .example = "commwatch ops llama --step 40 --rank 4\ncommwatch ops llama --longest 10",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &longest_parameter),
+    CW_PARAMETERS(CW_FILTERS, &longest_parameter, CW_BASELINE_PARAMETERS),
     CW_COLUMNS(columns),
     .run = list_ops,
+    CW_VARIANTS(CW_BASELINE_VARIANTS(&cw_ops_baseline_view)),
 };

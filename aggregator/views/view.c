@@ -15,6 +15,7 @@ extern const cw_view cw_compare_view;
 extern const cw_view cw_slow_cards_view;
 extern const cw_view cw_advice_view;
 extern const cw_view cw_matrix_view;
+extern const cw_view cw_heat_map_view;
 extern const cw_view cw_bandwidth_view;
 extern const cw_view cw_links_view;
 extern const cw_view cw_overlap_view;
@@ -26,6 +27,7 @@ extern const cw_view cw_timeline_view;
 extern const cw_view cw_steps_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
+extern const cw_view cw_choices_view;
 extern const cw_view cw_attempts_view;
 extern const cw_view cw_storage_view;
 extern const cw_view cw_status_view;
@@ -42,6 +44,7 @@ const cw_view *const cw_views[] = {
     &cw_slow_cards_view,
     &cw_advice_view,
     &cw_matrix_view,
+    &cw_heat_map_view,
     &cw_bandwidth_view,
     &cw_links_view,
     &cw_overlap_view,
@@ -53,6 +56,7 @@ const cw_view *const cw_views[] = {
     &cw_steps_view,
     &cw_ranks_view,
     &cw_groups_view,
+    &cw_choices_view,
     &cw_attempts_view,
     &cw_storage_view,
     &cw_status_view,

@@ -202,3 +202,20 @@ def test_two_forms_of_one_capture_do_not_differ(local, corpus):
     rows = local.view("durations", "db", "--baseline", "text")
     assert pick(rows, "diff_elapsed_ms") == approx([0] * 4, abs=1e-3)
     assert all(row["paired_by"] for row in local.view("groups", "db", "--baseline", "text"))
+
+
+def test_operations_pair_by_their_place_among_their_like(load):
+    def calls(name, first, lengths, *more):
+        ops = [op(0, first + n, 10 * n, 10 * n + took, group=name) for n, took in enumerate(lengths)]
+        return load([group([0], name, role="dp"), *ops, *more])
+
+    before = calls("old", 0, [1, 2, 3], op(0, 9, 5, 6, "barrier", "old"))
+    after = calls("new", 40, [4, 1])
+    rows = after("ops", "--baseline", before.name)
+    assert sides(rows, "elapsed_ms", "group", "nth", "name", "baseline_name") == [
+        ("new", 1, "all_reduce#40", "all_reduce#0", 4, 1, 3),
+        ("new", 2, "all_reduce#41", "all_reduce#1", 1, 2, -1),
+        ("new", 1, None, "barrier#9", None, 1, -1),
+        ("new", 3, None, "all_reduce#2", None, 3, -3),
+    ]
+    assert "pair by order" in after.said("ops", "--baseline", before.name, "--longest", 1, status=2)

@@ -11,13 +11,51 @@ typedef struct {
     cw_sides sides;
     cw_join join;
     const cw_view *view; /* What the query would show without a baseline. */
-    cw_array cells;
+    cw_array columns, cells;
+    cw_map runs; /* op_run, of the side that is being read. */
 } joining;
+
+/* Names and numbers change between runs, so operations pair by their place among their like. */
+typedef struct {
+    int64_t rank;
+    cw_symbol group, type;
+    int64_t count;
+} op_run;
+
+static const cw_column nth_column = {"nth", CW_VALUE_INT, "",
+                                     "its place among the rank's of that group and type, from 1"};
+
+static bool pairs_ops(const joining *j)
+{
+    return j->columns.count > j->view->column_count;
+}
+
+static const cw_value *cell_named(const joining *j, const char *name)
+{
+    size_t i = 0;
+    while (strcmp(j->view->columns[i].name, name) != 0)
+        i++;
+    return CW_AT(&j->cells, cw_value, i);
+}
+
+static const cw_value *with_nth(joining *j)
+{
+    op_run key = {cell_named(j, "rank")->integer, cw_symbol_of(cell_named(j, "group")->text),
+                  cw_symbol_of(cell_named(j, "op")->text)};
+    op_run *run = cw_map_insert(&j->runs, &key, NULL);
+    *CW_PUSH(&j->cells, cw_value) = cw_int(++run->count);
+    return j->cells.items;
+}
 
 static cw_error *take_job_row(cw_sink *sink, const cw_value *cells)
 {
     joining *j = ((cw_side *)sink)->context;
-    return cw_join_add_job(&j->join, cells);
+    if (!pairs_ops(j))
+        return cw_join_add_job(&j->join, cells);
+    j->cells.count = 0;
+    for (size_t i = 0; i < j->view->column_count; i++)
+        *CW_PUSH(&j->cells, cw_value) = cells[i];
+    return cw_join_add_job(&j->join, with_nth(j));
 }
 
 /* A group goes by the id that it has in the job. */
@@ -33,13 +71,14 @@ static cw_error *take_baseline_row(cw_sink *sink, const cw_value *cells)
             is_group ? cw_partner_id(&j->sides, side, cw_symbol_of(cells[i].text)) : NULL;
         *CW_PUSH(&j->cells, cw_value) = partner ? cw_text(partner) : cells[i];
     }
-    return cw_join_add_baseline(&j->join, j->cells.items);
+    return cw_join_add_baseline(&j->join, pairs_ops(j) ? with_nth(j) : j->cells.items);
 }
 
 static cw_error *run_side(joining *j, cw_side *side, cw_error *(*take)(cw_sink *, const cw_value *))
 {
     side->sink.row = take;
     side->context = j;
+    cw_map_clear(&j->runs);
     return side->lacks_calls ? NULL : j->view->run(&side->request);
 }
 
@@ -74,7 +113,11 @@ static cw_error *join_sides(joining *j, cw_request *request)
     j->view = cw_view_variant(cw_view_find(request->query->view), &j->sides.job.query);
     if (j->join.rules->shifted)
         CW_TRY(find_step_shift(&j->sides, &j->join.shift));
-    CW_TRY(cw_join_begin(&j->join, j->view->columns, j->view->column_count));
+    for (size_t i = 0; i < j->view->column_count; i++)
+        *CW_PUSH(&j->columns, cw_column) = j->view->columns[i];
+    if (j->join.rules->keys[CW_MOST_KEYS - 1] == nth_column.name)
+        *CW_PUSH(&j->columns, cw_column) = nth_column;
+    CW_TRY(cw_join_begin(&j->join, j->columns.items, j->columns.count));
     CW_TRY(run_side(j, &j->sides.baseline, take_baseline_row));
     CW_TRY(run_side(j, &j->sides.job, take_job_row));
     CW_TRY(cw_join_finish(&j->join));
@@ -88,12 +131,14 @@ static cw_error *join_sides(joining *j, cw_request *request)
 
 static cw_error *answer_joined(cw_request *request, cw_join join)
 {
-    joining j = {.join = join};
+    joining j = {.join = join, .runs = CW_MAP(op_run, 3)};
     j.join.out = request->sink;
     cw_error *error = join_sides(&j, request);
     cw_sides_close(&j.sides);
     cw_join_free(&j.join);
+    cw_array_free(&j.columns);
     cw_array_free(&j.cells);
+    cw_map_free(&j.runs);
     return error;
 }
 
@@ -116,9 +161,11 @@ static cw_error *join_matrix(cw_request *request)
                            .others_stand_in = true,
                            .shown = {chosen, "size_mb", "time_ms", "bandwidth_gb_s", "transport",
                                      "basis", "src_host", "dst_host", "op_name"}};
-    return answer_joined(
+    cw_error *error = answer_joined(
         request,
         (cw_join){.rules = &rules, .keeps = is_visible, .context = &options, .judged = chosen});
+    cw_matrix_options_free(&options);
+    return error;
 }
 
 static cw_error *join_durations(cw_request *request)
@@ -135,6 +182,17 @@ static cw_error *join_op_stats(cw_request *request)
     static const cw_join_rules rules = {.keys = {"rank", "op"},
                                         .sorted_keys = 1,
                                         .shown = {"total_us", "count", "avg_us", "max_us"}};
+    return answer_joined(request, (cw_join){.rules = &rules});
+}
+
+static cw_error *join_ops(cw_request *request)
+{
+    if (cw_query_argument(request->query, "longest"))
+        return cw_error_new(CW_USAGE,
+                            "longest cannot have a baseline, as operations pair by order");
+    cw_join_rules rules = {.keys = {"rank", "group", "op", nth_column.name},
+                           .sorted_keys = 1,
+                           .shown = {"elapsed_ms", "transit_ms", "wait_ms", "name"}};
     return answer_joined(request, (cw_join){.rules = &rules});
 }
 
@@ -156,4 +214,5 @@ static cw_error *join_overlap(cw_request *request)
 const cw_view cw_matrix_baseline_view = {JOINED(join_matrix), .layout = CW_LAYOUT_MATRIX};
 const cw_view cw_durations_baseline_view = {JOINED(join_durations)};
 const cw_view cw_op_stats_baseline_view = {JOINED(join_op_stats)};
+const cw_view cw_ops_baseline_view = {JOINED(join_ops)};
 const cw_view cw_overlap_baseline_view = {JOINED(join_overlap)};

@@ -4,7 +4,7 @@
 #include "aggregator/views/compare/sides.h"
 
 extern const cw_view cw_matrix_baseline_view, cw_durations_baseline_view, cw_op_stats_baseline_view,
-    cw_overlap_baseline_view, cw_groups_baseline_view;
+    cw_overlap_baseline_view, cw_groups_baseline_view, cw_ops_baseline_view;
 
 /* clang-format off */
 #define CW_BASELINE_VARIANTS(view)                                                                 \

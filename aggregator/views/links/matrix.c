@@ -49,6 +49,7 @@ static cw_error *list_cells(cw_request *request)
     for (size_t i = 0; i < answer.notes.count && !error; i++)
         error = cw_request_note(request, "%s", *CW_AT(&answer.notes, char *, i));
     cw_matrix_answer_free(&answer);
+    cw_matrix_options_free(&options);
     return error;
 }
 

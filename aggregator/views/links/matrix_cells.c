@@ -189,8 +189,17 @@ static void add_totals(lister *l, cw_summary *summary)
     }
 }
 
+static const cw_array *unless_empty(const cw_array *ranks)
+{
+    return ranks->count ? ranks : NULL;
+}
+
 static cw_error *add_band(lister *l, int64_t band)
 {
+    const cw_array *senders = l->matrix.scope.senders;
+    if (senders &&
+        !cw_ranges_meet(senders, (cw_range){band * CW_BAND_RANKS, (band + 1) * CW_BAND_RANKS}))
+        return NULL;
     cw_summary summary;
     cw_summary_init(&summary, CW_WANT_LINKS);
     cw_error *error = cw_select_band(l->dataset, band, &l->senders, &summary);
@@ -212,10 +221,11 @@ static cw_error *list_bands(lister *l)
         CW_TRY(cw_scan_plan(l->dataset, &l->senders, true, &l->scan));
     cw_array bands = {0};
     cw_dataset_list_bands(l->dataset, CW_NULL, &bands);
+    bool is_folded = l->options->by_host || l->options->src_axis;
     cw_error *error = NULL;
     for (size_t i = 0; i < bands.count && !error; i++) {
         error = add_band(l, *CW_AT(&bands, int64_t, i));
-        if (!error && (!l->options->by_host || i + 1 == bands.count))
+        if (!error && (!is_folded || i + 1 == bands.count))
             error = l->options->pick == CW_NULL ? offer_totals(l) : offer_picks(l);
     }
     cw_array_free(&bands);
@@ -302,7 +312,10 @@ cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
     lister l = {dataset, *filter, options, emit, context, answer};
     l.senders.rank = CW_NULL;
     cw_matrix_init(&l.matrix, &dataset->catalog,
-                   (cw_matrix_scope){filter->rank, options->inner, options->by_host});
+                   (cw_matrix_scope){filter->rank, options->inner, options->by_host,
+                                     unless_empty(&options->senders),
+                                     unless_empty(&options->receivers), options->src_axis,
+                                     options->dst_axis});
     cw_picker_init(&l.picker, options->pick);
     cw_error *error = list_bands(&l);
     note_gaps(&l);

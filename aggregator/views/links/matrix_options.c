@@ -19,6 +19,8 @@ const cw_parameter cw_by_host_parameter = {"by", "rank|host", "what rows and col
 const cw_parameter cw_inner_parameter = {"inner", NULL, "add what ranks send to themselves"};
 const cw_parameter cw_unplaced_parameter = {"unplaced", NULL,
                                             "add traffic whose receiver's rank is not known"};
+const cw_parameter cw_src_parameter = {"src", "RANKS", "only these senders, such as 0:7,16"};
+const cw_parameter cw_dst_parameter = {"dst", "RANKS", "only these receivers"};
 
 /* The N of "topN", or 0 if the text is something else. */
 static int64_t number_after(const char *text, const char *word)
@@ -79,7 +81,38 @@ static cw_error *read_range(const cw_query *query, cw_matrix_options *options)
     return NULL;
 }
 
-cw_error *cw_read_matrix_options(const cw_request *request, cw_matrix_options *options)
+/* CW_NULL if no rank is next. */
+static int64_t take_rank(const char **text)
+{
+    if (!isdigit((unsigned char)**text))
+        return CW_NULL;
+    char *end;
+    int64_t rank = strtoll(*text, &end, 10);
+    *text = end;
+    return rank < CW_MAX_RANKS ? rank : CW_NULL;
+}
+
+static cw_error *read_ranks(const cw_query *query, const char *name, cw_array *ranks)
+{
+    const char *text = cw_query_argument(query, name);
+    for (const char *next = text; next; next = *next ? next + 1 : NULL) {
+        int64_t first = take_rank(&next), last = first;
+        if (*next == ':') {
+            next++;
+            last = take_rank(&next);
+        }
+        if (first == CW_NULL || last < first || (*next && *next != ','))
+            return cw_error_new(CW_USAGE,
+                                "%s must be ranks and ranges of them, such as 0:7,16, not '%s'",
+                                name, text);
+        cw_array fresh = {0};
+        cw_ranges_add(ranks, (cw_range){first, last + 1}, &fresh);
+        cw_array_free(&fresh);
+    }
+    return NULL;
+}
+
+static cw_error *read_options(const cw_request *request, cw_matrix_options *options)
 {
     const char *by = cw_query_argument(request->query, "by");
     options->by_host = by && strcmp(by, "host") == 0;
@@ -89,5 +122,22 @@ cw_error *cw_read_matrix_options(const cw_request *request, cw_matrix_options *o
     CW_TRY(read_value(cw_query_argument(request->query, "value"), &options->value));
     CW_TRY(read_range(request->query, options));
     CW_TRY(cw_request_switch(request, "inner", &options->inner));
-    return cw_request_switch(request, "unplaced", &options->unplaced);
+    CW_TRY(cw_request_switch(request, "unplaced", &options->unplaced));
+    CW_TRY(read_ranks(request->query, cw_src_parameter.name, &options->senders));
+    return read_ranks(request->query, cw_dst_parameter.name, &options->receivers);
+}
+
+cw_error *cw_read_matrix_options(const cw_request *request, cw_matrix_options *options)
+{
+    *options = (cw_matrix_options){0};
+    cw_error *error = read_options(request, options);
+    if (error)
+        cw_matrix_options_free(options);
+    return error;
+}
+
+void cw_matrix_options_free(cw_matrix_options *options)
+{
+    cw_array_free(&options->senders);
+    cw_array_free(&options->receivers);
 }
