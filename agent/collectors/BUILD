@@ -23,7 +23,10 @@ cc_library(
         "job_name.h",
         "rank_variables.h",
     ],
-    visibility = ["//cli:__pkg__"],
+    visibility = [
+        "//agent/importers:__pkg__",
+        "//cli:__pkg__",
+    ],
 )
 
 cc_library(

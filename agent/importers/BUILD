@@ -10,6 +10,8 @@ cc_library(
             "follow.h",
             "importer.h",
             "nccl/log.h",
+            "rapidsmpf/owner.h",
+            "rapidsmpf/statistics.h",
         ],
     ),
     hdrs = [
@@ -17,9 +19,12 @@ cc_library(
         "follow.h",
         "importer.h",
         "nccl/log.h",
+        "rapidsmpf/owner.h",
+        "rapidsmpf/statistics.h",
     ],
     visibility = ["//:above_agent"],
     deps = [
+        "//agent/collectors:rank_variables",
         "//common",
         "//proto",
         "//third_party:csv",

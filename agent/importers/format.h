@@ -23,6 +23,7 @@ extern const cw_importer cw_events_importer;
 extern const cw_importer cw_kineto_importer;
 extern const cw_importer cw_msmonitor_importer;
 extern const cw_importer cw_nccl_importer;
+extern const cw_importer cw_rapidsmpf_importer;
 extern const cw_importer cw_recorder_importer;
 
 /* A file that a cw_capture_importer has taken. */
@@ -66,9 +67,10 @@ extern const cw_capture_importer cw_ascend_importer;
 /* Ends with NULL. */
 extern const cw_capture_importer *const cw_capture_importers[];
 
-/* What a file is. At most one of the importers is set. */
+/* What a file is. `importer` and `capture_importer` are not both set. */
 typedef struct {
     const cw_importer *importer;
+    const cw_importer *second_importer; /* For other lines of the file. It reads files together. */
     const cw_capture_importer *capture_importer;
     const void *format; /* As in cw_claimed_file. */
     const char *why;    /* Static text, if neither is set. */

@@ -1,12 +1,13 @@
 #include <string.h>
 
 #include "agent/importers/format.h"
+#include "agent/importers/nccl/log_line.h"
 #include "agent/importers/nccl/relatives.h"
 #include "common/memory.h"
 
 static const cw_importer *const importers[] = {
     &cw_events_importer,   &cw_msmonitor_importer, &cw_kineto_importer,
-    &cw_recorder_importer, &cw_nccl_importer,
+    &cw_recorder_importer, &cw_nccl_importer,      &cw_rapidsmpf_importer,
 };
 
 const cw_capture_importer *const cw_capture_importers[] = {
@@ -70,6 +71,16 @@ static bool look_at(cw_bytes head, const char *path, cw_recognition *found)
     return false;
 }
 
+/* A job's output may hold both NCCL's log and RapidsMPF's reports, which come at its end. */
+static const cw_importer *other_in_output(cw_input *input, const cw_importer *first)
+{
+    if (first != &cw_nccl_importer || !cw_log_recognise(cw_input_peek(input, head_sizes[0])))
+        return NULL;
+    cw_bytes head = cw_input_peek(input, head_sizes[1]);
+    return cw_rapidsmpf_importer.recognise(head, &(const char *){NULL}) ? &cw_rapidsmpf_importer
+                                                                        : NULL;
+}
+
 cw_recognition cw_recognise(cw_input *input, const char *path)
 {
     cw_path_kind kind;
@@ -80,15 +91,18 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
         return found;
     size_t looks = profiler ? 1 : CW_COUNT(head_sizes);
     for (size_t look = 0; look < looks && !found.why; look++) {
-        if (look_at(cw_input_peek(input, head_sizes[look]), path, &found))
+        if (look_at(cw_input_peek(input, head_sizes[look]), path, &found)) {
+            found.second_importer = other_in_output(input, found.importer);
             return found;
+        }
     }
     found.format = profiler ? profiler->recognise_name(path) : NULL;
     if (found.format)
         found.capture_importer = profiler;
     if (!found.why)
         found.why = "not a known format (an Ascend capture, a PyTorch trace or Flight Recorder "
-                    "dump, a log of NCCL or its Inspector, or an events file, which has one JSON "
+                    "dump, a log of NCCL or its Inspector, RapidsMPF's statistics, or an events "
+                    "file, which has one JSON "
                     "object on each line, with a \"type\" and a \"rank\")";
     return found;
 }

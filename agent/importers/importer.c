@@ -136,6 +136,9 @@ static cw_error *read_input(import_state *run, const cw_listed_file *file, const
         if (is_pipe(file) && path == file->path)
             CW_TRY(copy_pipe(run, input, &path));
         add_claim(run, file, path, &found);
+        if (found.second_importer)
+            *CW_PUSH(&run->claims, claim) =
+                (claim){found.second_importer, .file = {name_of(file), path}};
         return NULL;
     }
     cw_path_kind kind;
