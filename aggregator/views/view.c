@@ -24,6 +24,7 @@ extern const cw_view cw_op_stats_view;
 extern const cw_view cw_ops_view;
 extern const cw_view cw_tasks_view;
 extern const cw_view cw_timeline_view;
+extern const cw_view cw_lanes_view;
 extern const cw_view cw_steps_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
@@ -53,6 +54,7 @@ const cw_view *const cw_views[] = {
     &cw_ops_view,
     &cw_tasks_view,
     &cw_timeline_view,
+    &cw_lanes_view,
     &cw_steps_view,
     &cw_ranks_view,
     &cw_groups_view,

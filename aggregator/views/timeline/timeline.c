@@ -45,8 +45,7 @@ static cw_error *write_op(lister *l, const cw_op *op)
 {
     cw_timeline *timeline = &l->timeline;
     const cw_timeline_rank *rank = cw_map_find(&timeline->ranks, &op->rank);
-    bool is_anchor = op->end_ns != CW_NULL && op->end_ns == rank->anchor_end_ns &&
-                     cw_filter_takes_call(&timeline->anchor, op);
+    bool is_anchor = cw_timeline_is_anchor(timeline, rank, op);
     char *name = cw_op_name(&l->symbols, op->name, op->type, op->seq);
     cw_error *error = CW_ROW(
         timeline->request, columns, cw_int(op->rank), cw_request_text(timeline->request, op->group),

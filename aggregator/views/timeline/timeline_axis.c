@@ -9,7 +9,7 @@
 
 enum {
     /* Up to this many operations, clocks come from the whole attempt and no filter changes them. */
-    SMALL_ATTEMPT_OPS = 500000,
+    SMALL_ATTEMPT_OPS = 100000,
     MOST_SCANNED_OPS = 2000000,
 };
 

@@ -9,7 +9,10 @@
 #include "aggregator/views/timeline/timeline_axis.h"
 
 enum {
-    DEFAULT_LIMIT = 200000
+    DEFAULT_LIMIT = 200000,
+    PICTURE_OPS = 20000,
+    PICTURE_OPS_ON_A_RANK = 300,
+    PICTURE_READ_OPS = 100000,
 };
 
 const cw_parameter cw_align_parameter = {
@@ -72,9 +75,13 @@ cw_error *cw_timeline_visit(cw_timeline *timeline, const cw_timeline_visitor *vi
         int64_t band = cw_band_of(ranks[i].rank);
         uint32_t shown = 0, with_ops = 0;
         for (; i < timeline->ranks.items.count && cw_band_of(ranks[i].rank) == band; i++) {
+            if (!cw_timeline_visits(timeline, ranks[i].rank))
+                continue;
             shown |= bit_of(ranks[i].rank);
             with_ops |= ranks[i].quota ? bit_of(ranks[i].rank) : 0;
         }
+        if (!shown)
+            continue;
         v.unfinished = with_ops ? with_ops : shown;
         cw_error *error =
             cw_select_band_ops(&timeline->request->data, band, shown, &timeline->filter, &inner);
@@ -152,19 +159,41 @@ static cw_error *keep_last_steps(cw_timeline *timeline, double share)
     return error;
 }
 
-static cw_error *apply_limit(cw_timeline *timeline, int64_t limit)
+/* Lowers `*wanted`, unless the query has said how much of the `all` operations it wants. */
+static cw_error *fit_picture(const cw_timeline *timeline, int64_t all, int64_t *wanted)
 {
-    int64_t all, count;
+    const cw_filter *filter = &timeline->filter;
+    if (filter->first_step != CW_NULL || cw_filter_has_times(filter) || filter->seq != CW_NULL ||
+        cw_query_argument(timeline->request->query, cw_limit_parameter.name))
+        return NULL;
+    int64_t ranks = (int64_t)timeline->ranks.items.count, in_job = 0;
+    cw_bounds bounds;
+    if (ranks > 1) /* Aligning their clocks reads every rank and group of those steps. */
+        CW_TRY(cw_select_extent(&timeline->request->data, &bounds, &in_job));
+    *wanted = cw_min(PICTURE_OPS, PICTURE_OPS_ON_A_RANK * ranks);
+    if (in_job > PICTURE_READ_OPS)
+        *wanted = cw_min(*wanted, (int64_t)((double)all * PICTURE_READ_OPS / (double)in_job));
+    return NULL;
+}
+
+/* Drops earlier steps to come near what is wanted, and cuts into one only to keep to `limit`. */
+static cw_error *apply_limit(cw_timeline *timeline, int64_t limit, bool is_picture)
+{
+    int64_t all, count, wanted = limit;
     CW_TRY(count_ops(timeline, &all));
-    if (!limit || all <= limit)
+    if (is_picture)
+        CW_TRY(fit_picture(timeline, all, &wanted));
+    if (!limit || all <= wanted)
         return NULL;
     cw_filter *filter = &timeline->filter, asked = *filter;
-    CW_TRY(keep_last_steps(timeline, (double)limit / (double)all));
+    CW_TRY(keep_last_steps(timeline, (double)wanted / (double)all));
     CW_TRY(count_ops(timeline, &count));
     if (!count) { /* What was asked for lies in earlier steps. */
         *filter = asked;
         CW_TRY(count_ops(timeline, &count));
     }
+    if (count == all && all <= limit)
+        return NULL;
     /* A step that is a little too large is better whole. */
     bool is_cut = count == all || count / 2 > limit;
     CW_EACH (cw_timeline_rank, rank, &timeline->ranks.items) {
@@ -209,11 +238,12 @@ static cw_error *survey_record(void *context, cw_timeline_rank *rank, cw_kind ki
     return NULL;
 }
 
-cw_error *cw_timeline_plan(cw_timeline *timeline, cw_request *request, bool with_records)
+static cw_error *plan(cw_timeline *timeline, cw_request *request, bool with_records,
+                      bool is_picture)
 {
-    *timeline = (cw_timeline){
-        request, with_records, request->filter, cw_everything, CW_MAP(cw_timeline_rank, 1),
-        CW_NULL, CW_NULL};
+    *timeline = (cw_timeline){request,         with_records,  {0, CW_MAX_RANKS},
+                              request->filter, cw_everything, CW_MAP(cw_timeline_rank, 1),
+                              CW_NULL,         CW_NULL};
     const char *clocks = cw_query_argument(request->query, cw_clocks_parameter.name);
     const char *anchor = cw_query_argument(request->query, cw_align_parameter.name);
     bool is_raw = clocks && strcmp(clocks, "raw") == 0;
@@ -225,7 +255,7 @@ cw_error *cw_timeline_plan(cw_timeline *timeline, cw_request *request, bool with
         return cw_error_new(CW_USAGE, "limit must be 0 or more, not %ld", (long)limit);
 
     list_ranks(timeline);
-    CW_TRY(apply_limit(timeline, limit));
+    CW_TRY(apply_limit(timeline, limit, is_picture));
     CW_TRY(cw_timeline_visit(timeline, &(cw_timeline_visitor){survey_op, survey_record}));
     if (!is_raw)
         CW_TRY(cw_timeline_align_clocks(timeline));
@@ -237,6 +267,16 @@ cw_error *cw_timeline_plan(cw_timeline *timeline, cw_request *request, bool with
         timeline->end_ns = cw_max(timeline->end_ns, cw_clock_line_at(&rank->line, rank->last_ns));
     }
     return NULL;
+}
+
+cw_error *cw_timeline_plan(cw_timeline *timeline, cw_request *request, bool with_records)
+{
+    return plan(timeline, request, with_records, false);
+}
+
+cw_error *cw_timeline_plan_picture(cw_timeline *timeline, cw_request *request, bool with_records)
+{
+    return plan(timeline, request, with_records, true);
 }
 
 void cw_timeline_free(cw_timeline *timeline)

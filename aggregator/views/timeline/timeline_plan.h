@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/analysis/clocks.h"
+#include "aggregator/analysis/ranges.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/request.h"
 
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     cw_request *request;
     bool with_records;         /* Step marks and compute are shown, besides operations. */
+    cw_range visited;          /* The ranks that a visit reads: at first, all. */
     cw_filter filter;          /* The request's, perhaps with fewer steps. */
     cw_filter anchor;          /* What --align names, if any rank has an anchor. */
     cw_map ranks;              /* cw_timeline_rank, in order. */
@@ -34,6 +36,12 @@ extern const cw_parameter cw_align_parameter, cw_clocks_parameter, cw_limit_para
  * timeline even if this fails. */
 CW_MUST_USE cw_error *cw_timeline_plan(cw_timeline *timeline, cw_request *request,
                                        bool with_records);
+
+/* The same for a picture. Unless the query has steps, times or a limit, it keeps only as many of
+ * the last steps as can be taken in at a look. */
+CW_MUST_USE cw_error *cw_timeline_plan_picture(cw_timeline *timeline, cw_request *request,
+                                               bool with_records);
+
 void cw_timeline_free(cw_timeline *timeline);
 
 typedef struct {
@@ -47,6 +55,19 @@ typedef struct {
 
 /* Visits all that is shown, band by band. */
 CW_MUST_USE cw_error *cw_timeline_visit(cw_timeline *timeline, const cw_timeline_visitor *visitor);
+
+static inline bool cw_timeline_visits(const cw_timeline *timeline, int64_t rank)
+{
+    return rank >= timeline->visited.first && rank < timeline->visited.end;
+}
+
+/* Whether it is the rank's operation that --align names. */
+static inline bool cw_timeline_is_anchor(const cw_timeline *timeline, const cw_timeline_rank *rank,
+                                         const cw_op *op)
+{
+    return op->end_ns != CW_NULL && op->end_ns == rank->anchor_end_ns &&
+           cw_filter_takes_call(&timeline->anchor, op);
+}
 
 /* A rank's time as nanoseconds after the origin. */
 static inline int64_t cw_timeline_at(const cw_timeline *timeline, const cw_timeline_rank *rank,

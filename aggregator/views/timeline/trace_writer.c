@@ -1,7 +1,5 @@
 #include "aggregator/views/timeline/trace_writer.h"
 
-#include <string.h>
-
 #include "aggregator/analysis/phrase.h"
 #include "aggregator/views/values.h"
 
@@ -49,13 +47,6 @@ void cw_trace_writer_free(cw_trace_writer *writer)
     forget_tracks(writer);
 }
 
-const char *cw_track_name(cw_track_kind kind)
-{
-    static const char *const names[] = {"Steps", "Computing", "Communication",
-                                        "Communication(Not Overlapped)", "Free"};
-    return names[kind];
-}
-
 static thread *free_thread(cw_trace_writer *writer, cw_track track, int64_t start_ns)
 {
     used_track *used = cw_map_insert(&writer->tracks, &track, NULL);
@@ -100,27 +91,9 @@ static cw_error *name_process(cw_trace_writer *writer, int64_t rank)
                           cw_keyed("sort_index", cw_int(rank)));
 }
 
-static cw_phrase title_of(const cw_request *request, const cw_track *track)
-{
-    if (track->kind < CW_TRACK_STREAM)
-        return cw_phrase_of("%s", cw_track_name(track->kind));
-    if (track->kind == CW_TRACK_STREAM)
-        return track->number == CW_NULL ? cw_phrase_of("Compute")
-                                        : cw_phrase_of("Compute stream %ld", (long)track->number);
-    const cw_group *group = cw_map_find(&request->data.catalog.groups, &track->group);
-    cw_phrase title = cw_phrase_of("Group %s", cw_request_text(request, track->group).text);
-    const char *role = cw_request_text(request, group->role).text;
-    if (role && !strstr(title.text, role))
-        title = cw_phrase_of("%s (%s)", title.text, role);
-    if (track->kind == CW_TRACK_GROUP)
-        return title;
-    return track->number == CW_NULL ? cw_phrase_of("%s Tasks", title.text)
-                                    : cw_phrase_of("%s Plane %ld", title.text, (long)track->number);
-}
-
 static cw_error *name_threads(cw_trace_writer *writer, const used_track *used, int64_t *place)
 {
-    cw_phrase title = title_of(writer->timeline->request, &used->track);
+    cw_phrase title = cw_track_title(writer->timeline->request, &used->track);
     for (size_t i = 0; i < used->threads.count; i++) {
         int64_t id = CW_AT(&used->threads, thread, i)->id;
         cw_phrase name = i ? cw_phrase_of("%s #%zu", title.text, i + 1) : title;

@@ -3,32 +3,7 @@
  * takes as many threads as it needs for none of its slices to overlap. */
 #pragma once
 
-#include "aggregator/views/timeline/timeline_plan.h"
-
-/* In the order in which a viewer shows them. */
-typedef enum {
-    CW_TRACK_STEPS,
-    CW_TRACK_COMPUTING,
-    CW_TRACK_COMMUNICATION,
-    CW_TRACK_NOT_OVERLAPPED,
-    CW_TRACK_FREE,
-    CW_TRACK_STREAM,
-    CW_TRACK_GROUP,
-    CW_TRACK_PLANE,
-} cw_track_kind;
-
-typedef struct {
-    int64_t rank;
-    cw_symbol group; /* Of a group or a plane; otherwise CW_NULL. */
-    int64_t kind;
-    int64_t number; /* Of a stream or a plane, if it has one; otherwise CW_NULL. */
-} cw_track;
-
-typedef struct {
-    const char *name, *category;
-    int64_t start_ns, end_ns; /* After the origin. */
-    cw_value args;
-} cw_slice;
+#include "aggregator/views/timeline/slices.h"
 
 typedef struct {
     cw_timeline *timeline; /* Borrowed. */
@@ -43,9 +18,6 @@ extern const cw_column cw_trace_columns[CW_TRACE_COLUMN_COUNT];
 
 void cw_trace_writer_init(cw_trace_writer *writer, cw_timeline *timeline);
 void cw_trace_writer_free(cw_trace_writer *writer);
-
-/* For a track that is not a stream, a group or a plane. */
-const char *cw_track_name(cw_track_kind kind);
 
 CW_MUST_USE cw_error *cw_trace_write_slice(cw_trace_writer *writer, cw_track track,
                                            const cw_slice *slice);

@@ -16,6 +16,11 @@ unit_test(
 )
 
 unit_test(
+    name = "bars_test",
+    deps = ["//aggregator/analysis"],
+)
+
+unit_test(
     name = "spans_test",
     deps = ["//aggregator/analysis"],
 )
