@@ -45,12 +45,14 @@ cc_library(
         "envelope.c",
         "envelope.h",
         "http.c",
-        "http.h",
         "server.c",
         "services.c",
         "services.h",
     ],
-    hdrs = ["server.h"],
+    hdrs = [
+        "http.h",
+        "server.h",
+    ],
     deps = [
         ":messages",
         "//aggregator:engine",
