@@ -27,6 +27,8 @@ add_collectors() {
     cp -R "$out/lib/." "$root/usr/lib/commwatch"
     find "$root/usr/lib/commwatch" -name __pycache__ -prune -exec rm -r {} +
     strip --strip-debug "$root"/usr/lib/commwatch/*.so
+    # The image has no MPI. These are for a container that has one, and gets a copy of the folder.
+    strip "$root"/usr/lib/commwatch/commwatch-suite-*
     chmod -R u=rwX,go=rX "$root/usr/lib/commwatch"
     # Where `commwatch run` looks for them.
     (cd "$root/usr/lib" && ln -s commwatch/* .)
