@@ -71,9 +71,8 @@ static int64_t gap_between(const cw_activity *earlier, const cw_activity *later)
                : CW_NULL;
 }
 
-/* CW_NULL if the step is not finished. */
-static int64_t length_of(const cw_array *activities, const cw_activity *activity,
-                         const cw_overlap *overlap, const cw_catalog *catalog)
+int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activity,
+                            const cw_overlap *overlap, const cw_catalog *catalog)
 {
     if (overlap->basis == CW_REPORTED_BASIS || activity->watched_ns != CW_NULL)
         return overlap->span_ns;
@@ -97,7 +96,7 @@ void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *fil
         if (activity->step == CW_NULL || !cw_filter_takes_step(filter, activity->step))
             continue;
         cw_overlap overlap = cw_overlap_of(activity, catalog, true);
-        int64_t time_ns = length_of(activities, activity, &overlap, catalog);
+        int64_t time_ns = cw_pace_step_length(activities, activity, &overlap, catalog);
         if (time_ns == CW_NULL)
             continue;
         add_figures(pace, activity, &overlap, time_ns);

@@ -75,7 +75,7 @@ static void add_argument(void *arguments, const char *name, const char *value)
         *CW_PUSH(arguments, cw_argument) = (cw_argument){name, value ? value : "true"};
 }
 
-static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
+static cw_error *run_view(const cw_http_source *source, const char *view, answer *a)
 {
     cw_array arguments = {0};
     cw_http_each_parameter(a->request, add_argument, &arguments);
@@ -84,20 +84,20 @@ static cw_error *run_view(cw_engine *engine, const char *view, answer *a)
                       .argument_count = arguments.count,
                       .has_asker_left = cw_http_has_client_left,
                       .asker = a->request};
-    cw_error *error = cw_shards_query(engine, &query, &a->json.sink);
+    cw_error *error = source->ask(source->context, &query, &a->json.sink);
     cw_array_free(&arguments);
     if (error && error->code == CW_USAGE && !cw_view_find(view))
         error->code = CW_NOT_FOUND;
     return error ? error : cw_json_sink_finish(&a->json);
 }
 
-static cw_error *run_enclosed(cw_engine *engine, const char *view, answer *a)
+static cw_error *run_enclosed(const cw_http_source *source, const char *view, answer *a)
 {
     a->bare = a->json.sink;
     a->json.sink.columns = enclose_columns;
     a->json.sink.note = enclose_note;
     CW_TRY(add_to_body(a, CW_ENVELOPE_OPENING, strlen(CW_ENVELOPE_OPENING)));
-    CW_TRY(run_view(engine, view, a));
+    CW_TRY(run_view(source, view, a));
     return cw_envelope_close(&a->envelope, add_to_body, a);
 }
 
@@ -107,7 +107,7 @@ static void spot_envelope(void *is_asked, const char *name, const char *value)
         *(bool *)is_asked = !value || (strcmp(value, "false") != 0 && strcmp(value, "0") != 0);
 }
 
-static cw_error *serve_view(void *engine, cw_http_request *request)
+static cw_error *serve_view(void *source, cw_http_request *request)
 {
     const char *format = cw_http_parameter(request, "format");
     bool is_trace = format && strcmp(format, "chrome") == 0;
@@ -119,10 +119,20 @@ static cw_error *serve_view(void *engine, cw_http_request *request)
     bool is_enclosed = false;
     cw_http_each_parameter(request, spot_envelope, &is_enclosed);
     const char *view = cw_http_path(request) + strlen(API_PREFIX);
-    cw_error *error = is_enclosed ? run_enclosed(engine, view, &a) : run_view(engine, view, &a);
+    cw_error *error = is_enclosed ? run_enclosed(source, view, &a) : run_view(source, view, &a);
     cw_envelope_free(&a.envelope);
     cw_json_sink_free(&a.json);
     return error;
+}
+
+static cw_error *ask_engine(void *engine, const cw_query *query, cw_sink *sink)
+{
+    return cw_shards_query(engine, query, sink);
+}
+
+static cw_error *serve_own_view(void *engine, cw_http_request *request)
+{
+    return serve_view(&(cw_http_source){ask_engine, engine}, request);
 }
 
 static cw_error *serve_metrics(void *engine, cw_http_request *request)
@@ -134,11 +144,16 @@ static cw_error *serve_metrics(void *engine, cw_http_request *request)
     return cw_http_write_metrics(request, &exposition);
 }
 
+#define VIEW_ROUTE(function)                                                                       \
+    {                                                                                              \
+        .path = API_PREFIX "*", .needs = CW_RIGHT_READ, .serve = (function),                       \
+        .max_running = CW_QUERY_THREADS                                                            \
+    }
+
+static const cw_http_route page_routes[] = {VIEW_ROUTE(serve_view), CW_PAGE_ROUTES, {0}};
+
 static const cw_http_route routes[] = {
-    {.path = API_PREFIX "*",
-     .needs = CW_RIGHT_READ,
-     .serve = serve_view,
-     .max_running = CW_QUERY_THREADS},
+    VIEW_ROUTE(serve_own_view),
     {.path = "/healthz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
     /* Also on a full disk, where it still answers queries. A server that drains refuses both. */
     {.path = "/readyz", .needs = CW_RIGHT_ANYONE, .serve = cw_http_serve_ok},
@@ -156,4 +171,10 @@ cw_error *cw_http_start(cw_engine *engine, const char *address, cw_gate *gate, c
                                .gate = gate,
                                .example_path = API_PREFIX "jobs"};
     return cw_http_open(&options, http);
+}
+
+cw_error *cw_http_start_page(cw_http_source *source, const char *address, cw_gate *gate,
+                             cw_http **http)
+{
+    return cw_http_open(&(cw_http_options){address, page_routes, source, gate, "/"}, http);
 }

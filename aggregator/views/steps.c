@@ -1,6 +1,9 @@
 #include "aggregator/analysis/overlap.h"
 #include "aggregator/views/filters.h"
+#include "aggregator/views/history/history.h"
 #include "aggregator/views/values.h"
+
+static const cw_parameter bins_parameter = {"bins", "N", "at most so many rows, for a chart"};
 
 static const cw_column columns[] = {
     {"step", CW_VALUE_INT, "", "as the job marked it"},
@@ -74,7 +77,8 @@ const cw_view cw_steps_view = {
     .summary = "each step's length and its communication",
     .example = "commwatch steps llama --step 100:120",
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS),
+    CW_PARAMETERS(CW_FILTERS, &bins_parameter),
     CW_COLUMNS(columns),
     .run = list_steps,
+    CW_VARIANTS({&bins_parameter, NULL, &cw_binned_steps_view}),
 };

@@ -69,7 +69,7 @@ def test_a_stranger_gets_health_alone(locked):
     stranger = Caller(locked.ca)
     for method, needed in methods():
         assert (stranger.call(locked.address, method)[0] == "UNAUTHENTICATED") == bool(needed)
-    for path in "/api/v1/jobs", "/api/v1/ops?job=none", "/metrics", "/", "/healthz/../api/v1/jobs":
+    for path in "/api/v1/jobs", "/api/v1/ops?job=none", "/metrics", "/x", "/healthz/../api/v1/jobs":
         response = stranger.get(locked.http, path)
         assert response.status == 401 and "Bearer" in response.getheader("WWW-Authenticate")
     assert stranger.get(locked.http, "/healthz").status == 200

@@ -73,14 +73,20 @@ async function request<T>(
   }
 }
 
-export function fetchPath<Row>(path: string, signal?: AbortSignal): Promise<ViewData<Row>> {
-  const read = async (response: Response) => parseJson(await response.text()) as ViewData<Row>;
-  return request(`${path}&envelope`, read, signal);
+/** What asks one question. An answer that has not changed is the same object, and is not redrawn. */
+export function asker<Row>(path: string, signal?: AbortSignal): () => Promise<ViewData<Row>> {
+  let last: { text: string; data: ViewData<Row> } | undefined;
+  const read = async (response: Response) => {
+    const text = await response.text();
+    if (text !== last?.text) last = { text, data: parseJson(text) as ViewData<Row> };
+    return last.data;
+  };
+  return () => request(`${path}&envelope`, read, signal);
 }
 
 /** One answer, for what a gesture needs once. Rejects with an ApiError. */
 export function fetchView<Row>(view: string, params: Patch): Promise<ViewData<Row>> {
-  return fetchPath(viewPath(view, params));
+  return asker<Row>(viewPath(view, params))();
 }
 
 export function saveFile(content: Blob, fileName: string): void {

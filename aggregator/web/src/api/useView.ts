@@ -1,8 +1,8 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Patch } from "../router";
 import { Store, useStore } from "../store";
-import { ApiError, fetchPath, type ViewData, viewPath } from "./client";
+import { ApiError, asker, type ViewData, viewPath } from "./client";
 import { token } from "./session";
 
 export interface Answer<Row> {
@@ -38,10 +38,11 @@ export function refreshAll(): void {
 /** Asks now, and again as long as `everyMs` or a passing failure calls for. Returns what stops it. */
 function poll<Row>(
   path: string,
-  everyMs: number,
+  everyMs: { current: number },
   take: (outcome: ViewData<Row> | ApiError) => void,
 ): () => void {
   const abort = new AbortController();
+  const question = asker<Row>(path, abort.signal);
   let timer: number | undefined;
   const askWhenSeen = () => {
     if (!document.hidden) return void ask();
@@ -52,12 +53,12 @@ function poll<Row>(
   };
   const ask = async () => {
     const began = performance.now();
-    const outcome = await fetchPath<Row>(path, abort.signal).catch((error: ApiError) => error);
+    const outcome = await question().catch((error: ApiError) => error);
     if (abort.signal.aborted) return;
     take(outcome);
-    const restMs = Math.max(everyMs, REST_PER_WORK * (performance.now() - began));
+    const restMs = Math.max(everyMs.current, REST_PER_WORK * (performance.now() - began));
     if (outcome instanceof ApiError && outcome.isPassing) timer = setTimeout(askWhenSeen, RETRY_MS);
-    else if (everyMs) timer = setTimeout(askWhenSeen, restMs);
+    else if (everyMs.current) timer = setTimeout(askWhenSeen, restMs);
   };
   void ask();
   return () => {
@@ -76,17 +77,20 @@ export function useView<Row>(view: string, params: Patch | null, refreshMs = 0):
   const [last, setLast] = useState<Arrival<Row> | null>(null);
   const asked = useStore(round);
   const secret = useStore(token);
+  const everyMs = useRef(refreshMs);
+  everyMs.current = refreshMs;
+  const refreshes = refreshMs > 0;
 
   useLayoutEffect(() => {
     if (path === null) return undefined;
-    return poll<Row>(path, refreshMs, (outcome) =>
+    return poll<Row>(path, everyMs, (outcome) =>
       setLast((before) => {
         if (!(outcome instanceof ApiError)) return { path, subject, data: outcome, error: null };
         const kept = outcome.isPassing && before?.path === path ? before.data : null;
         return { path, subject, data: kept, error: outcome };
       }),
     );
-  }, [path, subject, refreshMs, asked, secret]);
+  }, [path, subject, refreshes, asked, secret]);
 
   const loading = path !== null && last?.path !== path;
   useLayoutEffect(() => {

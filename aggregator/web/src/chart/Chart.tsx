@@ -22,8 +22,8 @@ interface Props {
   onPick?: (item: Item) => void;
   /** A right click, or the menu key. The point is in the window; `item` is null beside all items. */
   onMenu?: (item: Item | null, x: number, y: number) => void;
-  /** The series that the arrow keys walk, and how many items Down moves on (negative: Up does). */
-  walk?: { series?: number; rowLength?: number };
+  /** The series that the arrow keys walk, and how many items Down or Right moves on. */
+  walk?: { series?: number; rowLength?: number; columnLength?: number };
   /** Called for each new instance, which a change of theme makes. For events and actions. */
   onReady?: (chart: Instance) => void;
 }
@@ -123,10 +123,11 @@ export function Chart(props: Props) {
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
     const down = props.walk?.rowLength ?? 1;
+    const right = props.walk?.columnLength ?? 1;
     const last = itemCount(surface.current!.chart!, props.walk?.series ?? 0) - 1;
     const act = {
-      ArrowLeft: () => walkBy(-1),
-      ArrowRight: () => walkBy(1),
+      ArrowLeft: () => walkBy(-right),
+      ArrowRight: () => walkBy(right),
       ArrowUp: () => walkBy(-down),
       ArrowDown: () => walkBy(down),
       Home: () => walkBy(1, 0),

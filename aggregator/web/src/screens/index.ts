@@ -1,6 +1,7 @@
 import type { FunctionComponent } from "preact";
 
 import { Fleet } from "./fleet/Fleet";
+import { Job } from "./job/Job";
 
 /** What a screen about one job is given. It can be spread into a view's parameters. */
 export type JobScope = { job: string; attempt: string | undefined };
@@ -16,4 +17,5 @@ export type Screen = { id: string; title: string } & (
  */
 export const SCREENS: readonly [Screen, ...Screen[]] = [
   { id: "fleet", title: "Fleet", page: Fleet },
+  { id: "job", title: "Job", ofJob: Job, hasSteps: true },
 ];

@@ -36,12 +36,12 @@ function titleOf(name: string, unit: string): string {
   return words(stem).replace(ACRONYM, (letters) => letters.toUpperCase());
 }
 
-function textOf(value: unknown, name: string, info?: ColumnInfo): string {
+function textOf(value: unknown, name: string, info?: Partial<ColumnInfo>): string {
   if (value == null) return UNKNOWN;
   if (typeof value === "string") return visible(value);
   if (typeof value === "number" || typeof value === "bigint") {
     if (info?.unit === "time") return time(value);
-    const isReal = info ? info.type === "real" : !Number.isInteger(Number(value));
+    const isReal = info?.type ? info.type === "real" : !Number.isInteger(Number(value));
     return isReal ? real(Number(value)) : COUNTS.test(name) ? count(value) : String(value);
   }
   if (!Array.isArray(value)) return visible(toJson(value));
@@ -66,10 +66,10 @@ export function completeColumns<Row extends object>(
     return {
       name: own.name,
       title: own.title ?? titleOf(own.name, unit),
-      unit: unit === "time" || unit === "ratio" ? "" : unit,
+      unit: unit === "time" || unit === "ratio" ? "" : unit === "us" ? "µs" : unit,
       help: own.help ?? info?.help ?? "",
       value,
-      cell: own.cell ?? ((row) => textOf(value(row), own.name, info)),
+      cell: own.cell ?? ((row) => textOf(value(row), own.name, { ...info, unit })),
       wraps: own.wraps ?? false,
       hasValues: Boolean(own.value ?? info ?? (rows[0] && own.name in rows[0])),
       isNumeric: ["int", "real", "number", "bigint"].includes(type) && unit !== "time",

@@ -1,0 +1,66 @@
+import "./job.css";
+
+import { useView } from "../../api/useView";
+import { count, duration, quantity, UNKNOWN } from "../../format";
+import { useParams } from "../../router";
+import { Failure } from "../../ui/State";
+import { Tiles } from "../../ui/Tiles";
+import type { JobScope } from "..";
+import { isLive, JobState, TOP_EVERY_MS, type TopRow } from "../fleet/top";
+import { Incidents } from "./Incidents";
+import { Lateness } from "./Lateness";
+import { Overlap } from "./Overlap";
+import { Findings, type ReportLine, Verdict } from "./Report";
+import type { Incident, Period } from "./rows";
+import { StepTimes } from "./StepTimes";
+
+const LIVE_EVERY_MS = 4000;
+
+/** Files and late data may still come, and the job may be started again. */
+const QUIET_EVERY_MS = 20_000;
+
+function Now({ row }: { row: TopRow }) {
+  return (
+    <Tiles
+      label="The job now"
+      tiles={[
+        ["State", <JobState key="state" row={row} />],
+        ["Ranks", count(row.ranks)],
+        ["Latest step", String(row.step ?? UNKNOWN)],
+        ["Recent step time", duration(row.step_time_ms)],
+        ["Waiting for others", quantity(row.waiting_percent, "%")],
+        ["Records lost", count(row.dropped), row.dropped > 0],
+      ]}
+    />
+  );
+}
+
+export function Job(scope: JobScope) {
+  const { step } = useParams();
+  const now = useView<TopRow>("top", scope.attempt ? null : { job: scope.job }, TOP_EVERY_MS).data
+    ?.rows[0];
+  const mayBeLive = !scope.attempt && (!now || isLive(now));
+  const refreshMs = mayBeLive ? LIVE_EVERY_MS : QUIET_EVERY_MS;
+  const report = useView<ReportLine>("report", scope, refreshMs);
+  const incidents = useView<Incident>("incidents", scope, refreshMs);
+  if (report.error?.status === 404) return <Failure error={report.error} />;
+
+  const isRange = step?.includes(":");
+  const period: Period = {
+    ...scope,
+    range: isRange ? step : undefined,
+    marked: isRange ? undefined : step,
+    refreshMs,
+  };
+  return (
+    <>
+      <Verdict report={report} incidents={incidents.data?.rows} />
+      {now && <Now row={now} />}
+      <Incidents answer={incidents} />
+      <StepTimes period={period} incidents={incidents.data?.rows} />
+      <Lateness period={period} />
+      <Overlap period={period} />
+      <Findings report={report} />
+    </>
+  );
+}

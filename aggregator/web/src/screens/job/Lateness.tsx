@@ -1,0 +1,162 @@
+import { useMemo } from "preact/hooks";
+
+import { useView } from "../../api/useView";
+import { Chart, type ChartOption } from "../../chart/Chart";
+import { quantity, visible } from "../../format";
+import { navigate, setParams, useChoice, useParams } from "../../router";
+import { type Theme, useTheme } from "../../theme";
+import { Facts, Segments } from "../../ui/controls";
+import { Panel } from "../../ui/Panel";
+import { Loaded } from "../../ui/State";
+import { GRID } from "./grid";
+import { type Period, span, type StepBin, stepsOf } from "./rows";
+
+interface Cell extends StepBin {
+  first_rank: number;
+  last_rank: number;
+  rank: number;
+  host: string | null;
+  late_ms: number;
+  late_percent: number | null;
+}
+
+/** The colours reach at least to this share of a step, so that a healthy job's noise stays pale. */
+const LEAST_SCALE_PERCENT = 10;
+
+const MARGINS = { top: 36, bottom: 40 };
+
+const ranksOf = (cell: Cell) =>
+  cell.first_rank === cell.last_rank ? `${cell.rank}` : `${cell.first_rank}–${cell.last_rank}`;
+
+/** Each text's place on an axis. */
+const places = (texts: string[]) => new Map([...new Set(texts)].map((text, at) => [text, at]));
+
+function pictureOf(cells: Cell[], theme: Theme) {
+  const columns = places(cells.map((cell) => `${cell.first_step}`));
+  const rows = places([...cells].sort((a, b) => a.first_rank - b.first_rank).map(ranksOf));
+  const most = Math.ceil(
+    Math.max(LEAST_SCALE_PERCENT, ...cells.map((cell) => cell.late_percent ?? 0)),
+  );
+  const axis = {
+    type: "category",
+    axisTick: { show: false },
+    axisLine: { show: false },
+    nameLocation: "middle",
+  } as const;
+  const option: ChartOption = {
+    grid: { ...GRID, ...MARGINS },
+    xAxis: { ...axis, name: "Step", nameGap: 24, data: [...columns.keys()] },
+    yAxis: {
+      ...axis,
+      name: "Rank",
+      nameLocation: "start",
+      nameTextStyle: { align: "right" },
+      inverse: true,
+      data: [...rows.keys()],
+    },
+    visualMap: {
+      min: 0,
+      max: most,
+      text: [`${most}% of a step late`, "On time"],
+      orient: "horizontal",
+      right: 0,
+      top: 0,
+      itemWidth: 10,
+      hoverLink: false,
+      inRange: { color: theme.heat },
+    },
+    series: {
+      type: "heatmap",
+      emphasis: { itemStyle: { borderColor: theme.text, borderWidth: 1.5 } },
+      data: cells.map((cell) => [
+        columns.get(`${cell.first_step}`)!,
+        rows.get(ranksOf(cell))!,
+        Math.max(0, cell.late_percent ?? 0),
+      ]),
+    },
+  };
+  const rowHeight = Math.max(5, Math.min(26, Math.floor(340 / rows.size)));
+  return { option, rows: rows.size, height: rows.size * rowHeight + MARGINS.top + MARGINS.bottom };
+}
+
+function CellFacts({ cell }: { cell: Cell }) {
+  const isOne = cell.first_rank === cell.last_rank;
+  return (
+    <Facts
+      title={`Rank ${cell.rank}, ${span("step", cell.first_step, cell.last_step)}`}
+      facts={[
+        ["Late by", quantity(cell.late_ms, "ms")],
+        ["Of a step", quantity(cell.late_percent, "%")],
+        ["Host", cell.host && visible(cell.host)],
+        ["Latest of", isOne ? null : span("rank", cell.first_rank, cell.last_rank)],
+      ]}
+    />
+  );
+}
+
+/** First to the cell's ranks, then to its steps, and at last to what that rank did then. */
+function lookCloser(cell: Cell): void {
+  if (cell.first_rank !== cell.last_rank) {
+    setParams({ "first-rank": cell.first_rank, "last-rank": cell.last_rank });
+  } else if (cell.first_step !== cell.last_step) {
+    setParams({ step: stepsOf(cell) });
+  } else {
+    navigate("timeline", { rank: cell.rank, step: cell.first_step });
+  }
+}
+
+export function Lateness({ period: { job, attempt, range, refreshMs } }: { period: Period }) {
+  const params = useParams();
+  const [against, setAgainst] = useChoice("against", ["peers", "usual"]);
+  const ranks = { "first-rank": params["first-rank"], "last-rank": params["last-rank"] };
+  const answer = useView<Cell>(
+    "lateness",
+    { job, attempt, step: range, against, ...ranks },
+    refreshMs,
+  );
+  const cells = answer.data?.rows;
+  const theme = useTheme();
+  const picture = useMemo(() => pictureOf(cells ?? [], theme), [cells, theme]);
+  const actions = (
+    <>
+      {Object.values(ranks).some(Boolean) && (
+        <button onClick={() => setParams({ "first-rank": null, "last-rank": null })}>
+          All ranks
+        </button>
+      )}
+      <Segments
+        label="Measure against"
+        value={against}
+        onChange={setAgainst}
+        options={[
+          ["peers", "Against the median rank"],
+          ["usual", "Against its own usual"],
+        ]}
+      />
+    </>
+  );
+  return (
+    <Panel
+      title="Lateness"
+      hint="How much longer each rank works in a step. Waiting for others does not count. Click to look closer."
+      actions={actions}
+    >
+      <Loaded
+        answer={answer}
+        emptyTitle="No steps to compare ranks in"
+        empty="The Durations screen shows who waits for whom without them."
+      >
+        {(rows) => (
+          <Chart
+            label="Lateness"
+            option={picture.option}
+            height={picture.height}
+            walk={{ columnLength: picture.rows }}
+            tip={({ dataIndex }) => <CellFacts cell={rows[dataIndex]!} />}
+            onPick={({ dataIndex }) => lookCloser(rows[dataIndex]!)}
+          />
+        )}
+      </Loaded>
+    </Panel>
+  );
+}
