@@ -62,6 +62,8 @@ static const cw_option watch_rows[] = {
     {"watch-patience", "SECONDS", "10",
      "How long a broken file must lie still before it is taken as it is.",
      CW_DURATION(settings, watch.patience_ns), .least = "1ms", .most = "10d"},
+    {"watch-limit", "COUNT", "250000", "The most files and folders that are watched.",
+     CW_INTEGER(settings, watch.most_entries), .least = "1"},
     {"comm-kernels", "PATTERNS", NULL,
      "More kernels of a watched PyTorch trace that communicate, as in my_a2a,!multimem.",
      CW_TEXT(settings, watch.comm_kernels)},

@@ -1,3 +1,8 @@
+HEADERS = [
+    "intake.h",
+    "watcher.h",
+]
+
 cc_library(
     name = "watch",
     srcs = glob(
@@ -5,9 +10,9 @@ cc_library(
             "*.c",
             "*.h",
         ],
-        exclude = ["watcher.h"],
+        exclude = HEADERS,
     ),
-    hdrs = ["watcher.h"],
+    hdrs = HEADERS,
     visibility = ["//:above_agent"],
     deps = [
         "//agent:outbox",

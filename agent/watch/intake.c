@@ -4,71 +4,47 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 
 #include "agent/watch/capture_folder.h"
+#include "agent/watch/state.h"
+#include "agent/watch/taking.h"
 #include "agent/watch/trial.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 
-#define SETTLE_NS CW_SECOND /* How long files must lie still before they are worth reading. */
-
-enum {
-    MAX_SAID = 1 << 16
-};
-
-/* What statfs() calls NFS, SMB in three versions, Lustre, GPFS, Ceph, BeeGFS, WekaFS, Panasas, AFS,
- * OCFS2, GFS2 and all that go through FUSE. */
-static const uint32_t shared_file_systems[] = {
-    0x6969,     0x517b,     0xff534d42, 0xfe534d42, 0x0bd00bd0, 0x47504653, 0x00c36400,
-    0x19830326, 0x18031977, 0xaad7aaea, 0x5346414f, 0x7461636f, 0x01161970, 0x65735546,
-};
-
-/* There any node may have written the file, so this one's name would be a guess. */
-static bool is_shared(const char *path)
+void cw_intake_init(cw_intake *intake, const cw_watch_options *options)
 {
-    struct statfs system;
-    bool shared = statfs(path, &system) != 0;
-    for (size_t i = 0; i < CW_COUNT(shared_file_systems) && !shared; i++)
-        shared = (uint32_t)system.f_type == shared_file_systems[i];
-    return shared;
+    cw_msmonitor *monitor = &intake->monitor;
+    cw_nccl_files *nccl = &intake->nccl;
+    *intake = (cw_intake){
+        .options = *options,
+        .said = CW_MAP(int64_t, 1),
+        .saved = {&intake->tree.bookmarks, &monitor->numbering.counts, &monitor->marks,
+                  &monitor->ranks, &monitor->sizes, &nccl->census.processes, &nccl->census.seats,
+                  &nccl->inspector.marks, &nccl->inspector.counts},
+    };
+    cw_tree_init(&intake->tree, options->job, (size_t)options->most_entries);
+    cw_msmonitor_init(monitor);
+    cw_nccl_files_init(nccl, options->patience_ns);
 }
 
-/* A capture is read again whenever one of its files changes, and has the same faults then. */
-static void warn_once(void *context, const char *text)
+void cw_intake_free(cw_intake *intake)
 {
-    cw_intake *intake = context;
-    if (intake->said.items.count == MAX_SAID)
-        cw_map_clear(&intake->said);
-    bool is_new;
-    cw_map_insert(&intake->said, &(int64_t){cw_symbol_of(text)}, &is_new);
-    if (is_new)
-        cw_log(CW_LOG_WARNING, "%s", text);
+    cw_tree_free(&intake->tree);
+    cw_msmonitor_free(&intake->monitor);
+    cw_nccl_files_free(&intake->nccl);
+    cw_map_free(&intake->said);
 }
 
-static void warn_of(cw_intake *intake, const cw_entry *entry, const char *cause)
+cw_error *cw_intake_load(cw_intake *intake, const char *path)
 {
-    char *text = cw_format("%s: %s", entry->path, cause);
-    warn_once(intake, text);
-    free(text);
+    return cw_state_load(path, intake->saved, CW_COUNT(intake->saved));
 }
 
-static cw_error *send_batch(void *context, const cw_import_batch *batch)
+cw_error *cw_intake_save(cw_intake *intake, const char *path)
 {
-    return cw_sender_add(&((cw_intake *)context)->sender, batch);
-}
-
-static cw_import_options turn_to(cw_intake *intake, const cw_entry *entry)
-{
-    const char *node = intake->options.node;
-    intake->sender.job = entry->job;
-    intake->sender.host = node && !is_shared(entry->path) ? node : NULL;
-    return (cw_import_options){.job = entry->job,
-                               .attempt_token = CW_IMPORT_TOKEN,
-                               .context = intake,
-                               .batch = send_batch,
-                               .warning = warn_once};
+    return cw_state_save(path, intake->saved, CW_COUNT(intake->saved));
 }
 
 static bool is_open(const cw_entry *entry, int64_t now_ns)
@@ -77,28 +53,10 @@ static bool is_open(const cw_entry *entry, int64_t now_ns)
            entry->stamp != entry->bookmark.done && now_ns >= entry->retry_ns;
 }
 
-static bool has_lain_for(const cw_entry *entry, int64_t time_ns)
-{
-    return cw_monotonic_ns() - entry->changed_ns >= time_ns;
-}
-
 static void set_done(cw_intake *intake, cw_entry *entry)
 {
     entry->bookmark.done = entry->stamp;
     intake->is_unsaved = true;
-}
-
-/* Takes over `error`, and returns whether there was one. A rotated file may well be gone. */
-static bool put_off(cw_intake *intake, cw_entry *entry, cw_error *error)
-{
-    if (!error)
-        return false;
-    if (!intake->sender.has_given_up && !cw_tree_refresh(&intake->tree, entry)) {
-        warn_of(intake, entry, error->message);
-        entry->retry_ns = cw_monotonic_ns() + intake->options.patience_ns;
-    }
-    cw_error_free(error);
-    return true;
 }
 
 /* What has taken the place of a file waits for the next poll, which finds where that has gone. */
@@ -106,11 +64,11 @@ static bool survey(cw_intake *intake, cw_entry *entry)
 {
     if (entry->surveyed == entry->stamp)
         return true;
-    cw_import_options options = turn_to(intake, entry);
+    cw_import_options options = cw_turn_to(intake, entry);
     cw_followed file = {entry->path, &entry->bookmark.place, &intake->monitor, &intake->nccl,
                         &options};
     bool replaced;
-    if (put_off(intake, entry, cw_follow_survey(&file, &replaced)) || replaced)
+    if (cw_put_off(intake, entry, cw_follow_survey(&file, &replaced)) || replaced)
         return false;
     entry->surveyed = entry->stamp;
     return true;
@@ -120,26 +78,26 @@ static void follow(cw_intake *intake, cw_entry *entry)
 {
     cw_place *place = &entry->bookmark.place;
     cw_followed file = {entry->path, place, &intake->monitor, &intake->nccl, NULL};
-    bool is_overdue = has_lain_for(entry, intake->options.patience_ns);
+    bool is_overdue = cw_has_lain_for(entry, intake->options.patience_ns);
     const char *awaited = cw_follow_waits_for(&file);
     if (awaited) {
         char *cause = cw_format("nothing names its rank; it waits for %s", awaited);
         if (is_overdue)
-            warn_of(intake, entry, cause);
+            cw_warn_of(intake, entry, cause);
         free(cause);
         return;
     }
     if (place->offset < place->surveyed) {
-        cw_import_options options = turn_to(intake, entry);
+        cw_import_options options = cw_turn_to(intake, entry);
         file.options = &options;
         intake->is_unsaved = true;
-        if (put_off(intake, entry, cw_follow_read(&file)) || place->offset < place->surveyed)
+        if (cw_put_off(intake, entry, cw_follow_read(&file)) || place->offset < place->surveyed)
             return;
     }
     if (place->has_tail && (!is_overdue || cw_tree_refresh(&intake->tree, entry)))
         return;
     if (place->has_tail)
-        warn_of(intake, entry, "its last line is cut short; what came before is kept");
+        cw_warn_of(intake, entry, "its last line is cut short; what came before is kept");
     set_done(intake, entry);
 }
 
@@ -209,9 +167,9 @@ static void report(cw_intake *intake, const cw_entry *entry, const cw_trial *tri
     if (!totals->records && !totals->damaged && !totals->unranked && !is_ours)
         return;
     CW_EACH (char *, warning, &trial->warnings)
-        warn_once(intake, *warning);
+        cw_warn_once(intake, *warning);
     if (trial->failure && (totals->records || !trial->warnings.count))
-        warn_once(intake, trial->failure->message);
+        cw_warn_once(intake, trial->failure->message);
     if (totals->records)
         cw_log_about(CW_LOG_INFO, &(cw_log_subject){.job = entry->job, .path = entry->path},
                      "took in %s for job %s: %" PRIu64 " records", entry->path, entry->job,
@@ -226,13 +184,13 @@ static cw_error *conclude(cw_intake *intake, cw_entry *entry, cw_trial *trial,
     if (cw_tree_refresh(&intake->tree, entry))
         return NULL;
     entry->tried = entry->stamp;
-    if (!is_whole && !has_lain_for(entry, intake->options.patience_ns))
+    if (!is_whole && !cw_has_lain_for(entry, intake->options.patience_ns))
         return NULL;
     /* Each folder would be guessed to be the same rank, and that could not be put right. */
     if (outline->lacks_description && trial->totals.unranked) {
-        warn_of(intake, entry, "nothing names its rank; it waits for profiler_info_RANK.json");
+        cw_warn_of(intake, entry, "nothing names its rank; it waits for profiler_info_RANK.json");
     } else {
-        cw_import_options options = turn_to(intake, entry);
+        cw_import_options options = cw_turn_to(intake, entry);
         CW_TRY(cw_trial_send(trial, is_whole, &options));
         report(intake, entry, trial);
     }
@@ -254,23 +212,26 @@ static void try_import(cw_intake *intake, cw_entry *entry)
     cw_error *error = cw_trial_run(entry->path, entry->job, intake->options.comm_kernels, &trial);
     /* A large file that grows by fits and starts must not take up all our time. */
     entry->retry_ns = 2 * cw_monotonic_ns() - began_ns;
-    put_off(intake, entry, error ? error : conclude(intake, entry, &trial, &outline));
+    cw_put_off(intake, entry, error ? error : conclude(intake, entry, &trial, &outline));
     cw_trial_free(&trial);
 }
 
 static bool is_due(cw_intake *intake, cw_entry *entry)
 {
     if (entry->kind == CW_ENTRY_FILE) {
-        if (entry->surveyed != entry->stamp || entry->bookmark.place.format != CW_LINES_UNKNOWN)
+        const cw_versions *versions = &entry->bookmark.versions;
+        if (entry->surveyed != entry->stamp || entry->bookmark.place.format != CW_LINES_UNKNOWN ||
+            versions->done != entry->stamp)
             return false;
-        if (!has_ending(entry, "*@(.json|.jsonl|.csv|.db|.pkl|.pickle|[0-9])?(.gz)")) {
+        if (versions->holds_statistics ||
+            !has_ending(entry, "*@(.json|.jsonl|.csv|.db|.pkl|.pickle|[0-9])?(.gz)")) {
             entry->bookmark.done = entry->stamp;
             return false;
         }
     }
     if (entry->tried == entry->stamp)
-        return has_lain_for(entry, intake->options.patience_ns);
-    return entry->is_finished || has_lain_for(entry, SETTLE_NS);
+        return cw_has_lain_for(entry, intake->options.patience_ns);
+    return entry->is_finished || cw_has_lain_for(entry, CW_SETTLE_NS);
 }
 
 static int latest_first(const void *left, const void *right)

@@ -11,8 +11,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 
-#define LIVELY_NS (120 * CW_SECOND)      /* msMonitor may write only once a minute. */
-#define COARSEST_TIME_NS (2 * CW_SECOND) /* A second change this soon may leave the same stamp. */
+#define LIVELY_NS (120 * CW_SECOND) /* msMonitor may write only once a minute. */
 
 /* How many entries of a kind one poll looks at: of the quiet ones, and of the lively ones. */
 static const size_t allowances[CW_ENTRY_GONE][2] = {
@@ -26,9 +25,10 @@ typedef struct {
     cw_entry *entry;
 } keyed_entry;
 
-void cw_tree_init(cw_tree *tree, const char *job)
+void cw_tree_init(cw_tree *tree, const char *job, size_t most_entries)
 {
-    *tree = (cw_tree){job, .by_key = CW_MAP(keyed_entry, 1), .bookmarks = CW_MAP(cw_bookmark, 1)};
+    *tree = (cw_tree){job, .most_entries = most_entries, .by_key = CW_MAP(keyed_entry, 1),
+                      .bookmarks = CW_MAP(cw_bookmark, 1)};
 }
 
 static void free_entry(cw_entry *entry)
@@ -52,16 +52,29 @@ static cw_entry *entry_at(const cw_tree *tree, size_t index)
     return *CW_AT(&tree->entries, cw_entry *, index);
 }
 
+static void note_full(cw_tree *tree, cw_entry *folder, const char *path)
+{
+    if (!tree->has_been_full)
+        cw_log_about(CW_LOG_WARNING, &(cw_log_subject){.path = path},
+                     "the watched folders hold more than %zu files and folders, so %s and any "
+                     "further ones wait; move old ones away, or raise --watch-limit",
+                     tree->most_entries, path);
+    tree->has_been_full = folder->is_cut = true;
+}
+
 /* Takes over `path`. */
 static void add(cw_tree *tree, cw_entry *parent, char *path, const char *job)
 {
     int64_t key = (int64_t)XXH3_64bits_withSeed(path, strlen(path), (uint64_t)cw_symbol_of(job));
-    bool added;
-    keyed_entry *keyed = cw_map_insert(&tree->by_key, &key, &added);
-    if (!added) {
+    bool is_known = cw_map_find(&tree->by_key, &key);
+    bool has_room = !parent || tree->entries.count < tree->most_entries;
+    if (!is_known && !has_room)
+        note_full(tree, parent, path);
+    if (is_known || !has_room) {
         free(path);
         return;
     }
+    keyed_entry *keyed = cw_map_insert(&tree->by_key, &key, NULL);
     const cw_bookmark *kept = cw_map_find(&tree->bookmarks, &key);
     keyed->entry = *CW_PUSH(&tree->entries, cw_entry *) = cw_alloc(sizeof(cw_entry));
     *keyed->entry = (cw_entry){.bookmark = kept ? *kept : (cw_bookmark){.key = key},
@@ -114,6 +127,7 @@ static void list(cw_tree *tree, cw_entry *folder)
         if (cw_marks_capture(items[i]->d_name))
             folder->kind = CW_ENTRY_CAPTURE;
     }
+    folder->is_cut = false;
     bool names_job = !tree->job && folder->parent && !folder->parent->parent;
     for (int i = 0; i < count; i++) {
         if (folder->kind == CW_ENTRY_FOLDER)
@@ -150,7 +164,7 @@ static void look_at_folder(cw_tree *tree, cw_entry *entry, const struct stat *st
         entry->kind = cw_names_capture(name_of(entry->path)) ? CW_ENTRY_CAPTURE : CW_ENTRY_FOLDER;
     if (entry->kind == CW_ENTRY_FOLDER && !leads_back(entry)) {
         set_stamp(tree, entry, cw_stamp_of(status));
-        if (entry->listed_ns < entry->changed_ns + COARSEST_TIME_NS) {
+        if (entry->listed_ns < entry->changed_ns + CW_COARSEST_TIME_NS) {
             entry->listed_ns = cw_monotonic_ns();
             list(tree, entry);
         }
@@ -224,10 +238,13 @@ static void drop_gone(cw_tree *tree)
             free_entry(entry);
             continue;
         }
+        if (entry->is_cut)
+            entry->listed_ns = 0;
         *CW_AT(&tree->entries, cw_entry *, kept++) = entry;
         ((keyed_entry *)cw_map_insert(&tree->by_key, &entry->bookmark.key, NULL))->entry = entry;
     }
     tree->entries.count = kept;
+    tree->has_been_full &= kept > tree->most_entries / 2;
 }
 
 /* Files come after folders, so that a rotated file's last lines are noticed with its successor. */
@@ -253,11 +270,11 @@ void cw_tree_update_bookmarks(cw_tree *tree)
     bool sees_all = true; /* A file system that is not mounted yet must not be forgotten. */
     CW_EACH (cw_entry *, entry, &tree->entries)
         sees_all &= (*entry)->kind != CW_ENTRY_GONE;
-    if (sees_all)
+    if (sees_all || tree->bookmarks.items.count / 2 > tree->most_entries)
         cw_map_clear(&tree->bookmarks);
     CW_EACH (cw_entry *, entry, &tree->entries) {
         const cw_bookmark *bookmark = &(*entry)->bookmark;
-        if (bookmark->done || bookmark->place.format)
+        if (bookmark->done || bookmark->place.format || bookmark->versions.holds_statistics)
             *(cw_bookmark *)cw_map_insert(&tree->bookmarks, bookmark, NULL) = *bookmark;
     }
 }

@@ -7,7 +7,12 @@
 #include <sys/stat.h>
 
 #include "agent/importers/follow.h"
+#include "agent/watch/versions.h"
+#include "common/clock.h"
 #include "common/map.h"
+
+/* A second change this soon may leave the same stamp. */
+#define CW_COARSEST_TIME_NS (2 * CW_SECOND)
 
 typedef enum {
     CW_ENTRY_FOLDER,
@@ -21,6 +26,7 @@ typedef struct {
     int64_t key;   /* A hash of the job and the path. */
     uint64_t done; /* The stamp that it had when it was last taken in. */
     cw_place place;
+    cw_versions versions;
 } cw_bookmark;
 
 typedef struct cw_entry {
@@ -36,6 +42,7 @@ typedef struct cw_entry {
     int64_t listed_ns;
     int64_t lively_until_ns;
     bool is_finished; /* The profiler says so. */
+    bool is_cut;      /* The tree had no room for all that the folder holds. */
     bool reported;    /* That it cannot be read. */
 
     /* For those who take it in. */
@@ -43,6 +50,13 @@ typedef struct cw_entry {
     uint64_t succeeded; /* The stamp that it had when a later file of its process came. */
     uint64_t tried;     /* The stamp at which it was found unfinished. */
     int64_t retry_ns;   /* It is not worth trying before this. */
+    struct {
+        uint64_t stamp;   /* At which its statistics were last read. */
+        int64_t again_ns; /* When to read them again, even if it is the same. */
+        int64_t rest_until_ns;
+        uint64_t open_digest;  /* Of the reports that had no end then, */
+        int64_t open_since_ns; /* and since when they have been so. */
+    } sampling;
 } cw_entry;
 
 typedef struct {
@@ -51,10 +65,11 @@ typedef struct {
     cw_map by_key;
     cw_map bookmarks; /* From an earlier run, for entries that are still to be found. */
     size_t turns[CW_ENTRY_GONE][2];
-    bool has_polled;
+    size_t most_entries; /* The watched folders themselves are added even past it. */
+    bool has_polled, has_been_full;
 } cw_tree;
 
-void cw_tree_init(cw_tree *tree, const char *job);
+void cw_tree_init(cw_tree *tree, const char *job, size_t most_entries);
 void cw_tree_free(cw_tree *tree);
 
 /* The folder need not exist. */

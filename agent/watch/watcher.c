@@ -7,7 +7,6 @@
 #include "agent/folder_lock.h"
 #include "agent/servers.h"
 #include "agent/watch/intake.h"
-#include "agent/watch/state.h"
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/log.h"
@@ -22,7 +21,6 @@ struct cw_watcher {
     cw_intake intake;
     int lock;
     char *state_path;
-    cw_map *saved[9];
     bool cannot_save;
     pthread_t thread;
 };
@@ -33,7 +31,7 @@ static void save(cw_watcher *watcher)
     if (!intake->is_unsaved || !cw_sender_drain(&intake->sender))
         return;
     cw_tree_update_bookmarks(&intake->tree);
-    cw_error *error = cw_state_save(watcher->state_path, watcher->saved, CW_COUNT(watcher->saved));
+    cw_error *error = cw_intake_save(intake, watcher->state_path);
     if (error && !watcher->cannot_save)
         cw_log(CW_LOG_WARNING, "%s; the next start will read files again", error->message);
     watcher->cannot_save = intake->is_unsaved = error != NULL;
@@ -47,6 +45,7 @@ static void *run(void *argument)
     for (int64_t save_at_ns = 0; !intake->sender.give_up_ns;) {
         cw_tree_poll(&intake->tree);
         cw_intake_follow(intake);
+        cw_intake_sample(intake);
         cw_sender_wait(&intake->sender, 0);
         bool has_more = cw_intake_import(intake, cw_monotonic_ns() + IMPORTS_NS);
         if (intake->is_unsaved && cw_monotonic_ns() >= save_at_ns) {
@@ -63,10 +62,7 @@ static void free_watcher(cw_watcher *watcher)
 {
     cw_intake *intake = &watcher->intake;
     cw_outbox_close(intake->sender.outbox);
-    cw_tree_free(&intake->tree);
-    cw_msmonitor_free(&intake->monitor);
-    cw_nccl_files_free(&intake->nccl);
-    cw_map_free(&intake->said);
+    cw_intake_free(intake);
     if (watcher->lock >= 0)
         close(watcher->lock);
     free(watcher->state_path);
@@ -76,20 +72,9 @@ static void free_watcher(cw_watcher *watcher)
 static cw_watcher *new_watcher(const cw_watch_options *options)
 {
     cw_watcher *watcher = cw_alloc(sizeof *watcher);
-    cw_intake *intake = &watcher->intake;
-    cw_msmonitor *monitor = &intake->monitor;
-    cw_nccl_files *nccl = &intake->nccl;
-    *watcher = (cw_watcher){
-        .intake = {.options = *options, .said = CW_MAP(int64_t, 1)},
-        .lock = -1,
-        .state_path = cw_format("%s/state", options->state),
-        .saved = {&intake->tree.bookmarks, &monitor->numbering.counts, &monitor->marks,
-                  &monitor->ranks, &monitor->sizes, &nccl->census.processes, &nccl->census.seats,
-                  &nccl->inspector.marks, &nccl->inspector.counts},
-    };
-    cw_tree_init(&intake->tree, options->job);
-    cw_msmonitor_init(monitor);
-    cw_nccl_files_init(nccl, options->patience_ns);
+    watcher->lock = -1;
+    watcher->state_path = cw_format("%s/state", options->state);
+    cw_intake_init(&watcher->intake, options);
     return watcher;
 }
 
@@ -112,7 +97,7 @@ static cw_error *prepare(cw_watcher *watcher, const cw_watch_options *options)
     CW_TRY(cw_make_writable_folder(options->state));
     CW_TRY(cw_folder_lock(options->state, "state", &watcher->lock));
     CW_TRY(open_outbox(options, &watcher->intake.sender.outbox));
-    cw_error *error = cw_state_load(watcher->state_path, watcher->saved, CW_COUNT(watcher->saved));
+    cw_error *error = cw_intake_load(&watcher->intake, watcher->state_path);
     if (error)
         cw_log(CW_LOG_WARNING, "%s; all files are read again", error->message);
     cw_error_free(error);

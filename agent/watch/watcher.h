@@ -23,6 +23,7 @@ typedef struct {
     const char *node;         /* The host of ranks whose files name none. May be NULL. */
     const char *comm_kernels; /* As in cw_import_options. */
     int64_t patience_ns;      /* How long a broken file must lie still to be taken as it is. */
+    int64_t most_entries;     /* How many files and folders are kept track of. */
 } cw_watch_options;
 
 /* Fails if the state's folder is unusable or another agent has it, or the address is malformed. */

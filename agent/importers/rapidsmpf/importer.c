@@ -47,7 +47,7 @@ static cw_error *load(statistics_file *each, cw_statistics *statistics)
     return NULL;
 }
 
-static void note_snapshot(statistics_file *each, const cw_snapshot *snapshot)
+static void note_snapshot(statistics_file *each, const cw_stats_snapshot *snapshot)
 {
     each->needs_rank |= snapshot->rank == CW_NULL;
     each->states_several |= each->stated_rank != CW_NULL && snapshot->rank != CW_NULL &&
@@ -71,7 +71,7 @@ static cw_error *survey(import_state *self, const cw_kept_file *file)
     cw_statistics_warn(&statistics, file->name, self->options);
     self->totals->skipped += statistics.skipped;
     self->totals->damaged += statistics.damage != NULL;
-    CW_EACH (const cw_snapshot, snapshot, &statistics.snapshots)
+    CW_EACH (const cw_stats_snapshot, snapshot, &statistics.snapshots)
         note_snapshot(each, snapshot);
     each->stated_rank = cw_or(each->stated_rank, cw_rank_in_path(file->name));
     each->snapshot_count = statistics.snapshots.count;
@@ -203,7 +203,7 @@ static cw_error *send_file(import_state *self, statistics_file *each)
     CW_TRY(load(each, &statistics));
     cw_error *error = NULL;
     for (size_t i = 0; i < statistics.snapshots.count && !error; i++) {
-        int64_t stated = CW_AT(&statistics.snapshots, cw_snapshot, i)->rank;
+        int64_t stated = CW_AT(&statistics.snapshots, cw_stats_snapshot, i)->rank;
         int64_t rank = self->options->has_rank ? each->rank : cw_or(stated, each->rank);
         if (rank == CW_NULL) /* It has grown since it was surveyed. */
             continue;

@@ -148,7 +148,7 @@ static cw_json_choice choose(void *context, const cw_json_path *path, cw_json_ty
 static bool add_to_earlier(json_reader *reader, const char *name, const cw_counter *counter)
 {
     cw_array *counters =
-        &CW_AT(&reader->statistics->snapshots, cw_snapshot, reader->snapshot)->counters;
+        &CW_AT(&reader->statistics->snapshots, cw_stats_snapshot, reader->snapshot)->counters;
     bool is_new;
     summed_counter *summed =
         cw_map_insert(&reader->summed, &(int64_t){cw_symbol_of(name)}, &is_new);

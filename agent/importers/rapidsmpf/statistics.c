@@ -9,6 +9,8 @@
 #include "common/clock.h"
 #include "common/memory.h"
 
+#define SOURCE_LIFE_NS (10 * CW_SECOND)
+
 enum {
     HEAD_SIZE = 1 << 20,
     MAX_WARNINGS = 20,
@@ -63,7 +65,7 @@ void cw_statistics_warn(const cw_statistics *statistics, const char *name,
         cw_import_warn(options, "%s: skipped: %s", name, statistics->damage->message);
 }
 
-uint64_t cw_snapshot_digest(const cw_snapshot *snapshot)
+uint64_t cw_snapshot_digest(const cw_stats_snapshot *snapshot)
 {
     const cw_array *counters = &snapshot->counters;
     uint64_t stated =
@@ -81,7 +83,7 @@ int64_t cw_modified_ns(const struct stat *status)
 cw_snapshot_place cw_snapshot_place_of(const cw_statistics *statistics, size_t index, int64_t rank,
                                        int64_t modified_ns, cw_map *seen)
 {
-    const cw_snapshot *snapshot = CW_AT(&statistics->snapshots, cw_snapshot, index);
+    const cw_stats_snapshot *snapshot = CW_AT(&statistics->snapshots, cw_stats_snapshot, index);
     if (!seen->item_size)
         *seen = CW_MAP(occurrence, 2);
     occurrence *equal =
@@ -95,15 +97,17 @@ cw_snapshot_place cw_snapshot_place_of(const cw_statistics *statistics, size_t i
                                .identity = XXH3_64bits(equal, sizeof *equal) | 1};
 }
 
-/* Snapshots that are known by their time share one source and have no positions, so a file that is
- * rewritten for weeks leaves no trail of sources in the aggregator. */
+/* Snapshots that are known by their time have no positions, and share a source, so that a file that
+ * is rewritten for weeks costs the aggregator little. A source stays with the attempt that it first
+ * joined, so they get a new one now and then. */
 cw_error *cw_snapshot_send(const cw_statistics *statistics, size_t index,
                            const cw_snapshot_place *place, const char *name,
                            const cw_import_options *options, cw_import_totals *totals)
 {
-    const cw_snapshot *snapshot = CW_AT(&statistics->snapshots, cw_snapshot, index);
+    const cw_stats_snapshot *snapshot = CW_AT(&statistics->snapshots, cw_stats_snapshot, index);
     int64_t words[] = {cw_symbol_of(options->job), cw_symbol_of(options->attempt_token),
-                       (int64_t)place->identity};
+                       place->identity ? (int64_t)place->identity
+                                       : place->time_ns / SOURCE_LIFE_NS};
     cw_reading reading = {.options = options,
                           .totals = totals,
                           .name = name,
@@ -138,7 +142,8 @@ cw_error *cw_snapshot_send(const cw_statistics *statistics, size_t index,
 
 size_t cw_statistics_begin(cw_statistics *statistics)
 {
-    *CW_PUSH(&statistics->snapshots, cw_snapshot) = (cw_snapshot){CW_NULL, .time_ns = CW_NULL};
+    *CW_PUSH(&statistics->snapshots, cw_stats_snapshot) =
+        (cw_stats_snapshot){CW_NULL, .time_ns = CW_NULL};
     statistics->size++;
     return statistics->snapshots.count - 1;
 }
@@ -165,7 +170,8 @@ const char *cw_statistics_add(cw_statistics *statistics, size_t snapshot, cw_byt
     const char *fault = cw_record_fault(CW_COUNTER, &placed);
     if (fault)
         return fault;
-    *CW_PUSH(&CW_AT(&statistics->snapshots, cw_snapshot, snapshot)->counters, cw_counter) = named;
+    *CW_PUSH(&CW_AT(&statistics->snapshots, cw_stats_snapshot, snapshot)->counters, cw_counter) =
+        named;
     statistics->size++;
     return NULL;
 }
@@ -193,5 +199,5 @@ void cw_statistics_drop(cw_statistics *statistics, size_t first)
 {
     cw_array *snapshots = &statistics->snapshots;
     while (snapshots->count > first)
-        cw_array_free(&CW_AT(snapshots, cw_snapshot, --snapshots->count)->counters);
+        cw_array_free(&CW_AT(snapshots, cw_stats_snapshot, --snapshots->count)->counters);
 }

@@ -17,11 +17,11 @@ typedef struct {
     cw_array counters;  /* cw_counter, without rank and time. */
     bool is_open;       /* Nothing marks the report's end, so lines may be missing. */
     bool ends_in_doubt; /* Its last counter is from a line that may be cut, and still reads well. */
-} cw_snapshot;
+} cw_stats_snapshot;
 
 /* Zeroed, it is empty. */
 typedef struct {
-    cw_array snapshots; /* cw_snapshot, in the order in which they begin. */
+    cw_array snapshots; /* cw_stats_snapshot, in the order in which they begin. */
     cw_symbols symbols;
     size_t size; /* Snapshots and counters. */
     bool is_text;
@@ -42,7 +42,7 @@ void cw_statistics_warn(const cw_statistics *statistics, const char *name,
                         const cw_import_options *options);
 
 /* Equal for snapshots that say the same. */
-uint64_t cw_snapshot_digest(const cw_snapshot *snapshot);
+uint64_t cw_snapshot_digest(const cw_stats_snapshot *snapshot);
 
 /* When a file was written, as a time that records can have. */
 int64_t cw_modified_ns(const struct stat *status);

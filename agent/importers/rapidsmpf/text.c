@@ -112,9 +112,9 @@ bool cw_statistics_text_recognise(cw_bytes head)
     return has_mark && !each_line(head, is_no_report, &(bool){false});
 }
 
-static cw_snapshot *snapshot_of(const text_reader *reader, const stream *self)
+static cw_stats_snapshot *snapshot_of(const text_reader *reader, const stream *self)
 {
-    return CW_AT(&reader->statistics->snapshots, cw_snapshot, self->snapshot);
+    return CW_AT(&reader->statistics->snapshots, cw_stats_snapshot, self->snapshot);
 }
 
 /* Takes over `why`. */
@@ -141,7 +141,7 @@ static void end_report(text_reader *reader, stream *self, bool is_open)
 {
     if (self->part == BETWEEN)
         return;
-    cw_snapshot *snapshot = snapshot_of(reader, self);
+    cw_stats_snapshot *snapshot = snapshot_of(reader, self);
     snapshot->is_open = is_open;
     if (!self->is_genuine)
         snapshot->counters.count = 0;
@@ -235,7 +235,7 @@ static bool take_entry(text_reader *reader, stream *self, const cw_report_entry 
 
 static bool take_header(text_reader *reader, stream *self, cw_prefix prefix)
 {
-    const cw_snapshot *open = self->part == IN_ENTRIES ? snapshot_of(reader, self) : NULL;
+    const cw_stats_snapshot *open = self->part == IN_ENTRIES ? snapshot_of(reader, self) : NULL;
     bool intrudes = open && (self->is_genuine || open->rank != prefix.rank);
     if (intrudes && !self->intruder_line)
         self->intruder_line = reader->line;
@@ -326,9 +326,9 @@ static bool take_line(void *context, const char *line, bool is_unfinished)
 static void drop_empty(cw_statistics *statistics)
 {
     size_t kept = 0;
-    CW_EACH (cw_snapshot, snapshot, &statistics->snapshots) {
+    CW_EACH (cw_stats_snapshot, snapshot, &statistics->snapshots) {
         if (snapshot->counters.count)
-            *CW_AT(&statistics->snapshots, cw_snapshot, kept++) = *snapshot;
+            *CW_AT(&statistics->snapshots, cw_stats_snapshot, kept++) = *snapshot;
         else
             cw_array_free(&snapshot->counters);
     }
@@ -340,7 +340,7 @@ static void finish(text_reader *reader)
     size_t processes = 0, unranked = 0;
     CW_EACH (stream, each, &reader->streams.items) {
         end_report(reader, each, true);
-        const cw_snapshot *latest = snapshot_of(reader, each);
+        const cw_stats_snapshot *latest = snapshot_of(reader, each);
         processes += latest->counters.count > 0;
         unranked += latest->counters.count && latest->rank == CW_NULL;
     }
