@@ -19,6 +19,7 @@ extern "C" {
 
 typedef struct commwatch_rank commwatch_rank;
 typedef struct commwatch_group commwatch_group;
+typedef struct commwatch_counter commwatch_counter;
 
 #define COMMWATCH_UNKNOWN (-1) /* For a peer, a size in bytes or a step. */
 #define COMMWATCH_NOW 0        /* For a time; any other is a reading of CLOCK_MONOTONIC in ns. */
@@ -40,6 +41,7 @@ enum { /* commwatch_options.flags */
     /* The caller comes and goes with its communicators, and cannot tell when the job is done. The
      * rank then counts as exited only once its process is gone. */
     COMMWATCH_TRANSIENT = 64,
+    COMMWATCH_HAS_RANK = 128, /* `rank` counts even though `world_size` is unknown. */
 };
 
 typedef struct {
@@ -136,6 +138,31 @@ enum { /* Names that need no look-up. */
 
 /* Look a name up once and keep it. After 1,000 different names it returns COMMWATCH_OTHER. */
 commwatch_name commwatch_name_of(const char *text);
+
+/* Counters: a library's own statistics, each a count of samples, their sum and the largest */
+
+enum {                    /* commwatch_counter_options.style */
+    COMMWATCH_BY_NAME,    /* As RapidsMPF's statistic of that name, or else a total. */
+    COMMWATCH_TOTAL,      /* The sum matters. */
+    COMMWATCH_HIT_RATE,   /* Each sample is 1 for a hit and 0 for a miss. */
+    COMMWATCH_GAUGE,      /* Each sample is a level, so the mean and the largest matter. */
+    COMMWATCH_THROUGHPUT, /* One of NAME-bytes, NAME-time and NAME-stream-delay. */
+    /* The memory that a scope of the program used: the count is its calls, the sum all that it
+     * allocated, and the largest its largest allocation. */
+    COMMWATCH_MEMORY,
+};
+
+typedef struct {
+    uint32_t size;
+    uint32_t style;
+    const char *name; /* One of more than 175 bytes ends in a hash of the whole. */
+    const char *unit; /* "bytes", "seconds", another word or NULL. */
+} commwatch_counter_options;
+
+/* Asking for a name again gives the same handle, which holds for the life of the process. After
+ * 1,024 counters it returns NULL, which the functions for recording accept. */
+commwatch_counter *commwatch_counter_open(commwatch_rank *rank,
+                                          const commwatch_counter_options *options);
 
 /* Recording */
 
@@ -249,6 +276,20 @@ void commwatch_compute_window(commwatch_rank *rank, int64_t step, int64_t start_
 /* A time during which the rank's device computed. `name` and `stream` may be 0. */
 void commwatch_compute(commwatch_rank *rank, commwatch_name name, int64_t stream, int64_t start_ns,
                        int64_t end_ns);
+
+/* Adds one sample, unless it is not finite. A counter is either added to or set. */
+void commwatch_counter_add(commwatch_counter *counter, double sample);
+
+/* For a library that keeps the totals itself: gives them as they stood at that time. `count` may be
+ * COMMWATCH_UNKNOWN and `max` NaN. Totals that have fallen were reset, and what they held is kept.
+ * Of two calls at once for one counter, one may do nothing. */
+void commwatch_counter_set(commwatch_counter *counter, int64_t count, double sum, double max,
+                           int64_t time_ns);
+
+/* With COMMWATCH_MEMORY: the most that the scope held at once, and that the process did meanwhile.
+ */
+void commwatch_counter_peaks(commwatch_counter *counter, int64_t peak_bytes,
+                             int64_t global_peak_bytes);
 
 #ifdef __cplusplus
 }

@@ -57,6 +57,16 @@ struct commwatch_group {
     uint64_t retired_at;
 };
 
+struct commwatch_counter {
+    cw_ring_counter *shared;
+    atomic_bool is_being_set; /* Guards the rest. */
+    int64_t count;            /* As last set. */
+    double sum;
+    uint64_t earlier_count; /* Of all before the last reset. */
+    double earlier_sum;
+    double max;
+};
+
 struct cw_writer {
     cw_ring ring;
     cw_writer *inherited; /* The parent process's, which the child's old handles point into. */
@@ -66,6 +76,8 @@ struct cw_writer {
     cw_held_rank ranks[CW_RING_RANKS];
     commwatch_group unrecorded[CW_RING_RANKS]; /* Each rank's stand-in for groups without room. */
     commwatch_group groups[CW_RING_GROUPS];
+    size_t counter_count;
+    commwatch_counter counters[CW_RING_COUNTERS];
 };
 
 typedef struct {
@@ -81,7 +93,7 @@ typedef struct {
 /* Several of our libraries may be loaded at once, each with a copy of this code. The dynamic linker
  * binds them all to one copy of this variable, however they were opened, so they share one ring.
  * Its number must rise with any change to the structs above. */
-extern cw_process_state commwatch_process_2;
+extern cw_process_state commwatch_process_3;
 
 /* Takes and releases the lock. What the first returns goes to the second, which restores errno. */
 int cw_process_lock(void);

@@ -36,9 +36,9 @@ static const cw_held_rank *own_rank(const cw_writer *writer)
 static place place_of(const commwatch_options *options)
 {
     place given = {options->rank, options->world_size, options->flags & COMMWATCH_RANK_IS_GUESS};
-    if (given.world_size > 0 && !given.is_guess)
+    if ((given.world_size > 0 || options->flags & COMMWATCH_HAS_RANK) && !given.is_guess)
         return given;
-    const cw_held_rank *own = own_rank(commwatch_process_2.writer);
+    const cw_held_rank *own = own_rank(commwatch_process_3.writer);
     if (own && (given.world_size <= 0 || (!own->is_guess && own->world_size >= given.world_size)))
         return (place){own->number, own->world_size, own->is_guess};
     int64_t number = cw_launcher_rank(), size = cw_launcher_world_size();
@@ -68,7 +68,7 @@ static cw_writer *make_writer(const commwatch_options *options, place rank)
 
 static cw_writer *get_writer(const commwatch_options *options, place rank)
 {
-    cw_process_state *process = &commwatch_process_2;
+    cw_process_state *process = &commwatch_process_3;
     if (process->writer || process->refused || !process->watching_forks)
         return process->writer;
     process->writer = make_writer(options, rank);
@@ -170,7 +170,7 @@ commwatch_rank *commwatch_init(const commwatch_options *options)
     if (options)
         memcpy(&whole, options, options->size < sizeof whole ? options->size : sizeof whole);
     int saved_errno = cw_process_lock();
-    commwatch_rank *rank = start(&whole, !options && commwatch_process_2.writer);
+    commwatch_rank *rank = start(&whole, !options && commwatch_process_3.writer);
     cw_process_unlock(saved_errno);
     return rank;
 }

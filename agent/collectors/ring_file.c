@@ -105,7 +105,7 @@ static uint64_t room_in(int folder_fd)
 /* 0 if there is no room. */
 static uint64_t choose_capacity(int folder_fd)
 {
-    uint64_t room = left_of(room_in(folder_fd), sizeof(cw_ring_file));
+    uint64_t room = left_of(room_in(folder_fd), cw_ring_file_size(0));
     if (room < FEWEST_SLOTS * sizeof(cw_ring_slot))
         return 0;
     uint64_t size = size_asked_for();

@@ -1,12 +1,12 @@
 /* The bytes of a ring file, which one process writes and one agent reads on the same machine.
  *
- *   identity | ranks | stack | names | groups | pending | slots ...
+ *   identity | ranks | stack | names | groups | pending | slots ... | counters
  *   `----------------- the state area -----------------'
  *
  * The slots are a queue. A writer claims a position by moving `head`, fills the slot of that
  * position and then stamps it. The reader takes stamped slots in order, and moves `tail` when they
  * are safe elsewhere. With no slot free a writer drops its record and counts that, so whatever must
- * survive an overflow lives in the state area.
+ * survive an overflow lives in the state area. So do the counters, though they lie at the end.
  *
  * The process holds an fcntl write lock on the file for as long as it lives. Times are
  * CLOCK_MONOTONIC. Any change to this file needs a new CW_RING_VERSION. */
@@ -23,13 +23,16 @@
 #define CW_RING_NULL INT64_MIN
 
 enum {
-    CW_RING_VERSION = 3,
+    CW_RING_VERSION = 4,
+    CW_RING_OLDEST_VERSION = 3, /* That is still read. */
+    CW_RING_VERSION_OF_COUNTERS = 4,
     CW_RING_RANKS = 64,
     CW_RING_NAMES = 1024,
     CW_RING_NAME_SIZE = 256,
     CW_RING_NOTES = 16,
     CW_RING_GROUPS = 2048,
     CW_RING_PENDING = 2048,
+    CW_RING_COUNTERS = 1024,
     CW_RING_RECORD_WORDS = 15,
     CW_CACHE_LINE = 64,
     CW_ACTIVITY_DEPTH_BITS = 10,
@@ -58,6 +61,14 @@ enum {
     CW_RING_SPACE_GROUP = 0,
     CW_RING_SPACE_FUNCTION = 1,
     CW_RING_SPACE_PAIR = 2,
+};
+
+enum { /* As in commwatch.h. */
+    CW_RING_STYLE_TOTAL = 1,
+    CW_RING_STYLE_HIT_RATE,
+    CW_RING_STYLE_GAUGE,
+    CW_RING_STYLE_THROUGHPUT,
+    CW_RING_STYLE_MEMORY,
 };
 
 typedef enum {
@@ -186,6 +197,36 @@ typedef struct {
     cw_ring_progress messages;
 } cw_ring_group;
 
+/* Written once, before the table's count includes it. */
+typedef struct {
+    int64_t opened_ns;
+    uint8_t rank; /* An index into `ranks`. */
+    uint8_t style;
+    char unit[22];
+    char name[176];
+} cw_ring_counter_definition;
+
+typedef struct {
+    _Atomic int64_t time_ns, count;
+    _Atomic uint64_t sum, max; /* These and the others of their names are the bits of doubles. */
+} cw_ring_totals;
+
+typedef struct {
+    _Alignas(CW_CACHE_LINE) _Atomic uint64_t added_count;
+    _Atomic uint64_t added_sum, added_max;
+    /* How often it has been set. The latest totals are those at its remainder by 2, so a process
+     * that dies while it writes the others leaves these whole. */
+    _Atomic uint64_t version;
+    cw_ring_totals totals[2];
+    _Atomic int64_t peak_bytes, global_peak_bytes;
+    cw_ring_counter_definition definition;
+} cw_ring_counter;
+
+typedef struct {
+    _Atomic uint64_t count;
+    cw_ring_counter counters[CW_RING_COUNTERS];
+} cw_ring_counters;
+
 /* What one reader leaves for the next. */
 typedef struct {
     uint64_t judged_to; /* Positions before this are in the two counts, if they belong there. */
@@ -221,7 +262,12 @@ _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes
 
 static inline size_t cw_ring_file_size(uint64_t capacity)
 {
-    return sizeof(cw_ring_file) + capacity * sizeof(cw_ring_slot);
+    return sizeof(cw_ring_file) + capacity * sizeof(cw_ring_slot) + sizeof(cw_ring_counters);
+}
+
+static inline cw_ring_counters *cw_ring_counters_of(cw_ring_file *file, uint64_t capacity)
+{
+    return (cw_ring_counters *)&file->slots[capacity];
 }
 
 /* Rises whenever one of the group's operations is queued, begins or ends. */

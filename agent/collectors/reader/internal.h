@@ -90,5 +90,8 @@ bool cw_reader_copy(cw_ring_slot *slot, uint64_t stamp, cw_ring_record *record);
 bool cw_reader_convert(cw_ring_reader *reader, const cw_ring_record *record, int64_t position,
                        cw_records *records);
 
+/* Appends the totals of every counter that has any. `now_ns` is a time of the model. */
+void cw_reader_add_counters(cw_ring_reader *reader, int64_t now_ns, cw_records *records);
+
 /* Removes the last record of `kind` if analysis could not use it, and returns false then. */
 bool cw_reader_keep_if_valid(cw_records *records, cw_kind kind);

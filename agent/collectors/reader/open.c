@@ -77,7 +77,7 @@ static bool is_time(int64_t ns)
 static const char *identity_fault(const cw_ring_identity *identity, off_t file_size)
 {
     uint64_t capacity = identity->capacity;
-    if (identity->magic != CW_RING_MAGIC || identity->version != CW_RING_VERSION)
+    if (identity->magic != CW_RING_MAGIC || identity->version < CW_RING_OLDEST_VERSION)
         return "not a ring";
     if (!capacity || capacity > MOST_SLOTS || (capacity & (capacity - 1)))
         return "its capacity is damaged";

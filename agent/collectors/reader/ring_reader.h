@@ -105,7 +105,7 @@ void cw_ring_reader_advance(cw_ring_reader *reader, uint64_t position);
 double cw_ring_reader_fullness(cw_ring_reader *reader);
 
 /* The live state, without positions: a heartbeat for each rank, the collectives of each open group,
- * pending operations, and the running totals of losses. */
+ * pending operations, counters, and the running totals of losses. */
 void cw_ring_reader_snapshot(cw_ring_reader *reader, cw_records *records);
 
 /* The same for a process that is gone, to be taken after the last read. Its heartbeats say

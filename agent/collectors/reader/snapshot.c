@@ -1,4 +1,4 @@
-/* The state area as records: heartbeats, progress, pending operations and losses. */
+/* The state area as records: heartbeats, progress, pending operations, counters and losses. */
 #include "agent/collectors/reader/internal.h"
 #include "common/clock.h"
 
@@ -153,6 +153,7 @@ static void add_state(cw_ring_reader *reader, int64_t ring_ns, cw_records *recor
         if (reader->groups[i].id.text)
             add_progress(reader, i, now_ns, records);
     }
+    cw_reader_add_counters(reader, now_ns, records);
     add_losses(reader, now_ns, records);
 }
 

@@ -33,6 +33,7 @@ cc_library(
     deps = [":rings"],
 ) for name in [
     "api_test",
+    "counter_test",
     "damage_test",
     "identity_test",
     "ring_test",

@@ -20,6 +20,10 @@ static void write_sample(void)
     commwatch_op op = make_op(group, COMMWATCH_ALLTOALLV, 0, 8);
     commwatch_op_begin(&op, COMMWATCH_NOW);
     commwatch_step_begin(rank, 0);
+    commwatch_counter_options added = {sizeof added, COMMWATCH_TOTAL, "added", "bytes"};
+    commwatch_counter_options set = {sizeof set, COMMWATCH_MEMORY, "set", NULL};
+    commwatch_counter_add(commwatch_counter_open(rank, &added), 1);
+    commwatch_counter_set(commwatch_counter_open(rank, &set), 1, 2, 2, COMMWATCH_NOW);
     for (int i = 0; i < WRITTEN / 4; i++) {
         run_op(group, COMMWATCH_SEND, 0, i);
         commwatch_transfer(&op, 2, i, 0, 0, 0);
@@ -164,6 +168,7 @@ __attribute__((no_sanitize_thread)) static void scribble(cw_ring_file *file, uin
         {file->groups, 2 * sizeof *file->groups},
         {file->pending, 8 * sizeof *file->pending},
         {file->slots, SLOTS * sizeof *file->slots},
+        {cw_ring_counters_of(file, SLOTS), 3 * sizeof(cw_ring_counter)},
     };
     size_t part = random_below(seed, CW_COUNT(parts));
     volatile uint64_t *word = parts[part].start;

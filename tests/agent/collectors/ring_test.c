@@ -250,8 +250,12 @@ static void write_without_system_calls(void)
 {
     commwatch_rank *rank = init_rank();
     commwatch_group *group = open_group(rank, "g");
+    commwatch_counter_options options = {.size = sizeof options, .name = "n"};
+    commwatch_counter *counter = commwatch_counter_open(rank, &options);
     forbid_system_calls();
     for (int i = 0; i < 1000; i++) {
+        commwatch_counter_add(counter, i);
+        commwatch_counter_set(counter, i, i, i, COMMWATCH_NOW);
         commwatch_step_begin(rank, i);
         run_op(group, i % 2 ? COMMWATCH_SEND : COMMWATCH_ALL_REDUCE, 0, i);
         commwatch_compute(rank, 0, 0, COMMWATCH_NOW, COMMWATCH_NOW);
@@ -326,7 +330,7 @@ TEST(sizes_are_rounded_down_and_the_file_is_private)
         setenv("COMMWATCH_RING_SIZE", sizes[i].text, 1);
         run_writer(only_init);
         assert_int_equal(stat(ring_path(0), &status), 0);
-        assert_int_equal(status.st_size, sizeof(cw_ring_file) + 128 * sizes[i].slots);
+        assert_int_equal(status.st_size, cw_ring_file_size(0) + 128 * sizes[i].slots);
         assert_int_equal(status.st_mode & 0777, 0600);
         unlink(ring_path(0));
     }

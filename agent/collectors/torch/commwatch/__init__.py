@@ -1,1 +1,4 @@
-"""Collectors for Python programs. `import commwatch.torch` watches a PyTorch job."""
+"""Collectors for Python programs.
+
+`import commwatch.torch` watches a PyTorch job, and `commwatch.counters` publishes statistics.
+"""

@@ -5,7 +5,17 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Sequence
-from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_uint64
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint32,
+    c_uint64,
+)
 from ctypes import c_void_p as handle
 from functools import cache
 from typing import Any
@@ -13,7 +23,8 @@ from typing import Any
 UNKNOWN = -1
 NOW = 0
 
-HAS_DEVICE, NO_COLLECTIVES, NO_P2P, IN_FRAMEWORK = 1, 4, 8, 16
+HAS_DEVICE, NO_COLLECTIVES, NO_P2P, IN_FRAMEWORK, TRANSIENT, HAS_RANK = 1, 4, 8, 16, 64, 128
+BY_NAME, GAUGE, MEMORY = 0, 3, 5
 END_UNOBSERVED, HAS_HOST_TIMES = 1, 16
 ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, ALLTOALL, ALLTOALLV, BARRIER = range(1, 7)
 BROADCAST, REDUCE, GATHER, SCATTER, SEND, RECV = range(7, 13)
@@ -46,6 +57,10 @@ class GroupState(ctypes.Structure):
     _fields_ = _fields(
         (handle, "group"), (c_uint64, "serial operations"), (c_int32, "member_count local_rank")
     )
+
+
+class CounterOptions(ctypes.Structure):
+    _fields_ = _fields((c_uint32, "size style"), (c_char_p, "name unit"))
 
 
 class Op(ctypes.Structure):
@@ -96,6 +111,10 @@ op_missed = _declare("op_missed", None, handle)
 transfer = _declare("transfer", None, POINTER(Op), c_int64, c_int64, c_uint32, c_int64, c_int64)
 compute = _declare("compute", None, handle, c_uint32, c_int64, c_int64, c_int64)
 compute_window = _declare("compute_window", None, handle, c_int64, c_int64, c_int64)
+now = _declare("now", c_int64)
+counter_add = _declare("counter_add", None, handle, c_double)
+counter_set = _declare("counter_set", None, handle, c_int64, c_double, c_double, c_int64)
+counter_peaks = _declare("counter_peaks", None, handle, c_int64, c_int64)
 hold = _declare("python_hold", None, handle)
 give_up = _declare("python_give_up", None)
 beat = _declare("python_beat", None)
@@ -109,6 +128,7 @@ _name_of = _declare("name_of", c_uint32, c_char_p)
 _note = _declare("note", None, handle, c_uint32, c_uint32)
 _group_open = _declare("group_open", handle, handle, POINTER(GroupOptions))
 _group_describe = _declare("group_describe", None, handle, c_char_p, c_char_p, POINTER(c_int32))
+_counter_open = _declare("counter_open", handle, handle, POINTER(CounterOptions))
 _library_groups = _declare("library_groups", c_size_t, handle, POINTER(GroupState), c_size_t)
 
 
@@ -144,3 +164,9 @@ def library_groups(rank: int) -> list[GroupState]:
     capacity = _library_groups(rank, None, 0)
     states = (GroupState * capacity)()
     return list(states[: _library_groups(rank, states, capacity)])
+
+
+def counter_open(rank: int, name: str, unit: str | None, style: int) -> int | None:
+    options = CounterOptions(ctypes.sizeof(CounterOptions), style, encode(name), encode(unit))
+    counter: int | None = _counter_open(rank, options)
+    return counter

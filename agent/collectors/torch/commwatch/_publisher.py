@@ -1,0 +1,89 @@
+"""Hands one source's snapshots to the C API."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from commwatch import _native as native
+from commwatch._statistics import Snapshot, Totals, totals_of
+
+_MOST_NAMES = 1024  # As many as a process's ring holds.
+_BAD_ENTRY = (ArithmeticError, LookupError, TypeError, ValueError, ctypes.ArgumentError)
+
+
+def open_rank(number: int | None, world_size: int | None) -> int | None:
+    """The C API's handle, or None if the collector is off."""
+    flags = native.NO_COLLECTIVES | native.NO_P2P | native.TRANSIENT
+    flags |= 0 if number is None else native.HAS_RANK
+    options = native.Options(ctypes.sizeof(native.Options), flags, collector=b"counters")
+    if number is not None:
+        options.rank, options.world_size = number, world_size or 0
+    handle: int | None = native.init(options)
+    return handle
+
+
+class Publisher:
+    def __init__(
+        self,
+        rank: int,
+        units: Mapping[str, str],
+        gauges: Collection[str],
+        complain: Callable[[str], None],
+    ) -> None:
+        self.rank = rank
+        self.units, self.gauges = dict(units), frozenset(gauges)
+        self.complain = complain
+        self.handles: dict[tuple[str, int], int | None] = {}
+        self.latest: dict[str, Totals] = {}
+
+    def _handle(self, name: str, style: int) -> int | None:
+        key = name, style
+        if key not in self.handles and len(self.handles) <= _MOST_NAMES:
+            self.handles[key] = native.counter_open(self.rank, name, self.units.get(name), style)
+        if not (handle := self.handles.get(key)):
+            self.complain(f"{name} is left out: a process may have {_MOST_NAMES} counters")
+        return handle
+
+    def _set(self, name: str, totals: Totals, now: int) -> None:
+        style = native.GAUGE if name in self.gauges else native.BY_NAME
+        if handle := self._handle(name, style):
+            native.counter_set(handle, totals.samples, totals.value, totals.max, now)
+            self.latest[name] = totals
+
+    def _was_cleared(self, entries: dict[str, Totals], names: Collection[str]) -> bool:
+        return any(
+            entries[name].samples < before.samples if name in entries else name not in names
+            for name, before in self.latest.items()
+            if before.samples > 0
+        )
+
+    def _publish_scope(self, name: str, record: Mapping[str, Any], now: int) -> None:
+        handle = self._handle(name, native.MEMORY)
+        native.counter_peaks(handle, record["peak_bytes"], record["global_peak_bytes"])
+        native.counter_set(handle, record["num_calls"], record["total_bytes"], math.nan, now)
+
+    def publish(self, snapshot: Snapshot) -> None:
+        now = native.now()
+        entries = {}
+        for name, entry in snapshot.statistics.items():
+            try:
+                entries[str(name)] = totals_of(entry)
+            except _BAD_ENTRY as error:
+                self.complain(f"{name} is left out: {error!r}")
+        # A statistic may be back above its old count, and has been reset all the same.
+        if snapshot.clears_together and self._was_cleared(entries, snapshot.statistics):
+            for name in self.latest:
+                self._set(name, Totals(0, 0.0, math.nan), now - 1)
+        for name, totals in (self.latest | entries).items():
+            if name not in self.gauges or totals.samples >= 0:
+                self._set(name, totals, now)
+            else:
+                native.counter_add(self._handle(name, native.GAUGE), totals.value)
+        for name, record in snapshot.memory_records.items():
+            try:
+                self._publish_scope(str(name), record, now)
+            except _BAD_ENTRY as error:
+                self.complain(f"{name} is left out: {error!r}")
