@@ -16,7 +16,7 @@
 #include "common/clock.h"
 #include "common/plural.h"
 
-#define RANK_HELP "the rank of a profiler's capture or of a dump, whatever its files say"
+#define RANK_HELP "the rank of a capture, a dump or statistics, whatever the files say"
 #define KERNELS_HELP "more kernels of a PyTorch trace that communicate, as in my_a2a,!multimem"
 
 typedef struct {
@@ -275,12 +275,15 @@ const cw_command cw_import_command = {
                "file's name. No pickle is ever run.\n"
                "NCCL Inspector's logs give operations, and NCCL's INFO log the rings and links for "
                "the job's latest attempt.\n"
+               "RapidsMPF's statistics, JSON or text, are of the rank in the file's name or in the "
+               "launcher's variables.\n"
                "A bad line or a cut file is a warning. A path that cannot be read is a failure, "
                "but the others are still imported.",
     .examples = "commwatch import events/ --job llama\n"
                 "commwatch import profile/ --job llama\n"
                 "commwatch import nccl_trace_rank_* --job llama\n"
                 "commwatch import msprof_20260101120000.json --rank 12 --job llama\n"
+                "commwatch import stats-rank*.json --job shuffle\n"
                 "commwatch import rerun.jsonl.gz --job llama --attempt-token second",
     .operands = CW_TAKES_PATHS,
     .flags = import_flags,

@@ -63,8 +63,7 @@ static bool ends_with(const char *line, const char *end)
 /* Such as "Statistics:" and "Statistics (of the last run):". */
 static bool is_header(const char *line)
 {
-    const char *word = strstr(line, "Statistics");
-    return word && ends_with(line, ":") && !strstr(word, " - ");
+    return ends_with(line, ":") && strstr(line, "Statistics");
 }
 
 /* Visits the lines of `text`, however they end, until `visit` returns false. */

@@ -24,6 +24,7 @@ cc_library(
     "json_stream",
     "kineto_fuzz",
     "pickle",
+    "rapidsmpf",
     "recorder_fuzz",
     "sorter",
     "vocabulary",

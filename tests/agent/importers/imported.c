@@ -22,7 +22,7 @@ static cw_error *on_batch(void *context, const cw_import_batch *batch)
     check_size(batch->records);
     assert_int_not_equal(batch->source, 0);
     assert_true(batch->origin == CW_ORIGIN_FILE || batch->origin == CW_ORIGIN_RECORDER ||
-                cw_origin_is_profile(batch->origin));
+                batch->origin == CW_ORIGIN_STATISTICS || cw_origin_is_profile(batch->origin));
     assert_int_equal(batch->first, batch->source == result->source ? result->end : 0);
     result->source = batch->source;
     result->end = batch->end;
