@@ -13,6 +13,7 @@ cc_library(
     srcs = [name + ".c" for name in FRONT] + ["completion.c"],
     hdrs = [name + ".h" for name in FRONT],
     deps = [
+        "//aggregator/analysis",
         "//aggregator/views",
         "//cli/render",
         "//common",
@@ -45,6 +46,8 @@ cc_binary(
         [
             "*.c",
             "*.h",
+            "bench/*.c",
+            "bench/*.h",
             "doctor/*",
             "live/*",
         ],
@@ -63,6 +66,7 @@ cc_binary(
         "//aggregator/server",
         "//aggregator/server:client",
         "//aggregator/views",
+        "//cli/bench/logs",
         "//cli/render",
         "//common",
         "//common/rpc",

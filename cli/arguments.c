@@ -119,25 +119,37 @@ static cw_error *read_flag(cw_invocation *invocation, char *const **words)
     return add_setting(invocation, (setting){flag, value, false});
 }
 
-/* The first word that is neither a flag nor a flag's value. Leaves `found` alone if none is. */
-static cw_error *find_command(cw_invocation *invocation, char *const *words, char *const **found)
+/* Moves on to the first word that is neither a flag nor a flag's value, if there is one. */
+static cw_error *skip_flags(cw_invocation *invocation, char *const **words)
 {
-    for (; *words && is_flag(*words); words++)
-        CW_TRY(read_flag(invocation, &words));
-    invocation->settings.count = 0; /* They are read again, as that command's flags. */
-    if (*words && strcmp(*words, "--") == 0)
-        words++;
-    if (!*words)
-        return NULL;
-    *found = words;
-    return cw_menu_find(invocation->menu, *words, &invocation->command);
+    for (; **words && is_flag(**words); ++*words)
+        CW_TRY(read_flag(invocation, words));
+    invocation->settings.count = 0; /* They are read again, as the command's flags. */
+    if (**words && strcmp(**words, "--") == 0)
+        ++*words;
+    return NULL;
 }
 
-static cw_error *read_words(cw_invocation *invocation, char *const *words, char *const *command)
+/* Sets `found` to the words that name the command: none, one, or a group's and another. */
+static cw_error *find_command(cw_invocation *invocation, char *const *words, char *const *found[2])
+{
+    const cw_command *command = NULL;
+    for (size_t i = 0; i < 2 && (!command || command->operands == CW_TAKES_SUBCOMMAND); i++) {
+        CW_TRY(skip_flags(invocation, &words));
+        if (!*words)
+            break;
+        found[i] = words;
+        CW_TRY(cw_menu_find_in(invocation->menu, command, *words++, &command));
+    }
+    invocation->command = command;
+    return NULL;
+}
+
+static cw_error *read_words(cw_invocation *invocation, char *const *words, char *const *command[2])
 {
     bool flags_ended = false;
     for (; *words; words++) {
-        if (words == command)
+        if (words == command[0] || words == command[1])
             continue;
         if (!flags_ended && strcmp(*words, "--") == 0) {
             flags_ended = true;
@@ -145,7 +157,7 @@ static cw_error *read_words(cw_invocation *invocation, char *const *words, char 
             CW_TRY(read_flag(invocation, &words));
         } else {
             *CW_PUSH(&invocation->operands, char *) = *words;
-            flags_ended |= command && invocation->command->operands == CW_TAKES_COMMAND_LINE;
+            flags_ended |= command[0] && invocation->command->operands == CW_TAKES_COMMAND_LINE;
         }
     }
     *CW_PUSH(&invocation->operands, char *) = NULL;
@@ -244,10 +256,16 @@ static cw_error *check_settings(const cw_invocation *invocation)
 }
 
 /* The arguments of the query that the command's operands stand for. Ends with NULL. */
-static const char *const *query_operands(const cw_command *command)
+static const char *const *query_operands(const cw_invocation *invocation)
 {
+    static const char *const systems[] = {"baseline", "system", NULL};
     static const char *const names[] = {"baseline", "job", NULL};
     static const char *const subject[] = {"subject", NULL};
+    const cw_command *command = invocation->command;
+    if (cw_command_takes_system(command)) {
+        bool has_two = invocation->operands.count + (cw_setting(invocation, "system") != NULL) > 1;
+        return systems + !(command->operands == CW_TAKES_SYSTEMS && has_two);
+    }
     if (command->operands == CW_TAKES_SUBJECT)
         return subject;
     return names + (command->operands == CW_TAKES_TWO_JOBS ? 0
@@ -260,7 +278,7 @@ static cw_error *check_operands(const cw_invocation *invocation)
     const cw_command *command = invocation->command;
     const cw_operand_rule *rule = cw_operand_rule_of(command);
     size_t flagged = 0;
-    for (const char *const *name = query_operands(command); *name; name++)
+    for (const char *const *name = query_operands(invocation); *name; name++)
         flagged += cw_setting(invocation, *name) != NULL;
     size_t count = invocation->operands.count + flagged;
     if (count > rule->most)
@@ -271,6 +289,9 @@ static cw_error *check_operands(const cw_invocation *invocation)
         return NULL;
     if (command->operands == CW_TAKES_JOB)
         return cw_error_new(CW_USAGE, "%s needs a JOB; 'commwatch jobs' lists them", command->name);
+    if (cw_command_takes_system(command))
+        return cw_error_new(CW_USAGE, "%s needs a SYSTEM; 'commwatch bench systems' lists them",
+                            command->name);
     return cw_error_new(CW_USAGE, "%s needs %s; see 'commwatch help %s'", command->name,
                         rule->synopsis, command->name);
 }
@@ -278,12 +299,11 @@ static cw_error *check_operands(const cw_invocation *invocation)
 static void gather_query(cw_invocation *invocation)
 {
     char **job = invocation->operands.items;
-    for (const char *const *name = query_operands(invocation->command); *name && *job; name++) {
+    for (const char *const *name = query_operands(invocation); *name && *job; name++) {
         if (cw_setting(invocation, *name))
             continue;
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){*name, *job};
-        *job++ = NULL;
-        invocation->operands.count--;
+        memmove(job, job + 1, invocation->operands.count-- * sizeof *job);
     }
     if (cw_choice(invocation, "format") == CW_FORMAT_CHROME)
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "chrome"};
@@ -297,8 +317,8 @@ static void gather_query(cw_invocation *invocation)
 cw_error *cw_parse_arguments(const cw_menu *menu, char *const *words, cw_invocation *invocation)
 {
     *invocation = (cw_invocation){.menu = menu};
-    char *const *command = NULL;
-    CW_TRY(find_command(invocation, words, &command));
+    char *const *command[2] = {NULL, NULL};
+    CW_TRY(find_command(invocation, words, command));
     CW_TRY(read_words(invocation, words, command));
     if (!invocation->command || cw_setting(invocation, "help") || cw_setting(invocation, "version"))
         return NULL;

@@ -10,7 +10,7 @@
 typedef struct cw_invocation {
     const cw_menu *menu;
     const cw_command *command; /* NULL if none was named. */
-    cw_array operands;         /* Of char *, with a NULL after the last. A JOB is not among them. */
+    cw_array operands;         /* Of char *, with a NULL after the last. No JOB or SYSTEM. */
     cw_array settings;         /* Private. */
     cw_array query;            /* Of cw_argument: the job and the flags that are for the server. */
 } cw_invocation;

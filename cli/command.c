@@ -106,6 +106,8 @@ static cw_operands operands_of(const cw_view *view)
 {
     if (view->needs_job)
         return CW_TAKES_JOB;
+    if (has_parameter(view, "system"))
+        return has_parameter(view, "baseline") ? CW_TAKES_SYSTEMS : CW_TAKES_SYSTEM;
     if (view->layout == CW_LAYOUT_COMPARISON)
         return CW_TAKES_TWO_JOBS;
     if (has_parameter(view, "subject"))
@@ -143,7 +145,19 @@ static void add_parameters(cw_array *flags, const cw_parameter *const *parameter
     }
 }
 
-static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
+static char *name_for(const cw_view *view, const cw_command *const *others)
+{
+    char *name = cw_strdup(view->name);
+    for (; *others; others++) {
+        size_t length = strlen((*others)->name);
+        if ((*others)->operands == CW_TAKES_SUBCOMMAND &&
+            strncmp(name, (*others)->name, length) == 0 && name[length] == '-')
+            name[length] = ' ';
+    }
+    return name;
+}
+
+static cw_command command_for(const cw_view *view, const char *name, cw_command_fn *show_view)
 {
     cw_array flags = {0};
     if (view->needs_job)
@@ -155,7 +169,7 @@ static cw_command command_for(const cw_view *view, cw_command_fn *show_view)
     *CW_PUSH(&flags, cw_flag) = wide_flag;
     *CW_PUSH(&flags, cw_flag) = (cw_flag){0};
     return (cw_command){
-        .name = view->name,
+        .name = name,
         .summary = view->summary,
         .details = view->layout == CW_LAYOUT_BOARD       ? board_details
                    : view->layout == CW_LAYOUT_INCIDENTS ? incidents_details
@@ -173,7 +187,8 @@ cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
 {
     cw_menu menu = {0};
     for (; *views; views++)
-        *CW_PUSH(&menu.commands, cw_command) = command_for(*views, show_view);
+        *CW_PUSH(&menu.commands, cw_command) =
+            command_for(*views, name_for(*views, others), show_view);
     for (; *others; others++)
         *CW_PUSH(&menu.commands, cw_command) = **others;
     return menu;
@@ -181,28 +196,50 @@ cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
 
 cw_error *cw_menu_find(const cw_menu *menu, const char *name, const cw_command **command)
 {
+    return cw_menu_find_in(menu, NULL, name, command);
+}
+
+cw_error *cw_menu_find_in(const cw_menu *menu, const cw_command *group, const char *word,
+                          const cw_command **command)
+{
     cw_array names = {0};
     *command = NULL;
     CW_EACH (cw_command, candidate, &menu->commands) {
-        *CW_PUSH(&names, const char *) = candidate->name;
-        if (strcmp(candidate->name, name) == 0)
+        const char *name = cw_name_in_group(candidate, group);
+        if (!name)
+            continue;
+        *CW_PUSH(&names, const char *) = name;
+        if (strcmp(name, word) == 0)
             *command = candidate;
     }
     cw_error *error = NULL;
     if (!*command) {
-        char *hint = cw_suggest(name, names.items, names.count);
-        error = cw_error_new(CW_USAGE, "no command '%s'; %s", name, hint);
+        char *hint = cw_suggest(word, names.items, names.count);
+        error = cw_error_new(CW_USAGE, "no command '%s%s%s'; %s", group ? group->name : "",
+                             group ? " " : "", word, hint);
         free(hint);
     }
     cw_array_free(&names);
     return error;
 }
 
+const char *cw_name_in_group(const cw_command *command, const cw_command *group)
+{
+    const char *name = command->name;
+    if (!group)
+        return strchr(name, ' ') ? NULL : name;
+    size_t length = strlen(group->name);
+    return strncmp(name, group->name, length) == 0 && name[length] == ' ' ? name + length + 1
+                                                                          : NULL;
+}
+
 void cw_menu_free(cw_menu *menu)
 {
     CW_EACH (cw_command, command, &menu->commands) {
-        if (command->view)
-            free((cw_flag *)command->flags);
+        if (!command->view)
+            continue;
+        free((char *)command->name);
+        free((cw_flag *)command->flags);
     }
     cw_array_free(&menu->commands);
 }
@@ -215,11 +252,15 @@ const cw_operand_rule *cw_operand_rule_of(const cw_command *command)
         [CW_TAKES_OPTIONAL_JOB] = {"[JOB]", 0, 1},
         [CW_TAKES_TWO_JOBS] = {"BASELINE JOB", 2, 2},
         [CW_TAKES_SUBJECT] = {"SUBJECT", 1, 1},
+        [CW_TAKES_SYSTEM] = {"SYSTEM", 1, 1},
+        [CW_TAKES_SYSTEMS] = {"[BASELINE] SYSTEM", 1, 2},
+        [CW_TAKES_FACTS] = {"SYSTEM [NAME=VALUE...]", 1, SIZE_MAX},
+        [CW_TAKES_SUBCOMMAND] = {"COMMAND [ARGUMENTS]", 0, 0},
         [CW_TAKES_PATHS] = {"PATH...", 1, SIZE_MAX},
         [CW_TAKES_FOLDER] = {"DIR", 1, 1},
         [CW_TAKES_FILE] = {"FILE", 1, 1},
         [CW_TAKES_COMMAND_LINE] = {"-- COMMAND...", 1, SIZE_MAX},
-        [CW_TAKES_OPTIONAL_COMMAND] = {"[COMMAND]", 0, 1},
+        [CW_TAKES_OPTIONAL_COMMAND] = {"[COMMAND]", 0, 2},
         [CW_TAKES_SHELL] = {"SHELL", 1, 1},
     };
     return &rules[command->operands];
@@ -229,6 +270,12 @@ bool cw_command_takes_job(const cw_command *command)
 {
     return command->operands == CW_TAKES_JOB || command->operands == CW_TAKES_OPTIONAL_JOB ||
            command->operands == CW_TAKES_TWO_JOBS;
+}
+
+bool cw_command_takes_system(const cw_command *command)
+{
+    return command->operands == CW_TAKES_SYSTEM || command->operands == CW_TAKES_SYSTEMS ||
+           command->operands == CW_TAKES_FACTS;
 }
 
 bool cw_flags_have(const cw_flag *flags, const char *name)

@@ -24,8 +24,12 @@ typedef enum {
     CW_TAKES_NOTHING,
     CW_TAKES_JOB, /* Which may also be given as --job. */
     CW_TAKES_OPTIONAL_JOB,
-    CW_TAKES_TWO_JOBS, /* Which may also be given as --baseline and --job. */
-    CW_TAKES_SUBJECT,  /* Which may also be given as --subject. */
+    CW_TAKES_TWO_JOBS,   /* Which may also be given as --baseline and --job. */
+    CW_TAKES_SUBJECT,    /* Which may also be given as --subject. */
+    CW_TAKES_SYSTEM,     /* Which may also be given as --system. */
+    CW_TAKES_SYSTEMS,    /* One or two, which may also be given as --baseline and --system. */
+    CW_TAKES_FACTS,      /* A system, and then NAME=VALUE any number of times. */
+    CW_TAKES_SUBCOMMAND, /* It is a group: the commands named "NAME SOMETHING" are its own. */
     CW_TAKES_PATHS,
     CW_TAKES_FOLDER,
     CW_TAKES_FILE,
@@ -47,7 +51,7 @@ typedef struct {
     cw_operands operands;
     const cw_flag *flags; /* Besides the common ones. Ends with a zeroed flag. */
     const cw_view *view;  /* If it shows one. */
-    cw_command_fn *run;
+    cw_command_fn *run;   /* NULL for a group. */
 } cw_command;
 
 /* Those that every command takes. Ends with a zeroed flag. */
@@ -68,13 +72,21 @@ typedef struct {
     cw_array commands; /* Of cw_command, the views first. */
 } cw_menu;
 
-/* Both lists end with NULL and must outlive the menu. */
+/* Both lists end with NULL and must outlive the menu. The view GROUP-NAME joins that group. */
 cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
                     const cw_command *const *others);
 
 /* CW_USAGE, with the near matches, if there is none of that name. */
 CW_MUST_USE cw_error *cw_menu_find(const cw_menu *menu, const char *name,
                                    const cw_command **command);
+
+/* The same for the command of `group` that `word` names. */
+CW_MUST_USE cw_error *cw_menu_find_in(const cw_menu *menu, const cw_command *group,
+                                      const char *word, const cw_command **command);
+
+/* The command's name within `group`, or NULL if it is not in it. For a `group` of NULL, the name of
+ * a command that is in none. */
+const char *cw_name_in_group(const cw_command *command, const cw_command *group);
 
 void cw_menu_free(cw_menu *menu);
 
@@ -86,3 +98,4 @@ typedef struct {
 
 const cw_operand_rule *cw_operand_rule_of(const cw_command *command);
 bool cw_command_takes_job(const cw_command *command);
+bool cw_command_takes_system(const cw_command *command);

@@ -148,7 +148,7 @@ static void write_commands(const cw_menu *menu, const cw_terminal *terminal, boo
 {
     write_heading(terminal, views ? "Views" : "Other commands");
     CW_EACH (cw_command, command, &menu->commands) {
-        if (views == (command->view != NULL))
+        if (views == (command->view != NULL) && cw_name_in_group(command, NULL))
             write_entry(terminal, command->name, command->summary, COMMAND_COLUMN);
     }
 }
@@ -164,7 +164,17 @@ void cw_write_overview(const cw_menu *menu, const cw_terminal *terminal)
     write_paragraphs(terminal, "'commwatch help COMMAND' gives a command's flags and columns.");
 }
 
-void cw_write_help(const cw_command *command, const cw_terminal *terminal)
+static void write_group(const cw_menu *menu, const cw_command *group, const cw_terminal *terminal)
+{
+    write_heading(terminal, "Commands");
+    CW_EACH (cw_command, command, &menu->commands) {
+        if (cw_name_in_group(command, group))
+            write_entry(terminal, cw_name_in_group(command, group), command->summary,
+                        COMMAND_COLUMN);
+    }
+}
+
+void cw_write_help(const cw_menu *menu, const cw_command *command, const cw_terminal *terminal)
 {
     const char *operands = cw_operand_rule_of(command)->synopsis;
     fprintf(terminal->stream, "usage: commwatch %s [FLAGS]%s%s\n", command->name,
@@ -174,6 +184,8 @@ void cw_write_help(const cw_command *command, const cw_terminal *terminal)
     free(sentence);
     if (command->details)
         write_paragraphs(terminal, command->details);
+    if (command->operands == CW_TAKES_SUBCOMMAND)
+        write_group(menu, command, terminal);
     if (command->flags)
         write_flags(terminal, "Flags", command->flags, NULL);
     write_flags(terminal, "Flags of every command", cw_common_flags, command->flags);

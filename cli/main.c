@@ -14,7 +14,7 @@ static cw_error *write_help(const cw_invocation *invocation, const cw_command *c
 {
     cw_terminal terminal = cw_terminal_of(stream, (cw_color_choice)cw_choice(invocation, "color"));
     if (command)
-        cw_write_help(command, &terminal);
+        cw_write_help(invocation->menu, command, &terminal);
     else
         cw_write_overview(invocation->menu, &terminal);
     return cw_flush(stream);
@@ -22,9 +22,10 @@ static cw_error *write_help(const cw_invocation *invocation, const cw_command *c
 
 static int run_help(const cw_invocation *invocation)
 {
-    const char *name = *CW_AT(&invocation->operands, char *, 0);
     const cw_command *command = NULL;
-    cw_error *error = name ? cw_menu_find(invocation->menu, name, &command) : NULL;
+    cw_error *error = NULL;
+    for (char *const *word = invocation->operands.items; *word && !error; word++)
+        error = cw_menu_find_in(invocation->menu, command, *word, &command);
     return cw_exit_status(error ? error : write_help(invocation, command, stdout));
 }
 
@@ -64,6 +65,10 @@ static const cw_command *const other_commands[] = {
     &cw_doctor_command,
     &cw_backup_command,
     &cw_restore_command,
+    &cw_bench_command,
+    &cw_bench_import_command,
+    &cw_bench_describe_command,
+    &cw_bench_delete_command,
     &help_command,
     &completion_command,
     NULL,
@@ -102,9 +107,9 @@ static int dispatch(const cw_invocation *invocation)
     }
     if (cw_setting(invocation, "help"))
         return cw_exit_status(write_help(invocation, invocation->command, stdout));
-    if (invocation->command)
+    if (invocation->command && invocation->command->run)
         return invocation->command->run(invocation);
-    cw_error_free(write_help(invocation, NULL, stderr));
+    cw_error_free(write_help(invocation, invocation->command, stderr));
     return 2;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/views/bench/system.h"
 #include "cli/incomplete.h"
 #include "cli/job_incidents.h"
 #include "cli/live/live.h"
@@ -51,6 +52,7 @@ static bool names_something(const cw_query *query)
 {
     for (size_t i = 0; i < query->argument_count; i++) {
         if (strcmp(query->arguments[i].name, "job") == 0 ||
+            strcmp(query->arguments[i].name, "system") == 0 ||
             strcmp(query->arguments[i].name, "subject") == 0)
             return true;
     }
@@ -81,7 +83,7 @@ static cw_error *show_view(view_command *self, cw_connection *connection, FILE *
     cw_query query = {view->name, invocation->query.items, invocation->query.count,
                       .wait_for_analysis = false};
     /* One frame is exact, and a script is not told that all is well while analysis is behind. */
-    query.wait_for_analysis = view->is_glance || wants_verdict;
+    query.wait_for_analysis = (view->is_glance && !cw_view_is_of_benchmarks(view)) || wants_verdict;
     view = cw_view_variant(view, &query);
     cw_output_options options = cw_output_options_of(invocation, view->layout);
     options.query = &query;

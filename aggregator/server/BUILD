@@ -42,6 +42,8 @@ cc_library(
         "admin_backup.h",
         "admin_delete.c",
         "admin_delete.h",
+        "bench_service.c",
+        "bench_service.h",
         "envelope.c",
         "envelope.h",
         "http.c",

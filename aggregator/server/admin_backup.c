@@ -58,9 +58,10 @@ cw_error *cw_serve_backup(void *engine, cw_rpc_call *call, const void *request, 
 
 static cw_error *refuse_to_replace(void *store, const cw_key *key, const void *value, size_t size)
 {
-    (void)key, (void)value, (void)size;
-    return cw_error_new(CW_FAILED, "the store in %s holds jobs: --replace sets it aside",
-                        cw_store_folder(store));
+    (void)value, (void)size;
+    return cw_error_new(CW_FAILED, "the store in %s holds %s: --replace sets it aside",
+                        cw_store_folder(store),
+                        key->table == CW_KEY_ATTEMPT ? "jobs" : "benchmarks");
 }
 
 static cw_error *check_consent(const upload *self)
@@ -70,6 +71,9 @@ static cw_error *check_consent(const upload *self)
     cw_reader *reader = cw_reader_live(self->store);
     cw_error *error = cw_read_first(reader, cw_keys_under(CW_KEY(CW_KEY_ATTEMPT, 0), 0),
                                     refuse_to_replace, self->store);
+    if (!error)
+        error = cw_read_first(reader, cw_keys_under(CW_KEY(CW_KEY_BENCH_SYSTEM, 0), 0),
+                              refuse_to_replace, self->store);
     cw_reader_free(reader);
     return error;
 }

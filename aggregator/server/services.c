@@ -6,10 +6,12 @@
 #include "aggregator/engine.h"
 #include "aggregator/server/admin_backup.h"
 #include "aggregator/server/admin_delete.h"
+#include "aggregator/server/bench_service.h"
 #include "aggregator/server/messages.h"
 #include "aggregator/shards/shards.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "proto/bench_methods.h"
 #include "proto/ingest.pb-c.h"
 #include "proto/symbols.h"
 
@@ -187,6 +189,13 @@ const cw_rpc_method cw_services[] = {
     {.path = CW_BACKUP_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_backup},
     {.path = CW_RESTORE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_restore},
     {.path = CW_DELETE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_delete},
+    {.path = CW_BENCH_IMPORT_METHOD, .needs = CW_RIGHT_INGEST, .serve = cw_serve_bench_import},
+    {.path = CW_BENCH_DESCRIBE_METHOD, .needs = CW_RIGHT_INGEST, .serve = cw_serve_bench_describe},
+    {.path = CW_BENCH_DELETE_METHOD, .needs = CW_RIGHT_ADMIN, .serve = cw_serve_bench_delete},
+    {.path = CW_SHARD_BENCH_METHOD,
+     .needs = CW_RIGHT_ADMIN,
+     .is_inner = true,
+     .serve = cw_serve_bench_copy},
     {.path = CW_SHARD_RUN_METHOD, .needs = CW_RIGHT_READ, .is_inner = true, .serve = serve_own_run},
     {.path = CW_SHARD_EXPORT_METHOD,
      .needs = CW_RIGHT_READ,

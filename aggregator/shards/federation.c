@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "aggregator/server/client.h"
+#include "aggregator/shards/benchmarks.h"
 #include "aggregator/shards/joint.h"
 #include "aggregator/shards/merge.h"
 #include "aggregator/sharing.h"
+#include "aggregator/views/bench/system.h"
 #include "aggregator/views/paging.h"
 #include "aggregator/views/request.h"
 #include "aggregator/views/shards.h"
@@ -175,6 +177,8 @@ static cw_error *ask_view(answering *self, const cw_view *view)
         return cw_merge_view(peers, self->holders ? self->holders : all, self->query, self->out);
     if (peers->count == 1)
         return cw_peers_query(peers, peers->self, self->query, self->out);
+    if (cw_view_is_of_benchmarks(view))
+        return cw_bench_shard_blame(cw_peers_query(peers, CW_BENCH_SHARD, self->query, self->out));
     if (cw_view_is_merged(view->name) && (!self->holders || cw_view_is_of_stores(view->name)))
         return cw_merge_view(peers, self->holders ? self->holders : all, self->query, self->out);
     if (self->holders)

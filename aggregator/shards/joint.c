@@ -173,6 +173,14 @@ static cw_error *read_joint(void *context, cw_key_range range, cw_scope scope, c
         }
         return NULL;
     }
+    if (table == CW_KEY_BENCH_SYSTEM || table == CW_KEY_BENCH_LOG) {
+        /* Each has a copy of these. */
+        source *from = joint->sources;
+        while (from + 1 < joint->sources + joint->peers->count &&
+               (!from->peer || from->peer->trouble))
+            from++;
+        return read_source(from, range, scope, (renumbering){0, 0, visit, visitor});
+    }
     int64_t attempt = range.first.part[0];
     size_t shard = (size_t)((uint64_t)attempt >> SHARD_SHIFT) - 1;
     if (shard >= joint->peers->count || range.last.part[0] != attempt)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "aggregator/shards/benchmarks.h"
 #include "aggregator/shards/door.h"
 #include "aggregator/shards/federation.h"
 #include "aggregator/shards/lender.h"
@@ -89,6 +90,14 @@ cw_error *cw_shards_delete(cw_engine *engine, const cw_deletion *deletion, cw_de
     const shard *self = shard_of(engine);
     return self ? cw_federated_delete(engine, self->members, deletion, deleted)
                 : cw_engine_delete(engine, deletion, deleted);
+}
+
+cw_error *cw_shards_bench_change(cw_engine *engine, const Commwatch__V1__BenchChange *change,
+                                 cw_bench_outcome *outcome)
+{
+    const shard *self = shard_of(engine);
+    return self ? cw_federated_bench_change(engine, self->members, change, outcome)
+                : cw_own_bench_change(engine, change, outcome);
 }
 
 cw_error *cw_shards_query_own(cw_engine *engine, const cw_query *query, cw_sink *sink)

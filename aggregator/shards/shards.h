@@ -2,6 +2,7 @@
  * that is no shard, and then add nothing to it. */
 #pragma once
 
+#include "aggregator/data/bench_changes.h"
 #include "aggregator/engine.h"
 #include "aggregator/shards/settings.h"
 #include "common/rpc/server.h"
@@ -34,6 +35,11 @@ CW_MUST_USE cw_error *cw_shards_export(cw_engine *engine, const cw_query *query,
 /* As cw_engine_delete(), wherever the job is. */
 CW_MUST_USE cw_error *cw_shards_delete(cw_engine *engine, const cw_deletion *deletion,
                                        cw_deleted *deleted);
+
+/* As cw_bench_change(), on every shard. */
+CW_MUST_USE cw_error *cw_shards_bench_change(cw_engine *engine,
+                                             const Commwatch__V1__BenchChange *change,
+                                             cw_bench_outcome *outcome);
 
 /* For another shard, which is gathering an answer for all. */
 CW_MUST_USE cw_error *cw_shards_query_own(cw_engine *engine, const cw_query *query, cw_sink *sink);

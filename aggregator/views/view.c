@@ -33,6 +33,10 @@ extern const cw_view cw_attempts_view;
 extern const cw_view cw_storage_view;
 extern const cw_view cw_status_view;
 extern const cw_view cw_shards_view;
+extern const cw_view cw_bench_systems_view;
+extern const cw_view cw_bench_runs_view;
+extern const cw_view cw_bench_results_view;
+extern const cw_view cw_bench_coverage_view;
 
 const cw_view *const cw_views[] = {
     &cw_jobs_view,
@@ -63,6 +67,10 @@ const cw_view *const cw_views[] = {
     &cw_storage_view,
     &cw_status_view,
     &cw_shards_view,
+    &cw_bench_systems_view,
+    &cw_bench_runs_view,
+    &cw_bench_results_view,
+    &cw_bench_coverage_view,
     NULL,
 };
 /* clang-format on */

@@ -15,6 +15,7 @@ from pathlib import Path
 DAEMONS = ("commwatch-agent", "commwatch-aggregator")
 # So wide that argp wraps nothing, and puts every meaning in one column.
 ARGP = {"ARGP_HELP_FMT": "rmargin=2000,opt-doc-col=60,header-col=0,long-opt-col=2,short-opt-col=2"}
+LISTED = r"^  ([a-z][a-z-]*)  "
 LEAST_CONTINUATION = 10  # A line that is indented so far goes on with the entry above it.
 
 
@@ -74,9 +75,13 @@ def page(name: str, number: int, release: str, help_text: str, others: list[str]
 def main(programs: Path, folder: Path) -> None:
     cli = programs / "commwatch"
     release, overview = output_of(cli, "--version").strip(), output_of(cli, "--help")
-    commands = re.findall(r"^  ([a-z][a-z-]*)  ", overview, re.MULTILINE)
+    commands = re.findall(LISTED, overview, re.MULTILINE)
     helps = {("commwatch", 1): overview}
     helps |= {(f"commwatch-{name}", 1): output_of(cli, "help", name) for name in commands}
+    for group in commands:
+        _, _, listed = helps[f"commwatch-{group}", 1].partition("\nCommands\n")
+        for name in re.findall(LISTED, listed.partition("\n\n")[0], re.MULTILINE):
+            helps[f"commwatch-{group}-{name}", 1] = output_of(cli, "help", group, name)
     helps |= {(name, 8): output_of(programs / name, "--help") for name in DAEMONS}
     for (name, number), text in helps.items():
         others = [f"{n}({s})" for n, s in helps if (n == "commwatch") != (name == "commwatch")]

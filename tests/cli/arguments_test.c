@@ -124,7 +124,7 @@ TEST(help_follows_from_the_declaration)
     char *text;
     size_t size;
     cw_terminal terminal = {.stream = open_memstream(&text, &size)};
-    cw_write_help(parsed.command, &terminal);
+    cw_write_help(parsed.menu, parsed.command, &terminal);
     fclose(terminal.stream);
     assert_contains(text, "usage: commwatch links [FLAGS] JOB\n\nWho talks to whom.\n");
     assert_contains(text, "  --step N|A:B          Only these steps\n");

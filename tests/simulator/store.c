@@ -88,7 +88,7 @@ char *cw_sim_store_ask(cw_sim_store *at, const cw_view *view, const cw_argument 
 bool cw_sim_is_about_jobs(const cw_view *view)
 {
     return strcmp(view->name, "status") != 0 && strcmp(view->name, "storage") != 0 &&
-           strcmp(view->name, "evidence") != 0;
+           strcmp(view->name, "evidence") != 0 && strncmp(view->name, "bench-", 6) != 0;
 }
 
 static const cw_view *any_view(uint64_t *seed)

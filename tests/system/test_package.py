@@ -107,6 +107,9 @@ def test_man_pages_have_every_flag_and_column(root):
     commands = re.findall(r"^  ([a-z][a-z-]*)  ", commwatch("--help").stdout, re.MULTILINE)
     pages = {path.name.removesuffix(".1.gz") for path in root.glob("usr/share/man/man1/*")}
     assert "slow-cards" in commands
+    listed = commwatch("help", "bench").stdout.split("Commands")[1].split("Flags")[0]
+    commands += [f"bench-{name}" for name in re.findall(r"^  ([a-z]+)  ", listed, re.MULTILINE)]
+    assert "--aggregation" in page("commwatch-bench-import")
     assert pages == {"commwatch", *(f"commwatch-{name}" for name in commands)} <= page("commwatch")
 
 

@@ -61,7 +61,8 @@ static void settle_collective(const settling *self, const char *stated)
     const char *candidates = cw_bench_fact_of(&run->facts, "candidates");
     if (!stated || cw_bench_is(run->collective, stated))
         return;
-    if (run->collective) {
+    /* Only one that was inferred has candidates too. */
+    if (run->collective && !(candidates && lists(candidates, stated))) {
         contradict(self, "collective", run->collective);
     } else if (!candidates || lists(candidates, stated)) {
         run->collective = stated;

@@ -13,10 +13,10 @@ int64_t cw_bench_dtype_size(const char *dtype)
     static const struct {
         const char *name;
         int64_t size;
-    } types[] = {{"char", 1},     {"int8", 1},     {"uint8", 1},  {"f8e4m3", 1}, {"f8e5m2", 1},
-                 {"half", 2},     {"bfloat16", 2}, {"int", 4},    {"int32", 4},  {"uint32", 4},
-                 {"float", 4},    {"int64", 8},    {"uint64", 8}, {"double", 8}, {"fp8_e4m3", 1},
-                 {"fp8_e5m2", 1}};
+    } types[] = {{"char", 1},   {"int8", 1},   {"uint8", 1},    {"f8e4m3", 1},
+                 {"f8e5m2", 1}, {"half", 2},   {"bfloat16", 2}, {"int", 4},
+                 {"int32", 4},  {"uint32", 4}, {"float", 4},    {"int64", 8},
+                 {"uint64", 8}, {"double", 8}, {"fp8_e4m3", 1}, {"fp8_e5m2", 1}};
     for (size_t i = 0; i < CW_COUNT(types); i++) {
         if (cw_bench_is(dtype, types[i].name))
             return types[i].size;
@@ -53,7 +53,7 @@ static bool rounds_to(int64_t asked, int64_t ranks, int64_t unit, int64_t printe
 
 static int64_t size_of_osu(const cw_bench_run *run, const cw_bench_row *row)
 {
-    /* Its reduce_scatter, unlike its reduce_scatter_block, is given the whole input. */
+    /* Its reduce_scatter is given the whole input. */
     if (!cw_bench_is_shared_out(run->collective) || cw_bench_is(run->collective, "reduce_scatter"))
         return row->size_bytes;
     int64_t whole;

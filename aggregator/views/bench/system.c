@@ -1,10 +1,17 @@
 #include "aggregator/views/bench/system.h"
 
+#include <string.h>
+
 #include "aggregator/data/bench_systems.h"
 
 const cw_parameter cw_system_parameter = {"system", "NAME", "the same as SYSTEM"};
 const cw_parameter cw_memory_parameter = {
     "memory", "accelerator|host", "which results count: of accelerators, or of host memory"};
+
+bool cw_view_is_of_benchmarks(const cw_view *view)
+{
+    return strncmp(view->name, "bench-", strlen("bench-")) == 0;
+}
 
 cw_error *cw_request_with_system(cw_request *request, cw_system_handler *handle)
 {
@@ -28,4 +35,12 @@ cw_error *cw_request_memory(const cw_request *request, cw_bench_memory otherwise
         return cw_error_new(CW_USAGE, "memory is accelerator or host, not '%s'", name);
     *memory = !name ? otherwise : is_host ? CW_BENCH_HOST_MEMORY : CW_BENCH_ACCELERATOR;
     return NULL;
+}
+
+cw_value cw_facts_value(const cw_array *facts, cw_array *room)
+{
+    room->count = 0;
+    CW_EACH (const cw_bench_fact, fact, facts)
+        *CW_PUSH(room, cw_value) = cw_keyed(fact->name, cw_text(fact->value));
+    return cw_object(room->items, room->count);
 }
