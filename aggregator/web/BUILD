@@ -5,6 +5,7 @@ genrule(
         "src/**",
         "static/*",
     ]) + [
+        "notices.sh",
         "package-lock.json",
         "tsconfig.json",
     ],

@@ -20,12 +20,7 @@ node_modules/@esbuild/*/bin/esbuild app=src/main.tsx --bundle --minify --target=
     --define:process.env.NODE_ENV='"production"' --legal-comments=none --log-level=warning \
     --banner:js='/* Includes software of others: see licenses.txt. */' --outdir="$files"
 
-for package in echarts preact tslib zrender; do
-    find "node_modules/$package/" -maxdepth 2 -type f \( -name 'LICENSE*' -o -name NOTICE \) | sort |
-        while read -r notice; do
-            printf '======== %s\n\n%s\n\n' "${notice#node_modules/}" "$(tr -d '\r' <"$notice")"
-        done
-done >"$files/licenses.txt"
+./notices.sh >"$files/licenses.txt"
 
 cd "$files"
 echo '#include "aggregator/web/assets.h"'

@@ -19,8 +19,9 @@ lay_out() {
     install -D -m 644 -t "$root/usr/include" "$out/include/commwatch.h"
     install -D -m 644 -t "$root/etc/commwatch" deploy/systemd/commwatch.conf
     install -D -m 644 -t "$root/lib/systemd/system" deploy/systemd/*.service
-    install -D -m 644 -t "$share/doc/commwatch/docs" docs/*.md
+    install -D -m 644 -t "$share/doc/commwatch/docs" docs/*
     install -m 644 -t "$share/doc/commwatch" README.md
+    aggregator/web/notices.sh >"$share/doc/commwatch/NOTICE"
     mkdir -p "$root/usr/lib" "$share"/{commwatch,pkgconfig,bash-completion/completions}
     cp -R "$out/lib" "$root/usr/lib/commwatch"
     cp -RL deploy/{prometheus,grafana,slurm} "$share/commwatch"
