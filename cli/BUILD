@@ -69,6 +69,7 @@ cc_binary(
         "//cli/bench/logs",
         "//cli/render",
         "//common",
+        "//common/http",
         "//common/rpc",
         "//proto",
         "//third_party:z",

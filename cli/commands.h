@@ -3,7 +3,7 @@
 
 #include "cli/command.h"
 
-extern const cw_command cw_run_command, cw_env_command, cw_deliver_command;
+extern const cw_command cw_run_command, cw_env_command, cw_deliver_command, cw_serve_command;
 extern const cw_command cw_import_command, cw_analyze_command, cw_export_command;
 extern const cw_command cw_delete_command, cw_backup_command, cw_restore_command, cw_doctor_command;
 extern const cw_command cw_bench_command, cw_bench_import_command;

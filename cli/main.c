@@ -55,23 +55,15 @@ static const cw_command completion_command = {
 };
 
 static const cw_command *const other_commands[] = {
-    &cw_run_command,
-    &cw_env_command,
-    &cw_import_command,
-    &cw_analyze_command,
-    &cw_export_command,
-    &cw_delete_command,
-    &cw_deliver_command,
-    &cw_doctor_command,
-    &cw_backup_command,
-    &cw_restore_command,
-    &cw_bench_command,
-    &cw_bench_import_command,
-    &cw_bench_describe_command,
-    &cw_bench_delete_command,
-    &help_command,
-    &completion_command,
-    NULL,
+    &cw_run_command,          &cw_env_command,
+    &cw_import_command,       &cw_analyze_command,
+    &cw_export_command,       &cw_serve_command,
+    &cw_delete_command,       &cw_deliver_command,
+    &cw_doctor_command,       &cw_backup_command,
+    &cw_restore_command,      &cw_bench_command,
+    &cw_bench_import_command, &cw_bench_describe_command,
+    &cw_bench_delete_command, &help_command,
+    &completion_command,      NULL,
 };
 
 /* Otherwise a file of the store could become standard error. Using them still fails, and a job

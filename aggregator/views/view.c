@@ -26,6 +26,7 @@ extern const cw_view cw_tasks_view;
 extern const cw_view cw_timeline_view;
 extern const cw_view cw_lanes_view;
 extern const cw_view cw_steps_view;
+extern const cw_view cw_lateness_view;
 extern const cw_view cw_ranks_view;
 extern const cw_view cw_groups_view;
 extern const cw_view cw_choices_view;
@@ -60,6 +61,7 @@ const cw_view *const cw_views[] = {
     &cw_timeline_view,
     &cw_lanes_view,
     &cw_steps_view,
+    &cw_lateness_view,
     &cw_ranks_view,
     &cw_groups_view,
     &cw_choices_view,
