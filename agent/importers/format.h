@@ -75,6 +75,7 @@ typedef struct {
     const void *format; /* As in cw_claimed_file. */
     const char *why;    /* Static text, if neither is set. */
     bool is_packed;     /* In a way that hides what it is. */
+    bool is_benchmark;  /* A suite has written it, though NCCL's log may be in it too. */
 } cw_recognition;
 
 /* The profiler that `path` seems to belong to, or NULL. */

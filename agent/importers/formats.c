@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "agent/importers/benchmark_signs.h"
 #include "agent/importers/format.h"
 #include "agent/importers/nccl/log_line.h"
 #include "agent/importers/nccl/relatives.h"
@@ -89,16 +90,22 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
     found.is_packed = found.why != NULL;
     if (found.is_packed)
         return found;
+    found.is_benchmark = cw_is_benchmark(cw_input_peek(input, head_sizes[0]));
     size_t looks = profiler ? 1 : CW_COUNT(head_sizes);
     for (size_t look = 0; look < looks && !found.why; look++) {
         if (look_at(cw_input_peek(input, head_sizes[look]), path, &found)) {
             found.second_importer = other_in_output(input, found.importer);
+            /* rccl-tests' JSON lines have a "type" too. */
+            if (found.is_benchmark && found.importer == &cw_events_importer)
+                return (cw_recognition){.why = CW_BENCHMARK_HINT};
             return found;
         }
     }
     found.format = profiler ? profiler->recognise_name(path) : NULL;
     if (found.format)
         found.capture_importer = profiler;
+    if (found.is_benchmark)
+        found.why = CW_BENCHMARK_HINT;
     if (!found.why)
         found.why = "not a known format (an Ascend capture, a PyTorch trace or Flight Recorder "
                     "dump, a log of NCCL or its Inspector, RapidsMPF's statistics, or an events "

@@ -92,6 +92,16 @@ static bool has_grown_into(const cw_bench_log *earlier, const cw_bench_log *late
            cw_bench_log_continues(later, earlier);
 }
 
+/* A planned script that is started again writes over the logs of the runs that broke off. */
+static bool is_retried_by(const cw_bench_log *earlier, const cw_bench_log *later)
+{
+    const cw_bench_run *run = earlier->runs.items, *retry = later->runs.items;
+    return earlier->runs.count == 1 && run->status == CW_BENCH_INCOMPLETE &&
+           cw_bench_is(earlier->file, later->file) &&
+           cw_bench_is(cw_bench_fact_of(&run->facts, "label"),
+                       cw_bench_fact_of(&retry->facts, "label"));
+}
+
 static cw_error *look_at_log(void *context, const cw_key *key, const void *value, size_t size)
 {
     survey *self = context;
@@ -101,7 +111,8 @@ static cw_error *look_at_log(void *context, const cw_key *key, const void *value
         return NULL;
     cw_bench_log stored;
     CW_TRY(cw_bench_log_decode(value, size, &self->change->system.texts, &stored));
-    if (is_same || (!self->replaced.file && has_grown_into(&stored, self->log))) {
+    bool is_succeeded = has_grown_into(&stored, self->log) || is_retried_by(&stored, self->log);
+    if (is_same || (is_succeeded && !self->replaced.file)) {
         self->replaced = (cw_bench_log){stored.file, stored.digest, stored.stated};
         self->key = *key;
         self->value.count = 0;

@@ -102,3 +102,63 @@ class System:
 
     def latencies(self):
         return [row["latency_s"] for row in self.view("results")]
+
+
+def nccl_json(args=("-a", "3"), env=(), gpus=1, mask=0, clock="time", **changes):
+    """What all_gather_perf -J writes for 1 MiB on 4 processes."""
+    _, count, us, algbw, busbw = figures("all_gather", MIB, "half", 4 * gpus // (1 + mask))
+    timing = {clock: us, "alg_bw": algbw, "bus_bw": busbw, "nwrong": 0.0}
+    devices = [
+        {"rank": r, "group": r & mask, "pid": r, "hostname": f"node{r // 2}", "device_info": "GPU"}
+        for r in range(4)
+    ]
+    result = {"size": MIB, "count": count, "type": "half", "redop": "none", "root": "    -1"}
+    result |= {"out_of_place": timing | {clock: 2 * us}, "in_place": timing}
+    document = {
+        "version": 3,
+        "start_time": "2026-01-02 03:04:05",
+        "args": ["/opt/build/all_gather_perf", "-b", "1M", *args],
+        "env": list(env),
+        "nccl_version": 22807,
+        "config": {"nthreads": 1, "ngpus": gpus, "warmup_iters": 7, "iterations": 11}
+        | {"validation": 1, "devices": devices},
+        "results": [result | {"in_place_per_iter": {"max_us": 99.0, "times_us": [1.0, 99.0]}}],
+        "out_of_bounds": {"count": 0, "okay": "true"},
+        "errors": [""],
+    }
+    return json.dumps(document | changes)
+
+
+def rccl_records(sizes=(MIB, 2 * MIB), name="AllReduce"):
+    """Of 4 processes with 2 GPUs each, on 2 nodes."""
+    for size in sizes:
+        _, _, us, algbw, busbw = figures("all_reduce", size, "float", 8)
+        for in_place in 0, 1:
+            yield {
+                **{"numCycle": 0, "name": name, "nodes": 2, "ranks": 4, "ranksPerNode": 2},
+                **{"gpusPerRank": 2, "size": size, "type": "float", "redop": "sum"},
+                **{"inPlace": in_place, "time": us * (2 - in_place), "algBw": round(algbw, 4)},
+                **{"busBw": round(busbw, 4), "wrong": "0"},
+            }
+
+
+def rccl_csv(records, comma=",", leaves_out=()):
+    renamed = {"name": "collective", "wrong": "#wrong"}
+    records = list(records)
+    names = [renamed.get(key, key.lower()) for key in records[0] if key not in leaves_out]
+    rows = (comma.join(map(json.dumps, record.values())) for record in records)
+    return text([comma.join(names), *rows])
+
+
+def osu(title="MPI-CUDA Allreduce", more="", cells="", before=()):
+    """Of -f, with `more` headings over more `cells`."""
+    heading = "# Size   Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations"
+    rows = (f"{size:<10}  10.00  5.00  {planted_us(size):.2f}  1000{cells}" for size in (MIB, 2 * MIB))
+    return ["", f"# OSU {title} Latency Test v7.4", *before, heading + more, *rows]
+
+
+def annotated(lines, status=0, **notes):
+    """As a script of `bench plan` wraps a table."""
+    notes = {"begin": "a-label", "suite": "nccl-tests", "aggregation": "max"} | notes
+    before = (f"# commwatch {key}: {value}" for key, value in notes.items())
+    return [*before, *lines, f"# commwatch exit-status: {status}"]

@@ -13,6 +13,7 @@ from locks import RIGHTS, Caller, Certificate, Locked, new_token
 
 KINDS = ["token", "certificate"]
 RIGHT_OF_SERVICE = {"Ingest": "ingest", "Query": "read", "Admin": "admin", "Health": None}
+RIGHT_OF_BENCH = {"Import": "ingest", "Describe": "ingest", "Delete": "admin"}
 REFUSALS = {"UNAUTHENTICATED", "PERMISSION_DENIED"}
 DESCRIBE = "/commwatch.v1.Query/Describe"
 OPS = 50
@@ -26,7 +27,9 @@ def methods():
         package = re.search(r"^package (\S+);", text, re.M)[1]
         for service, body in re.findall(r"^service (\w+) \{(.*?)^\}", text, re.M | re.S):
             for name in re.findall(r"^\s*rpc (\w+)", body, re.M):
-                if not service.startswith("Shard"):  # A lone aggregator does not serve those.
+                if service == "Bench":
+                    yield f"/{package}.{service}/{name}", RIGHT_OF_BENCH[name]
+                elif not service.startswith("Shard"):  # A lone aggregator does not serve those.
                     yield f"/{package}.{service}/{name}", RIGHT_OF_SERVICE[service]
 
 

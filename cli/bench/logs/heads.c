@@ -47,7 +47,7 @@ static void read_banner(const cw_line *line, cw_run_draft *draft)
 static void read_name(const cw_line *line, cw_run_draft *draft)
 {
     const char *name = cw_word_after(line, "starting:");
-    if (!name || !line->is_whole)
+    if (!name)
         return;
     const char *known = cw_bench_collective_named(name), *suffix = strstr(name, "_perf");
     int length = (int)(suffix ? (size_t)(suffix - name) : strlen(name));

@@ -84,7 +84,7 @@ static void read_annotation(text_reader *self, const char *text)
             cw_draft_fail(&self->draft, cw_phrase_of("its exit status is %s", value).text);
         self->awaits_exit = false;
         close_run(self);
-    } else if (self->is_open && self->awaits_exit) {
+    } else if (self->is_open && self->awaits_exit && self->line.is_whole) {
         cw_annotate(&self->draft, key.text, value);
     }
 }
@@ -126,7 +126,9 @@ static void read_part(text_reader *self, cw_run_part part)
             cw_draft_fail(&self->draft, "it has no table");
     }
     reach(self, part);
-    cw_read_part(part, &self->line, &self->draft);
+    /* A number or a name at the very end of the file may be cut. */
+    if (self->line.is_whole || part == CW_PART_VERDICT)
+        cw_read_part(part, &self->line, &self->draft);
 }
 
 static void read_other(text_reader *self)
