@@ -40,6 +40,19 @@ cc_library(
     ],
 )
 
+# The fixed part of a plan's script, as the items of a C array.
+genrule(
+    name = "script",
+    srcs = ["bench/script.sh"],
+    outs = ["bench/script.inc"],
+    cmd = "tail -n +4 $< | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' >$@",
+)
+
+cc_library(
+    name = "script_text",
+    hdrs = ["bench/script.inc"],
+)
+
 cc_binary(
     name = "commwatch",
     srcs = glob(
@@ -56,6 +69,7 @@ cc_binary(
     deps = [
         ":front",
         ":live",
+        ":script_text",
         "//agent",
         "//agent:uplink",
         "//agent/collectors:rank_variables",
@@ -68,6 +82,7 @@ cc_binary(
         "//aggregator/views",
         "//cli/bench/logs",
         "//cli/render",
+        "//cli/suite",
         "//common",
         "//common/http",
         "//common/rpc",

@@ -61,6 +61,7 @@ static const cw_command *const other_commands[] = {
     &cw_delete_command,       &cw_deliver_command,
     &cw_doctor_command,       &cw_backup_command,
     &cw_restore_command,      &cw_bench_command,
+    &cw_bench_plan_command,   &cw_bench_run_command,
     &cw_bench_import_command, &cw_bench_describe_command,
     &cw_bench_delete_command, &help_command,
     &completion_command,      NULL,

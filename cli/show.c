@@ -1,8 +1,10 @@
 #include "cli/show.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "aggregator/views/bench/system.h"
+#include "aggregator/views/bench/verdict.h"
 #include "cli/incomplete.h"
 #include "cli/job_incidents.h"
 #include "cli/live/live.h"
@@ -29,8 +31,8 @@ static cw_error *try_to_show(cw_connection *connection, FILE *out, void *context
     return cw_output_finish(self->output);
 }
 
-cw_error *cw_show(cw_connection *connection, const cw_query *query,
-                  const cw_output_options *options, bool *has_incidents)
+static cw_error *show(cw_connection *connection, const cw_query *query,
+                      const cw_output_options *options, bool *has_incidents, bool *has_passed)
 {
     showing self = {query, *options, NULL};
     bool lists_incidents = strcmp(query->view, "incidents") == 0;
@@ -38,14 +40,22 @@ cw_error *cw_show(cw_connection *connection, const cw_query *query,
         CW_TRY(cw_has_incidents(connection, query, has_incidents));
     cw_error *error = cw_connection_ask(connection, try_to_show, options->terminal.stream, &self);
     const cw_array *notes = error ? &(cw_array){0} : cw_output_notes(self.output);
-    for (size_t i = 0; i < notes->count; i++)
-        cw_note(*CW_AT(notes, char *, i));
+    CW_EACH (char *const, note, notes) {
+        cw_note(*note);
+        *has_passed |= strncmp(*note, CW_PASS_NOTE, strlen(CW_PASS_NOTE)) == 0;
+    }
     if (has_incidents && lists_incidents)
         *has_incidents = self.output && cw_output_has_rows(self.output);
     if (has_incidents && !*has_incidents && cw_incomplete_note(notes))
         error = cw_error_new(CW_UNAVAILABLE, "there may be incidents on a shard that is down");
     cw_output_free(self.output);
     return error;
+}
+
+cw_error *cw_show(cw_connection *connection, const cw_query *query,
+                  const cw_output_options *options, bool *has_incidents)
+{
+    return show(connection, query, options, has_incidents, &(bool){false});
 }
 
 static bool names_something(const cw_query *query)
@@ -73,6 +83,7 @@ static cw_error *show_no_rows(const cw_view *view, const cw_output_options *opti
 typedef struct {
     const cw_invocation *invocation;
     bool has_incidents; /* Found out only for --exit-code. */
+    bool has_passed;    /* The answer says so, which --tolerance asks for. */
 } view_command;
 
 static cw_error *show_view(view_command *self, cw_connection *connection, FILE *out)
@@ -93,7 +104,8 @@ static cw_error *show_view(view_command *self, cw_connection *connection, FILE *
     CW_TRY(cw_connection_init(connection, invocation));
     cw_error *missing = cw_connection_require_store(connection);
     if (!missing)
-        return cw_show(connection, &query, &options, wants_verdict ? &self->has_incidents : NULL);
+        return show(connection, &query, &options, wants_verdict ? &self->has_incidents : NULL,
+                    &self->has_passed);
     if (missing->code != CW_NOT_FOUND || names_something(&query))
         return missing;
     /* A script may well poll for jobs before the first has started. */
@@ -118,7 +130,9 @@ int cw_show_view(const cw_invocation *invocation)
         return cw_follow_incidents(invocation);
     if (invocation->command->view->layout == CW_LAYOUT_BOARD && cw_top_is_live(invocation))
         return cw_run_top(invocation);
-    view_command self = {invocation, false};
+    view_command self = {.invocation = invocation};
     int status = cw_write_output(cw_setting(invocation, "output"), write_view, &self);
+    if (!status && cw_setting(invocation, "tolerance") && !self.has_passed)
+        return EXIT_FAILURE;
     return !status && self.has_incidents ? CW_STATUS_INCIDENTS : status;
 }

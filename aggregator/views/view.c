@@ -38,6 +38,7 @@ extern const cw_view cw_bench_systems_view;
 extern const cw_view cw_bench_runs_view;
 extern const cw_view cw_bench_results_view;
 extern const cw_view cw_bench_coverage_view;
+extern const cw_view cw_bench_compare_view;
 
 const cw_view *const cw_views[] = {
     &cw_jobs_view,
@@ -73,6 +74,7 @@ const cw_view *const cw_views[] = {
     &cw_bench_runs_view,
     &cw_bench_results_view,
     &cw_bench_coverage_view,
+    &cw_bench_compare_view,
     NULL,
 };
 /* clang-format on */
