@@ -11,6 +11,7 @@
 enum {
     USUAL_DECIMALS = 3,
     MOST_DECIMALS = 6,
+    MOST_DECIMALS_OF_SECONDS = 8,
     SHORTEST_RANGE = 3,
     SHORTEST_STRIDE = 9, /* Fewer are easier to read in full. */
 };
@@ -38,6 +39,15 @@ int cw_decimals_for(const char *unit, double largest)
         decimals++;
     while (decimals > 1 && fabs(largest) * pow(10, decimals) >= 1e7)
         decimals--;
+    return decimals;
+}
+
+int cw_decimals_between(const char *unit, double smallest, double largest)
+{
+    int decimals = cw_decimals_for(unit, largest);
+    while (strcmp(unit, "s") == 0 && smallest > 0 && decimals < MOST_DECIMALS_OF_SECONDS &&
+           smallest * pow(10, decimals) < 100)
+        decimals++;
     return decimals;
 }
 
@@ -175,7 +185,7 @@ bool cw_cell_has_details(const cw_value *value)
 void cw_cell_add_details(cw_array *text, const cw_value *value)
 {
     bool is_list = value->type == CW_VALUE_LIST;
-    for (size_t i = 0; i < (is_list ? value->count : 1); i++) {
+    for (size_t i = 0; i < (is_list ? value->count : value->count > 0); i++) {
         cw_text_add(text, "    ");
         cw_cell_add(text, is_list ? &value->items[i] : value, "", USUAL_DECIMALS);
         cw_text_add(text, "\n");

@@ -7,6 +7,9 @@
 /* The decimals that suit reals in `unit`, of which `largest` has the greatest magnitude. */
 int cw_decimals_for(const char *unit, double largest);
 
+/* The same, but a column of seconds may hold microseconds too, and shows three digits of them. */
+int cw_decimals_between(const char *unit, double smallest, double largest);
+
 /* Appends a value to `text`. Null is "-", a time is local, integers in a list become ranges, and a
  * real too small for its decimals is "<0.001", never zero. */
 void cw_cell_add(cw_array *text, const cw_value *value, const char *unit, int decimals);

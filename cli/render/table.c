@@ -24,6 +24,7 @@ typedef struct {
     bool has_cell;    /* Something other than null or details was seen. */
     bool has_details; /* Such a column is lines under each row instead. */
     double largest;
+    double smallest; /* Of the reals that are not 0; 0 if there is none. */
     int decimals;
     size_t width;
 } table_column;
@@ -65,6 +66,13 @@ static void *begin(const cw_canvas *canvas)
     return self;
 }
 
+static void note_real(table_column *column, double magnitude)
+{
+    column->largest = fmax(column->largest, magnitude);
+    if (magnitude > 0 && (column->smallest == 0 || magnitude < column->smallest))
+        column->smallest = magnitude;
+}
+
 static void hold(table *self, size_t index, const cw_value *value)
 {
     table_column *column = &self->columns[index];
@@ -77,7 +85,7 @@ static void hold(table *self, size_t index, const cw_value *value)
     column->has_cell |= !cell->is_details && (value->type != CW_VALUE_LIST || value->count);
     if (value->type == CW_VALUE_REAL) {
         cell->number = *value;
-        column->largest = fmax(column->largest, fabs(value->real));
+        note_real(column, fabs(value->real));
         return;
     }
     cw_array text = {0};
@@ -146,7 +154,8 @@ static void lay_out(table *self, bool complete)
         table_column *column = &self->columns[i];
         bool needless = column->has_details || (complete && !self->canvas->options.wide);
         column->shown = column->wanted && (column->has_cell || !needless);
-        column->decimals = cw_decimals_for(self->canvas->columns[i].unit, column->largest);
+        column->decimals =
+            cw_decimals_between(self->canvas->columns[i].unit, column->smallest, column->largest);
         widen(column, column->title);
         widen(column, column->unit);
         for (size_t at = i; column->shown && at < self->held.count; at += count)

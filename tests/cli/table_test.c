@@ -40,6 +40,19 @@ TEST(wide_and_empty_columns_need_asking_for)
                             "a        1     -  p    -\n");
 }
 
+TEST(seconds_show_three_digits_of_the_shortest)
+{
+    static const cw_column seconds[] = {{"latency_s", CW_VALUE_REAL, "s", "", false}};
+    capture table;
+    capture_begin(&table, (cw_output_options){0}, seconds, 1);
+    ROW(&table, cw_real(61.5e-6));
+    ROW(&table, cw_real(1.25));
+    assert_captured(&table, "  latency\n"
+                            "        s\n"
+                            "0.0000615\n"
+                            "1.2500000\n");
+}
+
 TEST(objects_are_lines_under_their_row)
 {
     cw_value fields[] = {cw_keyed("name", cw_text("all_reduce")),
@@ -95,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(columns_line_up_under_their_units),
         cmocka_unit_test(wide_and_empty_columns_need_asking_for),
+        cmocka_unit_test(seconds_show_three_digits_of_the_shortest),
         cmocka_unit_test(objects_are_lines_under_their_row),
         cmocka_unit_test(an_empty_answer_says_so),
         cmocka_unit_test(a_long_table_streams_and_loses_no_late_value),

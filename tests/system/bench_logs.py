@@ -153,7 +153,9 @@ def rccl_csv(records, comma=",", leaves_out=()):
 def osu(title="MPI-CUDA Allreduce", more="", cells="", before=()):
     """Of -f, with `more` headings over more `cells`."""
     heading = "# Size   Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations"
-    rows = (f"{size:<10}  10.00  5.00  {planted_us(size):.2f}  1000{cells}" for size in (MIB, 2 * MIB))
+    rows = (
+        f"{size:<10}  10.00  5.00  {planted_us(size):.2f}  1000{cells}" for size in (MIB, 2 * MIB)
+    )
     return ["", f"# OSU {title} Latency Test v7.4", *before, heading + more, *rows]
 
 

@@ -47,7 +47,9 @@ def import_each(system, logs, **options):
     """Imports the logs at once. Gives each one's runs, and each one's in-place latencies."""
     for name, content in logs.items():
         content = text(content) if isinstance(content, list) else content
-        (system.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        (system.folder / name).write_bytes(
+            content.encode() if isinstance(content, str) else content
+        )
     system.said = system.import_paths(*logs, cwd=system.folder, **options).stderr
     runs, results = system.view("runs"), system.view("results")
     return (
@@ -106,7 +108,9 @@ def test_each_layout_gives_the_in_place_time_in_seconds(system):
     }
     assert_all_planted(system, logs, collective="all_reduce", status="ok", ranks=8, hosts=2, rows=2)
     results = system.view("results")
-    assert {row["slowest_iteration_s"] for row in results if row["file"] == "per-iteration"} == {7e-6}
+    assert {row["slowest_iteration_s"] for row in results if row["file"] == "per-iteration"} == {
+        7e-6
+    }
     assert {row["aggregation"] for row in results} == {None}
     (old,) = (run for run in system.view("runs") if run["file"] == "rccl-2022")
     assert pick([old], "suite", "warmups", "iterations") == [("rccl-tests", 5, 20)]
@@ -117,7 +121,9 @@ def test_a_time_that_is_not_an_in_place_latency_is_not_given_as_one(system):
         "cpu": [line.replace("  time", "  cputime") for line in table()],
         "cpu.json": nccl_json(clock="cpu_time"),
         "apart": laid_out(
-            "size count type redop root time algbw busbw #wrong", "sum -1 {us} {bw} 0", "out-of-place"
+            "size count type redop root time algbw busbw #wrong",
+            "sum -1 {us} {bw} 0",
+            "out-of-place",
         ),
     }
     _, latencies = import_each(system, logs)
@@ -155,7 +161,9 @@ def test_prefixes_and_noise_change_nothing(system):
         "zipped.gz": gzip.compress((plain + "four").encode()),
         "no-last-newline": plain.split(" OK")[0] + " OK",
     }
-    logs = {name: (f"{name}\n" + log if isinstance(log, str) else log) for name, log in logs.items()}
+    logs = {
+        name: (f"{name}\n" + log if isinstance(log, str) else log) for name, log in logs.items()
+    }
     assert_all_planted(system, logs, collective="all_reduce", status="ok", ranks=8, hosts=2)
     assert {row["wrong"] for row in system.view("results")} == {0}
 
@@ -250,7 +258,11 @@ def test_statuses(system):
         "osu-failed": (osu(more="  Validation", cells="  Fail"), bad, 2),
         "osu-cut": (text(osu())[:-9], "incomplete", 1),
         "osu-killed": ([*osu(), "srun: error: n1: task 3: Killed"], "incomplete", 2),
-        "osu-mean": (["# OSU MPI Gather Latency Test", "# Size Avg Latency(us)", "1 2.5"], "avg-only", 1),
+        "osu-mean": (
+            ["# OSU MPI Gather Latency Test", "# Size Avg Latency(us)", "1 2.5"],
+            "avg-only",
+            1,
+        ),
     }
     runs, _ = import_each(system, {name: case[0] for name, case in cases.items()})
     found = {name: (run["status"], run["rows"]) for name, run in runs.items()}
@@ -314,7 +326,9 @@ def test_osu_gives_its_maximum(system):
 def test_json_tells_the_aggregation_and_counts_every_gpu(system):
     spellings = {"-a 3": "max", "-a3": "max", "--average=3": "max", "--aver 2": "min", "": "mean"}
     spellings |= {"-a 3 -a 0": "rank-0", "--agg_iters 3": "mean", "-m 3": "mean"}
-    runs, _ = import_each(system, {f"[{a}]": nccl_json(a.split(), gpus=2, mask=1) for a in spellings})
+    runs, _ = import_each(
+        system, {f"[{a}]": nccl_json(a.split(), gpus=2, mask=1) for a in spellings}
+    )
     assert {name[1:-1]: run["aggregation"] for name, run in runs.items()} == spellings
     columns = "collective", "ranks", "hosts", "groups", "mask", "warmups", "iterations"
     assert set(pick(runs.values(), *columns)) == {("all_gather", 8, 2, 2, "0x1", 7, 11)}
@@ -322,7 +336,14 @@ def test_json_tells_the_aggregation_and_counts_every_gpu(system):
 
 
 def test_no_secret_is_shown_or_stored(cluster, tmp_path):
-    names = ["AWS_SECRET", "HOME", "NCCL_API_TOKEN", "NCCL_ANYTHING", "FI_ENDPOINT", "NCCL_NET=x://"]
+    names = [
+        "AWS_SECRET",
+        "HOME",
+        "NCCL_API_TOKEN",
+        "NCCL_ANYTHING",
+        "FI_ENDPOINT",
+        "NCCL_NET=x://",
+    ]
     env = [f"{name}=hunter2" for name in names] + ["NCCL_IB_KEY=48151623", "PLAIN=48151623"]
     env += ["NCCL_ALGO=Ring", "NCCL_BUFFSIZE=4096"]
     whole = nccl_json(["-J", "/hunter2/x.json", "--key=hunter2"], env, errors=["hunter2"])
@@ -335,7 +356,9 @@ def test_no_secret_is_shown_or_stored(cluster, tmp_path):
     # The write-ahead log has the values as they are, uncompressed.
     stored = b"".join(path.read_bytes() for path in (tmp_path / "data").rglob("*.log"))
     assert b"NCCL_BUFFSIZE" in stored
-    assert not re.search("hunter2|48151623", json.dumps(runs) + system.said + stored.decode("latin1"))
+    assert not re.search(
+        "hunter2|48151623", json.dumps(runs) + system.said + stored.decode("latin1")
+    )
 
 
 def test_annotations_record_what_the_suites_do_not_print(system):
@@ -349,7 +372,9 @@ def test_annotations_record_what_the_suites_do_not_print(system):
     lines = annotated(lines, version="mpi=Open MPI 4", env="UCX_TLS=rc", mapping="by core", **notes)
     run = system.add([f"  0: {line}" for line in lines]).run()
     columns = "suite", "memory", "aggregation", "purpose", "host_names", "status"
-    assert pick([run], *columns) == [("commwatch", "host-memory", "max", "pair", ["a.site", "b.site"], "ok")]
+    assert pick([run], *columns) == [
+        ("commwatch", "host-memory", "max", "pair", ["a.site", "b.site"], "ok")
+    ]
     assert (run["versions"], run["environment"]) == ({"mpi": "Open MPI 4"}, {"UCX_TLS": "rc"})
     assert run["facts"]["mapping"] == "by core"
     assert run["skipped"] == [{"dtype": "half", "size_bytes": 4096, "reason": "too large: 3 of 2"}]
@@ -385,7 +410,7 @@ def test_an_overwritten_log_is_another_unless_it_retries_a_planned_run(system):
 
 def test_a_file_without_a_run_fails_only_if_it_is_named(system):
     system.add(table(), file="logs/good.log")
-    assert "no run of" in system.add("launch failed\n", file="logs/bad.log", status=1).said
+    assert "no run of" in system.add("# The in-place launch failed\n", file="logs/bad.log", status=1).said
     assert "bad.log: no run" in system.import_paths(system.folder / "logs").stderr
     assert "absent" in system.import_paths(system.folder / "absent", status=1).stderr
     system.import_paths("-", input=text(table("reduce")))

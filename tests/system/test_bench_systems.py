@@ -25,7 +25,9 @@ def whole_matrix():
         for dtype in dtypes:
             for mask in 0, 1:
                 sizes = fixed + [MIB << n for n in range(12)]
-                yield from annotated(table(collective, sizes, dtype, ranks=12, mask=mask, warmups=100))
+                yield from annotated(
+                    table(collective, sizes, dtype, ranks=12, mask=mask, warmups=100)
+                )
 
 
 def cells(system, *flags):
@@ -79,7 +81,14 @@ def test_each_rule_is_named_and_what_failed_fills_nothing(local, tmp_path):
     found = cells(system)
     for collective, dtype, size, status, rules, words in [
         ("all_reduce", "half", "32 MiB", "against-rules", ["warm-ups"], "49, not 50"),
-        ("all_reduce", "bfloat16", "32 MiB", "against-rules", ["aggregation", "iterations"], "mean"),
+        (
+            "all_reduce",
+            "bfloat16",
+            "32 MiB",
+            "against-rules",
+            ["aggregation", "iterations"],
+            "mean",
+        ),
         ("all_reduce", "float", "32 MiB", "missing", [], "is incomplete"),
         ("all_reduce", "float", "1 GiB", "missing", [], "not run"),
         ("all_gather", "half", "32 MiB", "missing", [], "only host-memory"),
@@ -107,8 +116,12 @@ def test_a_system_is_described_served_backed_up_and_deleted(cluster, local, tmp_
     client.run("bench", "describe", "su 1", "hardware=4 x A=B", "mapping=x")
     client.run("bench", "describe", "su 1", "mapping=")
     listed = client.view("bench", "systems")
-    assert pick(listed, "system", "runs", "nodes", "facts") == [("su 1", 1, 2, {"hardware": "4 x A=B"})]
-    with urllib.request.urlopen(f"http://{server.http}/api/v1/bench-results?system=su%201") as reply:
+    assert pick(listed, "system", "runs", "nodes", "facts") == [
+        ("su 1", 1, 2, {"hardware": "4 x A=B"})
+    ]
+    with urllib.request.urlopen(
+        f"http://{server.http}/api/v1/bench-results?system=su%201"
+    ) as reply:
         assert json.load(reply) == system.view("results")
     assert "did you mean 'su 1'" in client.run("bench", "runs", "su 2", status=1).stderr
 
@@ -139,7 +152,9 @@ def test_the_group_explains_itself():
     for name in names:
         examples = commwatch("help", "bench", name).stdout.split("Examples")[1]
         assert f"commwatch bench {name}" in examples
-    assert "did you mean 'runs'" in commwatch("bench", "rnus", status=2).stderr.replace(" or 'run'", "")
+    assert "did you mean 'runs'" in commwatch("bench", "rnus", status=2).stderr.replace(
+        " or 'run'", ""
+    )
     assert "needs a SYSTEM" in commwatch("bench", "runs", status=2).stderr
 
 

@@ -47,8 +47,14 @@ static int kind_named(const char *name)
 bool cw_table_read_placements(cw_result_table *table, const cw_line *line)
 {
     bool in = cw_words_after(line, "in-place"), out = cw_words_after(line, "out-of-place");
-    if (!(in || out) || !cw_words_after(line, "#"))
+    const char *const *words = cw_words_after(line, "#");
+    if (!(in || out) || !words)
         return false;
+    /* Not a sentence that mentions them. */
+    for (; *words; words++) {
+        if (!strstr(*words, "-place") && !strpbrk(*words, "()"))
+            return false;
+    }
     table->is_only_in_place = !out;
     return true;
 }
