@@ -5,6 +5,7 @@
 enum {
     MOST_SAMPLES = 500000, /* About 70 MB. */
     LAST_ORDER = INT32_MAX,
+    SHALLOW = 8,
 };
 
 typedef struct {
@@ -94,6 +95,23 @@ static void thin(cw_picker *picker)
     picker->limit = (size_t)cw_max(MOST_SAMPLES, 2 * (int64_t)picker->sample_count);
 }
 
+/* For a place near an end, a cell needs only that many samples. False if it keeps this one too. */
+static bool displace(const cw_picker *picker, ranking *cell, const cw_sample *sample)
+{
+    size_t depth = (size_t)llabs(picker->place);
+    if (!depth || depth > SHALLOW || cell->samples.count < depth)
+        return false;
+    int outwards = picker->place > 0 ? -1 : 1;
+    cw_sample *innermost = cell->samples.items;
+    CW_EACH (cw_sample, held, &cell->samples) {
+        if (outwards * fastest_first(innermost, held) > 0)
+            innermost = held;
+    }
+    if (outwards * fastest_first(sample, innermost) > 0)
+        *innermost = *sample;
+    return true;
+}
+
 static void add_sample(cw_picker *picker, const cw_sample *sample)
 {
     if (!isfinite(cw_cell_bandwidth(&sample->cell))) {
@@ -101,6 +119,8 @@ static void add_sample(cw_picker *picker, const cw_sample *sample)
         return;
     }
     ranking *cell = cw_map_insert(&picker->cells, &sample->cell.key, NULL);
+    if (displace(picker, cell, sample))
+        return;
     *CW_PUSH(&cell->samples, cw_sample) = *sample;
     if (++picker->sample_count > picker->limit)
         thin(picker);

@@ -219,3 +219,10 @@ def test_operations_pair_by_their_place_among_their_like(load):
         ("new", 3, None, "all_reduce#2", None, 3, -3),
     ]
     assert "pair by order" in after.said("ops", "--baseline", before.name, "--longest", 1, status=2)
+
+
+def test_the_baseline_has_steps_of_its_own_or_none(load):
+    job = load([op(0, 0, 0, 1, step=1), op(0, 1, 10, 12, step=2), op(0, 2, 20, 24)])
+    for steps, expected in (2, 2), ("1:2", 3), ("all", 7):
+        rows = job("durations", "--baseline-step", steps, "--step", 1)
+        assert pick(rows, "elapsed_ms", "baseline_elapsed_ms") == [(1, expected)]

@@ -9,5 +9,6 @@ extern const cw_view cw_matrix_baseline_view, cw_durations_baseline_view, cw_op_
 /* clang-format off */
 #define CW_BASELINE_VARIANTS(view)                                                                 \
     {&cw_baseline_parameter, NULL, view}, {&cw_baseline_attempt_parameter, NULL, view},            \
-    {&cw_baseline_since_parameter, NULL, view}, {&cw_baseline_until_parameter, NULL, view}
+    {&cw_baseline_since_parameter, NULL, view}, {&cw_baseline_until_parameter, NULL, view},        \
+    {&cw_baseline_step_parameter, NULL, view}
 /* clang-format on */

@@ -4,12 +4,12 @@
 #include "aggregator/analysis/pairing.h"
 #include "aggregator/views/request.h"
 
-extern const cw_parameter cw_baseline_parameter, cw_baseline_attempt_parameter,
-    cw_baseline_since_parameter, cw_baseline_until_parameter;
+extern const cw_parameter cw_baseline_parameter, cw_baseline_step_parameter,
+    cw_baseline_attempt_parameter, cw_baseline_since_parameter, cw_baseline_until_parameter;
 
 #define CW_BASELINE_PARAMETERS                                                                     \
-    &cw_baseline_parameter, &cw_baseline_attempt_parameter, &cw_baseline_since_parameter,          \
-        &cw_baseline_until_parameter
+    &cw_baseline_parameter, &cw_baseline_step_parameter, &cw_baseline_attempt_parameter,           \
+        &cw_baseline_since_parameter, &cw_baseline_until_parameter
 
 typedef struct {
     /* Passes notes on to the answer, saying whose they are. Set `row` to take a view's rows. */
