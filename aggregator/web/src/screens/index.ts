@@ -1,7 +1,9 @@
 import type { FunctionComponent } from "preact";
 
+import { Compare } from "./compare/Compare";
 import { Fleet } from "./fleet/Fleet";
 import { Job } from "./job/Job";
+import { Matrix } from "./matrix/Matrix";
 
 /** What a screen about one job is given. It can be spread into a view's parameters. */
 export type JobScope = { job: string; attempt: string | undefined };
@@ -18,4 +20,6 @@ export type Screen = { id: string; title: string } & (
 export const SCREENS: readonly [Screen, ...Screen[]] = [
   { id: "fleet", title: "Fleet", page: Fleet },
   { id: "job", title: "Job", ofJob: Job, hasSteps: true },
+  { id: "matrix", title: "Matrix", ofJob: Matrix, hasSteps: true },
+  { id: "compare", title: "Compare", page: Compare },
 ];

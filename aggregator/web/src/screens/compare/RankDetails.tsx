@@ -1,0 +1,106 @@
+/** One rank on both sides: its figures, then its types of operator, then the operators themselves. */
+import { useView } from "../../api/useView";
+import { count, visible } from "../../format";
+import { type Patch, setParams, useParams } from "../../router";
+import { BothSides, type Joined } from "../../ui/BothSides";
+import { Panel } from "../../ui/Panel";
+import { Loaded, State } from "../../ui/State";
+import { Table } from "../../ui/Table";
+import { change, FIGURES, inFull, numberIn } from "./figures";
+
+/** More are too many to send or to read. */
+const MOST_OPERATORS = 2000;
+
+export const NO_RANK: Patch = { rank: null, type: null, "types.page": null, "pairs.page": null };
+
+function Types(props: { data: { rows: Joined[] }; chosen: string | undefined }) {
+  const toggle = (row: Joined) => (
+    <button
+      class="link"
+      aria-pressed={row.op === props.chosen}
+      onClick={() => setParams({ type: row.op !== props.chosen && row.op, "pairs.page": null })}
+    >
+      {visible(String(row.op))}
+    </button>
+  );
+  return (
+    <Table
+      label="Types of operator"
+      id="types"
+      data={props.data}
+      pageSize={8}
+      isSelected={(row) => row.op === props.chosen}
+      columns={[
+        { name: "op", title: "Type", cell: toggle },
+        { name: "baseline_count", title: "Baseline calls" },
+        { name: "count", title: "Calls" },
+        { name: "baseline_total_us", title: "Baseline total" },
+        { name: "total_us", title: "Total" },
+        change("total_us", "Change"),
+      ]}
+    />
+  );
+}
+
+function Operators({ question }: { question: Patch }) {
+  const answer = useView<Joined>("ops", question);
+  return (
+    <Loaded answer={answer} empty="Neither side has single operators here." hideNotes>
+      {(_, data) => (
+        <Table
+          label="Operators on both sides"
+          id="pairs"
+          data={data}
+          pageSize={10}
+          columns={[
+            { name: "baseline_name", title: "In the baseline" },
+            { name: "name", title: "In the comparison" },
+            "group",
+            ...inFull("elapsed_ms", "elapsed"),
+            change("transit_ms", "Transit change"),
+            change("wait_ms", "Wait change"),
+          ]}
+        />
+      )}
+    </Loaded>
+  );
+}
+
+export function RankDetails(props: { row: Joined; question: Patch }) {
+  const { row } = props;
+  const { type } = useParams();
+  const question = { ...props.question, rank: row.rank };
+  const types = useView<Joined>("op-stats", question);
+  const calls = (types.data?.rows ?? [])
+    .filter((each) => !type || each.op === type)
+    .map((each) => Math.max(numberIn(each, "count") ?? 0, numberIn(each, "baseline_count") ?? 0))
+    .reduce((sum, more) => sum + more, 0);
+  return (
+    <Panel
+      title={`Rank ${row.rank} on both sides`}
+      hint="Operators pair by their order within a group and type. Choose a type to list it alone."
+      actions={<button onClick={() => setParams(NO_RANK)}>Close</button>}
+    >
+      <div class="stack">
+        <div class="compare-rank">
+          <BothSides
+            label="The rank on both sides"
+            row={row}
+            figures={[...FIGURES, { name: "basis", title: "Basis" }]}
+          />
+          <Loaded answer={types} empty="Neither side has operators here." hideNotes>
+            {(_, data) => <Types data={data} chosen={type} />}
+          </Loaded>
+        </div>
+        {calls > MOST_OPERATORS ? (
+          <State kind="empty" title={`${count(calls)} operators are too many to list`}>
+            Choose one step on each side, a group or a type.
+          </State>
+        ) : (
+          calls > 0 &&
+          !types.loading && <Operators question={{ ...question, op: type ?? props.question.op }} />
+        )}
+      </div>
+    </Panel>
+  );
+}
