@@ -101,12 +101,13 @@ def test_hosts_need_not_hold_consecutive_ranks_or_be_known(load):
 def test_a_receiver_that_was_not_captured_has_a_line(load):
     rows = load([op(0, 0, 0, 1, "send", peer=5, bytes=3 * MB)])("heat-map")
     assert cells(rows, "value", "basis") == {("0", "5"): (3, "measured")}
+    assert (axis(rows), axis(rows, "dst")) == (["0"], ["0", "5"])
 
 
 def test_a_group_shows_its_members_alone(load):
     job = load([group([0, 2]), group([1, 3], "h")], collective(0, 9, {0: 1, 2: 1}, bytes=MB))
-    assert axis(job("heat-map", "--group", "g")) == ["0", "2"]
-    assert axis(job("heat-map")) == ["0", "1", "2", "3"]
+    assert axis(job("heat-map", "--group", "g"), "dst") == ["0", "2"]
+    assert axis(job("heat-map"), "dst") == ["0", "1", "2", "3"]
 
 
 def test_a_baseline_is_folded_by_the_jobs_hosts(load):

@@ -98,12 +98,23 @@ static void add_members(heat_map *map, const side *s)
     }
 }
 
-static void fold_axis(heat_map *map, cw_axis *axis, const cw_array *wanted)
+static bool was_captured(const heat_map *map, int64_t rank)
 {
+    const cw_request *baseline = map->sides[BASELINE].request;
+    return cw_map_find(&map->sides[JOB].request->data.catalog.ranks, &rank) ||
+           (baseline && cw_map_find(&baseline->data.catalog.ranks, &rank));
+}
+
+/* A rank that was not captured is no sender: an empty line would say that it sent nothing. */
+static void fold_axis(heat_map *map, int which)
+{
+    cw_axis *axis = &map->axes[which];
+    const cw_array *wanted = which == SRC ? &map->options.senders : &map->options.receivers;
     cw_array ranks = {0};
     bool has_two_hosts = false;
     CW_EACH (const cw_hosted_rank, each, &map->ranks.items) {
-        if (wanted->count && !cw_ranges_contain(wanted, each->rank))
+        if ((wanted->count && !cw_ranges_contain(wanted, each->rank)) ||
+            (which == SRC && !was_captured(map, each->rank)))
             continue;
         *CW_PUSH(&ranks, cw_hosted_rank) = *each;
         has_two_hosts |= each->host != CW_AT(&ranks, cw_hosted_rank, 0)->host;
@@ -173,8 +184,8 @@ static cw_error *fill_sides(heat_map *map)
     do {
         known = map->ranks.items.count;
         cw_map_sort(&map->ranks);
-        fold_axis(map, &map->axes[SRC], &map->options.senders);
-        fold_axis(map, &map->axes[DST], &map->options.receivers);
+        fold_axis(map, SRC);
+        fold_axis(map, DST);
         CW_TRY(fill_side(map, &map->sides[JOB]));
         CW_TRY(fill_side(map, &map->sides[BASELINE]));
     } while (map->ranks.items.count > known);

@@ -4,6 +4,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useTheme } from "../theme";
 import { type ChartOption, createChart, type Instance } from "./echarts";
 import { type Item, itemCount, type Pixel, pixelOf } from "./items";
+import { middleOf, Outlines, type Plane } from "./Plane";
 import { Tip } from "./Tip";
 
 export type { ChartOption, Instance, Item };
@@ -24,6 +25,7 @@ interface Props {
   onMenu?: (item: Item | null, x: number, y: number) => void;
   /** The series that the arrow keys walk, and how many items Down or Right moves on. */
   walk?: { series?: number; rowLength?: number; columnLength?: number };
+  plane?: Plane;
   /** Called for each new instance, which a change of theme makes. For events and actions. */
   onReady?: (chart: Instance) => void;
 }
@@ -47,6 +49,14 @@ function itemOf(event: unknown): Item | null {
   return isItem ? { seriesIndex, dataIndex } : null;
 }
 
+function countOf(chart: Instance, plane: Plane | undefined, seriesIndex: number): number {
+  return plane ? plane.count : itemCount(chart, seriesIndex);
+}
+
+function placeOf(chart: Instance, plane: Plane | undefined, item: Item): Pixel | null {
+  return plane ? middleOf(plane.boxOf(item.dataIndex)) : pixelOf(chart, item);
+}
+
 function withDefaults(option: ChartOption, pointAt: Props["pointAt"]): ChartOption {
   const own = Array.isArray(option.tooltip) ? undefined : option.tooltip;
   const tooltip = { ...own, trigger: pointAt, showContent: false, renderMode: "richText" } as const;
@@ -59,7 +69,7 @@ function withDefaults(option: ChartOption, pointAt: Props["pointAt"]): ChartOpti
 }
 
 export function Chart(props: Props) {
-  const { option, pointAt } = props;
+  const { option, pointAt, plane } = props;
   const theme = useTheme();
   const surface = useRef<Surface>(null);
   const latest = useRef(props);
@@ -75,7 +85,7 @@ export function Chart(props: Props) {
   useLayoutEffect(() => {
     const element = surface.current!;
     const chart = (element.chart = createChart(element, theme));
-    element.pixelOf = (item) => pixelOf(chart, item);
+    element.pixelOf = (item) => placeOf(chart, latest.current.plane, item);
     const byAxis = () => latest.current.pointAt === "axis";
     chart.on("mousemove", (event) => void (byAxis() || point(itemOf(event))));
     chart.on("mouseout", () => void (byAxis() || point(null)));
@@ -83,6 +93,15 @@ export function Chart(props: Props) {
     chart.on("click", (event) => {
       const item = itemOf(event);
       if (item && !byAxis()) latest.current.onPick?.(item);
+    });
+    const onPlane = (event: { offsetX: number; offsetY: number }) => {
+      const dataIndex = latest.current.plane?.itemAt([event.offsetX, event.offsetY]);
+      return dataIndex === undefined ? null : { seriesIndex: 0, dataIndex };
+    };
+    chart.getZr().on("mousemove", (event) => void (latest.current.plane && point(onPlane(event))));
+    chart.getZr().on("click", (event) => {
+      const item = onPlane(event);
+      if (item) latest.current.onPick?.(item);
     });
     const observer = new ResizeObserver(() => {
       const { clientWidth, clientHeight } = element;
@@ -101,21 +120,26 @@ export function Chart(props: Props) {
     if (surface.current!.clientHeight !== chart.getHeight()) chart.resize();
     chart.setOption(withDefaults(option, pointAt), { notMerge: true });
     const item = current.current;
-    if (item && item.dataIndex >= itemCount(chart, item.seriesIndex)) point(null);
+    if (item && item.dataIndex >= countOf(chart, latest.current.plane, item.seriesIndex))
+      point(null);
   }, [option, pointAt, theme, point]);
+
+  useLayoutEffect(() => point(null), [plane?.subject, point]);
 
   const walkBy = (stride: number, from?: number) => {
     const chart = surface.current!.chart!;
     const seriesIndex = props.walk?.series ?? 0;
-    const count = itemCount(chart, seriesIndex);
+    const count = countOf(chart, plane, seriesIndex);
     const corner = surface.current!.getBoundingClientRect();
     const start = from ?? (current.current ? current.current.dataIndex + stride : 0);
     const step = current.current || from != null ? stride : 1;
     for (let dataIndex = start; dataIndex >= 0 && dataIndex < count; dataIndex += step) {
-      const pixel = pixelOf(chart, { seriesIndex, dataIndex });
+      const pixel = placeOf(chart, plane, { seriesIndex, dataIndex });
       if (!pixel) continue;
-      chart.dispatchAction({ type: "downplay", seriesIndex });
-      chart.dispatchAction({ type: "highlight", seriesIndex, dataIndex });
+      if (!plane) {
+        chart.dispatchAction({ type: "downplay", seriesIndex });
+        chart.dispatchAction({ type: "highlight", seriesIndex, dataIndex });
+      }
       return point({ seriesIndex, dataIndex }, [corner.x + pixel[0], corner.y + pixel[1]]);
     }
   };
@@ -124,12 +148,16 @@ export function Chart(props: Props) {
     if (event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
     const down = props.walk?.rowLength ?? 1;
     const right = props.walk?.columnLength ?? 1;
-    const last = itemCount(surface.current!.chart!, props.walk?.series ?? 0) - 1;
+    const last = countOf(surface.current!.chart!, plane, props.walk?.series ?? 0) - 1;
+    const move = (x: number, y: number) => {
+      const next = current.current && plane?.neighbour(current.current.dataIndex, x, y);
+      walkBy(x * right + y * down, next ?? undefined);
+    };
     const act = {
-      ArrowLeft: () => walkBy(-right),
-      ArrowRight: () => walkBy(right),
-      ArrowUp: () => walkBy(-down),
-      ArrowDown: () => walkBy(down),
+      ArrowLeft: () => move(-1, 0),
+      ArrowRight: () => move(1, 0),
+      ArrowUp: () => move(0, -1),
+      ArrowDown: () => move(0, 1),
       Home: () => walkBy(1, 0),
       End: () => walkBy(-1, last),
       Enter: () => current.current && props.onPick?.(current.current),
@@ -166,6 +194,7 @@ export function Chart(props: Props) {
         onKeyDown={onKeyDown}
         onContextMenu={onContextMenu}
       />
+      {plane && <Outlines plane={plane} pointed={pointed?.dataIndex} />}
       {said && (
         <Tip x={pointed.at[0]} y={pointed.at[1]}>
           {said}

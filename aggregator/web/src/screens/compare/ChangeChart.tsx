@@ -25,11 +25,20 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
   const side = (name: string, prefix: string, color: string, isHollow: boolean) =>
     rows.length > MOST_PAIRS
       ? ({
-          type: "line", name, color, data: data(prefix), showSymbol: false,
+          type: "line",
+          name,
+          color,
+          data: data(prefix),
+          showSymbol: false,
           lineStyle: { width: 1.5, type: isHollow ? "dotted" : "solid" },
         } as const)
       : ({
-          type: "bar", name, data: data(prefix), label: label(""), barMaxWidth: 44, barGap: "8%",
+          type: "bar",
+          name,
+          data: data(prefix),
+          label: label(""),
+          barMaxWidth: 44,
+          barGap: "8%",
           itemStyle: isHollow ? { color: `${color}40`, borderColor: color } : { color },
         } as const);
   const ranks = { type: "category" as const, data: rows.map((row) => String(row.rank)) };
@@ -40,7 +49,8 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
     axisLabel: { formatter: short },
   });
   const grid = { left: 64, right: 12, outerBoundsMode: "none" as const };
-  const [less, more] = [theme.diverging[0]!, theme.diverging[4]!];
+  const [better, worse] = [theme.series[4]!, theme.series[5]!];
+  const [less, more] = figure.unit === "GB/s" ? [worse, better] : [better, worse];
   return {
     legend: { top: 0, right: 12, data: ["Baseline", "Comparison"], selectedMode: false },
     tooltip: { axisPointer: { type: "shadow" } },

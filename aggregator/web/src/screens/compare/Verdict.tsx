@@ -14,7 +14,6 @@ interface Row {
   value: number | null;
   baseline_value: number | null;
   diff_value: number | null;
-  diff_percent: number | null;
 }
 
 const TILES = ["step", "total", "computing", "exposed communication", "transit", "wait"];
@@ -34,6 +33,13 @@ function Tile({ row }: { row: Row }) {
   );
 }
 
+/** Hosts, versions and settings that differ. */
+function changes(rows: Row[]): string[] {
+  return rows.flatMap(({ section, name, text }) =>
+    section === "Changes" && text && name !== "none" && name !== "unknown" ? [visible(text)] : [],
+  );
+}
+
 export function Verdict({ scope }: { scope: Patch }) {
   const answer = useView<Row>("compare", scope);
   const lines = (rows: Row[], section: string) =>
@@ -48,7 +54,7 @@ export function Verdict({ scope }: { scope: Patch }) {
                 <p key={line}>{line}</p>
               ))}
               <ul class="hint" aria-label="What was compared">
-                {[...lines(rows, "Compared"), ...lines(rows, "Changes")].map((line) => (
+                {[...lines(rows, "Compared"), ...changes(rows)].map((line) => (
                   <li key={line}>{line}</li>
                 ))}
               </ul>

@@ -1,9 +1,10 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import { Chart } from "../../chart/Chart";
+import type { Plane } from "../../chart/Plane";
 import { useTheme } from "../../theme";
 import { CellTip } from "./CellFacts";
-import { layoutOf, optionOf } from "./drawing";
+import { boxOf, layoutOf, optionOf } from "./drawing";
 import { type Cell, neighbour, type Picture } from "./picture";
 import type { Shades } from "./shades";
 
@@ -21,17 +22,29 @@ function Drawn({ picture, shades, selected, room, ...props }: Props & { room: nu
   const { cells } = picture;
   const layout = useMemo(() => layoutOf(picture, room), [picture, room]);
   const option = useMemo(
-    () => optionOf(picture, layout, shades, theme, selected),
-    [picture, layout, shades, theme, selected],
+    () => optionOf(picture, layout, shades, theme),
+    [picture, layout, shades, theme],
   );
+  const plane: Plane = {
+    subject: props.subject,
+    count: cells.length,
+    selected: selected && cells.indexOf(selected),
+    boxOf: (at) => boxOf(cells[at]!, layout),
+    neighbour: (at, right, down) => neighbour(cells, at, right, down),
+    itemAt: ([across, down]) => {
+      const x = Math.floor((across - layout.left) / layout.cell);
+      const y = Math.floor((down - layout.top) / layout.cell);
+      const at = cells.findIndex((cell) => cell.x === x && cell.y === y);
+      return at < 0 ? undefined : at;
+    },
+  };
   return (
     <div style={{ width: `${layout.width}px` }}>
       <Chart
         label="Matrix"
         option={option}
         height={layout.height}
-        subject={props.subject}
-        walk={{ neighbour: (at, right, down) => neighbour(cells, at, right, down) }}
+        plane={plane}
         tip={({ dataIndex }) =>
           cells[dataIndex] && <CellTip cell={cells[dataIndex]} value={picture.value} />
         }

@@ -32,7 +32,10 @@ export function Legend(props: { picture: Picture; shades: Shades; hasRange: bool
         <div class="gradient">
           <i style={{ backgroundImage: gradient }} />
           {shades.ticks.map((tick, index) => (
-            <span key={index}>{signed(tick)}</span>
+            <span key={index}>
+              {shades.isLogarithmic && !index && "≤ "}
+              {signed(tick)}
+            </span>
           ))}
         </div>
       )}

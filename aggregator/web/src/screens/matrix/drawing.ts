@@ -1,20 +1,17 @@
 /** What ECharts is given to draw a picture. Senders run across and receivers down. */
+import type { CustomSeriesOption } from "echarts";
+
 import type { ChartOption } from "../../chart/Chart";
+import { type Box, middleOf } from "../../chart/Plane";
 import { visible } from "../../format";
 import type { Theme } from "../../theme";
 import { cellLabel, LEAST_FOR_LINES, LEAST_FOR_NUMBER } from "./labels";
-import {
-  type Cell,
-  isModelled,
-  type Line,
-  namesHosts,
-  type Picture,
-  ranksText,
-} from "./picture";
+import { type Cell, isModelled, type Line, namesHosts, type Picture, ranksText } from "./picture";
 import { inkOn, type Shades } from "./shades";
 
 const MOST_SIDE = 640;
 const MOST_CELL = 112;
+const LEAST_FOR_GAPS = 10;
 const LETTER = 6.6;
 const MOST_LABEL = 130;
 const AXIS_NAME = 26;
@@ -49,10 +46,11 @@ export function layoutOf({ senders, receivers }: Picture, room: number): Layout 
 }
 
 /** A light and a dark stripe, so that it shows on any colour. */
-function hatching(spacing: number): HTMLCanvasElement {
+function hatching(spacing: number, dot: number): HTMLCanvasElement {
   const tile = document.createElement("canvas");
-  tile.width = tile.height = spacing;
+  tile.width = tile.height = spacing * dot;
   const pen = tile.getContext("2d")!;
+  pen.scale(dot, dot);
   for (let x = 0; x < spacing; x++) {
     pen.fillStyle = "#ffffffa0";
     pen.fillRect(x, spacing - 1 - x, 1, 1);
@@ -62,34 +60,64 @@ function hatching(spacing: number): HTMLCanvasElement {
   return tile;
 }
 
-/** Runs of modelled cells in a column, as [x, first y, count]: far fewer shapes than cells. */
-function modelledRuns(cells: readonly Cell[]): [number, number, number][] {
-  const runs: [number, number, number][] = [];
-  for (const { x, y } of cells.filter(isModelled)) {
-    const last = runs.at(-1);
-    if (last?.[0] === x && last[1] + last[2] === y) last[2]++;
-    else runs.push([x, y, 1]);
-  }
-  return runs;
+export function boxOf({ x, y }: Cell, { cell, left, top }: Layout): Box {
+  return { left: left + x * cell, top: top + y * cell, width: cell, height: cell };
 }
 
-function overlay(
-  name: string,
-  runs: [number, number, number][],
-  { cell, left, top }: Layout,
-  z2: number,
-  style: object,
-) {
+/** All cells as one bitmap, in the screen's own pixels. */
+function paint(picture: Picture, size: number, shades: Shades, theme: Theme): HTMLCanvasElement {
+  const canvas = document.createElement("canvas");
+  const edge = (line: number) => Math.round(line * size * devicePixelRatio);
+  const [columns, rows] = [picture.senders.length, picture.receivers.length];
+  [canvas.width, canvas.height] = [edge(columns), edge(rows)];
+  const pen = canvas.getContext("2d")!;
+  const fill = ({ x, y }: Cell) =>
+    pen.fillRect(edge(x), edge(y), edge(x + 1) - edge(x), edge(y + 1) - edge(y));
+  pen.fillStyle = theme.sunken;
+  pen.fillRect(0, 0, canvas.width, canvas.height);
+  for (const cell of picture.cells) {
+    pen.fillStyle = shades.colours[shades.shadeOf(cell)]!;
+    fill(cell);
+  }
+  const spacing = size >= LEAST_FOR_GAPS ? 8 : 5;
+  pen.fillStyle = pen.createPattern(hatching(spacing, Math.ceil(devicePixelRatio)), "repeat")!;
+  picture.cells.filter(isModelled).forEach(fill);
+  if (size < LEAST_FOR_GAPS) return canvas;
+  pen.fillStyle = theme.surface;
+  for (let x = 1; x < columns; x++) pen.fillRect(edge(x), 0, devicePixelRatio, canvas.height);
+  for (let y = 1; y < rows; y++) pen.fillRect(0, edge(y), canvas.width, devicePixelRatio);
+  return canvas;
+}
+
+function labelSeries(
+  { cells }: Picture,
+  layout: Layout,
+  shades: Shades,
+  theme: Theme,
+): CustomSeriesOption {
+  const size = layout.cell;
+  const texts = size >= LEAST_FOR_NUMBER ? cells.map((cell) => cellLabel(cell, size)) : [];
   return {
-    type: "custom" as const,
-    name,
+    type: "custom",
+    coordinateSystem: "none",
     silent: true,
-    data: runs,
-    encode: { x: 0, y: 1 },
-    renderItem: ({ dataIndex }: { dataIndex: number }) => {
-      const [x, y, count] = runs[dataIndex]!;
-      const shape = { x: left + x * cell, y: top + y * cell, width: cell, height: count * cell };
-      return { type: "rect" as const, shape, style, z2 };
+    data: texts.map((name) => ({ name })),
+    renderItem: ({ dataIndex }) => {
+      const cell = cells[dataIndex]!;
+      const [x, y] = middleOf(boxOf(cell, layout));
+      // The label's own ground keeps hatching from running through it.
+      const ground = shades.colours[shades.shadeOf(cell)]!;
+      const style = {
+        text: texts[dataIndex],
+        fill: inkOn(ground),
+        backgroundColor: ground,
+        fontFamily: theme.font,
+        fontSize: size >= LEAST_FOR_LINES ? 11 : 10,
+        lineHeight: 14,
+        align: "center",
+        verticalAlign: "middle",
+      } as const;
+      return { type: "text", x, y, z2: 1, style };
     },
   };
 }
@@ -99,9 +127,8 @@ export function optionOf(
   layout: Layout,
   shades: Shades,
   theme: Theme,
-  selected: Cell | undefined,
 ): ChartOption {
-  const { cells, senders, receivers } = picture;
+  const { senders, receivers } = picture;
   const { cell: size, left, top, isSlanted } = layout;
   const axis = (lines: Line[], end: string, room: number, least: number) => ({
     type: "category" as const,
@@ -112,7 +139,6 @@ export function optionOf(
     nameMoveOverlap: false,
     axisLine: { show: false },
     axisTick: { show: false },
-    splitLine: { show: size >= 12, interval: 0, lineStyle: { color: theme.surface } },
     axisLabel: {
       fontSize: 11,
       width: MOST_LABEL,
@@ -120,62 +146,26 @@ export function optionOf(
       interval: 2 ** Math.max(0, Math.ceil(Math.log2(least / size))) - 1,
     },
   });
-  const itemOf = (cell: Cell) => {
-    const value = [cell.x, cell.y, shades.shadeOf(cell)];
-    const colour = shades.colours[value[2]!]!;
-    // The label's own ground keeps hatching from running through it.
-    const label = { color: inkOn(colour), backgroundColor: colour };
-    return size >= LEAST_FOR_NUMBER ? { value, label } : value;
-  };
+  const [width, height] = [size * senders.length, size * receivers.length];
+  const style = { image: paint(picture, size, shades, theme), x: left, y: top, width, height };
   const across = axis(senders, "Source", top, isSlanted ? 16 : widthOf(senders) + 6);
   return {
-    grid: {
-      show: true,
-      left,
-      top,
-      width: size * senders.length,
-      height: size * receivers.length,
-      backgroundColor: theme.sunken,
-      borderWidth: 0,
-      outerBoundsMode: "none",
-    },
+    grid: { left, top, width, height, outerBoundsMode: "none" },
     xAxis: {
       ...across,
       position: "top",
       axisLabel: { ...across.axisLabel, rotate: isSlanted ? -90 : 0 },
     },
     yAxis: { ...axis(receivers, "Destination", left, 16), inverse: true },
-    visualMap: {
-      show: false,
-      seriesIndex: 0,
-      min: 0,
-      max: Math.max(1, shades.colours.length - 1),
-      inRange: { color: shades.colours },
-    },
     series: [
       {
-        type: "heatmap",
-        progressive: 0,
-        data: cells.map(itemOf),
-        itemStyle: size >= 12 ? { borderColor: theme.surface, borderWidth: 1 } : {},
-        emphasis: { itemStyle: { borderColor: theme.text, borderWidth: 2 } },
-        label: {
-          show: size >= LEAST_FOR_NUMBER,
-          fontSize: size >= LEAST_FOR_LINES ? 11 : 10,
-          lineHeight: 14,
-          padding: [0, 1],
-          borderRadius: 3,
-          formatter: ({ dataIndex }) => cellLabel(cells[dataIndex]!, size),
-        },
+        type: "custom",
+        coordinateSystem: "none",
+        silent: true,
+        data: [0],
+        renderItem: () => ({ type: "image", style }),
       },
-      overlay("modelled", modelledRuns(cells), layout, 1, {
-        fill: { image: hatching(size >= 12 ? 8 : 5), repeat: "repeat" },
-      }),
-      overlay("selected", selected ? [[selected.x, selected.y, 1]] : [], layout, 9, {
-        fill: "none",
-        stroke: theme.text,
-        lineWidth: 3,
-      }),
+      labelSeries(picture, layout, shades, theme),
     ],
   };
 }

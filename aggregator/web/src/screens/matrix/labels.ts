@@ -1,6 +1,6 @@
 /** What is written on a cell, as far as its size in pixels allows. */
 import { short, UNKNOWN, visible } from "../../format";
-import { type Cell, type Figure, isModelled } from "./picture";
+import { type Cell, type Figure, isModelled, type Side } from "./picture";
 
 export const LEAST_FOR_NUMBER = 36;
 export const LEAST_FOR_LINES = 64;
@@ -26,7 +26,10 @@ function nameLines(name: string, letters: number): string[] {
   return (parts ? parts.slice(1) : [name]).map((part) => fitted(visible(part), letters));
 }
 
-function changeLines(cell: Cell, before: Figure, letters: number, hasRoom: boolean): string[] {
+function changeLines(cell: Cell, baseline: Side, letters: number, hasRoom: boolean): string[] {
+  const before = baseline.value;
+  if (!cell.basis || !baseline.basis)
+    return [cell.basis ? "new" : "gone", brief(cell.value ?? before, letters)];
   const [from, to] = [brief(before, letters - 2), brief(cell.value, letters - 2)];
   if (typeof (cell.value ?? before) === "string") return from === to ? [to] : [from, `→ ${to}`];
   const { difference } = cell;
@@ -41,7 +44,7 @@ function changeLines(cell: Cell, before: Figure, letters: number, hasRoom: boole
 export function cellLabel(cell: Cell, size: number): string {
   const letters = Math.floor(size / LETTER) - 1;
   const hasRoom = size >= LEAST_FOR_LINES;
-  if (cell.baseline) return changeLines(cell, cell.baseline.value, letters, hasRoom).join("\n");
+  if (cell.baseline) return changeLines(cell, cell.baseline, letters, hasRoom).join("\n");
   const mark = isModelled(cell) && typeof cell.value === "number" ? "~" : "";
   const figure = cell.value === null ? "?" : mark + brief(cell.value, letters - mark.length);
   return [figure, ...(hasRoom && cell.opName ? nameLines(cell.opName, letters) : [])].join("\n");

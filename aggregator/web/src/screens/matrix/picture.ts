@@ -135,7 +135,9 @@ export function lineName(line: Line): string {
 /** What `lineName` leaves unsaid, or null. */
 export function lineDetail(line: Line): string | null {
   if (line.rank_count === 1 || line.host === null) return hostsText(line);
-  return line.ranks.length > 40 ? plural(line.rank_count, "rank") : `ranks ${ranksText(line.ranks)}`;
+  return line.ranks.length > 40
+    ? plural(line.rank_count, "rank")
+    : `ranks ${ranksText(line.ranks)}`;
 }
 
 /** How the address names the cell between two ranks. */

@@ -58,6 +58,10 @@ function spread(stops: readonly string[]): string[] {
   });
 }
 
+function unknownOn(theme: Theme): string {
+  return spread([theme.sunken, theme.muted])[Math.floor(GRADIENT_STEPS / 2)]!;
+}
+
 function gradient(stops: string[], theme: Theme, low: number, high: number, isLog: boolean) {
   const colours = spread(stops);
   const along = isLog ? Math.log : (number: number) => number;
@@ -70,25 +74,41 @@ function gradient(stops: string[], theme: Theme, low: number, high: number, isLo
   };
   const middle = isLog ? Math.sqrt(low * high) : (low + high) / 2;
   const ticks: Shades["ticks"] = [low, middle, high];
-  return { colours: [...colours, theme.muted], shadeOf, ticks, isLogarithmic: isLog, kinds: [] };
+  return {
+    colours: [...colours, unknownOn(theme)],
+    shadeOf,
+    ticks,
+    isLogarithmic: isLog,
+    kinds: [],
+  };
 }
 
 function ofAmounts({ cells }: Picture, theme: Theme, min: number | null): Shades {
   const [least, most] = extent(cells.map(numberOf));
   const isLog = min === null && most > WIDE_RATIO * least;
   const low = isLog ? Math.max(least, most / WIDEST_RATIO) : Math.max(0, min ?? 0);
-  return gradient(theme.sequential, theme, low, most, isLog);
+  // Most of a healthy job lies at the top, where the last stop would glare.
+  const stops = theme.sequential.slice(0, -1);
+  return gradient(stops, theme, low, most, isLog);
 }
 
-function ofDifferences({ cells }: Picture, theme: Theme): Shades {
+/** The warm end is the worse one: more time or size, or less bandwidth. */
+function ofDifferences({ cells, value }: Picture, theme: Theme): Shades {
   const values = cells.map((cell) => (typeof cell.value === "number" ? cell.value : null));
   const reach = Math.max(extent(cells.map(numberOf))[1], NOTABLE_SHARE * extent(values)[1]);
-  return gradient(theme.diverging, theme, -reach, reach, false);
+  const stops = value === "bandwidth" ? [...theme.diverging].reverse() : theme.diverging;
+  return gradient(stops, theme, -reach, reach, false);
 }
 
 function ofKinds(kinds: string[], colours: string[], theme: Theme, kindOf: (cell: Cell) => number) {
   const shadeOf = (cell: Cell) => (kindOf(cell) < 0 ? kinds.length : kindOf(cell));
-  return { colours: [...colours, theme.muted], shadeOf, ticks: null, isLogarithmic: false, kinds };
+  return {
+    colours: [...colours, unknownOn(theme)],
+    shadeOf,
+    ticks: null,
+    isLogarithmic: false,
+    kinds,
+  };
 }
 
 function ofTransports({ cells }: Picture, theme: Theme): Shades {
