@@ -135,7 +135,8 @@ static void write_variant(const cw_terminal *terminal, const cw_variant *variant
 
 static void write_view(const cw_terminal *terminal, const cw_view *view)
 {
-    write_heading(terminal, "Columns");
+    if (view->columns)
+        write_heading(terminal, "Columns");
     write_columns(terminal, view);
     for (const cw_variant *variant = view->variants; variant && variant->parameter; variant++) {
         bool is_repeat = variant > view->variants && variant[-1].view == variant->view;

@@ -55,18 +55,36 @@ static void sort_without_repeats(cw_array *array, size_t size,
     array->count = kept;
 }
 
+static cw_bench_pair pair_of(size_t a, size_t b)
+{
+    return (cw_bench_pair){
+        {a < b ? a : b, a < b ? b : a}, .worst.latency_s = NAN, .reference_s = NAN};
+}
+
+static size_t place_of(const cw_bench_pairing *pairing, const cw_bench_run *run, size_t index)
+{
+    const cw_bench_host *hosts = pairing->hosts.items;
+    cw_bench_host wanted = {.name = *CW_AT(&run->host_names, const char *, index)};
+    const cw_bench_host *found =
+        bsearch(&wanted, hosts, pairing->hosts.count, sizeof wanted, order_hosts);
+    return found - hosts;
+}
+
 static cw_bench_pair new_pair(const cw_bench_pairing *pairing, const cw_bench_run *run)
 {
-    size_t places[2];
-    for (size_t i = 0; i < 2; i++) {
-        cw_bench_host wanted = {.name = *CW_AT(&run->host_names, const char *, i)};
-        const cw_bench_host *found = bsearch(&wanted, pairing->hosts.items, pairing->hosts.count,
-                                             sizeof wanted, order_hosts);
-        places[i] = found - CW_AT(&pairing->hosts, cw_bench_host, 0);
-    }
-    bool swaps = places[0] > places[1];
-    return (cw_bench_pair){
-        {places[swaps], places[!swaps]}, .run = run, .worst.latency_s = NAN, .reference_s = NAN};
+    cw_bench_pair pair = pair_of(place_of(pairing, run, 0), place_of(pairing, run, 1));
+    pair.run = run;
+    return pair;
+}
+
+static cw_bench_pair *find_pair(const cw_bench_pairing *pairing, cw_bench_pair wanted)
+{
+    return bsearch(&wanted, pairing->pairs.items, pairing->pairs.count, sizeof wanted, order_pairs);
+}
+
+static double change_of(const cw_bench_pair *pair)
+{
+    return cw_bench_change_percent(pair->reference_s, pair->worst.latency_s);
 }
 
 static void list_hosts_and_pairs(const cw_bench_system *system, int64_t memory,
@@ -96,9 +114,7 @@ static void add_samples(const cw_bench_run *run, cw_bench_pair *pair, cw_array *
 
 static void take_run(const cw_bench_run *run, cw_bench_pairing *pairing, cw_array *samples)
 {
-    cw_bench_pair wanted = new_pair(pairing, run);
-    cw_bench_pair *pair =
-        bsearch(&wanted, pairing->pairs.items, pairing->pairs.count, sizeof wanted, order_pairs);
+    cw_bench_pair *pair = find_pair(pairing, new_pair(pairing, run));
     add_samples(run, pair, samples);
     if (!cw_bench_run_is_sound(run)) {
         pair->verdict = CW_BENCH_FAIL;
@@ -193,13 +209,12 @@ static void judge_samples(cw_array *samples, double tolerance_percent, cw_bench_
 
 static void tell_hosts(const cw_bench_pair *pair, cw_bench_host *hosts)
 {
-    double change = cw_bench_change_percent(pair->reference_s, pair->worst.latency_s);
     for (size_t i = 0; i < 2 && pair->verdict != CW_BENCH_UNDECIDED; i++) {
         cw_bench_host *host = &hosts[pair->hosts[i]];
         cw_array *partners =
             pair->verdict == CW_BENCH_PASS ? &host->passed_with : &host->failed_with;
         *CW_PUSH(partners, size_t) = pair->hosts[!i];
-        host->change_percent = fmin(host->change_percent, change);
+        host->change_percent = fmin(host->change_percent, change_of(pair));
     }
 }
 
@@ -234,11 +249,22 @@ static void judge_host_that_passed(cw_bench_host *host, const cw_bench_host *hos
         host->evidence = cw_phrase_of("every pair passes");
 }
 
-static void judge_host_that_failed(cw_bench_host *host, const cw_bench_host *hosts)
+/* A partner near the tolerance may pass with one and fail with another by chance. */
+static bool is_clearly_worse(const cw_bench_pair *pair, const cw_bench_host *partner,
+                             double tolerance_percent)
 {
-    const cw_bench_host *proven = NULL;
+    return !cw_bench_run_is_sound(pair->run) ||
+           change_of(pair) - partner->change_percent > tolerance_percent / 2;
+}
+
+static void judge_host_that_failed(cw_bench_host *host, const cw_bench_pairing *pairing,
+                                   double tolerance_percent)
+{
+    const cw_bench_host *hosts = pairing->hosts.items, *proven = NULL;
     CW_EACH (const size_t, place, &host->failed_with) {
-        if (!proven && is_proven(&hosts[*place], hosts))
+        const cw_bench_pair *pair = find_pair(pairing, pair_of(host - hosts, *place));
+        if (!proven && is_proven(&hosts[*place], hosts) &&
+            is_clearly_worse(pair, &hosts[*place], tolerance_percent))
             proven = &hosts[*place];
     }
     size_t failures = host->failed_with.count;
@@ -247,7 +273,7 @@ static void judge_host_that_failed(cw_bench_host *host, const cw_bench_host *hos
                                       hosts[*CW_AT(&host->failed_with, size_t, 0)].name);
     } else if (!proven) {
         host->evidence =
-            cw_phrase_of("all %zu pairs fail, but no partner is known to be sound", failures);
+            cw_phrase_of("all %zu pairs fail, but no partner does clearly better without it", failures);
     } else {
         host->verdict = CW_BENCH_FAIL;
         host->evidence = cw_phrase_of("all %zu pairs fail, also with %s, which passes with others",
@@ -267,7 +293,7 @@ static void pass_survivors(cw_bench_pairing *pairing)
     }
 }
 
-static void judge_hosts(cw_bench_pairing *pairing)
+static void judge_hosts(cw_bench_pairing *pairing, double tolerance_percent)
 {
     cw_bench_host *hosts = pairing->hosts.items;
     CW_EACH (const cw_bench_pair, pair, &pairing->pairs)
@@ -276,7 +302,7 @@ static void judge_hosts(cw_bench_pairing *pairing)
         if (host->passed_with.count)
             judge_host_that_passed(host, hosts);
         else if (host->failed_with.count)
-            judge_host_that_failed(host, hosts);
+            judge_host_that_failed(host, pairing, tolerance_percent);
         else
             host->evidence = cw_phrase_of("no other pair has a like time to hold its own against");
     }
@@ -300,7 +326,7 @@ cw_bench_pairing cw_bench_judge_pairs(const cw_bench_system *system,
     }
     judge_samples(&samples, tolerance_percent, &pairing);
     pass_survivors(&pairing);
-    judge_hosts(&pairing);
+    judge_hosts(&pairing, tolerance_percent);
     cw_array_free(&samples);
     return pairing;
 }

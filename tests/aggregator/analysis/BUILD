@@ -57,3 +57,8 @@ unit_test(
     name = "scaling_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "bench_pairs_test",
+    deps = ["//aggregator/analysis"],
+)
