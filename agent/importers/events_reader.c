@@ -267,8 +267,7 @@ static bool has_event_lines(cw_bytes head)
     cw_json_line *parser = cw_json_line_new();
     int balance = 0;
     for (const char *at = head.data, *end = at + head.size; at < end && abs(balance) < ENOUGH;) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        const char *next = newline ? newline + 1 : end;
+        const char *next = at + cw_line_size((cw_bytes){at, (size_t)(end - at)});
         cw_bytes line = without_spaces(without_mark((cw_bytes){at, (size_t)(next - at)}));
         at = next;
         if (!line.size || line.data[0] != '{')

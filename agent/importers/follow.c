@@ -92,13 +92,22 @@ static cw_error *recognise(const cw_followed *file, gzFile stream)
     return error;
 }
 
-/* A last line needs no newline if its object is closed. */
-static size_t size_of_whole_lines(cw_bytes text)
+/* An LF may yet follow a last CR, and would then count as a line of its own. */
+static cw_bytes without_last_returns(const cw_array *text)
 {
-    const char *newline = memrchr(text.data, '\n', text.size);
-    size_t ended = newline ? (size_t)(newline - text.data) + 1 : 0;
+    cw_bytes rest = {text->items, text->count};
+    for (int i = 0; i < 2 && rest.size && rest.data[rest.size - 1] == '\r'; i++)
+        rest.size--;
+    return rest;
+}
+
+/* A last line needs no end if its object is closed. */
+static size_t size_of_whole_lines(const cw_array *all)
+{
+    cw_bytes text = without_last_returns(all);
+    size_t ended = cw_last_line_start(text);
     cw_bytes rest = {text.data + ended, text.size - ended};
-    if (rest.size >= PIECE_SIZE)
+    if (all->count - ended >= PIECE_SIZE)
         return text.size;
     cw_json_line *parser = cw_json_line_new();
     const cw_json *values;
@@ -116,7 +125,8 @@ static cw_error *each_piece(const cw_followed *file, gzFile stream, int64_t *off
     cw_error *error = read_at(stream, *offset, 0, &text);
     for (size_t whole = 1; !error && whole && *offset < end;) {
         error = read_more(stream, (size_t)cw_min(end - *offset, PIECE_SIZE) - text.count, &text);
-        whole = size_of_whole_lines((cw_bytes){text.items, text.count});
+        /* What was surveyed is known to be whole, even if it ends in a CR. */
+        whole = *offset + (int64_t)text.count == end ? text.count : size_of_whole_lines(&text);
         if (!error && whole)
             error = visit(file, (cw_bytes){text.items, whole});
         *offset += error ? 0 : (int64_t)whole;
@@ -124,7 +134,8 @@ static cw_error *each_piece(const cw_followed *file, gzFile stream, int64_t *off
         memmove(text.items, CW_AT(&text, char, whole), text.count);
     }
     if (end == INT64_MAX)
-        file->place->has_tail = text.count > 0 && file->place->format != CW_LINES_NCCL_LOG;
+        file->place->has_tail =
+            without_last_returns(&text).size > 0 && file->place->format != CW_LINES_NCCL_LOG;
     cw_array_free(&text);
     return error;
 }
@@ -266,8 +277,10 @@ static cw_error *read_piece(const cw_followed *file, cw_bytes piece)
             : cw_msmonitor_read(file->monitor, &file->place->msmonitor, file->path, input,
                                 file->options, &(cw_import_totals){0});
     cw_input_close(input);
-    for (size_t i = 0; i < piece.size; i++)
-        file->place->events.lines += piece.data[i] == '\n';
+    for (size_t at = 0; at < piece.size;) {
+        at += cw_line_size((cw_bytes){piece.data + at, piece.size - at});
+        file->place->events.lines += cw_ends_line(piece.data[at - 1]);
+    }
     return error;
 }
 

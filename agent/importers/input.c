@@ -15,7 +15,9 @@
 #include "common/memory.h"
 
 enum {
-    CHUNK_SIZE = 64 << 10
+    CHUNK_SIZE = 64 << 10,
+    STRETCH_SIZE = 1024,
+    MOST_RETURNS = 2, /* Text with CRLF that went through a conversion to it has two. */
 };
 
 struct cw_input {
@@ -179,14 +181,44 @@ void cw_input_consume(cw_input *input, size_t size)
     input->consumed += size;
 }
 
+/* In stretches, so that a file with one kind of end is not searched to its end for the other. */
+static size_t find_line_end(cw_bytes text)
+{
+    for (size_t at = 0; at < text.size; at += STRETCH_SIZE) {
+        size_t size = text.size - at < STRETCH_SIZE ? text.size - at : STRETCH_SIZE;
+        const char *first = text.data + at, *feed = memchr(first, '\n', size);
+        const char *carriage = memchr(first, '\r', feed ? (size_t)(feed - first) : size);
+        if (carriage || feed)
+            return (size_t)((carriage ? carriage : feed) - text.data);
+    }
+    return text.size;
+}
+
+size_t cw_line_size(cw_bytes text)
+{
+    size_t end = find_line_end(text), feed = end;
+    while (feed < text.size && feed - end < MOST_RETURNS && text.data[feed] == '\r')
+        feed++;
+    return feed < text.size && text.data[feed] == '\n' ? feed + 1 : end + (end < text.size);
+}
+
+size_t cw_last_line_start(cw_bytes text)
+{
+    while (text.size && !cw_ends_line(text.data[text.size - 1]))
+        text.size--;
+    return text.size;
+}
+
 bool cw_input_line(cw_input *input, size_t limit, cw_bytes *line)
 {
     size_t searched = 0, dropped = 0;
     for (;;) {
         cw_bytes ahead = cw_input_peek(input, searched + 1);
-        const char *newline = memchr(ahead.data + searched, '\n', ahead.size - searched);
-        if (newline || ahead.size == searched) {
-            size_t size = newline ? (size_t)(newline - ahead.data) + 1 : ahead.size;
+        size_t end =
+            searched + find_line_end((cw_bytes){ahead.data + searched, ahead.size - searched});
+        if (end < ahead.size || ahead.size == searched) {
+            ahead = cw_input_peek(input, end + MOST_RETURNS + 1);
+            size_t size = end + cw_line_size((cw_bytes){ahead.data + end, ahead.size - end});
             cw_input_consume(input, size);
             *line = (cw_bytes){dropped + size > limit ? NULL : ahead.data, dropped + size};
             return line->size > 0;

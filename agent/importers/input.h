@@ -38,7 +38,19 @@ CW_MUST_USE cw_error *cw_input_identify(cw_input *input, uint64_t *id);
 cw_bytes cw_input_peek(cw_input *input, size_t size);
 void cw_input_consume(cw_input *input, size_t size);
 
-/* Consumes a line, with its newline if it has one; false at the end. A line of more than `limit`
+/* Lines end in LF, in CR, or in CRs and an LF. */
+static inline bool cw_ends_line(char c)
+{
+    return c == '\n' || c == '\r';
+}
+
+/* The size of the first line with its end, or of all of `text` if that has none. */
+size_t cw_line_size(cw_bytes text);
+
+/* Where the last line begins, which is at the end of `text` if that ends a line. */
+size_t cw_last_line_start(cw_bytes text);
+
+/* Consumes a line, with its end if it has one; false at the end. A line of more than `limit`
  * bytes is passed over in bounded memory and comes back with `data` NULL. */
 bool cw_input_line(cw_input *input, size_t limit, cw_bytes *line);
 

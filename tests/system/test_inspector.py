@@ -154,7 +154,7 @@ def test_every_way_of_saving_gives_the_same(imported, tmp_path):
     spaced = "".join(json.dumps(line) + "\r\n" for line in planted.lines[0])
     (tmp_path / "a").write_text("\ufeff" + spaced.rstrip())
     (tmp_path / "b.gz").write_bytes(gzip.compress(text_of(in_batches(planted.lines[1])).encode()))
-    (tmp_path / "joined").write_text(text_of(planted.lines[2] + planted.lines[3]))
+    (tmp_path / "joined").write_text(text_of(planted.lines[2] + planted.lines[3]), newline="\r")
     job = imported(*(tmp_path / name for name in ("a", "b.gz", "joined")))
     assert not job.warnings
     assert [job(view) for view in VIEWS] == [plain(view) for view in VIEWS]

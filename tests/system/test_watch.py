@@ -106,6 +106,18 @@ def test_events_files_as_they_appear_and_grow(cluster, aggregator, watched, tmp_
     assert f"{path}:5: " in warning
 
 
+def test_a_watched_file_may_end_its_lines_in_any_way(cluster, aggregator, watched):
+    agent = start_agent(cluster, aggregator.address, "--watch", watched)
+    path = watched / "ends/0.jsonl"
+    append(path, events(0, range(2)).replace("\n", "\r"))
+    wait_for_ops(aggregator, "ends", 2)
+    append(path, "\n{bad\r" + events(0, [2]).replace("\n", "\r"))
+    assert wait_for_ops(aggregator, "ends", 3) == 1
+    assert agent.stop() == 0
+    [warning] = warnings(agent)
+    assert f"{path}:3: " in warning
+
+
 def rotate_by_new_file(path):
     return path.with_name(path.name.replace("437000", "438000"))
 

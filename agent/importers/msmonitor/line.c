@@ -61,8 +61,7 @@ bool cw_msmonitor_recognise(cw_bytes head, const char **hint)
     cw_json_line *parser = cw_json_line_new();
     bool found = false;
     for (const char *at = head.data, *end = at + head.size, *next; at < end && !found; at = next) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        next = newline ? newline + 1 : end;
+        next = at + cw_line_size((cw_bytes){at, (size_t)(end - at)});
         const cw_json *values;
         if (cw_msmonitor_parse(parser, (cw_bytes){at, (size_t)(next - at)}, &values) ||
             values->span == 1)

@@ -177,7 +177,7 @@ static const char *read_line(reader *self, cw_bytes line)
 static cw_error *read_lines(reader *self, cw_input *input)
 {
     for (cw_bytes line; cw_input_line(input, CW_EVENTS_MAX_LINE_SIZE, &line);) {
-        bool is_ended = !line.data || line.data[line.size - 1] == '\n';
+        bool is_ended = !line.data || cw_ends_line(line.data[line.size - 1]);
         const char *fault = read_line(self, line);
         /* The rest of a last line may yet come, so it is not counted as lost. */
         if (fault && !is_ended)

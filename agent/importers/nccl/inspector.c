@@ -277,7 +277,7 @@ static cw_error *read_lines(reader *self, cw_input *input)
     if (read->header.id[0])
         CW_TRY(turn_to(self, &read->header));
     for (cw_bytes text; cw_input_line(input, CW_EVENTS_MAX_LINE_SIZE, &text);) {
-        bool is_ended = !text.data || text.data[text.size - 1] == '\n';
+        bool is_ended = !text.data || cw_ends_line(text.data[text.size - 1]);
         const char *fault;
         CW_TRY(read_line(self, text, &fault));
         /* The rest of a last line may yet come, so it is not counted as lost. */

@@ -39,8 +39,8 @@ bool cw_inspector_recognise(cw_bytes head, const char **hint)
     const char *mark = find(head, "\"n_ranks\"");
     if (!mark || !find(head, "\"dump_timestamp_us\""))
         return false;
-    const char *newline = memrchr(head.data, '\n', (size_t)(mark - head.data));
-    const char *first = newline ? newline + 1 : head.data;
+    const char *first =
+        head.data + cw_last_line_start((cw_bytes){head.data, (size_t)(mark - head.data)});
     cw_bytes before = without_padding((cw_bytes){first, (size_t)(mark - first)});
     if (before.size && before.data[0] == '{' && find(before, "\"header\""))
         return true;

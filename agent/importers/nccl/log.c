@@ -231,19 +231,6 @@ static void read_line(reader *r)
         read_comm(r);
 }
 
-/* A progress bar or a terminal's recording may end lines with a carriage return alone. */
-static void read_between_returns(reader *r, cw_bytes rest)
-{
-    while (rest.size) {
-        const char *end = memchr(rest.data, '\r', rest.size);
-        size_t size = end ? (size_t)(end - rest.data) + 1 : rest.size;
-        if (cw_log_line_parse((cw_bytes){rest.data, size}, &r->line) &&
-            (r->log->pid == CW_NULL || r->log->pid == r->line.pid))
-            read_line(r);
-        rest = (cw_bytes){rest.data + size, rest.size - size};
-    }
-}
-
 void cw_nccl_log_read(cw_nccl_log *log, const char *name, cw_input *input,
                       const cw_import_options *options)
 {
@@ -251,8 +238,9 @@ void cw_nccl_log_read(cw_nccl_log *log, const char *name, cw_input *input,
     for (cw_bytes bytes; cw_input_line(input, CW_EVENTS_MAX_LINE_SIZE, &bytes);) {
         if (!bytes.data)
             r.excess = "a line is longer than the limit of 8 MiB";
-        else
-            read_between_returns(&r, bytes);
+        else if (cw_log_line_parse(bytes, &r.line) &&
+                 (log->pid == CW_NULL || log->pid == r.line.pid))
+            read_line(&r);
     }
     if (r.excess)
         cw_import_warn(options, "%s: %s, and is passed over", name, r.excess);

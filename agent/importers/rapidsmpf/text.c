@@ -17,7 +17,6 @@
     "label every line (mpirun --tag-output, srun --label)"
 
 enum {
-    MAX_LINE_SIZE = 32 << 20, /* A whole file, if its lines end in CR. */
     MAX_REPORT_LINE_SIZE = 4096,
     MAX_ORDERED_SIZE = 64,
 };
@@ -52,8 +51,6 @@ typedef struct {
     uint64_t previous_line;
 } text_reader;
 
-typedef bool line_fn(void *context, const char *line, bool is_unfinished);
-
 static bool ends_with(const char *line, const char *end)
 {
     size_t size = strlen(line), end_size = strlen(end);
@@ -66,40 +63,28 @@ static bool is_header(const char *line)
     return ends_with(line, ":") && strstr(line, "Statistics");
 }
 
-/* Visits the lines of `text`, however they end, until `visit` returns false. */
-static bool each_line(cw_bytes text, line_fn *visit, void *context)
+/* A line that is too long to be a report's comes out empty. */
+static void copy_line(cw_bytes bytes, char line[static MAX_REPORT_LINE_SIZE])
 {
-    char line[MAX_REPORT_LINE_SIZE];
-    for (const char *at = text.data, *end = at + text.size; at < end;) {
-        const char *first = at;
-        while (at < end && *at != '\n' && *at != '\r')
-            at++;
-        size_t size = at - first < MAX_REPORT_LINE_SIZE ? (size_t)(at - first) : 0;
-        size_t mark = size >= 3 && memcmp(first, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        memcpy(line, first + mark, size - mark);
-        line[size - mark] = '\0';
-        cw_plain_line(line);
-        if (!visit(context, line, at == end))
-            return false;
-        while (end - at > 1 && at[0] == '\r' && at[1] == '\r')
-            at++;
-        at += at == end ? 0 : end - at > 1 && at[0] == '\r' && at[1] == '\n' ? 2 : 1;
-    }
-    return true;
+    static const char mark[] = "\xef\xbb\xbf";
+    if (!bytes.data || bytes.size >= MAX_REPORT_LINE_SIZE)
+        bytes = (cw_bytes){"", 0};
+    size_t first = bytes.size >= strlen(mark) && memcmp(bytes.data, mark, strlen(mark)) == 0
+                       ? strlen(mark)
+                       : 0;
+    memcpy(line, bytes.data + first, bytes.size - first);
+    line[bytes.size - first] = '\0';
+    cw_plain_line(line);
 }
 
-static bool is_no_report(void *context, const char *line, bool is_unfinished)
+static bool shows_report(const char *line, bool *has_header)
 {
-    (void)is_unfinished;
-    bool *has_header = context;
     cw_report_entry entry;
-    if (ends_with(line, "Statistics: disabled."))
-        return false;
-    if (!cw_report_entry_parse(line, &entry) || !entry.is_readable) {
-        *has_header |= is_header(line);
-        return !*has_header || !ends_with(line, "Memory Profiling");
-    }
-    return !entry.is_distinctive && !(*has_header && entry.is_padded);
+    if (cw_report_entry_parse(line, &entry) && entry.is_readable)
+        return entry.is_distinctive || (*has_header && entry.is_padded);
+    *has_header |= is_header(line);
+    return ends_with(line, "Statistics: disabled.") ||
+           (*has_header && ends_with(line, "Memory Profiling"));
 }
 
 bool cw_statistics_text_recognise(cw_bytes head)
@@ -108,7 +93,15 @@ bool cw_statistics_text_recognise(cw_bytes head)
     bool has_mark = false;
     for (size_t i = 0; i < CW_COUNT(marks) && !has_mark; i++)
         has_mark = memmem(head.data, head.size, marks[i], strlen(marks[i]));
-    return has_mark && !each_line(head, is_no_report, &(bool){false});
+    char line[MAX_REPORT_LINE_SIZE];
+    bool has_header = false;
+    for (size_t at = 0, size; has_mark && at < head.size; at += size) {
+        size = cw_line_size((cw_bytes){head.data + at, head.size - at});
+        copy_line((cw_bytes){head.data + at, size}, line);
+        if (shows_report(line, &has_header))
+            return true;
+    }
+    return false;
 }
 
 static cw_stats_snapshot *snapshot_of(const text_reader *reader, const stream *self)
@@ -280,11 +273,9 @@ static void take_unreadable(text_reader *reader, const stream *self, const cw_re
                                                  : "no known formatter prints such a value");
 }
 
-static bool take_line(void *context, const char *line, bool is_unfinished)
+/* Returns whether to go on. */
+static bool take_line(text_reader *reader, const char *line)
 {
-    text_reader *reader = context;
-    reader->line++;
-    reader->is_unfinished = is_unfinished;
     cw_report_entry entry;
     bool has_entry = cw_report_entry_parse(line, &entry);
     bool is_entry = has_entry && entry.is_readable, begins = !is_entry && is_header(line);
@@ -354,8 +345,12 @@ static void finish(text_reader *reader)
 void cw_statistics_text_read(cw_input *input, cw_statistics *statistics)
 {
     text_reader reader = {statistics, CW_MAP(stream, 1), .names = CW_MAP(int64_t[2], 2)};
-    for (cw_bytes line; cw_input_line(input, MAX_LINE_SIZE, &line);) {
-        if (!each_line(line.data ? line : (cw_bytes){"\n", 1}, take_line, &reader))
+    char line[MAX_REPORT_LINE_SIZE];
+    for (cw_bytes bytes; cw_input_line(input, MAX_REPORT_LINE_SIZE, &bytes);) {
+        reader.line++;
+        reader.is_unfinished = bytes.data && !cw_ends_line(bytes.data[bytes.size - 1]);
+        copy_line(bytes, line);
+        if (!take_line(&reader, line))
             break;
     }
     if (statistics->snapshots.count)

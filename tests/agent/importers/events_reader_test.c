@@ -249,6 +249,16 @@ TEST(files_joined_by_cat_are_read_whole)
     imported_free(&got);
 }
 
+TEST(lines_may_end_in_any_way)
+{
+    imported got = import_clean("{'type':'rank','rank':0}\r{'type':'rank','rank':1}\r\r\n"
+                                "{'type':'rank','rank':2}\r\r{'type':'rank','rank':4}\r");
+    assert_int_equal(got.totals.records, 4);
+    CW_EACH (const cw_process, process, &got.records.of[CW_PROCESS])
+        assert_int_equal(process->position, process->rank);
+    imported_free(&got);
+}
+
 TEST(a_group_may_be_larger_than_a_batch)
 {
     char *text;
@@ -302,6 +312,7 @@ int main(void)
         cmocka_unit_test(warnings_are_capped_and_losses_are_not),
         cmocka_unit_test(what_is_foreign_is_no_loss),
         cmocka_unit_test(files_joined_by_cat_are_read_whole),
+        cmocka_unit_test(lines_may_end_in_any_way),
         cmocka_unit_test(a_group_may_be_larger_than_a_batch),
         cmocka_unit_test(other_shapes_of_json_are_explained),
     };
