@@ -24,6 +24,7 @@ cc_library(
         "//agent/collectors:api",
         "//agent/collectors/reader",
         "//agent/importers",
+        "//agent/watch",
         "//aggregator:engine",
         "//aggregator/server:messages",
         "//cli/render",
@@ -32,6 +33,7 @@ cc_library(
         "//tests/simulator",
         "//third_party:sqlite3",
         "//third_party:xxhash",
+        "//third_party:z",
         "//third_party:zstd",
     ],
 )

@@ -20,6 +20,7 @@ typedef struct {
 } deed;
 
 enum {
+    SLOTS = 256,
     WRITTEN = 32,
     MOST_ROUNDS = 8,
     SEEDS = 32,
@@ -36,6 +37,10 @@ static void write_job(void)
                                .type = COMMWATCH_ALL_REDUCE,
                                .peer = 2,
                                .bytes = 8};
+    commwatch_counter_options added = {sizeof added, COMMWATCH_TOTAL, "added", "bytes"};
+    commwatch_counter_options set = {sizeof set, COMMWATCH_MEMORY, "set", NULL};
+    commwatch_counter_add(commwatch_counter_open(rank, &added), 1);
+    commwatch_counter_set(commwatch_counter_open(rank, &set), 1, 2, 2, COMMWATCH_NOW);
     commwatch_op pending = call;
     commwatch_op_begin(&pending, COMMWATCH_NOW);
     for (int i = 0; i < WRITTEN / 4; i++) {
@@ -91,6 +96,7 @@ static void scribble(int fd, const deed *d)
         PART(groups, 2 * sizeof(cw_ring_group)),
         PART(pending, 4 * sizeof(cw_ring_slot)),
         PART(slots, WRITTEN * sizeof(cw_ring_slot)),
+        PART(slots[SLOTS], 3 * sizeof(cw_ring_counter)),
     };
     size_t part = d->part % CW_COUNT(parts), width = (size_t)8 >> d->action % 4;
     size_t place = (size_t)(d->place[0] << 8 | d->place[1]) % parts[part].size / width * width;

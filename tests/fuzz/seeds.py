@@ -3,6 +3,7 @@
 A seed is a folder of files in the form that bundle.h describes."""
 
 import gzip
+import math
 import shutil
 import sqlite3
 import sys
@@ -19,6 +20,7 @@ import kineto_traces as kineto
 import msmonitor_files as msmonitor
 import nccl_files as nccl
 import recorder_dumps as recorder
+import statistics_files as statistics
 
 LARGEST_CAPTURE = 48 << 10
 EVENTS = Path(__file__).with_name("events.jsonl")
@@ -174,6 +176,37 @@ def logs() -> Iterator[bytes]:
     yield nccl.Logged(4).set_up(0, ranks, rings, "", names_start=False).text().encode()
 
 
+def statistics_json() -> Iterator[bytes]:
+    scope = {"num_calls": 2, "peak_bytes": 5, "total_bytes": 9, "global_peak_bytes": 6}
+    text = statistics.as_json({"a": (2, 3e9, 2e9), "b-time": (1, 0.5, -math.inf)}, {"f:1": scope})
+    yield from (text.encode(), (text.replace("\n}", ",\n}") + statistics.as_json({})).encode())
+    yield b'{"q": [\n' + b'{"shuffle_stats": {"a": {"count": 2, "value": 8}}},\n' * 2 + b"]}"
+    yield bundle(*(put(name, text) for name in ("rank1-1.json", "rank1-2.json", "all.json")))
+
+
+def statistics_text() -> Iterator[bytes]:
+    entries = {
+        "a": "2 GiB | 5 ms | 4 GiB/s | avg-stream-delay 2.06 us",
+        "b": "max 3 GiB | avg 2 GiB | count 9",
+        "c": "max 4 | avg 1.5 (28 samples)",
+        "d": "7/9 (hits/lookups)",
+        "e": "2.25 min | avg 30 us",
+        "f": "42 (count 6)",
+        "g": "3.00 GiB (avg 6.00 MiB)",
+        "h": "No data collected",
+    }
+    table = "\nMemory Profiling\n  ncalls peak g-peak accum\n 1 3 GiB 4 GiB 5 B  f:1\nNote:\n"
+    header = "[1:PRINT:0:2026-08-26 19:26:33.13] Statistics (of the last run):"
+    text = statistics.as_text(header, table, **entries) + statistics.as_text(**entries)
+    yield text.encode()
+    for prefixes in ("0: ", "[1,1]<stdout>:"), ("\x1b[36m(W pid=4)\x1b[0m ",), ("", ""):
+        yield "".join(f"{each}{line}\n" for line in text.splitlines() for each in prefixes).encode()
+
+
+def rewritten() -> Iterator[bytes]:
+    yield from (*statistics_json(), *statistics_text())
+
+
 def growing() -> Iterator[bytes]:
     yield from (*events(), *logs())
     yield msmonitor.text(monitor_lines()[0]).encode()
@@ -198,6 +231,9 @@ WRITERS: dict[str, tuple[Callable[[], Iterator[bytes]], list[str]]] = {
     "kineto": (traces, ["pytorch/hta*/**/*.json*", "pytorch/invalid*/*.json*"]),
     "inspector": (inspector, ["nccl/inspector*/*.log"]),
     "nccl-log": (logs, ["nccl/debug-log*/*.log"]),
+    "rapidsmpf-json": (statistics_json, ["rapidsmpf/*/*.json"]),
+    "rapidsmpf-text": (statistics_text, ["rapidsmpf/*/*.log", "rapidsmpf/*/report*.txt"]),
+    "rewritten": (rewritten, []),
     "follow": (growing, []),
 }
 

@@ -29,6 +29,8 @@ typedef bool cw_fuzz_seed_fn(size_t index, cw_array *bytes);
 cw_fuzz_run_fn cw_fuzz_block, cw_fuzz_request, cw_fuzz_job, cw_fuzz_query, cw_fuzz_answer;
 cw_fuzz_run_fn cw_fuzz_ring, cw_fuzz_spool, cw_fuzz_import, cw_fuzz_follow;
 cw_fuzz_run_fn cw_fuzz_config, cw_fuzz_access, cw_fuzz_backup;
+cw_fuzz_run_fn cw_fuzz_watch_state, cw_fuzz_rewritten;
+cw_fuzz_seed_fn cw_fuzz_watch_state_seed;
 cw_fuzz_seed_fn cw_fuzz_block_seed, cw_fuzz_request_seed, cw_fuzz_job_seed, cw_fuzz_query_seed;
 cw_fuzz_seed_fn cw_fuzz_answer_seed, cw_fuzz_ring_seed, cw_fuzz_spool_seed;
 cw_fuzz_seed_fn cw_fuzz_config_seed, cw_fuzz_access_seed, cw_fuzz_backup_seed;

@@ -26,6 +26,10 @@ const cw_fuzz_target cw_fuzz_targets[] = {
     {"kineto", cw_fuzz_import, .file = "host_1.pt.trace.json"},
     {"inspector", cw_fuzz_import, .file = "node0-pid9000.log"},
     {"nccl-log", cw_fuzz_import, .file = "job.log"},
+    {"rapidsmpf-json", cw_fuzz_import, .file = "stats-rank0.json"},
+    {"rapidsmpf-text", cw_fuzz_import, .file = "rank0.log"},
+    {"rewritten", cw_fuzz_rewritten, .file = "rank0.log"},
+    {"watch-state", cw_fuzz_watch_state, cw_fuzz_watch_state_seed, "state"},
     {"follow", cw_fuzz_follow, .file = "msmonitor_900_20251127123437000_0.jsonl"},
     {0},
 };
