@@ -4,6 +4,7 @@
 #include "agent/importers/rapidsmpf/statistics.h"
 
 bool cw_statistics_json_recognise(cw_bytes head);
+const char *cw_statistics_json_hint(cw_bytes head); /* For what is not recognised. May be NULL. */
 void cw_statistics_json_read(cw_input *input, cw_statistics *statistics);
 
 bool cw_statistics_text_recognise(cw_bytes head);

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "agent/importers/format.h"
+#include "agent/importers/rapidsmpf/forms.h"
 #include "agent/importers/rapidsmpf/owner.h"
-#include "agent/importers/rapidsmpf/statistics.h"
 #include "common/memory.h"
 
 typedef struct {
@@ -33,8 +33,10 @@ typedef struct {
 
 static bool recognise(cw_bytes head, const char **hint)
 {
-    (void)hint;
-    return cw_statistics_recognise(head);
+    if (cw_statistics_recognise(head))
+        return true;
+    *hint = *hint ? *hint : cw_statistics_json_hint(head);
+    return false;
 }
 
 /* Files are read twice, so that only one is in memory at a time. */

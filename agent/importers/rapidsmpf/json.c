@@ -84,6 +84,13 @@ bool cw_statistics_json_recognise(cw_bytes head)
            has_statistics_under(head, "\"" BENCHMARK_KEY "\"");
 }
 
+const char *cw_statistics_json_hint(cw_bytes head)
+{
+    return head.size && has_statistics_under(head, "\"statistics\"")
+               ? "it has RapidsMPF's JSON amid other text; save the JSON in a file of its own"
+               : NULL;
+}
+
 /* Returns the size of the first document, or of all if that does not end, and mends it without
  * moving anything: a comma before a closing bracket becomes a blank, and the inf and nan of C++ a
  * string. */
@@ -102,8 +109,10 @@ static size_t mend_document(char *text, size_t size)
         if (closes && depth-- <= 1)
             return (size_t)(at + 1 - text);
         cw_bytes rest = {at + (*at == '-'), (size_t)(end - at) - (*at == '-')};
-        if (cw_bytes_begin(rest, "inf") || cw_bytes_begin(rest, "nan"))
-            *at = at[2 + (*at == '-')] = '"';
+        if (cw_bytes_begin(rest, "inf") || cw_bytes_begin(rest, "nan")) {
+            size_t last = 2 + (*at == '-');
+            at[0] = at[last] = '"';
+        }
         if (*at != '"')
             continue;
         while (++at < end && *at != '"')
@@ -116,11 +125,12 @@ static size_t mend_document(char *text, size_t size)
 
 static int64_t real_in(const cw_json *object, const char *key)
 {
-    const cw_json *field = cw_json_field(object, key);
-    if (!field || field->type != CW_JSON_NUMBER)
+    const char *text = cw_json_text(cw_json_field(object, key));
+    if (!text || !*text)
         return CW_NULL;
-    double value = strtod(field->text.data, NULL);
-    return isfinite(value) ? cw_real_bits(value + 0.0) : CW_NULL;
+    char *end;
+    double value = strtod(text, &end);
+    return !*end && isfinite(value) ? cw_real_bits(value + 0.0) : CW_NULL;
 }
 
 static int64_t integer_in(const cw_json *object, const char *key)

@@ -100,10 +100,14 @@ void cw_plain_line(char *line)
     char *to = line;
     for (const char *from = line; *from; from++) {
         size_t size = from[0] == '\x1b' && from[1] == '[' ? 2 + strspn(from + 2, DIGITS ";") : 0;
-        if (size && from[size] == 'm')
+        if (size && from[size] == 'm') {
             from += size;
-        else
+        } else if (from[0] == '\xc2' && from[1] == '\xa0') {
+            *to++ = ' ';
+            from++;
+        } else {
             *to++ = *from;
+        }
     }
     while (to > line && isspace((unsigned char)to[-1]))
         to--;

@@ -13,5 +13,6 @@ typedef struct {
 int64_t cw_stream_of(const char *line);
 cw_prefix cw_prefix_of(const char *line);
 
-/* Removes the escape sequences that colour a line, and the blanks that end it. */
+/* Removes the escape sequences that colour a line, and the blanks that end it. No-break spaces,
+ * which come with text that is copied from a web page, become plain ones. */
 void cw_plain_line(char *line);

@@ -95,7 +95,7 @@ TEST(a_bad_entry_is_skipped_alone)
     imported got = import_as("rank0.json", "{\"statistics\": {"
                                            "\"a\": {\"count\": 1, \"value\": -nan, \"max\": 1}, "
                                            "\"b\": {\"count\": -1, \"value\": 1}, \"c\": 4, "
-                                           "\"d\": {\"count\": 1, \"value\": 1, \"max\": 1}}}");
+                                           "\"d\": {\"count\": 1, \"value\": \"1\", \"max\": 1}}}");
     assert_warned(&got, "rank0.json: skipped a: its total is missing or no finite number");
     assert_int_equal(got.totals.skipped, 3);
     expect(&got, "d", 1, 1, 1);
@@ -128,7 +128,7 @@ TEST(every_formatter_is_read_back)
                     " - loop:         2.25 min | avg 30 us\n"
                     " - mine: sent:   -42.5 (count 6)\n"
                     " - old:          3.00 GiB (avg 6.00 MiB)\n"
-                    " - once:         1024 MiB\n"
+                    " - once:         1024\u00a0MiB\n"
                     " - zero:         0 s | avg 0 s",
                     11);
     expect(&got, "alloc-host-bytes", CW_NULL, 2 * GIB, UNKNOWN);
@@ -252,6 +252,14 @@ TEST(other_lists_are_no_reports)
     }
 }
 
+TEST(json_amid_other_text_gets_a_hint)
+{
+    imported got =
+        import_as("rank0.log", "done\n{\"statistics\": {\"a\": {\"count\": 1, \"value\": 1}}}");
+    assert_fails(cw_error_copy(got.error), CW_FAILED, "JSON amid other text");
+    imported_free(&got);
+}
+
 TEST(names_give_ranks)
 {
     static const struct {
@@ -283,6 +291,7 @@ int main(void)
         cmocka_unit_test(ranks_are_told_apart_by_labels_or_by_taking_turns),
         cmocka_unit_test(text_that_cannot_be_assigned_is_refused_with_the_reason),
         cmocka_unit_test(other_lists_are_no_reports),
+        cmocka_unit_test(json_amid_other_text_gets_a_hint),
         cmocka_unit_test(names_give_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
