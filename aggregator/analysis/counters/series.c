@@ -80,7 +80,7 @@ static change change_of(const cw_counter *previous, const cw_counter *next)
             has_counts && falls((double)from.count, (double)to.count, ROUNDED_COUNT_SLACK);
         /* A gauge's sum is worked out from a mean with one decimal. */
         bool has_less = next->style != CW_STYLE_GAUGE && falls(from.sum, to.sum, ROUNDED_SLACK);
-        return has_less || (has_fewer && !(to.sum > from.sum)) ? WAS_RESET : GOES_ON;
+        return has_less || has_fewer ? WAS_RESET : GOES_ON;
     }
     if (has_counts && to.count < from.count)
         return WAS_RESET;
