@@ -29,6 +29,8 @@ typedef enum {
     CW_KEY_ROLLUP = 11,     /* (attempt, band, level, index); at level 0 the index is the slice. */
     CW_KEY_STEPS = 12,      /* (attempt, band, slice) */
     CW_KEY_CARRY = 13,      /* (attempt, band, slice): what was still open when the slice ended. */
+    /* A library's own statistics. */
+    CW_KEY_COUNTERS = 29, /* (attempt, rank, time): a page of snapshots. */
     /* Found by the detectors. */
     CW_KEY_INCIDENT = 15,    /* (attempt, id) */
     CW_KEY_CHECKPOINT = 16,  /* (attempt, steps): the state of the search for slowness. */

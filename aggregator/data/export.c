@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/order.h"
 #include "aggregator/data/chunks.h"
+#include "aggregator/data/counter_history.h"
 #include "aggregator/data/status.h"
 
 enum {
@@ -132,6 +133,11 @@ static cw_error *emit_snapshot(void *context, const cw_snapshot *snapshot)
     return emit_records(context, &snapshot->records, &snapshot->records.symbols);
 }
 
+static cw_error *emit_counters(void *context, const cw_records *records)
+{
+    return emit_records(context, records, &records->symbols);
+}
+
 cw_error *cw_export(cw_dataset *dataset,
                     cw_error *(*emit)(void *context, const void *block, size_t size), void *context)
 {
@@ -139,5 +145,6 @@ cw_error *cw_export(cw_dataset *dataset,
     CW_TRY(emit_definitions(&e));
     CW_TRY(cw_scan(dataset->reader, cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt), 1),
                    emit_window, &e));
+    CW_TRY(cw_counters_export(dataset, emit_counters, &e));
     return cw_status_scan(dataset, emit_snapshot, &e);
 }

@@ -3,6 +3,7 @@
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/precedence.h"
 #include "aggregator/data/status.h"
+#include "aggregator/ingest/counter_filing.h"
 #include "aggregator/ingest/screen.h"
 #include "aggregator/ingest/staging.h"
 
@@ -197,6 +198,12 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
     return NULL;
 }
 
+static void file_counter(cw_filing *filing, const cw_counter *counter)
+{
+    cw_catalog_rank(&filing->data.catalog, counter->rank);
+    *CW_PUSH(&filing->counters, cw_counter) = *counter;
+}
+
 static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record)
 {
     cw_catalog *catalog = &filing->data.catalog;
@@ -211,6 +218,8 @@ static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record
     } else if (kind == CW_ROUTE) {
         CW_TRY(cw_dataset_load_routes(&filing->data));
         cw_catalog_define_route(catalog, record, &filing->incoming.symbols);
+    } else if (kind == CW_COUNTER) {
+        file_counter(filing, record);
     } else if (kind == CW_LOSS) {
         cw_screen_loss(catalog, record, &filing->incoming.symbols);
     } else {
@@ -223,6 +232,8 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
 {
     CW_EACH (const cw_loss, loss, &filing->incoming.of[CW_LOSS])
         cw_screen_loss(&filing->data.catalog, loss, &filing->incoming.symbols);
+    CW_EACH (const cw_counter, counter, &filing->incoming.of[CW_COUNTER])
+        file_counter(filing, counter);
     cw_snapshot snapshot = {
         batch->snapshot, batch->arrived_ns, {.symbols = filing->incoming.symbols}};
     snapshot.records.of[CW_PROGRESS] = filing->incoming.of[CW_PROGRESS];
@@ -271,6 +282,8 @@ cw_error *cw_filing_put(cw_filing *filing)
     if (!round)
         return NULL;
     CW_TRY(cw_staging_put(filing));
+    CW_TRY(cw_file_counters(&filing->data, &filing->counters, &filing->incoming.symbols,
+ round->write));
     if (filing->data.catalog.extents.items.count)
         cw_void_replaced_losses(&filing->data.catalog);
     cw_stall_watch_put(&filing->stalls, round->hang_after_ns, round->write);

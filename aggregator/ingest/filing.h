@@ -32,6 +32,7 @@ typedef struct {
     int64_t source;      /* Of the batch at hand. */
     bool has_records;    /* Not just snapshots. */
     cw_map staged;       /* Records by window. */
+    cw_array counters;   /* cw_counter */
     cw_map regrouped;    /* Groups whose size or reporting members changed. */
     cw_map outdated;     /* Bands to redo from some slice on. */
 } cw_filing;

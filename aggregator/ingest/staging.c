@@ -39,6 +39,7 @@ void cw_staging_clear(cw_filing *filing)
         free(window->records);
     }
     cw_map_free(&filing->staged);
+    cw_array_free(&filing->counters);
     cw_map_free(&filing->regrouped);
     cw_map_free(&filing->outdated);
     cw_records_free(&filing->incoming);

@@ -27,6 +27,7 @@ typedef enum {
     CW_LAYOUT_FINDINGS,
     CW_LAYOUT_INCIDENTS, /* Has the columns of the view `incidents`, */
     CW_LAYOUT_BOARD,     /* and of `top`. */
+    CW_LAYOUT_COUNTERS,  /* Has the parameters report and memory of the view `counters`. */
 } cw_layout;
 
 struct cw_request;

@@ -32,9 +32,12 @@ static const cw_renderer *renderer_for(const cw_output_options *options)
         [CW_LAYOUT_FINDINGS] = &cw_findings_renderer,
         [CW_LAYOUT_INCIDENTS] = &cw_incidents_renderer,
         [CW_LAYOUT_BOARD] = &cw_board_renderer,
+        [CW_LAYOUT_COUNTERS] = &cw_counters_renderer,
     };
     if (options->format == CW_FORMAT_TABLE)
         return by_layout[options->layout];
+    if (options->format == CW_FORMAT_RAPIDSMPF)
+        return &cw_rapidsmpf_renderer;
     return options->format == CW_FORMAT_CSV ? &cw_csv_renderer : &cw_json_renderer;
 }
 
@@ -98,6 +101,7 @@ static const char *rows_word(cw_layout layout)
 {
     return layout == CW_LAYOUT_INCIDENTS ? "incidents"
            : layout == CW_LAYOUT_BOARD   ? "jobs"
+           : layout == CW_LAYOUT_COUNTERS ? "counters"
                                          : "rows";
 }
 

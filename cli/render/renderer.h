@@ -22,6 +22,7 @@ extern const cw_renderer cw_table_renderer, cw_matrix_renderer, cw_report_render
 extern const cw_renderer cw_json_renderer, cw_csv_renderer;
 extern const cw_renderer cw_timeline_renderer, cw_comparison_renderer, cw_findings_renderer;
 extern const cw_renderer cw_incidents_renderer, cw_board_renderer;
+extern const cw_renderer cw_counters_renderer, cw_rapidsmpf_renderer;
 
 #define CW_NO_COLUMN SIZE_MAX
 

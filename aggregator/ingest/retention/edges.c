@@ -1,6 +1,7 @@
 #include "aggregator/ingest/retention/edges.h"
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/data/counter_pages.h"
 #include "aggregator/data/rollups.h"
 #include "aggregator/ingest/retention/cases.h"
 #include "common/clock.h"
@@ -139,6 +140,19 @@ static int64_t slices_for(const cw_held *held, int64_t first, int64_t bytes)
     return cw_min(cw_min(bytes, STEP_BYTES) / mean + 1, STEP_SLICES);
 }
 
+/* The history of counters goes with the rollups, by its own times of arrival. */
+static cw_error *expire_counters(cw_trimming *t, cw_cut_off cut_off)
+{
+    cw_dataset *data = &t->filing->data;
+    cw_held *held = &data->holding.is;
+    int64_t before = held->summary_bytes, oldest_ns;
+    CW_TRY(cw_counters_expire(data, cut_off.arrived_by_ns, cw_min(cut_off.bytes, STEP_BYTES),
+                              t->write, &oldest_ns));
+    t->freed[CW_FAMILY_ROLLUPS] += before - held->summary_bytes;
+    held->since_ns[CW_CLASS_ROLLUPS] = cw_min(held->since_ns[CW_CLASS_ROLLUPS], oldest_ns);
+    return NULL;
+}
+
 cw_error *cw_expire_rollups(cw_trimming *trimming, cw_cut_off cut_off, bool *is_held_up)
 {
     cw_dataset *data = &trimming->filing->data;
@@ -168,6 +182,7 @@ cw_error *cw_expire_rollups(cw_trimming *trimming, cw_cut_off cut_off, bool *is_
     held->since_ns[CW_CLASS_ROLLUPS] = next.slice != CW_NULL         ? next.arrived_ns
                                        : is_due && trimming->is_over ? CW_NULL
                                                                      : held->heard_ns;
+    CW_TRY(expire_counters(trimming, cut_off));
     return cw_trimming_commit(trimming);
 }
 
