@@ -36,11 +36,10 @@ typedef struct {
     double median, scatter, median_per_s;
 } norm;
 
-/* Leaving out any one of the upper half leaves the same median, so the largest stands for each.
- * With few peers the median is the lower of the middle two, for the other may be an outlier too. */
-static norm norm_of(const cw_share *sorted, size_t count, const cw_outlier_test *test)
+/* Leaving out any one of the upper half leaves the same median, so the largest stands for each. */
+static norm norm_of(const cw_share *sorted, size_t count)
 {
-    norm found = {test->minds_scatter ? sorted[(count - 1) / 2].amount : median_of(sorted, count)};
+    norm found = {median_of(sorted, count)};
     cw_array deviations = {0}, rates = {0};
     for (size_t i = 0; i < count; i++) {
         *CW_PUSH(&deviations, double) = fabs(sorted[i].amount - found.median);
@@ -72,10 +71,10 @@ void cw_find_outliers(cw_array *shares, const cw_outlier_test *test, cw_array *o
         return;
     const cw_share *sorted = shares->items;
     size_t peers = shares->count - 1;
-    norm usual = norm_of(sorted, peers, test);
+    norm usual = norm_of(sorted, peers);
     for (size_t i = peers; i > peers / 2; i--) {
         if (stands_out(&sorted[i], usual, test))
             *CW_PUSH(outliers, cw_outlier) =
-                (cw_outlier){sorted[i].rank, sorted[i].amount, median_of(sorted, peers)};
+                (cw_outlier){sorted[i].rank, sorted[i].amount, usual.median};
     }
 }

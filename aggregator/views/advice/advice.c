@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/counters/findings.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/links/references.h"
 #include "aggregator/views/op_name.h"
@@ -12,7 +13,8 @@
 static const cw_column columns[] = {
     {"rule", CW_VALUE_TEXT, "",
      "bandwidth, byte_alignment, retransmission, relay_and_retry, small_packets or "
-     "bandwidth_contention"},
+     "bandwidth_contention; from RapidsMPF's counters spilling, reservation_timeouts, overbooking, "
+     "host_receives or uneven_shuffle"},
     {"class", CW_VALUE_TEXT, "", "the links that it is about: sdma inside a node, rdma between"},
     {"status", CW_VALUE_TEXT, "", "found, clear, no_data, or info for a description"},
     {"ranks", CW_VALUE_LIST, "", "where it was found"},
@@ -190,9 +192,15 @@ static cw_error *write_advice(cw_request *request, const cw_symbols *symbols, cw
     return error;
 }
 
+static cw_error *write_caseless(void *request, cw_advice advice)
+{
+    return write_advice(request, NULL, advice);
+}
+
 static cw_error *write_rows(cw_request *request, cw_advice_facts *facts)
 {
     const cw_symbols *symbols = &facts->advisor.symbols;
+    CW_TRY(cw_advise_on_counters(request, write_caseless, request));
     if (facts->advisor.has_hccl_names)
         facts->hardware = CW_HARDWARE_ASCEND;
     bool is_described = false;

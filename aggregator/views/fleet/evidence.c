@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "aggregator/views/counters/quotes.h"
 #include "aggregator/views/incidents/figures.h"
 #include "aggregator/views/incidents/row.h"
 #include "aggregator/views/incidents/words.h"
@@ -121,8 +122,9 @@ static void introduce(cw_evidence *evidence)
                   "is an hour of one device's time.");
 }
 
-static void write_exhibit(cw_evidence *evidence, const cw_exhibit *exhibit)
+static void write_exhibit(cw_evidence *evidence, cw_exhibit *exhibit)
 {
+    cw_prose_fail(&evidence->prose, cw_quote_counters(evidence->prose.request, &exhibit->listed));
     const cw_listed_incident *listed = &exhibit->listed;
     const cw_incident_facts *facts = &listed->incident.facts;
     cw_prose *prose = &evidence->prose;
@@ -153,7 +155,7 @@ static void write_sections(cw_evidence *evidence)
         summarise_incident(evidence);
     introduce(evidence);
     cw_evidence_hardware(evidence);
-    CW_EACH (const cw_exhibit, exhibit, &evidence->found.exhibits)
+    CW_EACH (cw_exhibit, exhibit, &evidence->found.exhibits)
         write_exhibit(evidence, exhibit);
     cw_evidence_clean_runs(evidence);
     cw_evidence_peers(evidence);

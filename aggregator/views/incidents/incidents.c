@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "aggregator/data/select.h"
+#include "aggregator/views/counters/quotes.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/incidents/pointers.h"
 #include "aggregator/views/incidents/row.h"
@@ -101,12 +102,15 @@ static cw_error *note_unplaced(cw_request *request)
                                     "'slow-cards' go by their durations");
 }
 
-static cw_error *write_listing(cw_request *request, const cw_array *listing)
+static cw_error *write_listing(cw_request *request, cw_array *listing)
 {
     bool is_brief;
     CW_TRY(cw_request_switch(request, brief_parameter.name, &is_brief));
-    CW_EACH (const cw_listed_incident, listed, listing)
+    CW_EACH (cw_listed_incident, listed, listing) {
+        if (!is_brief)
+            CW_TRY(cw_quote_counters(request, listed));
         CW_TRY(write_incident(request, *listed, is_brief));
+    }
     if (!request->attempt)
         return NULL;
     if (!listing->count && request->attempt->kind == CW_ATTEMPT_INSPECTED)

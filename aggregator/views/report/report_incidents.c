@@ -1,6 +1,7 @@
 /* The part of `report` that tells of incidents. */
 #include <stdlib.h>
 
+#include "aggregator/views/counters/quotes.h"
 #include "aggregator/views/incidents/selection.h"
 #include "aggregator/views/incidents/words.h"
 #include "aggregator/views/report/report.h"
@@ -43,6 +44,8 @@ cw_error *cw_report_load_incidents(cw_report *report)
     }
     cw_listing_narrow(&report->incidents, &selection);
     cw_array_sort(&report->incidents, sizeof(cw_listed_incident), by_weight);
+    for (size_t i = 0; i < report->incidents.count && i < MOST_DETAILED; i++)
+        CW_TRY(cw_quote_counters(request, CW_AT(&report->incidents, cw_listed_incident, i)));
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The first section of `report`. Whatever the detectors have found, or cleared, stands. */
 #include "aggregator/data/status.h"
+#include "aggregator/views/counters/findings.h"
 #include "aggregator/views/report/report.h"
 
 static void name_deaths(cw_report *report)
@@ -44,6 +45,16 @@ static void name_stall(cw_report *report)
     cw_prose_fail(&report->prose, error);
 }
 
+static cw_error *name_finding(void *prose, cw_advice advice)
+{
+    if (advice.status == CW_ADVICE_FOUND) {
+        const cw_rank_cost *worst = advice.finding->ranks.items.items;
+        cw_prose_line(prose, cw_int(worst->rank), "%s", advice.evidence);
+    }
+    cw_advice_free(&advice);
+    return NULL;
+}
+
 void cw_report_verdict(cw_report *report)
 {
     report->prose.section = "Verdict";
@@ -53,6 +64,8 @@ void cw_report_verdict(cw_report *report)
         cw_report_name_incidents(report);
     if (!report->explains_deaths)
         name_deaths(report);
+    cw_prose_fail(&report->prose,
+ cw_advise_on_counters(report->prose.request, name_finding, &report->prose));
     if (report->all_incidents) {
         cw_report_detail_incidents(report);
         return;
