@@ -53,6 +53,8 @@ static const cw_column report_columns[] = {
     {"entry", CW_VALUE_TEXT, "", "the line's label, or the scope"},
     {"text", CW_VALUE_TEXT, "", "the rest of the line"},
     {"name", CW_VALUE_TEXT, "", "the counter that it begins with"},
+    {"top_rank", CW_VALUE_INT, "", "the rank with most of that, if several are merged"},
+    {"top_percent", CW_VALUE_REAL, "%", "its share"},
 };
 
 typedef struct {
@@ -83,9 +85,11 @@ static cw_error *write_entries(lister *l, int64_t rank, const cw_map *statistics
     for (size_t i = 0; i < entries.count && !error; i++) {
         const cw_entry *entry = CW_AT(&entries, cw_entry, i);
         const cw_statistic *of = entry->statistic;
+        bool is_shared = of && rank == CW_NULL && l->ranks > 1 && of->top_size > 0;
         error = CW_ROW(l->survey.request, report_columns, cw_int(rank),
                        cw_text(of && of->is_scope ? "memory" : "statistics"), cw_text(entry->label),
-                       cw_text(entry->text.text), cw_word(symbols, of ? of->name : CW_NULL));
+                       cw_text(entry->text.text), cw_word(symbols, of ? of->name : CW_NULL),
+ cw_int(is_shared ? of->top_rank : CW_NULL), cw_real(is_shared ? 100 * of->top_size / cw_amount_size(&of->amount) : NAN));
     }
     cw_array_free(&entries);
     return error;
