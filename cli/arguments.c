@@ -296,6 +296,28 @@ static cw_error *check_operands(const cw_invocation *invocation)
                         rule->synopsis, command->name);
 }
 
+/* A view's own format takes the fourth place among the choices. */
+static cw_output_format format_of(const cw_invocation *invocation)
+{
+    const char *format = cw_setting(invocation, "format");
+    return format && strcmp(format, "rapidsmpf") == 0 ? CW_FORMAT_RAPIDSMPF
+                                                      : (cw_output_format)cw_choice(invocation, "format");
+}
+
+/* Asks the view for the rows that the format is drawn from. */
+static void ask_for_format(cw_invocation *invocation)
+{
+    const cw_view *view = invocation->command->view;
+    cw_output_format format = format_of(invocation);
+    if (format == CW_FORMAT_CHROME)
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "chrome"};
+    else if (format == CW_FORMAT_RAPIDSMPF)
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"memory", ""};
+    else if (format == CW_FORMAT_TABLE && view && view->layout == CW_LAYOUT_COUNTERS &&
+             !cw_setting(invocation, "list") && !cw_setting(invocation, "wide"))
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"report", ""};
+}
+
 static void gather_query(cw_invocation *invocation)
 {
     char **job = invocation->operands.items;
@@ -305,8 +327,7 @@ static void gather_query(cw_invocation *invocation)
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){*name, *job};
         memmove(job, job + 1, invocation->operands.count-- * sizeof *job);
     }
-    if (cw_choice(invocation, "format") == CW_FORMAT_CHROME)
-        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "chrome"};
+    ask_for_format(invocation);
     CW_EACH (setting, given, &invocation->settings) {
         if (given->flag->kind == CW_FLAG_QUERY)
             *CW_PUSH(&invocation->query, cw_argument) =
@@ -381,7 +402,7 @@ cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layou
 {
     cw_output_options options = {
         .terminal = cw_terminal_of(stdout, (cw_color_choice)cw_choice(invocation, "color")),
-        .format = (cw_output_format)cw_choice(invocation, "format"),
+        .format = format_of(invocation),
         .layout = cw_setting(invocation, "list") ? CW_LAYOUT_TABLE : layout,
         .heat_value = (cw_heat_value)cw_choice(invocation, "value"),
         .wide = cw_setting(invocation, "wide") != NULL,

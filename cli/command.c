@@ -63,6 +63,14 @@ static const cw_flag timeline_flags[] = {
     {0},
 };
 
+static const cw_flag counters_flags[] = {
+    {"format", "table|json|csv|rapidsmpf", "how to print them; rapidsmpf is that library's JSON",
+     "COMMWATCH_FORMAT", CW_FLAG_CHOICE},
+    {"list", NULL, "print a row for each counter, in raw units, instead of the report",
+     "COMMWATCH_LIST", CW_FLAG_TEXT},
+    {0},
+};
+
 static const cw_flag board_flags[] = {
     {"once", NULL, "print one frame and exit, even on a terminal", "COMMWATCH_ONCE", CW_FLAG_TEXT},
     INTERVAL_FLAG,
@@ -123,6 +131,8 @@ static const cw_flag *client_flags_of(const cw_view *view)
         return matrix_flags;
     case CW_LAYOUT_TIMELINE:
         return timeline_flags;
+    case CW_LAYOUT_COUNTERS:
+        return counters_flags;
     case CW_LAYOUT_BOARD:
         return board_flags;
     case CW_LAYOUT_INCIDENTS:
