@@ -300,8 +300,9 @@ static cw_error *check_operands(const cw_invocation *invocation)
 static cw_output_format format_of(const cw_invocation *invocation)
 {
     const char *format = cw_setting(invocation, "format");
-    return format && strcmp(format, "rapidsmpf") == 0 ? CW_FORMAT_RAPIDSMPF
-                                                      : (cw_output_format)cw_choice(invocation, "format");
+    return format && strcmp(format, "rapidsmpf") == 0
+               ? CW_FORMAT_RAPIDSMPF
+               : (cw_output_format)cw_choice(invocation, "format");
 }
 
 /* Asks the view for the rows that the format is drawn from. */

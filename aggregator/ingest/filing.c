@@ -283,7 +283,7 @@ cw_error *cw_filing_put(cw_filing *filing)
         return NULL;
     CW_TRY(cw_staging_put(filing));
     CW_TRY(cw_file_counters(&filing->data, &filing->counters, &filing->incoming.symbols,
- round->write));
+                            round->write));
     if (filing->data.catalog.extents.items.count)
         cw_void_replaced_losses(&filing->data.catalog);
     cw_stall_watch_put(&filing->stalls, round->hang_after_ns, round->write);

@@ -14,6 +14,7 @@ extern const cw_view cw_evidence_view;
 extern const cw_view cw_compare_view;
 extern const cw_view cw_slow_cards_view;
 extern const cw_view cw_advice_view;
+extern const cw_view cw_counters_view;
 extern const cw_view cw_matrix_view;
 extern const cw_view cw_heat_map_view;
 extern const cw_view cw_bandwidth_view;
@@ -50,6 +51,7 @@ const cw_view *const cw_views[] = {
     &cw_compare_view,
     &cw_slow_cards_view,
     &cw_advice_view,
+    &cw_counters_view,
     &cw_matrix_view,
     &cw_heat_map_view,
     &cw_bandwidth_view,

@@ -99,10 +99,10 @@ cw_sink *cw_output_sink(cw_output *output)
 
 static const char *rows_word(cw_layout layout)
 {
-    return layout == CW_LAYOUT_INCIDENTS ? "incidents"
-           : layout == CW_LAYOUT_BOARD   ? "jobs"
+    return layout == CW_LAYOUT_INCIDENTS  ? "incidents"
+           : layout == CW_LAYOUT_BOARD    ? "jobs"
            : layout == CW_LAYOUT_COUNTERS ? "counters"
-                                         : "rows";
+                                          : "rows";
 }
 
 cw_error *cw_output_finish(cw_output *output)

@@ -10,7 +10,7 @@ typedef enum {
     CW_FORMAT_TABLE,
     CW_FORMAT_JSON,
     CW_FORMAT_CSV,
-    CW_FORMAT_CHROME, /* The JSON of a view's variant, whose rows are the events of a trace. */
+    CW_FORMAT_CHROME,    /* The JSON of a view's variant, whose rows are the events of a trace. */
     CW_FORMAT_RAPIDSMPF, /* Counters as that library writes them. */
 } cw_output_format;
 

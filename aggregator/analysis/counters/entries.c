@@ -171,9 +171,9 @@ static void add_throughput(cw_array *entries, const cw_symbols *symbols, const t
     for (int part = 0; part < PARTS; part++) {
         const cw_statistic *lone = of->parts[part];
         if (lone && !cw_amount_is_empty(&lone->amount))
-            add_entry(entries, symbols, lone->name, lone,
-                      plain_phrase(&lone->amount,
-                                   cw_figure_phrase(lone->amount.sum, CW_NULL, symbols)));
+            add_entry(
+                entries, symbols, lone->name, lone,
+                plain_phrase(&lone->amount, cw_figure_phrase(lone->amount.sum, CW_NULL, symbols)));
     }
 }
 

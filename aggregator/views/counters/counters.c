@@ -89,7 +89,8 @@ static cw_error *write_entries(lister *l, int64_t rank, const cw_map *statistics
         error = CW_ROW(l->survey.request, report_columns, cw_int(rank),
                        cw_text(of && of->is_scope ? "memory" : "statistics"), cw_text(entry->label),
                        cw_text(entry->text.text), cw_word(symbols, of ? of->name : CW_NULL),
- cw_int(is_shared ? of->top_rank : CW_NULL), cw_real(is_shared ? 100 * of->top_size / cw_amount_size(&of->amount) : NAN));
+                       cw_int(is_shared ? of->top_rank : CW_NULL),
+                       cw_real(is_shared ? 100 * of->top_size / cw_amount_size(&of->amount) : NAN));
     }
     cw_array_free(&entries);
     return error;
@@ -99,14 +100,13 @@ static cw_error *write_row(lister *l, int64_t rank, const cw_statistic *s)
 {
     const cw_symbols *symbols = &l->survey.symbols;
     const cw_amount *amount = &s->amount;
-    return CW_ROW(l->survey.request, columns, cw_int(rank), cw_word(symbols, s->name),
-                  cw_int(amount->count), cw_real(amount->sum), cw_real(amount->max),
-                  cw_word(symbols, s->unit), cw_real(s->sum_per_s), cw_real(s->count_per_s),
-                  cw_real(s->span_s), cw_real(cw_amount_mean(amount)),
-                  cw_text(cw_style_name(s->style)), cw_int(s->ranks), cw_int(s->top_rank),
-                  cw_real(s->top_size), cw_int(s->resets), cw_int(s->sampled_ns),
-                  cw_basis(s->basis), cw_int(amount->peak_bytes),
-                  cw_int(amount->global_peak_bytes));
+    return CW_ROW(
+        l->survey.request, columns, cw_int(rank), cw_word(symbols, s->name), cw_int(amount->count),
+        cw_real(amount->sum), cw_real(amount->max), cw_word(symbols, s->unit),
+        cw_real(s->sum_per_s), cw_real(s->count_per_s), cw_real(s->span_s),
+        cw_real(cw_amount_mean(amount)), cw_text(cw_style_name(s->style)), cw_int(s->ranks),
+        cw_int(s->top_rank), cw_real(s->top_size), cw_int(s->resets), cw_int(s->sampled_ns),
+        cw_basis(s->basis), cw_int(amount->peak_bytes), cw_int(amount->global_peak_bytes));
 }
 
 typedef struct {
@@ -209,7 +209,8 @@ static cw_error *write_notes(lister *l)
     else if (l->shows_rates && !l->has_rates)
         CW_TRY(cw_request_note(request, "a rate needs two snapshots with times"));
     if (l->ranks > 1 && l->scoped_ranks.count)
-        CW_TRY(cw_request_note(request, "memory records are not merged; --by rank shows those of %s",
+        CW_TRY(cw_request_note(request,
+                               "memory records are not merged; --by rank shows those of %s",
                                cw_ranks_phrase(&l->scoped_ranks).text));
     if (l->has_rounded)
         CW_TRY(cw_request_note(request, "figures from a text report are rounded, and most lack "

@@ -37,8 +37,7 @@ static const rule rules[] = {
      " beyond its memory limit",
      "It went on without the memory that it asked for, and may run out. Use smaller chunks, or "
      "give it less of the data."},
-    {"host_receives", CW_OF_HOST_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received",
-     " into host memory",
+    {"host_receives", CW_OF_HOST_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received", " into host memory",
      "Its device had no room when the data came, so that is copied again before use. Extract "
      "finished partitions sooner, or give it less of the data."},
     {"uneven_shuffle", CW_OF_SHUFFLE_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received",
@@ -214,8 +213,8 @@ static cw_error *apply(const advisor *a, const rule *of, cw_advice_fn *emit, voi
     keep_wanted(&outliers, wanted);
 
     cw_finding finding = {.ranks = CW_MAP(cw_rank_cost, 1)};
-    cw_advice advice = {of->name, CW_LINK_UNKNOWN, CW_ADVICE_CLEAR, &finding, {CW_NULL, CW_NULL},
-                        NAN};
+    cw_advice advice = {of->name, CW_LINK_UNKNOWN,    CW_ADVICE_CLEAR,
+                        &finding, {CW_NULL, CW_NULL}, NAN};
     CW_EACH (const cw_outlier, outlier, &outliers)
         cw_map_insert(&finding.ranks, &outlier->rank, NULL);
     if (outliers.count)

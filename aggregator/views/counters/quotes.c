@@ -158,7 +158,8 @@ static void word_quotes(const comparison *c, int64_t rank, cw_array *quotes, cw_
         word_quote(c, &all[i], text);
     }
     if (quotes->count > MOST_QUOTES)
-        cw_array_append_text(text, cw_phrase_of("; and %zu more", quotes->count - MOST_QUOTES).text);
+        cw_array_append_text(text,
+                             cw_phrase_of("; and %zu more", quotes->count - MOST_QUOTES).text);
     cw_array_append_text(text, ".");
 }
 

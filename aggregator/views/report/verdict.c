@@ -65,7 +65,7 @@ void cw_report_verdict(cw_report *report)
     if (!report->explains_deaths)
         name_deaths(report);
     cw_prose_fail(&report->prose,
- cw_advise_on_counters(report->prose.request, name_finding, &report->prose));
+                  cw_advise_on_counters(report->prose.request, name_finding, &report->prose));
     if (report->all_incidents) {
         cw_report_detail_incidents(report);
         return;
