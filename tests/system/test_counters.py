@@ -157,7 +157,9 @@ def test_order_restarts_and_an_export_change_no_answer(local, load, tmp_path, or
 
 
 def test_names_are_bounded(load):
-    job = load([counter(0, f"n{i}", 1, 1, 1, 1) for i in range(1030)], [counter(1, "x" * 1025, 1, 1)])
+    job = load(
+        [counter(0, f"n{i}", 1, 1, 1, 1) for i in range(1030)], [counter(1, "x" * 1025, 1, 1)]
+    )
     assert len(job("counters")) == 1024
     assert "lost records" in job.said("counters")
     assert "limit of 1024 counters" in json.dumps(job("ranks"))
@@ -170,7 +172,7 @@ def test_a_job_of_counters_alone_answers_every_view(load):
     views = "report groups op-stats matrix durations ops tasks overlap slow-cards incidents"
     for view in f"{views} attempts ranks steps bandwidth links advice timeline".split():
         job.said(view)
-    job.client.run("compare", job.name, job.name)
+    assert "has nothing" in job.said("compare", job.name, status=1)
 
 
 def test_each_formatter(load):
