@@ -1,3 +1,4 @@
+import type { CustomSeriesRenderItemAPI, CustomSeriesRenderItemReturn } from "echarts";
 import { useMemo } from "preact/hooks";
 
 import { useView } from "../../api/useView";
@@ -23,6 +24,7 @@ interface Cell extends StepBin {
 /** The colours reach at least to this share of a step, so that a healthy job's noise stays pale. */
 const LEAST_SCALE_PERCENT = 10;
 
+const LEAST_FOR_GAPS = 12;
 const MARGINS = { top: 36, bottom: 40 };
 
 const ranksOf = (cell: Cell) =>
@@ -30,6 +32,25 @@ const ranksOf = (cell: Cell) =>
 
 /** Each text's place on an axis. */
 const places = (texts: string[]) => new Map([...new Set(texts)].map((text, at) => [text, at]));
+
+/** On whole pixels, so that no seams show between cells. */
+function drawCell(api: CustomSeriesRenderItemAPI, theme: Theme): CustomSeriesRenderItemReturn {
+  const [x = 0, y = 0] = api.coord([api.value(0), api.value(1)]);
+  const [width = 0, height = 0] = api.size!([1, 1]) as number[];
+  const [left, top] = [Math.round(x - width / 2), Math.round(y - height / 2)];
+  const gap = Math.min(width, height) >= LEAST_FOR_GAPS ? 1 : 0;
+  return {
+    type: "rect",
+    shape: {
+      x: left,
+      y: top,
+      width: Math.round(x + width / 2) - left - gap,
+      height: Math.round(y + height / 2) - top - gap,
+    },
+    style: { fill: api.visual("color") as string },
+    emphasis: { style: { stroke: theme.text, lineWidth: 1.5 } },
+  };
+}
 
 function pictureOf(cells: Cell[], theme: Theme) {
   const columns = places(cells.map((cell) => `${cell.first_step}`));
@@ -55,6 +76,7 @@ function pictureOf(cells: Cell[], theme: Theme) {
       data: [...rows.keys()],
     },
     visualMap: {
+      dimension: 2,
       min: 0,
       max: most,
       text: [`${most}% of a step late`, "On time"],
@@ -66,8 +88,10 @@ function pictureOf(cells: Cell[], theme: Theme) {
       inRange: { color: theme.heat },
     },
     series: {
-      type: "heatmap",
-      emphasis: { itemStyle: { borderColor: theme.text, borderWidth: 1.5 } },
+      // ECharts' own heat map is painted over many frames.
+      type: "custom",
+      encode: { x: 0, y: 1 },
+      renderItem: (_, api) => drawCell(api, theme),
       data: cells.map((cell) => [
         columns.get(`${cell.first_step}`)!,
         rows.get(ranksOf(cell))!,

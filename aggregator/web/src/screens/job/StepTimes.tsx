@@ -72,7 +72,7 @@ function optionOf(
       splitLine: { show: false },
       axisLabel: { formatter: (step) => String(step) },
     },
-    yAxis: { type: "value", axisLabel: { formatter: duration } },
+    yAxis: { type: "value", splitNumber: 4, axisLabel: { formatter: duration } },
     series: [
       {
         ...line("Step time", theme.series[0], (bin) => bin.duration_ms),

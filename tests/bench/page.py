@@ -1,0 +1,88 @@
+"""Times each screen of the web page on a large job, from a pasted link until it is painted."""
+
+import argparse
+import re
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from chromium import SETTLE, chromium
+from programs import aggregator, incidents, print_table, run
+
+AIM_MS = 1000
+LIMIT_MS = 120_000
+JOB = "--tp 8 --pp 4 --dp 32 --step-us 1000000 --interval-ms 4000 --transfers"
+
+# Besides each screen as it first comes.
+CLOSER_LOOKS = [
+    "job?job=slow&step=10:20",
+    "matrix?job=slow&step=15",
+    "durations?job=slow&step=15",
+    "timeline?job=slow&rank=421&step=15",
+    "compare?job=slow&baseline=healthy",
+]
+
+RECEIVED = """() => performance.getEntriesByType("resource")
+    .filter((each) => each.name.includes("/api/"))
+    .reduce((sum, each) => sum + each.decodedBodySize, 0)"""
+
+
+def draw(page: Any, url: str) -> tuple[float, float]:
+    """The milliseconds until it is drawn, and the bytes of its answers."""
+    page.goto("about:blank")
+    page.goto(url)
+    page.evaluate(SETTLE, LIMIT_MS)
+    took_ms, size = page.evaluate("performance.now()"), page.evaluate(RECEIVED)
+    if failures := page.locator("[data-state=error]").all_text_contents():
+        raise SystemExit(f"{url}: {failures[0]}")
+    return took_ms, size
+
+
+def measure(http: str, rounds: int) -> list[list[str]]:
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(LIMIT_MS)
+        draw(page, f"http://{http}/#/job?job=slow")
+        tabs = page.get_by_role("navigation", name="Screens").get_by_role("link").all()
+        places = [tab.get_attribute("href").removeprefix("#/") for tab in tabs] + CLOSER_LOOKS
+        rows = []
+        for place in places:
+            times, sizes = zip(
+                *(draw(page, f"http://{http}/#/{place}") for _ in range(rounds)), strict=True
+            )
+            median = statistics.median(times)
+            figures = (f"{figure:,.0f}" for figure in (median, max(times), max(sizes) / 1000))
+            rows.append([place, *figures, "yes" if median <= AIM_MS else "NO"])
+        return rows
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, aggregator(Path(folder)) as (_, address):
+        flags = [*JOB.split(), "--server", address]
+        for job, more in ("slow", "--fault slow-rank,rank=421,from=10"), ("healthy", ""):
+            steps = options.steps if more else 20
+            run("test/commwatch-simulator", *flags, "--job", job, "--steps", steps, *more.split())
+            incidents(address, job)
+        time.sleep(3)  # For the last rollups.
+        http = re.findall(r"http on (\S+)", Path(folder, "aggregator.log").read_text())[0]
+        rows = measure(http, options.rounds)
+    heading = [
+        f"1,024 ranks, {options.steps:,} steps",
+        "median ms",
+        "longest ms",
+        "kB",
+        "within 1 s",
+    ]
+    print_table([heading, *rows])
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
