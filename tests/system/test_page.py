@@ -150,7 +150,7 @@ def test_loading_partial_and_wrong_each_say_what_to_do(site, tab):
     tab.page.route("**/api/v1/report*", lambda route: held.append(route), times=1)
     tab.page.goto(f"{tab.url}#/job?job=torn")
     expect(tab.panel("Verdict")).to_contain_text("Fewer steps come sooner")
-    expect(tab.panel("Lateness")).to_contain_text("No steps to compare")
+    expect(tab.panel("Step time")).to_contain_text("marks them with")
     held[0].continue_()
     expect(tab.panel("Verdict").get_by_role("list", name="Notes")).to_contain_text("1 record")
 

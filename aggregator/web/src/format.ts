@@ -54,6 +54,11 @@ export function duration(ms: number | null | undefined): string {
   return size >= 1 || size === 0 ? `${short(ms)} ms` : `${short(ms * 1000)} µs`;
 }
 
+/** The same for an axis, whose round numbers are not round in minutes. */
+export function tick(ms: number): string {
+  return ms === 0 ? "0" : Math.abs(ms) >= 1000 ? `${short(ms / 1000)} s` : duration(ms);
+}
+
 /** Nanoseconds since 1970, to the second, in the reader's zone. */
 export function time(ns: Int | null | undefined): string {
   if (ns == null) return UNKNOWN;

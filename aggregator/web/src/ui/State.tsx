@@ -1,5 +1,6 @@
 /** What stands in the place of an answer, or qualifies it. Each says what to do. */
-import type { ComponentChildren } from "preact";
+import { type ComponentChildren, createContext } from "preact";
+import { useContext } from "preact/hooks";
 
 import type { ApiError, ViewData } from "../api/client";
 import { type Answer, refreshAll } from "../api/useView";
@@ -45,12 +46,17 @@ export function Failure({ error }: { error: ApiError }) {
   );
 }
 
+/** Notes that the screen shows higher up, which the parts inside do not repeat. */
+export const NotesAbove = createContext<readonly string[]>([]);
+
 /** What the server says of an answer, such as that records were lost or a shard is down. */
 export function Notes({ notes }: { notes: readonly string[] | undefined }) {
-  if (!notes?.length) return null;
+  const above = useContext(NotesAbove);
+  const fresh = [...new Set(notes)].filter((note) => !above.includes(note));
+  if (!fresh.length) return null;
   return (
     <ul class="notes" aria-label="Notes">
-      {[...new Set(notes)].map((note) => (
+      {fresh.map((note) => (
         <li key={note} class={note.startsWith("incomplete: ") ? "incomplete" : undefined}>
           {sentence(note)}
         </li>

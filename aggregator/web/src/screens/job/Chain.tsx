@@ -32,7 +32,7 @@ function Wait({ hop, incident }: { hop: Hop; incident: Incident }) {
         in {call}
         {hop.group !== null && (
           <>
-            {" of "}
+            {" of group "}
             <Link screen="durations" params={{ group: hop.group, step: incident.opened_step }}>
               {visible(hop.group)}
             </Link>

@@ -3,7 +3,7 @@ import "./job.css";
 import { useView } from "../../api/useView";
 import { count, duration, quantity, UNKNOWN } from "../../format";
 import { useParams } from "../../router";
-import { Failure } from "../../ui/State";
+import { Failure, NotesAbove } from "../../ui/State";
 import { Tiles } from "../../ui/Tiles";
 import type { JobScope } from "..";
 import { isLive, JobState, TOP_EVERY_MS, type TopRow } from "../fleet/top";
@@ -18,6 +18,8 @@ const LIVE_EVERY_MS = 4000;
 
 /** Files and late data may still come, and the job may be started again. */
 const QUIET_EVERY_MS = 20_000;
+
+const NONE: Incident[] = [];
 
 function Now({ row }: { row: TopRow }) {
   return (
@@ -42,7 +44,8 @@ export function Job(scope: JobScope) {
   const mayBeLive = !scope.attempt && (!now || isLive(now));
   const refreshMs = mayBeLive ? LIVE_EVERY_MS : QUIET_EVERY_MS;
   const report = useView<ReportLine>("report", scope, refreshMs);
-  const incidents = useView<Incident>("incidents", scope, refreshMs);
+  const listing = useView<Incident>("incidents", scope, refreshMs);
+  const incidents = listing.data?.rows ?? NONE;
   if (report.error?.status === 404) return <Failure error={report.error} />;
 
   const isRange = step?.includes(":");
@@ -54,12 +57,14 @@ export function Job(scope: JobScope) {
   };
   return (
     <>
-      <Verdict report={report} incidents={incidents.data?.rows} />
+      <Verdict report={report} incidents={incidents} />
       {now && <Now row={now} />}
-      <Incidents answer={incidents} />
-      <StepTimes period={period} incidents={incidents.data?.rows} />
-      <Lateness period={period} />
-      <Overlap period={period} />
+      <NotesAbove.Provider value={report.data?.notes ?? []}>
+        <Incidents answer={listing} />
+        <StepTimes period={period} incidents={incidents} />
+        {now?.step !== null && <Lateness period={period} incidents={incidents} />}
+        <Overlap period={period} />
+      </NotesAbove.Provider>
       <Findings report={report} />
     </>
   );

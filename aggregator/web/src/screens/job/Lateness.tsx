@@ -1,4 +1,5 @@
 import type { CustomSeriesRenderItemAPI, CustomSeriesRenderItemReturn } from "echarts";
+import { color } from "echarts/core";
 import { useMemo } from "preact/hooks";
 
 import { useView } from "../../api/useView";
@@ -10,7 +11,7 @@ import { Facts, Segments } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
 import { GRID } from "./grid";
-import { type Period, span, type StepBin, stepsOf } from "./rows";
+import { type Incident, lastsInto, type Period, span, type StepBin, stepsOf } from "./rows";
 
 interface Cell extends StepBin {
   first_rank: number;
@@ -33,8 +34,24 @@ const ranksOf = (cell: Cell) =>
 /** Each text's place on an axis. */
 const places = (texts: string[]) => new Map([...new Set(texts)].map((text, at) => [text, at]));
 
+type Role = "cause" | "victim" | undefined;
+
+/** What the incidents of a cell's steps make of its rank. */
+function rolesOf(cells: Cell[], incidents: Incident[]): Role[] {
+  const cases = incidents.map((incident) => ({ incident, victims: new Set(incident.victims) }));
+  return cells.map((cell) => {
+    const during = cases.filter(({ incident }) => lastsInto(incident, cell));
+    if (during.some(({ incident }) => incident.ranks.includes(cell.rank))) return "cause";
+    return during.some(({ victims }) => victims.has(cell.rank)) ? "victim" : undefined;
+  });
+}
+
 /** On whole pixels, so that no seams show between cells. */
-function drawCell(api: CustomSeriesRenderItemAPI, theme: Theme): CustomSeriesRenderItemReturn {
+function drawCell(
+  api: CustomSeriesRenderItemAPI,
+  fill: string,
+  theme: Theme,
+): CustomSeriesRenderItemReturn {
   const [x = 0, y = 0] = api.coord([api.value(0), api.value(1)]);
   const [width = 0, height = 0] = api.size!([1, 1]) as number[];
   const [left, top] = [Math.round(x - width / 2), Math.round(y - height / 2)];
@@ -47,12 +64,13 @@ function drawCell(api: CustomSeriesRenderItemAPI, theme: Theme): CustomSeriesRen
       width: Math.round(x + width / 2) - left - gap,
       height: Math.round(y + height / 2) - top - gap,
     },
-    style: { fill: api.visual("color") as string },
+    style: { fill },
     emphasis: { style: { stroke: theme.text, lineWidth: 1.5 } },
   };
 }
 
-function pictureOf(cells: Cell[], theme: Theme) {
+function pictureOf(cells: Cell[], incidents: Incident[], theme: Theme) {
+  const roles = rolesOf(cells, incidents);
   const columns = places(cells.map((cell) => `${cell.first_step}`));
   const rows = places([...cells].sort((a, b) => a.first_rank - b.first_rank).map(ranksOf));
   const most = Math.ceil(
@@ -91,7 +109,16 @@ function pictureOf(cells: Cell[], theme: Theme) {
       // ECharts' own heat map is painted over many frames.
       type: "custom",
       encode: { x: 0, y: 1 },
-      renderItem: (_, api) => drawCell(api, theme),
+      // A victim whose wait is not recorded seems to work, and must not look like the cause.
+      renderItem: ({ dataIndex }, api) => {
+        const grey = () =>
+          color.lerp(Number(api.value(2)) / most, [theme.sunken, theme.series[7]!]);
+        return drawCell(
+          api,
+          roles[dataIndex] === "victim" ? grey() : (api.visual("color") as string),
+          theme,
+        );
+      },
       data: cells.map((cell) => [
         columns.get(`${cell.first_step}`)!,
         rows.get(ranksOf(cell))!,
@@ -100,10 +127,15 @@ function pictureOf(cells: Cell[], theme: Theme) {
     },
   };
   const rowHeight = Math.max(5, Math.min(26, Math.floor(340 / rows.size)));
-  return { option, rows: rows.size, height: rows.size * rowHeight + MARGINS.top + MARGINS.bottom };
+  return {
+    option,
+    roles,
+    rows: rows.size,
+    height: rows.size * rowHeight + MARGINS.top + MARGINS.bottom,
+  };
 }
 
-function CellFacts({ cell }: { cell: Cell }) {
+function CellFacts({ cell, role }: { cell: Cell; role: Role }) {
   const isOne = cell.first_rank === cell.last_rank;
   return (
     <Facts
@@ -112,6 +144,7 @@ function CellFacts({ cell }: { cell: Cell }) {
         ["Late by", quantity(cell.late_ms, "ms")],
         ["Of a step", quantity(cell.late_percent, "%")],
         ["Host", cell.host && visible(cell.host)],
+        ["In the incident", role && (role === "cause" ? "the cause" : "a victim")],
         ["Latest of", isOne ? null : span("rank", cell.first_rank, cell.last_rank)],
       ]}
     />
@@ -129,7 +162,8 @@ function lookCloser(cell: Cell): void {
   }
 }
 
-export function Lateness({ period: { job, attempt, range, refreshMs } }: { period: Period }) {
+export function Lateness({ period, incidents }: { period: Period; incidents: Incident[] }) {
+  const { job, attempt, range, refreshMs } = period;
   const params = useParams();
   const [against, setAgainst] = useChoice("against", ["peers", "usual"]);
   const ranks = { "first-rank": params["first-rank"], "last-rank": params["last-rank"] };
@@ -140,7 +174,10 @@ export function Lateness({ period: { job, attempt, range, refreshMs } }: { perio
   );
   const cells = answer.data?.rows;
   const theme = useTheme();
-  const picture = useMemo(() => pictureOf(cells ?? [], theme), [cells, theme]);
+  const picture = useMemo(
+    () => pictureOf(cells ?? [], incidents, theme),
+    [cells, incidents, theme],
+  );
   const actions = (
     <>
       {Object.values(ranks).some(Boolean) && (
@@ -162,7 +199,7 @@ export function Lateness({ period: { job, attempt, range, refreshMs } }: { perio
   return (
     <Panel
       title="Lateness"
-      hint="How much longer each rank works in a step. Waiting for others does not count. Click to look closer."
+      hint="How much longer each rank works in a step. An incident's victims are grey. Click to look closer."
       actions={actions}
     >
       <Loaded
@@ -176,7 +213,9 @@ export function Lateness({ period: { job, attempt, range, refreshMs } }: { perio
             option={picture.option}
             height={picture.height}
             walk={{ columnLength: picture.rows }}
-            tip={({ dataIndex }) => <CellFacts cell={rows[dataIndex]!} />}
+            tip={({ dataIndex }) => (
+              <CellFacts cell={rows[dataIndex]!} role={picture.roles[dataIndex]} />
+            )}
             onPick={({ dataIndex }) => lookCloser(rows[dataIndex]!)}
           />
         )}

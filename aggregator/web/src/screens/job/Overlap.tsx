@@ -2,12 +2,12 @@ import { useMemo } from "preact/hooks";
 
 import { useView } from "../../api/useView";
 import { Chart, type ChartOption } from "../../chart/Chart";
-import { duration, quantity } from "../../format";
+import { quantity, tick } from "../../format";
 import { navigate, useChoice } from "../../router";
 import { type Theme, useTheme } from "../../theme";
 import { Facts, Segments } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
-import { Loaded } from "../../ui/State";
+import { Loaded, State } from "../../ui/State";
 import { Table } from "../../ui/Table";
 import { GRID } from "./grid";
 import type { Period } from "./rows";
@@ -43,7 +43,6 @@ function optionOf(rows: Row[], theme: Theme): ChartOption {
     rows.length > MOST_BARS
       ? ({
           type: "line",
-          step: "middle",
           showSymbol: false,
           lineStyle: { width: 0 },
           areaStyle: { opacity: 1 },
@@ -66,7 +65,7 @@ function optionOf(rows: Row[], theme: Theme): ChartOption {
       nameGap: 24,
       data: rows.map((row) => row.rank),
     },
-    yAxis: { type: "value", axisLabel: { formatter: (us) => duration(us / 1000) } },
+    yAxis: { type: "value", axisLabel: { formatter: (us) => tick(us / 1000) } },
     series: parts.map(([name, color, of]) => ({
       ...shape,
       name,
@@ -125,7 +124,12 @@ export function Overlap({
     >
       <Loaded answer={answer} empty="No rank has records here. Choose other steps.">
         {(rows, data) =>
-          form === "table" || !rows.some((row) => row.computing_us ?? row.communication_us) ? (
+          !rows.some((row) => row.computing_us ?? row.communication_us) ? (
+            <State kind="empty" title="No times">
+              This source says what was called, but not for how long. A collector or a profiler's
+              trace does.
+            </State>
+          ) : form === "table" ? (
             <Table
               label="Overlap"
               id="overlap"

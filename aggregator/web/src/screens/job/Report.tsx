@@ -14,10 +14,10 @@ export interface ReportLine {
 
 const VERDICT = "Verdict";
 
-export function Verdict(props: { report: Answer<ReportLine>; incidents: Incident[] | undefined }) {
+export function Verdict(props: { report: Answer<ReportLine>; incidents: Incident[] }) {
   const lines = props.report.data?.rows.filter((line) => line.section === VERDICT) ?? [];
-  const isOpen = props.incidents?.some((incident) => incident.state === "open");
-  const isSuspect = props.incidents?.length || lines.some((line) => line.rank !== null);
+  const isOpen = props.incidents.some((incident) => incident.state === "open");
+  const isSuspect = props.incidents.length || lines.some((line) => line.rank !== null);
   return (
     <section
       class={`panel verdict ${isOpen ? "bad" : isSuspect ? "warn" : ""}`}

@@ -2,14 +2,14 @@ import { useMemo } from "preact/hooks";
 
 import { useView } from "../../api/useView";
 import { Chart, type ChartOption } from "../../chart/Chart";
-import { duration, quantity, sentence, words } from "../../format";
+import { quantity, sentence, tick, words } from "../../format";
 import { setParams } from "../../router";
 import { type Theme, useTheme } from "../../theme";
 import { Facts } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
 import { GRID } from "./grid";
-import { type Incident, type Period, span, type StepBin, stepsOf } from "./rows";
+import { type Incident, lastsInto, type Period, span, type StepBin, stepsOf } from "./rows";
 
 interface Bin extends StepBin {
   steps: number;
@@ -20,11 +20,6 @@ interface Bin extends StepBin {
 }
 
 const BINS = 400;
-
-const lastsInto = (incident: Incident, first: Bin, last: Bin) =>
-  incident.onset_step !== null &&
-  incident.onset_step <= last.last_step &&
-  (incident.closed_step ?? Infinity) >= first.first_step;
 
 function optionOf(
   bins: Bin[],
@@ -39,16 +34,17 @@ function optionOf(
     color,
     showSymbol: bins.length <= 40,
     symbol: "circle",
-    symbolSize: 5,
+    symbolSize: bins.length === 1 ? 10 : 5,
     emphasis: { disabled: true },
     data: bins.map((bin) => [Number(bin.first_step), of(bin)]),
   });
   // A job that has stopped did so in a step that it never finished.
   const end = Number(last.last_step) + 1;
-  const shown = incidents.filter((each) => lastsInto(each, first, { ...last, last_step: end }));
+  const shown = incidents.filter((each) => lastsInto(each, { ...first, last_step: end }));
   const from = (each: Incident) => Math.max(Number(each.onset_step), Number(first.first_step));
   const to = (each: Incident) => Math.min(Number(each.closed_step ?? end), end);
-  const label = { color: theme.bad, fontWeight: 600, position: "end" } as const;
+  const margin = bins.length === 1 ? 1 : 0;
+  const label = { color: theme.bad, fontWeight: 600, position: "end", align: "left" } as const;
   const onsets = shown.map((each) => ({
     xAxis: from(each),
     name: words(each.kind),
@@ -66,13 +62,13 @@ function optionOf(
       name: "Step",
       nameLocation: "middle",
       nameGap: 24,
-      min: Number(first.first_step),
-      max: Math.max(Number(last.last_step), ...shown.map(from)),
+      min: Number(first.first_step) - margin,
+      max: Math.max(Number(last.last_step), ...shown.map(from)) + margin,
       minInterval: 1,
       splitLine: { show: false },
       axisLabel: { formatter: (step) => String(step) },
     },
-    yAxis: { type: "value", splitNumber: 4, axisLabel: { formatter: duration } },
+    yAxis: { type: "value", splitNumber: 4, axisLabel: { formatter: tick } },
     series: [
       {
         ...line("Step time", theme.series[0], (bin) => bin.duration_ms),
@@ -106,7 +102,7 @@ function optionOf(
 
 function BinFacts({ bin, incidents }: { bin: Bin; incidents: Incident[] }) {
   const ms = (value: number | null) => (value === null ? null : quantity(value, "ms"));
-  const during = incidents.filter((each) => lastsInto(each, bin, bin));
+  const during = incidents.filter((each) => lastsInto(each, bin));
   return (
     <Facts
       title={span("Step", bin.first_step, bin.last_step)}
@@ -121,15 +117,7 @@ function BinFacts({ bin, incidents }: { bin: Bin; incidents: Incident[] }) {
   );
 }
 
-const NONE: Incident[] = [];
-
-export function StepTimes({
-  period,
-  incidents = NONE,
-}: {
-  period: Period;
-  incidents?: Incident[];
-}) {
+export function StepTimes({ period, incidents }: { period: Period; incidents: Incident[] }) {
   const { job, attempt, range, marked } = period;
   const answer = useView<Bin>("steps", { job, attempt, step: range, bins: BINS }, period.refreshMs);
   const bins = answer.data?.rows;

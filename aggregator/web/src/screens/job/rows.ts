@@ -60,3 +60,11 @@ export function stepsOf(bin: StepBin): string {
 export function span(word: string, first: Int, last: Int): string {
   return first === last ? `${word} ${first}` : `${word}s ${first}–${last}`;
 }
+
+export function lastsInto({ onset_step, closed_step }: Incident, bin: StepBin): boolean {
+  return (
+    onset_step !== null &&
+    onset_step <= bin.last_step &&
+    (closed_step ?? Infinity) >= bin.first_step
+  );
+}
