@@ -20,9 +20,14 @@ JOB = "--tp 8 --pp 4 --dp 32 --step-us 1000000 --interval-ms 4000 --transfers"
 CLOSER_LOOKS = [
     "job?job=slow&step=10:20",
     "matrix?job=slow&step=15",
+    "matrix?job=slow&pick=bottom1",
+    "matrix?job=slow&src=0:63&dst=0:63",
     "durations?job=slow&step=15",
+    "durations?job=slow&group=dp-5",
+    "durations?job=slow&lanes=0:1024",
     "timeline?job=slow&rank=421&step=15",
     "compare?job=slow&baseline=healthy",
+    "compare?job=slow&step=15&baseline=healthy&baseline-step=5&form=durations&rank=421",
 ]
 
 RECEIVED = """() => performance.getEntriesByType("resource")

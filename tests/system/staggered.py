@@ -22,6 +22,6 @@ def lockstep(work, ranks, steps, marks=True, hosts=4):
     return lines
 
 
-def one_slow(slow_rank, first, end=10**9, by=40):
+def one_slow(slow_rank, first, end=2**63, by=40):
     """90 ms of work, but for one rank in some steps."""
     return lambda rank, step: 90 + by * (rank == slow_rank and first <= step < end)
