@@ -34,7 +34,8 @@ typedef struct cw_value {
 typedef struct {
     const char *name;
     cw_value_type type; /* Any cell may also be null. */
-    /* "" or one of: us, ms, s, MB, B, GB/s, %, ratio, time (nanoseconds since 1970). */
+    /* "" or one of: us, ms, s, MB, B, GB/s, %, ratio, time (nanoseconds since 1970), raw (each
+     * row has a unit of its own). */
     const char *unit;
     const char *help;
     bool wide; /* Left out of a text table unless asked for; always in JSON and CSV. */

@@ -58,18 +58,34 @@ static void drop_excess(filer *f)
     cw_map_free(&known);
 }
 
-/* Those from before the page have expired. They are cumulative, so later ones have their totals. */
-static void take_arrivals(filer *f)
+/* Returns whether the page has changed, for a live snapshot may well repeat the one before. Those
+ * from before the page have expired. They are cumulative, so later ones have their totals. */
+static bool take_arrivals(filer *f)
 {
     cw_counter_page *page = &f->page;
-    for (; f->next < f->end && (page->until_ns == CW_NULL || f->next->start_ns < page->until_ns);
-         f->next++) {
-        if (f->next->start_ns < page->from_ns)
-            continue;
-        *CW_PUSH(&page->counters, cw_counter) = *f->next;
+    while (f->next < f->end && f->next->start_ns < page->from_ns)
+        f->next++;
+    const cw_counter *stored = page->counters.items;
+    size_t count = page->counters.count, settled = count;
+    while (settled && f->next < f->end && stored[settled - 1].start_ns >= f->next->start_ns)
+        settled--;
+    cw_array tail = {0};
+    for (size_t i = settled; i < count; i++)
+        *CW_PUSH(&tail, cw_counter) = stored[i];
+    while (f->next < f->end && (page->until_ns == CW_NULL || f->next->start_ns < page->until_ns))
+        *CW_PUSH(&tail, cw_counter) = *f->next++;
+    cw_counters_order(&tail);
+    size_t size = tail.count * sizeof *stored;
+    bool is_changed = settled + tail.count != count ||
+                      (tail.count && memcmp(tail.items, stored + settled, size) != 0);
+    if (is_changed) {
+        page->counters.count = settled;
+        CW_EACH (const cw_counter, counter, &tail)
+            *CW_PUSH(&page->counters, cw_counter) = *counter;
         page->arrived_ns = f->dataset->holding.is.heard_ns;
     }
-    cw_counters_order(&page->counters);
+    cw_array_free(&tail);
+    return is_changed;
 }
 
 /* How many of the counters make a page. It ends between two snapshots. */
@@ -114,8 +130,7 @@ static bool are_same(const cw_map *a, const cw_map *b)
  */
 static cw_error *file_from_page(filer *f)
 {
-    for (bool is_changed = true; is_changed;) {
-        take_arrivals(f);
+    for (bool is_changed = take_arrivals(f); is_changed; is_changed |= take_arrivals(f)) {
         put_page(f);
         if (f->page.until_ns == CW_NULL)
             return NULL;

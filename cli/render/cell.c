@@ -162,7 +162,10 @@ void cw_cell_add(cw_array *text, const cw_value *value, const char *unit, int de
         (strcmp(unit, "time") == 0 ? add_time : add_integer)(text, value->integer);
         break;
     case CW_VALUE_REAL:
-        add_real(text, value->real, decimals);
+        if (strcmp(unit, "raw") == 0)
+            cw_text_addf(text, "%g", value->real);
+        else
+            add_real(text, value->real, decimals);
         break;
     case CW_VALUE_TEXT:
         cw_text_add_safely(text, value->text);

@@ -29,6 +29,8 @@ def test_ranks_merge_over_the_union_of_names(load):
     ]
     assert figures(job("counters", "--rank", 40, "--name", "a")) == {"a": (3, 5, 2)}
     assert text(job, "--format", "csv").splitlines()[1].startswith(",a,5,15")
+    job.add([counter(0, "tiny", 1, 2e-9)])
+    assert "2e-09" in text(job, "--list")
 
 
 def test_snapshots_are_cumulative_and_repeats_add_nothing(load):
@@ -180,7 +182,7 @@ def test_each_formatter(load):
         [
             counter(0, "alloc-host-bytes", 5, 17.5 * GIB),
             counter(0, "alloc-host-time", 4, 0.5),
-            counter(0, "alloc-host-stream-delay", 4, 0.001),
+            counter(0, "alloc-host-stream-delay", 4, 0.008),
             counter(0, "copy-host-to-device-bytes", 2, 2048),
             counter(0, "event-loop-total", 3, 5400),
             counter(0, "idle", 1, 1e-10, unit="seconds"),
@@ -197,7 +199,7 @@ def test_each_formatter(load):
     assert lines[:15] == [
         "Statistics:",
         " - \\x1b[2J:                        3 rows (count 2)",
-        " - alloc-host:                     17.50 GiB | 500 ms | 35 GiB/s | avg-stream-delay 250 us",
+        " - alloc-host:                     17.50 GiB | 500 ms | 35 GiB/s | avg-stream-delay 2 ms",
         " - copy-host-to-device:            No data collected",
         " - copy-host-to-device-bytes:      2048 (count 2)",
         " - event-loop-total:               1.50 h | avg 30 min",
@@ -272,6 +274,7 @@ def test_payload_of_collectives_is_measured_or_else_modelled(load):
     assert " - alltoall-payload-send:    11.72 KiB | avg 2.93 KiB\n" in text(job)
 
 
+@pytest.mark.heavy
 def test_totals_outlive_raw_events_and_old_snapshots(cluster, load):
     lines, truth = long_history(random.Random(1))
     events = write_events(cluster.folder / "old", lines + collective(0, 10, [5, 5], kind="barrier"))

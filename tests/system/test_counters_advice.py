@@ -14,8 +14,8 @@ RULES = {
     "spill-bytes-device-to-host": "spilling",
     "reserve-device-overbook-bytes": "overbooking",
     "recv-into-host-memory": "host_receives",
-    "shuffle-payload-recv": "uneven_shuffle",
-    "shuffle-payload-send": "uneven_shuffle",
+    "shuffle-payload-recv": "uneven_shuffle_receives",
+    "shuffle-payload-send": "uneven_shuffle_sends",
 }
 SPILL, TIMEOUT = "copy-device-to-host-bytes", "reserve-device-wait-timeout"
 
@@ -23,7 +23,7 @@ SPILL, TIMEOUT = "copy-device-to-host-bytes", "reserve-device-wait-timeout"
 def ranks_with(name, amounts):
     """None stands for a rank that has statistics, and not this one."""
     for rank, amount in enumerate(amounts):
-        yield counter(rank, "event-loop-total", 1000, 1, 0.01)
+        yield counter(rank, "the-users-own", 1000, 1, 0.01)
         if amount is not None:
             yield counter(rank, name, 1000, amount)
 
@@ -77,6 +77,11 @@ def test_one_is_found_among_a_thousand_that_scatter_widely_and_no_other(load):
 def test_a_rank_that_is_only_heard_from_for_longer_is_not_named(load):
     lines = [steady(rank, SPILL, GIB, range(40 if rank == 1 else 5)) for rank in range(4)]
     assert found(load(*lines)) == []
+
+
+def test_ranks_whose_statistics_were_not_imported_are_no_peers(load):
+    others = [counter(rank, "batches", 9, 9) for rank in range(4)]
+    assert found(load(others, [counter(0, SPILL, 9, GIB, set="rapidsmpf")])) == []
 
 
 def test_spilling_has_its_figures_and_its_cost(load):

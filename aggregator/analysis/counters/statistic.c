@@ -14,6 +14,7 @@ cw_statistic cw_statistic_of(int64_t rank, cw_symbol name, cw_amount amount)
     return (cw_statistic){.name = name,
                           .style = CW_NULL,
                           .unit = CW_NULL,
+                          .set = CW_NULL,
                           .amount = amount,
                           .count_per_s = NAN,
                           .sum_per_s = NAN,
@@ -76,6 +77,7 @@ static cw_statistic gain_of(const cw_series *series, const cw_series *earlier)
     statistic.is_scope = series->key.is_scope;
     statistic.style = series->last.style;
     statistic.unit = series->last.unit;
+    statistic.set = series->last.set;
     statistic.resets = series->resets - (earlier ? earlier->resets : 0);
     statistic.basis = CW_REPORTED_BASIS;
     statistic.is_rounded = cw_has_flag(series->last.flags, CW_ROUNDED);

@@ -8,6 +8,7 @@ typedef struct {
     cw_symbol name;
     int64_t style; /* CW_NULL until cw_statistic_interpret(), unless the source gave them. */
     cw_symbol unit;
+    cw_symbol set;
     cw_amount amount;
     double count_per_s, sum_per_s; /* NaN without two snapshots. */
     double span_s;                 /* What they are taken over: the longest of any rank. */

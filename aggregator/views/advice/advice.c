@@ -14,7 +14,7 @@ static const cw_column columns[] = {
     {"rule", CW_VALUE_TEXT, "",
      "bandwidth, byte_alignment, retransmission, relay_and_retry, small_packets or "
      "bandwidth_contention; from RapidsMPF's counters spilling, reservation_timeouts, overbooking, "
-     "host_receives or uneven_shuffle"},
+     "host_receives, uneven_shuffle_receives or uneven_shuffle_sends"},
     {"class", CW_VALUE_TEXT, "", "the links that it is about: sdma inside a node, rdma between"},
     {"status", CW_VALUE_TEXT, "", "found, clear, no_data, or info for a description"},
     {"ranks", CW_VALUE_LIST, "", "where it was found"},

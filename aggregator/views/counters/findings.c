@@ -21,30 +21,34 @@ typedef struct {
     cw_topic time_topic; /* Of what it costs, or CW_OF_NO_CONCERN. */
     const char *verb;    /* These two stand round the amount. */
     const char *object;
+    const char *nothing; /* What follows the verb if there is no amount. */
     const char *suggestion;
 } rule;
 
 static const rule rules[] = {
     {"spilling", CW_OF_SPILLED_BYTES, CW_OF_SPILLING_TIME, "spilled", " from device to host memory",
+     "anything",
      "Its device is short of memory. If it also receives more of the shuffle, spread the keys or "
      "use more partitions. Otherwise look for another process on its device, or a lower memory "
      "limit."},
     {"reservation_timeouts", CW_OF_TIMEOUTS, CW_OF_TIMED_OUT_TIME, "had",
-     " reservations of memory time out",
+     " reservations of memory time out", "a reservation of memory time out",
      "Nothing released memory while they waited. Run fewer tasks at once on it, use smaller "
      "chunks, or raise its memory limit; a lower memory_reserve_timeout only shortens each wait."},
     {"overbooking", CW_OF_OVERBOOKED_BYTES, CW_OF_NO_CONCERN, "overbooked",
-     " beyond its memory limit",
+     " beyond its memory limit", "its memory",
      "It went on without the memory that it asked for, and may run out. Use smaller chunks, or "
      "give it less of the data."},
     {"host_receives", CW_OF_HOST_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received", " into host memory",
+     "into host memory",
      "Its device had no room when the data came, so that is copied again before use. Extract "
      "finished partitions sooner, or give it less of the data."},
-    {"uneven_shuffle", CW_OF_SHUFFLE_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received",
-     " of shuffle payload",
+    {"uneven_shuffle_receives", CW_OF_SHUFFLE_RECEIVED_BYTES, CW_OF_NO_CONCERN, "received",
+     " of shuffle payload", "any shuffle payload",
      "Its partitions hold more rows than the others'. Look for a few very frequent keys, and salt "
      "them or use more partitions. This is no fault of its hardware."},
-    {"uneven_shuffle", CW_OF_SHUFFLE_SENT_BYTES, CW_OF_NO_CONCERN, "sent", " of shuffle payload",
+    {"uneven_shuffle_sends", CW_OF_SHUFFLE_SENT_BYTES, CW_OF_NO_CONCERN, "sent",
+     " of shuffle payload", "any shuffle payload",
      "It starts with more of the input than the others. Divide the input by size, and not by "
      "number of files. This is no fault of its hardware."},
 };
@@ -61,9 +65,16 @@ typedef struct {
 } known_topic;
 
 typedef struct {
+    cw_symbol set;
+    int64_t rank;
+} set_user;
+
+typedef struct {
     cw_survey survey;
     cw_map topics;   /* known_topic */
-    cw_map readings; /* Of the ranks that have the library's statistics. */
+    cw_map readings; /* Of the ranks that use the library. */
+    cw_map sets;     /* cw_symbol: those that have any of its names. */
+    cw_map users;    /* set_user */
     double least_bytes;
 } advisor;
 
@@ -86,14 +97,21 @@ static cw_error *read_ranks(advisor *a)
         error = cw_survey_read(&a->survey, period, &statistics);
         CW_EACH (const cw_statistic, statistic, &statistics.items) {
             cw_topic topic = topic_of(a, statistic->name);
+            cw_map_insert(&a->users, &(set_user){statistic->set, period->rank}, NULL);
             if (statistic->is_scope || topic == CW_OF_ANOTHER_LIBRARY ||
                 !isfinite(statistic->amount.sum))
                 continue;
+            cw_map_insert(&a->sets, &statistic->set, NULL);
             reading *own = cw_map_insert(&a->readings, &period->rank, NULL);
             own->has[topic] = true;
             own->amount[topic] += statistic->amount.sum;
             own->per_s[topic] += statistic->sum_per_s;
         }
+    }
+    /* A rank may so far have only names that its user made up. */
+    CW_EACH (const set_user, user, &a->users.items) {
+        if (cw_map_find(&a->sets, &user->set))
+            cw_map_insert(&a->readings, &user->rank, NULL);
     }
     cw_map_free(&statistics);
     return error;
@@ -157,12 +175,15 @@ static void describe_outliers(const advisor *a, const rule *of, const cw_array *
     for (size_t i = 1; i < outliers->count; i++)
         *CW_PUSH(&others, int64_t) = worst[i].rank;
     cw_array_sort(&others, sizeof(int64_t), cw_by_integer);
+    cw_phrase median = worst->median ? amount_phrase(of, worst->median) : cw_phrase_of("none");
+    cw_phrase usual = peers == 1 ? cw_phrase_of("%s on its one peer", median.text)
+                      : worst->median
+                          ? cw_phrase_of("a median of %s on its %zu peers", median.text, peers)
+                          : cw_phrase_of("none on most of its %zu peers", peers);
     advice->status = CW_ADVICE_FOUND;
     advice->evidence = cw_format(
-        "Rank %ld %s %s%s, against %s %s.%s", (long)worst->rank, of->verb,
-        amount_phrase(of, worst->amount).text, of->object,
-        worst->median ? amount_phrase(of, worst->median).text : "none",
-        peers == 1 ? "on its one peer" : cw_phrase_of("on the median of its %zu peers", peers).text,
+        "Rank %ld %s %s%s, against %s.%s", (long)worst->rank, of->verb,
+        amount_phrase(of, worst->amount).text, of->object, usual.text,
         others.count
             ? cw_phrase_of(" Also far above the rest: %s.", cw_ranks_phrase(&others).text).text
             : "");
@@ -176,7 +197,7 @@ static void describe_none(const rule *of, const cw_array *shares, cw_advice *adv
     double most = shares->count ? CW_AT(shares, cw_share, shares->count - 1)->amount : 0;
     cw_phrase amount = amount_phrase(of, most);
     if (most <= 0) {
-        advice->evidence = cw_format("No rank %s any%s.", of->verb, of->object);
+        advice->evidence = cw_format("No rank %s %s.", of->verb, of->nothing);
     } else if (shares->count == 1) {
         advice->status = CW_ADVICE_NO_DATA;
         advice->evidence = cw_format("The one rank with statistics %s %s%s, and has no peers.",
@@ -254,10 +275,15 @@ cw_error *cw_advise_on_counters(cw_request *request, cw_advice_fn *emit, void *c
     CW_TRY(cw_counters_next_rank(&request->data, 0, &first_rank));
     if (first_rank == CW_NULL || request->filter.type != CW_NULL)
         return NULL;
-    advisor a = {.topics = CW_MAP(known_topic, 1), .readings = CW_MAP(reading, 1)};
+    advisor a = {.topics = CW_MAP(known_topic, 1),
+                 .readings = CW_MAP(reading, 1),
+                 .sets = CW_MAP(cw_symbol, 1),
+                 .users = CW_MAP(set_user, 2)};
     cw_error *error = advise(&a, request, emit, context);
     cw_survey_free(&a.survey);
     cw_map_free(&a.topics);
     cw_map_free(&a.readings);
+    cw_map_free(&a.sets);
+    cw_map_free(&a.users);
     return error;
 }

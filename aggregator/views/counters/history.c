@@ -20,7 +20,7 @@ static const cw_column columns[] = {
     {"name", CW_VALUE_TEXT, "", "as the library calls it"},
     {"start_at", CW_VALUE_INT, "time", "of the interval"},
     {"end_at", CW_VALUE_INT, "time", "of the interval", true},
-    {"value_per_s", CW_VALUE_REAL, "", "the growth of its sum, on all ranks"},
+    {"value_per_s", CW_VALUE_REAL, "raw", "the growth of its sum, on all ranks"},
     {"count_per_s", CW_VALUE_REAL, "", "the growth of its count"},
     {"unit", CW_VALUE_TEXT, "", "bytes, seconds, or the library's own word"},
     {"ranks", CW_VALUE_INT, "", "those whose snapshots reach into the interval"},
@@ -174,6 +174,8 @@ static cw_error *chart(charter *c, cw_request *request, int64_t points)
 
 static cw_error *list_history(cw_request *request)
 {
+    if (cw_query_argument(request->query, "memory"))
+        return cw_error_new(CW_USAGE, "--by time has neither memory records nor RapidsMPF's shape");
     int64_t points = USUAL_POINTS;
     CW_TRY(cw_integer_argument(request->query, cw_points_parameter.name, &points));
     if (points < 1 || points > MOST_POINTS)
