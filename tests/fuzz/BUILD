@@ -27,6 +27,7 @@ cc_library(
         "//agent/watch",
         "//aggregator:engine",
         "//aggregator/server:messages",
+        "//cli/bench/logs",
         "//cli/render",
         "//common/access",
         "//storage",

@@ -4,6 +4,7 @@ A seed is a folder of files in the form that bundle.h describes."""
 
 import gzip
 import math
+import json
 import shutil
 import sqlite3
 import sys
@@ -16,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
 import ascend_raw as raw
 import ascend_summaries as summaries
+import bench_logs as bench
 import kineto_traces as kineto
 import msmonitor_files as msmonitor
 import nccl_files as nccl
@@ -216,6 +218,16 @@ def growing() -> Iterator[bytes]:
     yield nccl.text_of(alone.lines[0]).encode()
 
 
+def benchmarks() -> Iterator[bytes]:
+    records = list(bench.rccl_records())
+    sweep = bench.table("alltoall", [bench.MIB << n for n in range(7)], mask=1, named=False)
+    tagged = [f"[1,0]<stdout>:{line}" for line in bench.table(ranks=2)]
+    logs = [bench.annotated(sweep, mask="0x1", hosts="a,b"), tagged, bench.osu()]
+    texts = [*map(bench.text, logs), bench.nccl_json(), bench.rccl_csv(records)]
+    texts += [json.dumps(records), bench.text(map(json.dumps, records))]
+    yield from (text.encode() for text in texts)
+
+
 # With the patterns of real captures that suit each.
 WRITERS: dict[str, tuple[Callable[[], Iterator[bytes]], list[str]]] = {
     "events": (events, []),
@@ -234,6 +246,7 @@ WRITERS: dict[str, tuple[Callable[[], Iterator[bytes]], list[str]]] = {
     "rapidsmpf-json": (statistics_json, ["rapidsmpf/*/*.json"]),
     "rapidsmpf-text": (statistics_text, ["rapidsmpf/*/*.log", "rapidsmpf/*/report*.txt"]),
     "rewritten": (rewritten, []),
+    "bench-log": (benchmarks, ["benchmarks/layout-2019/all*.log", "benchmarks/made-up/*.log"]),
     "follow": (growing, []),
 }
 

@@ -34,3 +34,5 @@ cw_fuzz_seed_fn cw_fuzz_watch_state_seed;
 cw_fuzz_seed_fn cw_fuzz_block_seed, cw_fuzz_request_seed, cw_fuzz_job_seed, cw_fuzz_query_seed;
 cw_fuzz_seed_fn cw_fuzz_answer_seed, cw_fuzz_ring_seed, cw_fuzz_spool_seed;
 cw_fuzz_seed_fn cw_fuzz_config_seed, cw_fuzz_access_seed, cw_fuzz_backup_seed;
+cw_fuzz_run_fn cw_fuzz_bench_log, cw_fuzz_bench_change;
+cw_fuzz_seed_fn cw_fuzz_bench_change_seed;

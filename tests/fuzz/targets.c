@@ -13,6 +13,8 @@ const cw_fuzz_target cw_fuzz_targets[] = {
     {"config", cw_fuzz_config, cw_fuzz_config_seed, "commwatch.conf"},
     {"access", cw_fuzz_access, cw_fuzz_access_seed, "access"},
     {"backup", cw_fuzz_backup, cw_fuzz_backup_seed},
+    {"bench-change", cw_fuzz_bench_change, cw_fuzz_bench_change_seed},
+    {"bench-log", cw_fuzz_bench_log, .file = "run.log"},
     {"events", cw_fuzz_import, .file = "events.jsonl"},
     {"ascend-trace", cw_fuzz_import, .file = "trace_view.json"},
     {"ascend-database", cw_fuzz_import, .file = "ascend_pytorch_profiler_0.db"},

@@ -295,6 +295,7 @@ def test_rccl_records_of_each_age(system):
         "short.csv": rccl_csv(records, leaves_out=["nodes"]),
         "spaced.csv": rccl_csv(early, ", ", ["nodes"]),
         "no-mpi.csv": rccl_csv({"gpus": 8} | record for record in alone),
+        "resaved.csv": rccl_csv(r | {"size": r["size"] * 1.0, "ranks": 4.0} for r in records),
         "array.json": json.dumps(records, indent=1),
         "no-mpi.json": json.dumps([record | {"gpus": 8} for record in alone]),
         "lines.json": text(json.dumps(record).replace("wrong", "#wrong") for record in early),

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aggregator/analysis/phrase.h"
+#include "agent/importers/decimal.h"
 #include "cli/bench/logs/inference.h"
 
 enum {
@@ -164,6 +164,14 @@ double cw_real_number(const char *text)
     char *end;
     double number = strtod(text, &end);
     return *end || !isfinite(number) ? NAN : number;
+}
+
+int64_t cw_whole_value(const char *text)
+{
+    int64_t value;
+    bool is_whole =
+        text && cw_decimal_parse((cw_bytes){text, strlen(text)}, &value) == CW_DECIMAL_OK;
+    return is_whole && value >= 0 ? value : CW_NULL;
 }
 
 int64_t cw_mask_number(const char *text)

@@ -74,6 +74,9 @@ void cw_draft_fail(cw_run_draft *draft, const char *why);
 int64_t cw_whole_number(const char *text);
 double cw_real_number(const char *text);
 
+/* For files that pass through other tools, which write 4096 as 4096.0 or 4.096e3. */
+int64_t cw_whole_value(const char *text);
+
 /* NCCL_TESTS_SPLIT_MASK is hexadecimal, with or without 0x. */
 int64_t cw_mask_number(const char *text);
 

@@ -56,7 +56,7 @@ static void take_args(cw_run_draft *draft, const cw_json *args)
     if (args->type != CW_JSON_ARRAY || args->span < 2 || !cw_json_text(args + 1))
         return;
     draft->run.collective = cw_bench_collective_named(cw_json_text(args + 1));
-    int64_t average = cw_whole_number(average_option(args));
+    int64_t average = cw_whole_value(average_option(args));
     if (average >= 0 && average <= CW_BENCH_MAX - CW_BENCH_RANK_0)
         draft->run.aggregation = (cw_bench_aggregation)(CW_BENCH_RANK_0 + average);
 }
@@ -68,7 +68,7 @@ static void take_device(json_reader *self, const cw_json *device)
     draft->ranks_per_process = each = cw_min(each, MOST_RANKS_IN_A_PROCESS);
     for (int64_t i = 0; i < each; i++) {
         cw_rank_place place = {self->processes * each + i,
-                               cw_whole_number(text_of(device, "group"))};
+                               cw_whole_value(text_of(device, "group"))};
         cw_draft_add_rank(draft, place, text_of(device, "hostname"),
                           text_of(device, "device_info"));
     }
@@ -78,7 +78,7 @@ static void take_device(json_reader *self, const cw_json *device)
 static void take_setting(json_reader *self, const char *key, const cw_json *value)
 {
     cw_bench_run *run = &self->draft.run;
-    int64_t number = cw_whole_number(cw_json_text(value));
+    int64_t number = cw_whole_value(cw_json_text(value));
     if (strcmp(key, "devices") == 0 && value->type == CW_JSON_OBJECT)
         take_device(self, value);
     else if (strcmp(key, "nthreads") == 0)
@@ -109,13 +109,13 @@ static cw_bench_timing timing_of(cw_run_draft *draft, const cw_json *result, con
 
 static void take_result(cw_run_draft *draft, const cw_json *result)
 {
-    cw_bench_row row = {.size_bytes = cw_whole_number(text_of(result, "size"))};
+    cw_bench_row row = {.size_bytes = cw_whole_value(text_of(result, "size"))};
     if (row.size_bytes == CW_NULL)
         return;
-    row.count = cw_whole_number(text_of(result, "count"));
+    row.count = cw_whole_value(text_of(result, "count"));
     row.dtype = trimmed(text_of(result, "type"));
     row.redop = trimmed(text_of(result, "redop"));
-    row.root = cw_whole_number(text_of(result, "root"));
+    row.root = cw_whole_value(trimmed(text_of(result, "root")));
     row.in_place = timing_of(draft, result, "in_place");
     row.out_of_place = timing_of(draft, result, "out_of_place");
     draft->has_blank_redop |= row.redop && !*row.redop;

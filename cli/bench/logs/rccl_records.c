@@ -68,7 +68,7 @@ static void close_run(records_reader *self, const char *damage)
 
 static int64_t count_of(const record *given, size_t field)
 {
-    int64_t count = cw_whole_number(given->fields[field].text);
+    int64_t count = cw_whole_value(given->fields[field].text);
     return count > 0 && count <= INT32_MAX ? count : CW_NULL;
 }
 
@@ -97,7 +97,7 @@ static void choose_run(records_reader *self, const record *given)
 static void take_record(records_reader *self, const record *given)
 {
     cw_bench_row row = cw_draft_blank_row();
-    row.size_bytes = cw_whole_number(given->fields[SIZE].text);
+    row.size_bytes = cw_whole_value(given->fields[SIZE].text);
     row.dtype = given->fields[TYPE].text;
     row.redop = given->fields[REDOP].text;
     double placement = cw_real_number(given->fields[IN_PLACE].text);
