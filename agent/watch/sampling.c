@@ -34,6 +34,18 @@ static bool is_due(cw_intake *intake, const cw_entry *entry, int64_t now_ns)
            !cw_sender_defers(&intake->sender, entry->job);
 }
 
+static bool is_worth_reading(cw_entry *entry)
+{
+    cw_versions *versions = &entry->bookmark.versions;
+    bool may_pass = entry->sampling.is_caught_up && entry->stamp != entry->sampling.stamp;
+    if (!versions->holds_statistics)
+        versions->holds_statistics = cw_versions_search(versions, entry->path);
+    else if (may_pass && !cw_versions_may_have_news(versions, entry->path))
+        return false;
+    entry->sampling.is_caught_up = false;
+    return versions->holds_statistics;
+}
+
 static void survey_jobs(const cw_tree *tree, cw_map *jobs)
 {
     CW_EACH (cw_entry *, each, &tree->entries) {
@@ -99,7 +111,9 @@ static cw_error *take(cw_intake *intake, cw_entry *entry, cw_version *version, c
     cw_versions *versions = &entry->bookmark.versions;
     const cw_statistics *statistics = version->statistics;
     cw_import_options options = cw_turn_to(intake, entry);
-    bool may_be_half = statistics->skipped || (statistics->damage && !statistics->is_text);
+    version->takes_open = may_take_open(intake, entry, statistics);
+    bool may_be_half =
+        statistics->is_text ? entry->sampling.open_digest != 0 : statistics->damage != NULL;
     if (!may_be_half || wait_out(entry, intake->options.patience_ns))
         cw_statistics_warn(statistics, entry->path, &options);
 
@@ -115,8 +129,9 @@ static cw_error *take(cw_intake *intake, cw_entry *entry, cw_version *version, c
         return NULL;
     }
     bool is_first = !versions->latest;
-    version->takes_open = may_take_open(intake, entry, statistics);
     CW_TRY(cw_versions_send(versions, version, &options));
+    entry->sampling.is_caught_up =
+        statistics->is_text && !may_be_half && statistics->snapshots.count;
     if (is_first && versions->latest)
         cw_log_about(CW_LOG_INFO, &(cw_log_subject){.job = entry->job, .path = entry->path},
                      "taking statistics from %s for job %s", entry->path, entry->job);
@@ -179,9 +194,7 @@ void cw_intake_sample(cw_intake *intake)
         cw_versions *versions = &(*each)->bookmark.versions;
         if (intake->sender.give_up_ns || !is_due(intake, *each, now_ns))
             continue;
-        if (!versions->holds_statistics)
-            versions->holds_statistics = cw_versions_search(versions, (*each)->path);
-        if (versions->holds_statistics)
+        if (is_worth_reading(*each))
             *CW_PUSH(&due, cw_entry *) = *each;
         else
             versions->done = (*each)->stamp;

@@ -56,6 +56,7 @@ typedef struct cw_entry {
         int64_t rest_until_ns;
         uint64_t open_digest;  /* Of the reports that had no end then, */
         int64_t open_since_ns; /* and since when they have been so. */
+        bool is_caught_up;     /* It is text, and all its reports have been read to their ends. */
     } sampling;
 } cw_entry;
 

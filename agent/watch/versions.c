@@ -35,21 +35,34 @@ static bool search_head(const char *path, size_t size)
     return found;
 }
 
-static bool search_tail(cw_versions *versions, const char *path)
+static cw_bytes read_part(int fd, int64_t first, int64_t end, cw_array *buffer)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    int64_t end = lseek(fd, 0, SEEK_END);
-    int64_t known = versions->searched >= 0 && versions->searched < end ? versions->searched : 0;
-    int64_t first = cw_max(cw_max(known, OUTPUT_HEAD_SIZE) - OVERLAP_SIZE, end - TAIL_SIZE);
-    size_t size = (size_t)cw_max(end - first, 0);
-    char *tail = cw_resize(NULL, size + 1, 1);
-    ssize_t got = pread(fd, tail, size, first);
-    bool found = got > 0 && cw_statistics_recognise((cw_bytes){tail, (size_t)got});
+    size_t size = (size_t)(end - first);
+    cw_array_reserve(buffer, 1, size + 1);
+    return (cw_bytes){buffer->items, (size_t)cw_max(pread(fd, buffer->items, size, first), 0)};
+}
+
+static uint64_t digest_before(int fd, int64_t end, cw_array *buffer)
+{
+    cw_bytes last = read_part(fd, cw_max(end - OVERLAP_SIZE, 0), end, buffer);
+    return XXH3_64bits(last.data, last.size);
+}
+
+/* Of a log that has only grown, only what is new. */
+static bool search_output(cw_versions *versions, const char *path, int fd)
+{
+    cw_array buffer = {0};
+    int64_t end = cw_max(lseek(fd, 0, SEEK_END), 0), known = versions->searched;
+    bool has_grown = known > OVERLAP_SIZE && known < end && !is_like(path, "*.gz") &&
+                     digest_before(fd, known, &buffer) == versions->edge;
     versions->searched = end;
-    free(tail);
-    close(fd);
+    versions->edge = digest_before(fd, end, &buffer);
+    int64_t first = (has_grown ? known : OUTPUT_HEAD_SIZE) - OVERLAP_SIZE;
+    bool found = !has_grown && search_head(path, OUTPUT_HEAD_SIZE);
+    if (!found && first < end)
+        found =
+            cw_statistics_recognise(read_part(fd, cw_max(first, end - TAIL_SIZE), end, &buffer));
+    cw_array_free(&buffer);
     return found;
 }
 
@@ -59,7 +72,16 @@ bool cw_versions_search(cw_versions *versions, const char *path)
         return false;
     if (!is_like(path, OUTPUT_NAMES))
         return search_head(path, HEAD_SIZE);
-    return search_head(path, OUTPUT_HEAD_SIZE) || search_tail(versions, path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool found = fd >= 0 && search_output(versions, path, fd);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+bool cw_versions_may_have_news(cw_versions *versions, const char *path)
+{
+    return !is_like(path, OUTPUT_NAMES) || cw_versions_search(versions, path);
 }
 
 static const cw_stats_snapshot *snapshot_at(const cw_version *version, size_t index)
@@ -128,6 +150,7 @@ cw_error *cw_versions_send(cw_versions *versions, const cw_version *version,
         const cw_stats_snapshot *snapshot = snapshot_at(version, i);
         cw_snapshot_place place = cw_snapshot_place_of(
             version->statistics, i, cw_or(snapshot->rank, version->rank), time_ns, &seen);
+        place.is_untimed |= time_ns != version->modified_ns && snapshot->time_ns == CW_NULL;
         if (i < known || (snapshot->is_open && !version->takes_open))
             continue;
         error = send_one(versions, version, i, place, options);

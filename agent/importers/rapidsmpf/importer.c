@@ -19,6 +19,7 @@ typedef struct {
     int64_t stated_rank; /* By its content or its path. */
     bool states_several; /* It is the log of several ranks. */
     bool needs_rank;
+    bool is_untimed; /* `modified_ns` only gives its order. */
     bool is_usable, is_text;
     size_t snapshot_count;
     int64_t samples; /* In its last snapshot. */
@@ -169,20 +170,41 @@ static bool differ_in_numbers_alone(const char *a, const char *b)
 static void order_series(statistics_file *first, size_t count)
 {
     int64_t *times = cw_resize(NULL, count, sizeof *times);
-    bool rises = true;
+    bool rises = true, is_in_order = true;
     for (size_t i = 0; i < count; i++) {
         times[i] = first[i].modified_ns;
         rises &= !i || first[i].samples >= first[i - 1].samples;
+        is_in_order &= !i || times[i] >= times[i - 1];
     }
-    if (rises)
-        qsort(times, count, sizeof *times, cw_by_integer);
-    for (size_t i = 0; i < count; i++) {
-        /* The clock that stamps files moves only every few milliseconds. */
-        bool is_tied = i && times[i] == times[i - 1];
-        first[i].modified_ns =
-            is_tied ? first[i - 1].modified_ns + (int64_t)first[i].snapshot_count : times[i];
+    qsort(times, count, sizeof *times, cw_by_integer);
+    for (size_t i = 0; rises && !is_in_order && i < count; i++) {
+        first[i].modified_ns = times[i];
+        first[i].is_untimed = true;
     }
     free(times);
+}
+
+/* The clock that stamps files may move only every few milliseconds, or seconds. Files of one time
+ * are in the order in which they were named. */
+static int by_time(const void *left, const void *right)
+{
+    const statistics_file *a = left, *b = right;
+    int orders[] = {cw_compare(a->rank, b->rank), a->is_text - b->is_text,
+                    cw_compare(a->modified_ns, b->modified_ns), cw_compare(a->file - b->file, 0)};
+    return cw_first_order(orders, CW_COUNT(orders));
+}
+
+static void break_ties(cw_array *files)
+{
+    cw_array_sort(files, sizeof(statistics_file), by_time);
+    for (size_t i = 1; i < files->count; i++) {
+        statistics_file *each = CW_AT(files, statistics_file, i), *before = each - 1;
+        if (each->rank == before->rank && each->is_text == before->is_text &&
+            each->modified_ns <= before->modified_ns) {
+            each->modified_ns = before->modified_ns + (int64_t)each->snapshot_count;
+            each->is_untimed = true;
+        }
+    }
 }
 
 static void order_files(import_state *self)
@@ -197,6 +219,7 @@ static void order_files(import_state *self)
             continue;
         order_series(&files[first], end - first);
     }
+    break_ties(&self->files);
 }
 
 static cw_error *send_file(import_state *self, statistics_file *each)
@@ -205,12 +228,13 @@ static cw_error *send_file(import_state *self, statistics_file *each)
     CW_TRY(load(each, &statistics));
     cw_error *error = NULL;
     for (size_t i = 0; i < statistics.snapshots.count && !error; i++) {
-        int64_t stated = CW_AT(&statistics.snapshots, cw_stats_snapshot, i)->rank;
-        int64_t rank = self->options->has_rank ? each->rank : cw_or(stated, each->rank);
+        const cw_stats_snapshot *snapshot = CW_AT(&statistics.snapshots, cw_stats_snapshot, i);
+        int64_t rank = self->options->has_rank ? each->rank : cw_or(snapshot->rank, each->rank);
         if (rank == CW_NULL) /* It has grown since it was surveyed. */
             continue;
         cw_snapshot_place place =
             cw_snapshot_place_of(&statistics, i, rank, each->modified_ns, &self->seen);
+        place.is_untimed |= each->is_untimed && snapshot->time_ns == CW_NULL;
         error =
             cw_snapshot_send(&statistics, i, &place, each->file->name, self->options, self->totals);
     }

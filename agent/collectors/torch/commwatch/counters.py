@@ -47,6 +47,23 @@ class Sampler:
 
     def now(self) -> None:
         """Takes a sample at once. Call it before clearing the statistics, to lose nothing."""
+        self._sample(is_last=False)
+
+    def stop(self) -> None:
+        """Takes a last sample, and lets go of the source."""
+        if os.getpid() != self._pid or self._stopping.is_set():
+            return
+        self._stopping.set()
+        self._sample(is_last=True)
+        _running.discard(self)
+
+    def __enter__(self) -> Sampler:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _sample(self, is_last: bool) -> None:
         # In a forked child the library's lock may be held by a thread that is not there.
         if os.getpid() != self._pid or not self._busy.acquire(timeout=_PATIENCE_S):
             return
@@ -56,22 +73,9 @@ class Sampler:
         except Exception as error:
             self._complain(f"a sample is missed: {error!r}")
         finally:
+            if is_last:  # Under the lock, so that the timer cannot be in the library at exit.
+                self._publisher = self._source = None
             self._busy.release()
-
-    def stop(self) -> None:
-        """Takes a last sample, and lets go of the source."""
-        if os.getpid() != self._pid or self._stopping.is_set():
-            return
-        self._stopping.set()
-        self.now()
-        self._publisher = self._source = None
-        _running.discard(self)
-
-    def __enter__(self) -> Sampler:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def _complain(self, message: str) -> None:
         """Not through `warnings`, which a job may have turned into errors."""
