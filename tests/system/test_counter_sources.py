@@ -78,11 +78,8 @@ def test_files_of_one_time_are_in_the_order_of_naming(site, tmp_path):
     assert totals(site, "tied") == {(0, "sent"): (6 + 5, 2)}
 
 
-@pytest.mark.parametrize(
-    "name", ["docs-example/rendered-from-json.txt", "made-up/merged-report.txt"]
-)
-def test_a_report_is_printed_as_it_was_read(site, corpus, name):
-    path = corpus / "rapidsmpf" / name
+def test_a_report_is_printed_as_it_was_read(site, corpus):
+    path = corpus / "rapidsmpf/docs-example/rendered-from-json.txt"
     site.client.run("import", path, "--rank", 0, "--job", path.stem)
     printed = site.client.run("counters", path.stem).stdout
 

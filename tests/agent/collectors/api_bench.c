@@ -4,6 +4,7 @@
 
 static commwatch_rank *rank;
 static commwatch_group *group;
+static commwatch_counter *counter;
 
 static void read_clock(void)
 {
@@ -54,6 +55,12 @@ static void computes(void)
         commwatch_compute(rank, 0, 0, i + 1, i + 2);
 }
 
+static void samples(void)
+{
+    for (int i = 0; i < BENCH_BATCH; i++)
+        commwatch_counter_add(counter, i);
+}
+
 int main(void)
 {
     bench_start();
@@ -67,5 +74,8 @@ int main(void)
     bench_measure("finished operation with the caller's times", finished_ops);
     bench_measure("enqueue, begin and end, with the caller's times", queued_ops);
     bench_measure("compute with the caller's times", computes);
+    commwatch_counter_options named = {.size = sizeof named, .name = "spilled"};
+    counter = commwatch_counter_open(rank, &named);
+    bench_measure("one sample of a counter", samples);
     return bench_finish();
 }
