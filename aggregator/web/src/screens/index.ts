@@ -1,9 +1,11 @@
 import type { FunctionComponent } from "preact";
 
 import { Compare } from "./compare/Compare";
+import { Durations } from "./durations/Durations";
 import { Fleet } from "./fleet/Fleet";
 import { Job } from "./job/Job";
 import { Matrix } from "./matrix/Matrix";
+import { Timeline } from "./timeline/Timeline";
 
 /** What a screen about one job is given. It can be spread into a view's parameters. */
 export type JobScope = { job: string; attempt: string | undefined };
@@ -21,5 +23,7 @@ export const SCREENS: readonly [Screen, ...Screen[]] = [
   { id: "fleet", title: "Fleet", page: Fleet },
   { id: "job", title: "Job", ofJob: Job, hasSteps: true },
   { id: "matrix", title: "Matrix", ofJob: Matrix, hasSteps: true },
+  { id: "durations", title: "Durations", ofJob: Durations, hasSteps: true },
+  { id: "timeline", title: "Timeline", ofJob: Timeline, hasSteps: true },
   { id: "compare", title: "Compare", page: Compare },
 ];
