@@ -23,7 +23,7 @@ def as_text(header="Statistics:", trailer=TRAILER, **entries):
 
 
 class Statistics:
-    """The methods of rapidsmpf.statistics.Statistics, which itself needs a GPU's libraries."""
+    """The methods of rapidsmpf.statistics.Statistics, which is large to install."""
 
     enabled = True
 

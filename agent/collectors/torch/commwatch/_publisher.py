@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from commwatch import _native as native
+from commwatch._formatters import formats_of
 from commwatch._statistics import Snapshot, Totals, totals_of
 
 _MOST_NAMES = 1024  # As many as a process's ring holds.
@@ -37,12 +38,15 @@ class Publisher:
         self.units, self.gauges = dict(units), frozenset(gauges)
         self.complain = complain
         self.handles: dict[tuple[str, int], int | None] = {}
+        self.formats: dict[str, tuple[str | None, int]] = {}
         self.latest: dict[str, Totals] = {}
 
     def _handle(self, name: str, style: int) -> int | None:
         key = name, style
         if key not in self.handles and len(self.handles) <= _MOST_NAMES:
-            self.handles[key] = native.counter_open(self.rank, name, self.units.get(name), style)
+            unit, own_style = self.formats.get(name, (None, native.BY_NAME))
+            unit = self.units.get(name, unit)
+            self.handles[key] = native.counter_open(self.rank, name, unit, style or own_style)
         if not (handle := self.handles.get(key)):
             self.complain(f"{name} is left out: a process may have {_MOST_NAMES} counters")
         return handle
@@ -73,6 +77,8 @@ class Publisher:
                 entries[str(name)] = totals_of(entry)
             except _BAD_ENTRY as error:
                 self.complain(f"{name} is left out: {error!r}")
+        if snapshot.origin is not None and entries.keys() - self.latest.keys():
+            self.formats = formats_of(snapshot.origin)
         # A statistic may be back above its old count, and has been reset all the same.
         if snapshot.clears_together and self._was_cleared(entries, snapshot.statistics):
             for name in self.latest:

@@ -20,6 +20,7 @@ class Snapshot(NamedTuple):
     statistics: dict[str, Any]  # Each as `totals_of` takes it.
     memory_records: dict[str, Any]  # As in RapidsMPF's JSON.
     clears_together: bool  # So a total that falls or goes missing means that all were reset.
+    origin: Any = None  # RapidsMPF's object, which knows the formatters.
 
 
 def totals_of(entry: Any) -> Totals:
@@ -54,7 +55,7 @@ def _of_rapidsmpf(statistics: Any) -> Snapshot:
             entries[name] = still.get_stat(name)
         except KeyError:  # Cleared meanwhile.
             return Snapshot({}, {}, clears_together=True)
-    return Snapshot(entries, _memory_records(statistics), clears_together=True)
+    return Snapshot(entries, _memory_records(statistics), clears_together=True, origin=still)
 
 
 def _of_mapping(mapping: Mapping[Any, Any], clears_together: bool = False) -> Snapshot:
