@@ -6,7 +6,8 @@ import { short } from "../../format";
 import { type Theme, useTheme } from "../../theme";
 import { BothSides, type Joined } from "../../ui/BothSides";
 import { Facts } from "../../ui/controls";
-import { type Figure, FIGURES, numberIn } from "./figures";
+import { type Figure, FIGURES } from "../durations/columns";
+import { numberIn } from "./columns";
 
 /** With more ranks than these, bars are too narrow for their numbers, and then too thin for pairs. */
 const MOST_LABELLED = 12;

@@ -7,6 +7,7 @@ import { State } from "../../ui/State";
 import { MatrixOf } from "../matrix/Matrix";
 import { CompareDurations } from "./CompareDurations";
 import { type Side, type Sides, sidesOf, toParams, toScope } from "./sides";
+import { NO_CALL } from "./Thumbnails";
 import { Verdict } from "./Verdict";
 
 const FORMS = ["matrix", "durations"] as const;
@@ -55,7 +56,7 @@ function Content({ sides, form }: { sides: Sides; form: (typeof FORMS)[number] }
   return (
     <>
       <Verdict scope={scope} />
-      {form === "matrix" ? <MatrixOf scope={scope} /> : <CompareDurations scope={scope} />}
+      {form === "matrix" ? <MatrixOf scope={scope} /> : <CompareDurations sides={sides} />}
     </>
   );
 }
@@ -68,7 +69,7 @@ export function Compare() {
   const choose = (next: Sides) => {
     const kept = { form: params.form, value: params.value, figure: params.figure };
     if (next.comparison.job === params.job && next.baseline.job === sides.baseline.job)
-      setParams(toParams(next));
+      setParams({ ...NO_CALL, ...toParams(next) });
     else navigate("compare", { ...kept, ...toParams(next) });
   };
   return (
@@ -85,7 +86,7 @@ export function Compare() {
           onClick={() =>
             setParams({
               ...toParams({ baseline: sides.comparison, comparison: sides.baseline }),
-              ...{ min: null, max: null },
+              ...{ ...NO_CALL, min: null, max: null },
             })
           }
         >

@@ -3,22 +3,30 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { useView } from "../../api/useView";
 import { type Patch, setParams, useParams } from "../../router";
 import type { Joined } from "../../ui/BothSides";
+import { Segments } from "../../ui/controls";
 import { GroupPicker, OpPicker } from "../../ui/FilterPickers";
 import { Panel } from "../../ui/Panel";
-import { Select } from "../../ui/Select";
 import { Loaded } from "../../ui/State";
 import { Table } from "../../ui/Table";
+import { FIGURES } from "../durations/columns";
 import { ChangeChart } from "./ChangeChart";
-import { change, FIGURES } from "./figures";
+import { change } from "./columns";
 import { NO_RANK, RankDetails } from "./RankDetails";
+import { type Sides, toScope } from "./sides";
+import { NO_CALL, Thumbnails } from "./Thumbnails";
 
 const EMPTY = "Neither side has operators here. Choose other steps, or fewer filters.";
 
-export function CompareDurations({ scope }: { scope: Patch }) {
+function narrow(filter: Patch): void {
+  setParams({ ...NO_CALL, type: null, ...filter });
+}
+
+export function CompareDurations({ sides }: { sides: Sides }) {
+  const scope = toScope(sides);
   const { group, op, rank, ...params } = useParams();
   const question = { ...scope, group, op };
   const answer = useView<Joined>("durations", question);
-  const figure = FIGURES.find(({ name }) => name === params.figure) ?? FIGURES[0];
+  const figure = FIGURES.find(({ name }) => name === params.figure) ?? FIGURES[0]!;
   const chosen = answer.data?.rows.find((row) => String(row.rank) === rank);
 
   // The details lie below the fold, so a reader who asks for them is taken there.
@@ -42,22 +50,28 @@ export function CompareDurations({ scope }: { scope: Patch }) {
 
   return (
     <>
-      <Panel title="Durations" hint="Each rank's sum over its side's steps. Select a bar for more.">
-        <div class="toolbar compare-filters">
-          <GroupPicker params={scope} value={group} onChange={(id) => setParams({ group: id })} />
-          <OpPicker
-            typesOnly
-            params={question}
-            value={op}
-            onChange={(type) => setParams({ op: type, type: null })}
-          />
-          <Select
+      <div class="toolbar">
+        <GroupPicker params={scope} value={group} onChange={(id) => narrow({ group: id })} />
+        <OpPicker
+          typesOnly
+          params={question}
+          value={op}
+          onChange={(type) => narrow({ op: type })}
+        />
+      </div>
+      <Thumbnails sides={sides} />
+      <Panel
+        title="Durations"
+        hint="Each rank's sum over its side's steps. Select a bar for more."
+        actions={
+          <Segments
             label="Figure"
             value={figure.name}
-            options={FIGURES.map(({ name, title }) => ({ value: name, label: title }))}
-            onChange={(name) => setParams({ figure: name !== FIGURES[0].name && name })}
+            options={FIGURES.map(({ name, title }) => [name, title] as const)}
+            onChange={(name) => setParams({ figure: name !== FIGURES[0]!.name && name })}
           />
-        </div>
+        }
+      >
         <Loaded answer={answer} empty={EMPTY}>
           {(rows) => <ChangeChart rows={rows} figure={figure} onPick={open} />}
         </Loaded>

@@ -1,15 +1,15 @@
 /** One rank on both sides: its figures, then its types of operator, then the operators themselves. */
-import { useView } from "../../api/useView";
-import { count, visible } from "../../format";
+import type { Answer } from "../../api/useView";
+import { visible } from "../../format";
 import { type Patch, setParams, useParams } from "../../router";
 import { BothSides, type Joined } from "../../ui/BothSides";
 import { Panel } from "../../ui/Panel";
-import { Loaded, State } from "../../ui/State";
+import { Loaded } from "../../ui/State";
 import { Table } from "../../ui/Table";
-import { change, FIGURES, inFull, numberIn } from "./figures";
-
-/** More are too many to send or to read. */
-const MOST_OPERATORS = 2000;
+import { FIGURES } from "../durations/columns";
+import { change, inFull } from "./columns";
+import { usePairs } from "./pairs";
+import { TooMany } from "./TooMany";
 
 export const NO_RANK: Patch = { rank: null, type: null, "types.page": null, "pairs.page": null };
 
@@ -42,8 +42,7 @@ function Types(props: { data: { rows: Joined[] }; chosen: string | undefined }) 
   );
 }
 
-function Operators({ question }: { question: Patch }) {
-  const answer = useView<Joined>("ops", question);
+function Operators({ answer }: { answer: Answer<Joined> }) {
   return (
     <Loaded answer={answer} empty="Neither side has single operators here." hideNotes>
       {(_, data) => (
@@ -69,12 +68,7 @@ function Operators({ question }: { question: Patch }) {
 export function RankDetails(props: { row: Joined; question: Patch }) {
   const { row } = props;
   const { type } = useParams();
-  const question = { ...props.question, rank: row.rank };
-  const types = useView<Joined>("op-stats", question);
-  const calls = (types.data?.rows ?? [])
-    .filter((each) => !type || each.op === type)
-    .map((each) => Math.max(numberIn(each, "count") ?? 0, numberIn(each, "baseline_count") ?? 0))
-    .reduce((sum, more) => sum + more, 0);
+  const { types, calls, operators } = usePairs({ ...props.question, rank: row.rank }, type);
   return (
     <Panel
       title={`Rank ${row.rank} on both sides`}
@@ -92,14 +86,7 @@ export function RankDetails(props: { row: Joined; question: Patch }) {
             {(_, data) => <Types data={data} chosen={type} />}
           </Loaded>
         </div>
-        {calls > MOST_OPERATORS ? (
-          <State kind="empty" title={`${count(calls)} operators are too many to list`}>
-            Choose one step on each side, a group or a type.
-          </State>
-        ) : (
-          calls > 0 &&
-          !types.loading && <Operators question={{ ...question, op: type ?? props.question.op }} />
-        )}
+        {operators ? <Operators answer={operators} /> : <TooMany calls={calls} />}
       </div>
     </Panel>
   );

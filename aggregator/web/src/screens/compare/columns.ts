@@ -1,20 +1,6 @@
-/** The figures of `durations` and `ops`, as a comparison shows them. */
+/** Columns for the rows of a view with a baseline. */
 import { type Joined, signed } from "../../ui/BothSides";
 import type { Column } from "../../ui/Table";
-
-export const FIGURES = [
-  { name: "elapsed_ms", title: "Elapsed", unit: "ms" },
-  { name: "transit_ms", title: "Transit", unit: "ms" },
-  { name: "sync_ms", title: "Synchronization", unit: "ms" },
-  { name: "wait_ms", title: "Wait", unit: "ms" },
-  { name: "idle_ms", title: "Idle", unit: "ms" },
-  { name: "sync_ratio", title: "Sync ratio", unit: "" },
-  { name: "wait_ratio", title: "Wait ratio", unit: "" },
-  { name: "sdma_gb_s", title: "SDMA bandwidth", unit: "GB/s" },
-  { name: "rdma_gb_s", title: "RDMA bandwidth", unit: "GB/s" },
-] as const;
-
-export type Figure = (typeof FIGURES)[number];
 
 export function numberIn(row: Joined, name: string): number | null {
   return row[name] == null ? null : Number(row[name]);
