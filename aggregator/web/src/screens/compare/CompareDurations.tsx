@@ -59,7 +59,6 @@ export function CompareDurations({ sides }: { sides: Sides }) {
           onChange={(type) => narrow({ op: type })}
         />
       </div>
-      <Thumbnails sides={sides} />
       <Panel
         title="Durations"
         hint="Each rank's sum over its side's steps. Select a bar for more."
@@ -76,6 +75,7 @@ export function CompareDurations({ sides }: { sides: Sides }) {
           {(rows) => <ChangeChart rows={rows} figure={figure} onPick={open} />}
         </Loaded>
       </Panel>
+      <Thumbnails sides={sides} />
       {Boolean(answer.data?.rows.length) && (
         <Panel title="Changes by rank" hint="The comparison minus the baseline.">
           <Loaded answer={answer} hideNotes>

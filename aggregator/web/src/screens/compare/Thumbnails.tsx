@@ -24,7 +24,11 @@ const CALL = ["side", "rank", "group", "type", "seq", "peer"] as const;
 
 type Call = Partial<Record<(typeof CALL)[number], string>>;
 
-export const NO_CALL: Patch = Object.fromEntries(CALL.map((name) => [`call.${name}`, null]));
+export const NO_CALL: Patch = {
+  ...Object.fromEntries(CALL.map((name) => [`call.${name}`, null])),
+  "baseline.pick": null,
+  "comparison.pick": null,
+};
 
 const LABELS = [
   { name: "name", title: "Operator" },
@@ -38,8 +42,8 @@ const LABELS = [
 function select(side: SideName, bar: (Bar & { rank: number }) | null): void {
   const call = bar && !bar.merged ? { ...bar, side } : null;
   const named = CALL.map((name) => [`call.${name}`, call?.[name]] as const);
-  // The thumbnail has just made its own entry in the history.
   const other = side === "baseline" ? "comparison" : "baseline";
+  // The thumbnail has just made its own entry in the history.
   setParams({ ...Object.fromEntries(named), [`${other}.pick`]: null }, { replace: true });
 }
 
@@ -69,7 +73,7 @@ function Pair({ scope, call }: { scope: Patch; call: Call }) {
     <Panel
       title="Selected operator"
       hint={`On rank ${visible(call.rank ?? "")}, beside the one at the same place among its group's of this type.`}
-      actions={<button onClick={() => select(call.side as SideName, null)}>Close</button>}
+      actions={<button onClick={() => setParams(NO_CALL)}>Close</button>}
     >
       {operators ? (
         <Loaded answer={operators} hideNotes>
@@ -100,6 +104,7 @@ export function Thumbnails({ sides }: { sides: Sides }) {
     ) : (
       <Thumbnail
         title={title}
+        hint="Select an operator to see it on both sides. Each has its own time scale."
         prefix={`${side}.`}
         params={{ ...sides[side], group: id, op }}
         onSelect={(bar) => select(side, bar)}
@@ -107,7 +112,7 @@ export function Thumbnails({ sides }: { sides: Sides }) {
     );
   return (
     <>
-      <div class="columns compare-thumbnails">
+      <div class="columns">
         {drawn("baseline", "Baseline", pair?.baseline_group)}
         {drawn("comparison", "Comparison", pair?.group)}
       </div>

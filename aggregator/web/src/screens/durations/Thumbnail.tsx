@@ -26,6 +26,7 @@ import { showInTimeline, THUMBNAIL } from "./jumps";
 
 interface Props {
   title?: string;
+  hint?: string;
   /** The job and the filters. */
   params: Patch;
   /** Goes before its names in the address, for a screen that has two. */
@@ -33,6 +34,9 @@ interface Props {
   /** Told of each click on an operation, and with null of one beside them all. */
   onSelect?: (op: (Bar & { rank: number }) | null) => void;
 }
+
+const HINT =
+  "A rank that comes late has the short bar. Ctrl and the wheel zoom, Shift and the arrows pan, and a right click aligns.";
 
 const MOST_RANKS = 32;
 const MOST_TYPES = 12;
@@ -153,7 +157,7 @@ export function Thumbnail(props: Props) {
   return (
     <Panel
       title={title}
-      hint="A rank that comes late has the short bar. Ctrl and the wheel zoom, Shift and the arrows pan, and a right click aligns."
+      hint={props.hint ?? HINT}
       actions={
         <>
           <Checkbox label="Correct clocks" value={clocks !== "raw"} onChange={setClocks} />

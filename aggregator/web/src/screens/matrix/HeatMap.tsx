@@ -4,7 +4,7 @@ import { Chart } from "../../chart/Chart";
 import type { Plane } from "../../chart/Plane";
 import { useTheme } from "../../theme";
 import { CellTip } from "./CellFacts";
-import { boxOf, layoutOf, optionOf } from "./drawing";
+import { boxOf, cellAt, layoutOf, optionOf } from "./drawing";
 import { type Cell, neighbour, type Picture } from "./picture";
 import type { Shades } from "./shades";
 
@@ -31,12 +31,7 @@ function Drawn({ picture, shades, selected, room, ...props }: Props & { room: nu
     selected: selected && cells.indexOf(selected),
     boxOf: (at) => boxOf(cells[at]!, layout),
     neighbour: (at, right, down) => neighbour(cells, at, right, down),
-    itemAt: ([across, down]) => {
-      const x = Math.floor((across - layout.left) / layout.cell);
-      const y = Math.floor((down - layout.top) / layout.cell);
-      const at = cells.findIndex((cell) => cell.x === x && cell.y === y);
-      return at < 0 ? undefined : at;
-    },
+    itemAt: (pixel) => cellAt(cells, layout, pixel),
   };
   return (
     <div style={{ width: `${layout.width}px` }}>

@@ -2,6 +2,7 @@
 import type { CustomSeriesOption } from "echarts";
 
 import type { ChartOption } from "../../chart/Chart";
+import type { Pixel } from "../../chart/items";
 import { type Box, middleOf } from "../../chart/Plane";
 import { visible } from "../../format";
 import type { Theme } from "../../theme";
@@ -12,6 +13,7 @@ import { inkOn, type Shades } from "./shades";
 const MOST_SIDE = 640;
 const MOST_CELL = 112;
 const LEAST_FOR_GAPS = 10;
+const LEAST_REACH = 9;
 const LETTER = 6.6;
 const MOST_LABEL = 130;
 const AXIS_NAME = 26;
@@ -62,6 +64,18 @@ function hatching(spacing: number, dot: number): HTMLCanvasElement {
 
 export function boxOf({ x, y }: Cell, { cell, left, top }: Layout): Box {
   return { left: left + x * cell, top: top + y * cell, width: cell, height: cell };
+}
+
+/** The cell under a pixel. A lone small one is also hit from a little beside it. */
+export function cellAt(cells: readonly Cell[], layout: Layout, pixel: Pixel): number | undefined {
+  const x = (pixel[0] - layout.left) / layout.cell - 0.5;
+  const y = (pixel[1] - layout.top) / layout.cell - 0.5;
+  let [nearest, least] = [-1, Math.max(0.5, LEAST_REACH / layout.cell)];
+  cells.forEach((cell, at) => {
+    const distance = Math.max(Math.abs(cell.x - x), Math.abs(cell.y - y));
+    if (distance <= least) [nearest, least] = [at, distance];
+  });
+  return nearest < 0 ? undefined : nearest;
 }
 
 /** All cells as one bitmap, in the screen's own pixels. */

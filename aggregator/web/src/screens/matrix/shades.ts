@@ -23,7 +23,7 @@ const WIDEST_RATIO = 1000;
 
 const GRADIENT_STEPS = 63;
 
-/** Differences far below this share of the values stay pale, even if no others are there. */
+/** The largest change has the full colour only if it is this share of its cell, so noise is pale. */
 const NOTABLE_SHARE = 0.1;
 
 /** Kinds of link keep their colours from one job to the next. */
@@ -58,9 +58,14 @@ function spread(stops: readonly string[]): string[] {
   });
 }
 
-function unknownOn(theme: Theme): string {
-  return spread([theme.sunken, theme.muted])[Math.floor(GRADIENT_STEPS / 2)]!;
+function grey(theme: Theme, share: number): string {
+  return spread([theme.sunken, theme.muted])[Math.floor(GRADIENT_STEPS * share)]!;
 }
+
+const unknownOn = (theme: Theme) => grey(theme, 0.65);
+
+/** A cell that has not changed must still differ from an empty one. */
+const unchangedOn = (theme: Theme) => grey(theme, 0.2);
 
 function gradient(stops: string[], theme: Theme, low: number, high: number, isLog: boolean) {
   const colours = spread(stops);
@@ -94,10 +99,11 @@ function ofAmounts({ cells }: Picture, theme: Theme, min: number | null): Shades
 
 /** The warm end is the worse one: more time or size, or less bandwidth. */
 function ofDifferences({ cells, value }: Picture, theme: Theme): Shades {
-  const values = cells.map((cell) => (typeof cell.value === "number" ? cell.value : null));
-  const reach = Math.max(extent(cells.map(numberOf))[1], NOTABLE_SHARE * extent(values)[1]);
-  const stops = value === "bandwidth" ? [...theme.diverging].reverse() : theme.diverging;
-  return gradient(stops, theme, -reach, reach, false);
+  const [, most] = extent(cells.map(numberOf));
+  const moved = cells.find((cell) => Math.abs(cell.difference ?? 0) === most);
+  const reach = Math.max(most, NOTABLE_SHARE * Number(moved?.value ?? 0));
+  const stops = theme.diverging.map((stop, at) => (at === 2 ? unchangedOn(theme) : stop));
+  return gradient(value === "bandwidth" ? stops.reverse() : stops, theme, -reach, reach, false);
 }
 
 function ofKinds(kinds: string[], colours: string[], theme: Theme, kindOf: (cell: Cell) => number) {
@@ -124,7 +130,7 @@ function ofTransports({ cells }: Picture, theme: Theme): Shades {
 }
 
 function ofTransportChanges(theme: Theme): Shades {
-  const colours = [theme.diverging[2]!, theme.diverging[4]!];
+  const colours = [unchangedOn(theme), theme.diverging[4]!];
   return ofKinds(["The same", "Changed"], colours, theme, ({ value, baseline }) =>
     value === null || baseline?.value == null ? -1 : Number(value !== baseline.value),
   );
