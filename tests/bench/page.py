@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import dense_job
 from chromium import SETTLE, chromium
 from programs import aggregator, incidents, print_table, run
 
@@ -22,11 +23,15 @@ CLOSER_LOOKS = [
     "matrix?job=slow&step=15",
     "matrix?job=slow&pick=bottom1",
     "matrix?job=slow&src=0:63&dst=0:63",
+    "matrix?job=dense-modelled",
+    "matrix?job=dense-modelled&pick=middle",
+    "matrix?job=dense-measured",
     "durations?job=slow&step=15",
     "durations?job=slow&group=dp-5",
     "durations?job=slow&lanes=0:1024",
     "timeline?job=slow&rank=421&step=15",
     "compare?job=slow&baseline=healthy",
+    "compare?job=dense-measured&baseline=dense-modelled",
     "compare?job=slow&step=15&baseline=healthy&baseline-step=5&form=durations&rank=421",
 ]
 
@@ -75,6 +80,9 @@ def main() -> int:
             steps = options.steps if more else 20
             run("test/commwatch-simulator", *flags, "--job", job, "--steps", steps, *more.split())
             incidents(address, job)
+        for job, steps in ("dense-modelled", options.steps), ("dense-measured", 1):
+            path = dense_job.write(Path(folder, "events"), steps, job == "dense-measured")
+            run("bin/commwatch", "import", path, "--job", job, "--server", address)
         time.sleep(3)  # For the last rollups.
         http = re.findall(r"http on (\S+)", Path(folder, "aggregator.log").read_text())[0]
         rows = measure(http, options.rounds)

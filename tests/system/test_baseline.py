@@ -206,7 +206,9 @@ def test_two_forms_of_one_capture_do_not_differ(local, corpus):
 
 def test_operations_pair_by_their_place_among_their_like(load):
     def calls(name, first, lengths, *more):
-        ops = [op(0, first + n, 10 * n, 10 * n + took, group=name) for n, took in enumerate(lengths)]
+        ops = [
+            op(0, first + n, 10 * n, 10 * n + took, group=name) for n, took in enumerate(lengths)
+        ]
         return load([group([0], name, role="dp"), *ops, *more])
 
     before = calls("old", 0, [1, 2, 3], op(0, 9, 5, 6, "barrier", "old"))

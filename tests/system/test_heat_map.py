@@ -170,7 +170,9 @@ def test_operations_follow_their_types_and_the_filters(grouped):
 def test_a_baseline_adds_what_it_alone_has(load):
     before = load([group([0, 1], "a", role="dp"), group([2], "b")], [op(2, 0, 0, 1, group="b")])
     after = load([group([0, 1], "c", role="dp"), group([3], "d")], [op(3, 0, 0, 1, "barrier", "d")])
-    assert pick(after("choices", "--of", "group", "--baseline", before.name), "value", "detail") == [
+    assert pick(
+        after("choices", "--of", "group", "--baseline", before.name), "value", "detail"
+    ) == [
         ("c", "dp: ranks 0-1"),
         ("d", "rank 3; not in the baseline"),
         ("b", "rank 2; only in the baseline"),
