@@ -135,7 +135,7 @@ static void write_variant(const cw_terminal *terminal, const cw_variant *variant
 
 static void write_view(const cw_terminal *terminal, const cw_view *view)
 {
-    if (view->columns)
+    if (view->column_count)
         write_heading(terminal, "Columns");
     write_columns(terminal, view);
     for (const cw_variant *variant = view->variants; variant && variant->parameter; variant++) {

@@ -162,11 +162,15 @@ static cw_error *find_start(const cw_invocation *invocation, int64_t ranks, cw_a
     cw_error *error = start_with(kind ? kind : open_mpi, folder, ranks, words);
     if (error && !kind) {
         cw_error *first = error;
-        error = cw_error_wrap(start_with(mpich, folder, ranks, words), "%s; and", first->message);
+        cw_error *second = start_with(mpich, folder, ranks, words);
+        error = second ? cw_error_new(CW_FAILED, "bench run needs an MPI, but %s, and %s",
+                                      first->message, second->message)
+                       : NULL;
         cw_error_free(first);
+        cw_error_free(second);
     }
     free(folder);
-    return cw_error_wrap(error, "bench run needs Open MPI or MPICH");
+    return error;
 }
 
 /* Leaves 0 if a launcher has started the ranks. */

@@ -31,12 +31,12 @@ cw_exchange cw_exchange_of(const char *collective, const char *type, int64_t siz
                            MPI_Comm communicator, int group);
 
 /* False if the memory is refused. It must be closed either way. */
-bool cw_exchange_open(cw_exchange *exchange);
+bool cw_exchange_open(cw_exchange *x);
 
-void cw_exchange_fill(const cw_exchange *exchange);
-void cw_exchange_call(const cw_exchange *exchange);
+void cw_exchange_fill(const cw_exchange *x);
+void cw_exchange_call(const cw_exchange *x);
 
 /* After a fill and one call. */
-int64_t cw_exchange_count_wrong(const cw_exchange *exchange);
+int64_t cw_exchange_count_wrong(const cw_exchange *x);
 
-void cw_exchange_close(cw_exchange *exchange);
+void cw_exchange_close(cw_exchange *x);

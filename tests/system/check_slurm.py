@@ -4,7 +4,7 @@ from harness import ROOT, TEST
 from packages import build_deb, jobs_on_a_host
 from planted import pick
 
-SCENARIO = """
+CONFIGURE = """
 tar -C slurm -c usr | tar -C / -x --keep-directory-symlink
 for name in slurm{ctld,d,stepd}; do ln -s $name-wlm /usr/sbin/$name; done
 mkdir -p /etc/slurm /var/spool/slurm{d,ctld}
@@ -24,6 +24,9 @@ PartitionName=all Nodes=node1 Default=YES
 END
 # This plugin touches no cgroup unless it is asked to.
 echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
+"""
+
+SCENARIO = """
 slurmctld -D &
 slurmd -D &
 trap 'tail -n 30 slurm-*.out' EXIT
@@ -59,11 +62,55 @@ END
 sinfo -h -R | grep "commwatch incident 1"
 """
 
+# Four nodes on one host, with a stand-in for nccl-tests that is slow on node3.
+ACCEPTANCE = """
+sed -i '/^NodeName/,$d' /etc/slurm/slurm.conf
+cat >>/etc/slurm/slurm.conf <<END
+SlurmdSpoolDir=/var/spool/slurmd/%n
+SlurmdPidFile=/run/slurmd-%n.pid
+NodeName=node[1-4] NodeHostname=node1 NodeAddr=127.0.0.1 Port=[7001-7004] CPUs=2
+PartitionName=all Nodes=node[1-4] Default=YES
+END
+slurmctld -D &
+for node in node{1..4}; do slurmd -D -N $node & done
+trap 'tail -n 30 slurm-*.out' EXIT
+wait_until "sinfo -h -t idle -o %D | grep -qx 4"
+
+mkdir build
+ln -s /tmp/stand-in build/all_reduce_perf
+export UCX_TLS=self,sm STAND_IN_SLOW=node3 COMMWATCH_SERVER=127.0.0.1:7460
+export STAND_IN_FAULT='STAND_IN_HOSTS=$(scontrol show hostnames $SLURM_STEP_NODELIST | paste -sd,)'
+accept() {
+    local name=$1
+    shift
+    commwatch bench plan --output "$name.sh" "$@"
+    as_nobody sbatch --wait "$name.sh" "$name"
+    commwatch bench import "$name" --system "$name"
+}
+
+accept pairs --nodes 4 --ranks-per-node 2 --programs build --pairs
+commwatch bench compare pairs --tolerance 10 2>verdict && exit 1
+grep "failing hosts: node3$" verdict
+
+only=(--collectives all_reduce --types half)
+accept unit --hosts 'node[1-2]' --ranks-per-node 2 --programs build "${only[@]}"
+[[ $(commwatch bench coverage unit --format csv | grep -c ,met,) == 8 ]]
+
+accept host --nodes 2 --ranks-per-node 2 --suite commwatch "${only[@]}" --sizes 4K
+[[ $(commwatch bench coverage host --memory host --format csv | grep -c ,met,) == 2 ]]
+grep -q "mpi=MPICH" host/*-0x1.log
+"""
+
+
+def test_plans_run_under_sbatch_and_srun(tmp_path):
+    files = {"slurm": ROOT / ".venv/slurm", "stand-in": ROOT / "tests/system/stand_in_perf.sh"}
+    assert jobs_on_a_host(build_deb(tmp_path), tmp_path, CONFIGURE + ACCEPTANCE, **files) == []
+
 
 def test_the_examples_are_watched_under_slurms_own_names(tmp_path, torch_python):
     files = {"slurm": ROOT / ".venv/slurm", "torch": torch_python.parents[1]}
     jobs = jobs_on_a_host(
-        build_deb(tmp_path), tmp_path, SCENARIO, train=TEST / "train-mpich", **files
+        build_deb(tmp_path), tmp_path, CONFIGURE + SCENARIO, train=TEST / "train-mpich", **files
     )
     assert sorted(pick(jobs, "job", "state", "ranks")) == [
         ("llama-4", "finished", 1),

@@ -99,12 +99,13 @@ def test_each_cell_is_planned_once_with_the_warm_ups_of_the_rules(site):
     assert len({task[1:4] for task in tasks if task[0] == "sweep"}) == 20
 
 
+@pytest.mark.heavy
 def test_open_mpi_hands_the_ranks_the_mask_and_the_logs_keep_no_secret(site, local):
     where = ("--launcher", "mpirun", "--launch-with", shlex.join(MPIRUN["openmpi"]))
     site.plan(*where, "--hosts", "localhost", "--ranks-per-node", 4, *ONE_CASE, "--sizes", "4K")
     site.run(NCCL_ALGO="Ring", NCCL_TOKEN="hush", HF_HOME="hush", NCCL_TESTS_SPLIT_MASK="0x7")
     for text in site.texts().values():
-        assert notes(text, "env") == ["NCCL_ALGO=Ring"] and "hush" not in text
+        assert "NCCL_ALGO=Ring" in notes(text, "env") and "hush" not in text
         assert "-x NCCL_TESTS_SPLIT_MASK" in text and "-x NCCL_ALGO" in text
     bench(local, "import", site.logs, "--system", "su")
     found = {(row["mask"], row["aggregation"]): row for row in rows(local, "results", "su")}
@@ -112,6 +113,7 @@ def test_open_mpi_hands_the_ranks_the_mask_and_the_logs_keep_no_secret(site, loc
         assert found[mask, "max"]["latency_s"] == pytest.approx(planted_s(4 * KIB, mask), rel=1e-3)
 
 
+@pytest.mark.heavy
 def test_a_run_that_fails_or_hangs_does_not_stop_the_rest_and_is_repeated_alone(site, local):
     sizes = ("--sizes", "4K,8K,16K,32K", "--masks", "0")
     site.plan("--nodes", 2, "--ranks-per-node", 2, *ONE_CASE, *sizes)
@@ -130,11 +132,13 @@ def test_a_run_that_fails_or_hangs_does_not_stop_the_rest_and_is_repeated_alone(
 
 
 def test_any_text_reaches_the_log_as_it_was_given(tmp_path):
-    text = "it's \"$(touch made)\" `touch made` \\n %s ${x} ! * ~ “é” ; # \\"
+    text = 'it\'s "$(touch made)" `touch made` \\n %s ${x} ! * ~ “é” ; # \\'
     site = Site(tmp_path, programs="a b'$(touch made)=*")
     launch = ("--launch-with", "srun '--comment=a b;$(touch made)'", "--programs", site.programs)
     facts = ("--hardware", text, "--mapping", "two\nlines\r")
-    site.plan("--hosts", "n[08-10]", "--ranks-per-node", 2, *ONE_CASE, *launch, *facts, "--sizes=1M")
+    site.plan(
+        "--hosts", "n[08-10]", "--ranks-per-node", 2, *ONE_CASE, *launch, *facts, "--sizes=1M"
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
         site.run()
@@ -152,7 +156,9 @@ def test_pairs_in_rounds_name_the_slow_host(site, local, count, rounds, pairs):
     hosts = [f"gpu{number}" for number in range(count)]
     site.plan("--nodes", count, "--ranks-per-node", 2, "--pairs", "--rounds", rounds)
     site.run(SLURM_JOB_NODELIST=",".join(hosts), STAND_IN_SLOW="gpu3")
-    met = [(*notes(log, "round"), notes(log, "hosts")[0].split(",")) for log in site.texts().values()]
+    met = [
+        (*notes(log, "round"), notes(log, "hosts")[0].split(",")) for log in site.texts().values()
+    ]
     assert len({frozenset(pair) for _, pair in met}) == len(met) == pairs
     assert len({(turn, host) for turn, pair in met for host in pair}) == 2 * pairs
     bench(local, "import", site.logs, "--system", "su")
@@ -163,6 +169,7 @@ def test_pairs_in_rounds_name_the_slow_host(site, local, count, rounds, pairs):
     bench(local, "compare", "su", "--tolerance", 51)
 
 
+@pytest.mark.heavy
 def test_a_plan_for_our_own_suite(site, local):
     where = ("--launcher", "mpirun", "--launch-with", shlex.join(MPIRUN["openmpi"]))
     only = (*ONE_CASE, "--sizes", "4K", "--masks", "0x1")

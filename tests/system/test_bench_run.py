@@ -42,7 +42,9 @@ def test_four_ranks_with_both_masks_through_import_coverage_compare_and_report(l
         ("commwatch", 4, 1, "ok")
     }
 
-    results = {(r["collective"], r["dtype"], r["mask"]): r for r in rows(local, "results", "laptop")}
+    results = {
+        (r["collective"], r["dtype"], r["mask"]): r for r in rows(local, "results", "laptop")
+    }
     cases = [(collective, dtype) for collective in CASES for dtype in CASES[collective]]
     assert set(results) == {(*case, mask) for case in cases for mask in ("0x0", "0x1")}
     for (collective, _, mask), result in results.items():
@@ -68,7 +70,6 @@ def test_four_ranks_with_both_masks_through_import_coverage_compare_and_report(l
         )
         assert row["speedup"] == pytest.approx(single / split)
         assert row["change_percent"] == pytest.approx(100 * (split - single) / single)
-
 
 
 def test_a_planted_wrong_bit_is_caught_in_every_collective_and_type(local, tmp_path):

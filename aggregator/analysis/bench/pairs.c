@@ -272,8 +272,8 @@ static void judge_host_that_failed(cw_bench_host *host, const cw_bench_pairing *
         host->evidence = cw_phrase_of("its only pair fails, with %s; it needs another partner",
                                       hosts[*CW_AT(&host->failed_with, size_t, 0)].name);
     } else if (!proven) {
-        host->evidence =
-            cw_phrase_of("all %zu pairs fail, but no partner does clearly better without it", failures);
+        host->evidence = cw_phrase_of(
+            "all %zu pairs fail, but no partner does clearly better without it", failures);
     } else {
         host->verdict = CW_BENCH_FAIL;
         host->evidence = cw_phrase_of("all %zu pairs fail, also with %s, which passes with others",
@@ -288,7 +288,7 @@ static void pass_survivors(cw_bench_pairing *pairing)
     CW_EACH (const cw_bench_pair, pair, &pairing->pairs)
         has_breakdown |= !cw_bench_run_is_sound(pair->run);
     CW_EACH (cw_bench_pair, pair, &pairing->pairs) {
-        if (has_breakdown && pair->verdict == CW_BENCH_UNDECIDED)
+        if (has_breakdown && pair->verdict == CW_BENCH_UNDECIDED && pair->run->rows.count)
             pair->verdict = CW_BENCH_PASS;
     }
 }

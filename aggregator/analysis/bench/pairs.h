@@ -3,7 +3,8 @@
  * A pair fails if a run of it failed or was too slow. That blames one of its hosts or the link
  * between them, so other pairs must tell which. A host is proven if it has passed with someone and
  * has never failed with another that has. A host fails if it passed with nobody, failed with two
- * partners or more, and one of those is proven and did clearly better without it. All else that touches a failure is undecided. */
+ * partners or more, and one of those is proven and did clearly better without it. All else that
+ * touches a failure is undecided. */
 #pragma once
 
 #include "aggregator/analysis/bench/differences.h"

@@ -10,7 +10,7 @@ enum {
 typedef struct {
     int hosts, rounds;
     int loss_percent[MOST_HOSTS]; /* 0 for a healthy host. */
-    bool breaks; /* A bad host's runs, instead of being slow. */
+    bool breaks;                  /* A bad host's runs, instead of being slow. */
 } cluster;
 
 /* A pair goes at the pace of its slower host, and 4% is left to chance. */
@@ -86,7 +86,8 @@ TEST(no_healthy_host_is_named_however_few_the_rounds)
                            .rounds = 1 + trial % 4,
                            .breaks = trial % 3 == 0};
         for (uint64_t left = random_below(&seed, planted.hosts); left > 0; left--)
-            planted.loss_percent[random_below(&seed, planted.hosts)] = 1 + (int)random_below(&seed, 40);
+            planted.loss_percent[random_below(&seed, planted.hosts)] =
+                1 + (int)random_below(&seed, 40);
         named += count_named(&planted, &seed);
     }
     assert_true(named > 0);
