@@ -237,8 +237,9 @@ static int run_suite(const cw_invocation *invocation)
     if (!error)
         error = find_start(invocation, ranks, &words);
     if (!error) {
-        CW_EACH (char *, flag, &flags)
-            add_word(&words, *flag);
+        for (size_t i = 0; i + 1 < flags.count; i++)
+            add_word(&words, *CW_AT(&flags, char *, i));
+        add_word(&words, NULL);
         char **command = words.items;
         execvp(*command, command);
         error = cw_error_errno(errno, "cannot run %s", *command);
