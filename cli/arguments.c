@@ -305,6 +305,15 @@ static cw_output_format format_of(const cw_invocation *invocation)
                : (cw_output_format)cw_choice(invocation, "format");
 }
 
+static bool implies_markdown(const cw_invocation *invocation)
+{
+    const cw_view *view = invocation->command->view;
+    const char *file = cw_setting(invocation, "output");
+    const char *ending = file ? strrchr(file, '.') : NULL;
+    return view && view->layout == CW_LAYOUT_DOCUMENT && !cw_setting(invocation, "format") &&
+           ending && (strcmp(ending, ".md") == 0 || strcmp(ending, ".markdown") == 0);
+}
+
 /* Asks the view for the rows that the format is drawn from. */
 static void ask_for_format(cw_invocation *invocation)
 {
@@ -312,6 +321,8 @@ static void ask_for_format(cw_invocation *invocation)
     cw_output_format format = format_of(invocation);
     if (format == CW_FORMAT_CHROME)
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "chrome"};
+    else if (implies_markdown(invocation))
+        *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"format", "markdown"};
     else if (format == CW_FORMAT_RAPIDSMPF)
         *CW_PUSH(&invocation->query, cw_argument) = (cw_argument){"memory", ""};
     else if (format == CW_FORMAT_TABLE && view && view->layout == CW_LAYOUT_COUNTERS &&
@@ -408,6 +419,8 @@ cw_output_options cw_output_options_of(const cw_invocation *invocation, cw_layou
         .heat_value = (cw_heat_value)cw_choice(invocation, "value"),
         .wide = cw_setting(invocation, "wide") != NULL,
     };
+    if (layout == CW_LAYOUT_DOCUMENT) /* Its --format is the server's business. */
+        options.format = CW_FORMAT_TABLE;
     read_zoom(cw_setting(invocation, "zoom"), &options.zoom_from_ms, &options.zoom_to_ms);
     return options;
 }

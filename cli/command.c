@@ -85,6 +85,13 @@ static const cw_flag incidents_flags[] = {
     {0},
 };
 
+static const cw_flag document_flags[] = {
+    {"format", "html|markdown", "of the document; by default html, or markdown for a FILE.md", NULL,
+     CW_FLAG_QUERY},
+    OUTPUT_FLAG,
+    {0},
+};
+
 static const cw_flag report_flags[] = {CW_EXIT_CODE_FLAG, {0}};
 static const cw_flag subject_flags[] = {OUTPUT_FLAG, {0}};
 
@@ -137,6 +144,8 @@ static const cw_flag *client_flags_of(const cw_view *view)
         return board_flags;
     case CW_LAYOUT_INCIDENTS:
         return incidents_flags;
+    case CW_LAYOUT_DOCUMENT:
+        return document_flags;
     case CW_LAYOUT_REPORT:
         return view->needs_job ? report_flags : subject_flags;
     default:

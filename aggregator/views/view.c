@@ -39,6 +39,8 @@ extern const cw_view cw_bench_systems_view;
 extern const cw_view cw_bench_runs_view;
 extern const cw_view cw_bench_results_view;
 extern const cw_view cw_bench_coverage_view;
+extern const cw_view cw_bench_project_view;
+extern const cw_view cw_bench_report_view;
 extern const cw_view cw_bench_compare_view;
 
 const cw_view *const cw_views[] = {
@@ -77,6 +79,8 @@ const cw_view *const cw_views[] = {
     &cw_bench_results_view,
     &cw_bench_coverage_view,
     &cw_bench_compare_view,
+    &cw_bench_project_view,
+    &cw_bench_report_view,
     NULL,
 };
 /* clang-format on */

@@ -28,6 +28,7 @@ typedef enum {
     CW_LAYOUT_INCIDENTS, /* Has the columns of the view `incidents`, */
     CW_LAYOUT_BOARD,     /* and of `top`. */
     CW_LAYOUT_COUNTERS,  /* Has the parameters report and memory of the view `counters`. */
+    CW_LAYOUT_DOCUMENT,  /* Has the column line, and the parameter format: the text of a file. */
 } cw_layout;
 
 struct cw_request;

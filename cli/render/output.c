@@ -32,6 +32,7 @@ static const cw_renderer *renderer_for(const cw_output_options *options)
         [CW_LAYOUT_FINDINGS] = &cw_findings_renderer,
         [CW_LAYOUT_INCIDENTS] = &cw_incidents_renderer,
         [CW_LAYOUT_BOARD] = &cw_board_renderer,
+        [CW_LAYOUT_DOCUMENT] = &cw_document_renderer,
         [CW_LAYOUT_COUNTERS] = &cw_counters_renderer,
     };
     if (options->format == CW_FORMAT_TABLE)

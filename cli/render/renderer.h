@@ -19,7 +19,7 @@ typedef struct {
 } cw_renderer;
 
 extern const cw_renderer cw_table_renderer, cw_matrix_renderer, cw_report_renderer;
-extern const cw_renderer cw_json_renderer, cw_csv_renderer;
+extern const cw_renderer cw_json_renderer, cw_csv_renderer, cw_document_renderer;
 extern const cw_renderer cw_timeline_renderer, cw_comparison_renderer, cw_findings_renderer;
 extern const cw_renderer cw_incidents_renderer, cw_board_renderer;
 extern const cw_renderer cw_counters_renderer, cw_rapidsmpf_renderer;

@@ -100,7 +100,8 @@ static bool solve(const cw_array *equations, int used, double *coefficients)
 }
 
 /* With three terms, trying every subset is the simplest exact way to keep them non-negative. In a
- * tie the earlier wins, so that a latency seen at one scale only is taken to grow with the steps. */
+ * tie the earlier wins, so that a latency seen at one scale only is taken to grow with the steps.
+ */
 static void solve_best(const cw_array *equations, int allowed, double *best)
 {
     static const int subsets[] = {

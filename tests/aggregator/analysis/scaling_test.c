@@ -164,7 +164,10 @@ TEST(the_back_test_has_not_seen_the_largest_scale)
 TEST(repeats_count_by_their_median_and_sizes_between_are_interpolated)
 {
     cw_timing given[] = {
-        {{1, 8}, 400, 8}, {{1, 8}, 100, 50}, {{1, 8}, 100, 2}, {{1, 8}, 100, 1},
+        {{1, 8}, 400, 8},
+        {{1, 8}, 100, 50},
+        {{1, 8}, 100, 2},
+        {{1, 8}, 100, 1},
     };
     cw_array timings = {.items = given, .count = CW_COUNT(given)};
     cw_timings_merge(&timings);
