@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/views/advice/acceptance.h"
 #include "aggregator/views/counters/findings.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/links/references.h"
@@ -12,8 +13,9 @@
 
 static const cw_column columns[] = {
     {"rule", CW_VALUE_TEXT, "",
-     "bandwidth, byte_alignment, retransmission, relay_and_retry, small_packets or "
-     "bandwidth_contention; from RapidsMPF's counters spilling, reservation_timeouts, overbooking, "
+     "bandwidth, byte_alignment, retransmission, relay_and_retry, small_packets, "
+     "bandwidth_contention or below_acceptance; from RapidsMPF's counters spilling, "
+     "reservation_timeouts, overbooking, "
      "host_receives, uneven_shuffle_receives or uneven_shuffle_sends"},
     {"class", CW_VALUE_TEXT, "", "the links that it is about: sdma inside a node, rdma between"},
     {"status", CW_VALUE_TEXT, "", "found, clear, no_data, or info for a description"},
@@ -227,6 +229,8 @@ static cw_error *list_advice(cw_request *request)
                                      gather_band, &g);
     if (!error)
         error = write_rows(request, &g.facts);
+    if (!error)
+        error = cw_advise_on_acceptance(request, &g.facts, write_advice);
     if (!error && g.facts.is_partial)
         error = cw_request_note(request, "%s",
                                 cw_scan_caveat(&g.scan, "all rules but 'bandwidth'").text);
@@ -242,7 +246,7 @@ const cw_view cw_advice_view = {
     .example = "commwatch advice llama --step 7 --reference hccs=28,rdma=25",
     .layout = CW_LAYOUT_FINDINGS,
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &cw_reference_parameter),
+    CW_PARAMETERS(CW_FILTERS, &cw_reference_parameter, &cw_reference_system_parameter),
     CW_COLUMNS(columns),
     .run = list_advice,
 };
