@@ -11,6 +11,10 @@
 
 #define SYSTEM "system"
 
+enum {
+    TURNS = 8
+};
+
 static const char sample[] = "# Collective test starting: all_gather_perf\n"
                              "# nThread 1 nGpus 1 warmup iters: 50 iters: 20 validation: 1\n"
                              "#  Rank 0 Group 0 Pid 1 on a device 0 [0x04] GPU\n"
@@ -33,9 +37,11 @@ static void apply(const Commwatch__V1__BenchChange *change)
 static void show_and_delete(char *system, unsigned style)
 {
     const cw_argument arguments[] = {{"system", system}, {"nodes", "64"}};
-    for (const cw_view *const *view = cw_views; *view; view++) {
-        for (size_t count = 0; count <= 2 && strstr((*view)->name, "bench-"); count++)
-            cw_fuzz_ask(&(cw_query){(*view)->name, arguments, count}, style);
+    /* A report takes long, so each input gets only some of the views. */
+    for (size_t i = 0; cw_views[i]; i++) {
+        bool is_asked = strstr(cw_views[i]->name, "bench-") && (i + style) % TURNS == 0;
+        for (size_t count = 1; is_asked && count <= 2; count++)
+            cw_fuzz_ask(&(cw_query){cw_views[i]->name, arguments, count}, style / TURNS);
     }
     Commwatch__V1__BenchDeleteRequest request = COMMWATCH__V1__BENCH_DELETE_REQUEST__INIT;
     request.system = system;

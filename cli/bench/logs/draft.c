@@ -10,7 +10,7 @@
 
 enum {
     MOST_ITEMS = 200000,
-    MOST_RANKS = 1 << 22,
+    MOST_RANKS = 1 << 20,
     MOST_FACTS = 512,
     MOST_WARNINGS = 10,
 };
@@ -62,6 +62,8 @@ static void conclude_status(cw_run_draft *draft)
     if (!draft->verdict)
         cw_draft_fail(draft, has_wrong_values(run) ? "it gave wrong values, and did not end"
                                                    : "it did not end");
+    if (!run->rows.count && !run->skips.count)
+        cw_draft_fail(draft, "it has no row that can be read");
     if (run->failure)
         run->status = CW_BENCH_INCOMPLETE;
     else if (run->status != CW_BENCH_AVG_ONLY)

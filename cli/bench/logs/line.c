@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+/* In a log that was copied from a web page. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
     TAG_SIZE = sizeof "<stdout>:" - 1,
     STAMP_SIZE = sizeof "Thu Jan  1 00:00:00 1970" - 1,
@@ -50,6 +53,9 @@ void cw_line_set(cw_line *line, cw_bytes bytes)
             at += TAG_SIZE;
         } else if (*at == '\033' && end - at > 1 && at[1] == '[') {
             at = end_of_escape(at, end);
+        } else if (end - at > 1 && memcmp(at, NO_BREAK_SPACE, 2) == 0) {
+            *CW_PUSH(text, char) = ' ';
+            at += 2;
         } else {
             *CW_PUSH(text, char) = (char)((unsigned char)*at < ' ' ? ' ' : *at);
             at++;

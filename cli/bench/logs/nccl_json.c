@@ -9,7 +9,7 @@
 #include "cli/bench/logs/reader.h"
 
 enum {
-    MOST_RANKS_IN_A_PROCESS = 1024
+    MOST_RANKS_IN_A_PROCESS = 256
 };
 
 typedef struct {
@@ -64,8 +64,8 @@ static void take_args(cw_run_draft *draft, const cw_json *args)
 static void take_device(json_reader *self, const cw_json *device)
 {
     cw_run_draft *draft = &self->draft;
-    int64_t each = cw_max(self->threads, 1) * cw_max(self->gpus, 1);
-    draft->ranks_per_process = each = cw_min(each, MOST_RANKS_IN_A_PROCESS);
+    int64_t each = cw_min(self->threads * self->gpus, MOST_RANKS_IN_A_PROCESS);
+    draft->ranks_per_process = each;
     for (int64_t i = 0; i < each; i++) {
         cw_rank_place place = {self->processes * each + i,
                                cw_whole_value(text_of(device, "group"))};
@@ -82,9 +82,9 @@ static void take_setting(json_reader *self, const char *key, const cw_json *valu
     if (strcmp(key, "devices") == 0 && value->type == CW_JSON_OBJECT)
         take_device(self, value);
     else if (strcmp(key, "nthreads") == 0)
-        self->threads = cw_min(number, MOST_RANKS_IN_A_PROCESS);
+        self->threads = cw_min(cw_max(number, 1), MOST_RANKS_IN_A_PROCESS);
     else if (strcmp(key, "ngpus") == 0)
-        self->gpus = cw_min(number, MOST_RANKS_IN_A_PROCESS);
+        self->gpus = cw_min(cw_max(number, 1), MOST_RANKS_IN_A_PROCESS);
     else if (strcmp(key, "warmup_iters") == 0)
         run->warmups = number;
     else if (strcmp(key, "iterations") == 0)

@@ -122,8 +122,6 @@ static void read_part(text_reader *self, cw_run_part part)
             return;
         if (self->table.filled)
             cw_log_reading_warn(self->reading, "a row is damaged, and left out");
-        if (self->reached < CW_PART_TABLE)
-            cw_draft_fail(&self->draft, "it has no table");
     }
     reach(self, part);
     /* A number or a name at the very end of the file may be cut. */
