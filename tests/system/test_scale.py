@@ -1,6 +1,7 @@
 """A job of 1,024 ranks and 1,000 steps, over gRPC into a real aggregator."""
 
 import pytest
+from harness import wait_for
 from simulated import WHOLE_JOB_VIEWS, ask, counter, peak_rss, simulate, wait_until_analysed
 
 SLOW = 777
@@ -14,7 +15,7 @@ def ingest(cluster, steps):
     where = ("--server", aggregator.address, "--job", "big", "--interval-ms", 1000)
     truth = simulate(cluster.folder, *JOB, "--steps", steps, *where)
     wait_until_analysed(aggregator.client, limit_s=900)
-    assert aggregator.client.job("big")["ops"] == truth["ops"]
+    wait_for(lambda: aggregator.client.job("big")["ops"] == truth["ops"], "every operation", 900)
     return aggregator, truth
 
 
