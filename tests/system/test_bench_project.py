@@ -94,7 +94,7 @@ def test_failed_runs_host_memory_means_and_one_congested_scale_change_nothing(pl
     assert "host-memory times" in on_hosts.stderr
 
 
-def test_a_forced_ring_is_projected_as_a_ring(plant):
+def test_all_reduce_is_projected_as_a_ring_only_if_the_log_or_the_user_says_so(plant):
     def ring(_, size, nodes, per_node=4, mask=0):
         ranks = nodes * per_node // (mask + 1)
         return 2 * (ranks - 1) * (9e-6 + size / ranks / 25e9)
@@ -103,6 +103,12 @@ def test_a_forced_ring_is_projected_as_a_ring(plant):
     system = plant(*(run("all_reduce", n, seconds=ring, facts=forced) for n in (2, 4, 8)))
     for row in system("project", "--nodes", 256):
         assert row["latency_s"] == approx(ring("", row["size_bytes"], 256), rel=0.01)
+
+    unsaid = plant(*(run("all_reduce", n, seconds=ring) for n in (2, 4, 8)))
+    assert unsaid("project", "--nodes", 256, "--ring") == system("project", "--nodes", 256)
+    assert "grows like a ring" in unsaid.run("project", "--nodes", 256).stderr
+    for row in unsaid("project", "--nodes", 256):
+        assert row["method"].startswith("tree") and row["high_s"] > ring("", row["size_bytes"], 256)
 
 
 def test_an_unknown_aggregation_is_not_called_a_worst_case(plant):

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from harness import Cluster, commwatch
+from harness import Cluster
 from planted_systems import GIB, KIB, MIB, System, run, truth, whole_matrix
 from pytest import approx
 
@@ -117,8 +117,11 @@ def test_what_is_missing_is_marked_and_its_command_supplies_it(plant):
         if name.startswith("The ") and row[1].startswith("missing")
     ]
     assert len(rows) >= 12
-    for *_, command in rows:
-        commwatch(*shlex.split(command)[1:], *system.client.where)
+    commands = [shlex.split(command) for *_, command in rows]
+    assert {tuple(words[:4]) for words in commands} == {
+        ("commwatch", "bench", "describe", system.name)
+    }
+    system.run("describe", *(words[4] for words in commands))
     made = system.run("report", "--project", 64)
     assert Page(made.stdout).row_of("Summary", "Configuration") == ["complete"]
     assert "missing" not in made.stderr
@@ -141,6 +144,8 @@ def test_failed_runs_and_other_scales_give_no_figure_and_no_speedup(plant):
     assert page.row_of("Summary", "Runs") == ["3, of which 1 failed"]
     assert "too little data" in page.row_of("Summary", "Projection")[0]
     assert "--aggregation" in page.row_of("The measured system", "Timing aggregation")[1]
+    system.import_paths(system.folder / "run.log", "--aggregation", "max")
+    assert report(system).row_of("The measured system", "Timing aggregation")[0] == "max"
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(plant):

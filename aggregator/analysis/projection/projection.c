@@ -78,7 +78,9 @@ static cw_phrase refusal_of(const attempt *a)
 static attempt begin_attempt(const cw_series *series, const cw_projection_target *target)
 {
     cw_reach reach = cw_series_reach(series, target->nodes, target->nodes * target->ranks_per_node);
-    attempt a = {target, {series, reach, .least_nodes = CW_NULL, .backtest_error = NAN}};
+    bool is_ring = series->pattern == CW_PATTERN_TREE && target->reduces_in_ring;
+    cw_cost_pattern pattern = is_ring ? CW_PATTERN_TWO_RINGS : series->pattern;
+    attempt a = {target, {series, pattern, reach, .least_nodes = CW_NULL, .backtest_error = NAN}};
     sort_timings(&a);
     a.projected.refusal = refusal_of(&a);
     return a;
@@ -167,11 +169,29 @@ static void bound_by_node(const attempt *a, cw_projected_size *size)
     }
 }
 
+/* A log seldom says which algorithm all_reduce had, and a ring ends far above a tree. The data do
+ * not choose the model, but where a ring back-tests clearly better the range must allow for one. */
+static void allow_for_ring(attempt *a)
+{
+    cw_projected_case *p = &a->projected;
+    cw_scaling ring;
+    cw_scaling_fit(&ring, CW_PATTERN_TWO_RINGS, &a->across);
+    p->grows_like_ring = p->backtest_error > 0.05 && 2 * ring.backtest_error < p->backtest_error;
+    CW_EACH (cw_projected_size, size, &p->sizes) {
+        if (!p->grows_like_ring || size->basis == CW_SIZE_MEASURED)
+            continue;
+        cw_estimate other =
+            cw_scaling_estimate(&ring, p->reach, (double)size->size_bytes, speedup_of(a));
+        size->estimate.high_s = fmax(size->estimate.high_s, other.high_s);
+    }
+    cw_scaling_free(&ring);
+}
+
 static void estimate_across(attempt *a)
 {
     cw_projected_case *p = &a->projected;
     cw_scaling scaling;
-    cw_scaling_fit(&scaling, p->series->pattern, &a->across);
+    cw_scaling_fit(&scaling, p->pattern, &a->across);
     p->cost = scaling.cost;
     p->backtest_error = scaling.backtest_error;
     CW_EACH (cw_projected_size, size, &p->sizes) {
@@ -183,6 +203,8 @@ static void estimate_across(attempt *a)
             bound_by_node(a, size);
     }
     cw_scaling_free(&scaling);
+    if (p->pattern == CW_PATTERN_TREE && p->scale_count > 2)
+        allow_for_ring(a);
 }
 
 /* With other links, the truth lies between the measured time and a bandwidth-bound one. */
@@ -293,14 +315,13 @@ cw_phrase cw_projected_case_name(const cw_projected_case *projected)
     const cw_series *series = projected->series;
     cw_bench_mask_text text;
     const char *mask = cw_bench_mask_name(series->mask, text);
-    return cw_phrase_of("%s%s%s%s%s", series->collective, series->dtype ? " " : "",
-                        series->dtype ? series->dtype : "", mask ? ", mask " : "",
-                        mask ? mask : "");
+    return cw_phrase_of("%s%s%s, mask %s", series->collective, series->dtype ? " " : "",
+                        series->dtype ? series->dtype : "", mask ? mask : "unknown");
 }
 
 cw_phrase cw_projection_method(const cw_projected_case *projected, cw_size_basis basis)
 {
-    const char *model = cw_cost_pattern_name(projected->series->pattern);
+    const char *model = cw_cost_pattern_name(projected->pattern);
     if (basis == CW_SIZE_MEASURED)
         return cw_phrase_of("measured");
     if (basis == CW_SIZE_NODE_BOUND || projected->reach.nodes == 1)

@@ -16,6 +16,7 @@ typedef struct {
     /* The target's bandwidth over the measured system's: out of a node, and inside one. */
     double link_speedup, node_link_speedup;
     cw_bench_memory memory;
+    bool reduces_in_ring; /* all_reduce runs as a ring, whatever the logs suggest. */
 } cw_projection_target;
 
 typedef enum {
@@ -32,13 +33,15 @@ typedef struct {
 } cw_projected_size;
 
 typedef struct {
-    const cw_series *series;         /* Of those that have this case, the one that serves best. */
+    const cw_series *series; /* Of those that have this case, the one that serves best. */
+    cw_cost_pattern pattern;
     cw_reach reach;                  /* Of a communicator on the target. */
     cw_phrase refusal;               /* Why there are no sizes, and what to run; or "". */
     cw_cost cost;                    /* Zero if no model was fitted. */
     int64_t least_nodes, most_nodes; /* Of the communicators that it rests on. */
     size_t scale_count;
     double backtest_error;
+    bool grows_like_ring;  /* Though it is modelled as a tree. Its ranges take in a ring. */
     bool knows_node_links; /* A run on one node shows what the links inside it allow. */
     cw_array runs;         /* const cw_bench_run *: those of the series that it rests on. */
     cw_array sizes;        /* cw_projected_size, smallest first. */

@@ -5,10 +5,11 @@
 #include "aggregator/views/bench/system.h"
 
 extern const cw_parameter cw_target_ranks_parameter, cw_link_speed_parameter,
-    cw_node_link_speed_parameter;
+    cw_node_link_speed_parameter, cw_ring_parameter;
 
 #define CW_TARGET_PARAMETERS                                                                       \
-    &cw_target_ranks_parameter, &cw_link_speed_parameter, &cw_node_link_speed_parameter
+    &cw_target_ranks_parameter, &cw_link_speed_parameter, &cw_node_link_speed_parameter,           \
+        &cw_ring_parameter
 
 /* Projects to the number of nodes in the argument `nodes_name`, with those parameters and `memory`.
  * It is an error if no case can be projected. The projection must be freed even then. */

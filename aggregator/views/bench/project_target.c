@@ -16,6 +16,7 @@ const cw_parameter cw_link_speed_parameter = {
     "a node's bandwidth to the network, measured and projected, as in 800:1600 or 2x"};
 const cw_parameter cw_node_link_speed_parameter = {"node-link-speed", "OLD:NEW",
                                                    "the same for the links inside a node"};
+const cw_parameter cw_ring_parameter = {"ring", NULL, "model all_reduce as a ring, not as a tree"};
 
 /* A bare number is refused: 400 may be meant as Gb/s. */
 static cw_error *read_speedup(const cw_query *query, const char *name, double *speedup)
@@ -59,6 +60,7 @@ static cw_error *read_target(const cw_request *request, const cw_bench_system *s
     CW_TRY(read_count(query, cw_target_ranks_parameter.name, &target->ranks_per_node));
     CW_TRY(read_speedup(query, cw_link_speed_parameter.name, &target->link_speedup));
     CW_TRY(read_speedup(query, cw_node_link_speed_parameter.name, &target->node_link_speedup));
+    CW_TRY(cw_request_switch(request, cw_ring_parameter.name, &target->reduces_in_ring));
     return cw_request_memory(request, cw_bench_memory_of(system), &target->memory);
 }
 
@@ -98,7 +100,8 @@ cw_error *cw_request_projection(const cw_request *request, const cw_bench_system
 
 /* How many of the projected cases each caveat is about. */
 typedef struct {
-    size_t projected, not_worst_case, out_of_place, split, two_scales, denser, blind_inside;
+    size_t projected, not_worst_case, out_of_place, split, two_scales, denser, blind_inside,
+        like_ring;
 } tally;
 
 static tally count_cases(const cw_projection *projection)
@@ -111,6 +114,7 @@ static tally count_cases(const cw_projection *projection)
         t.not_worst_case += !each->series->is_worst_case;
         t.out_of_place += !each->series->is_in_place;
         t.split += each->series->mask > 0 || each->series->groups > 1;
+        t.like_ring += each->grows_like_ring;
         t.two_scales += each->scale_count == 2;
         t.denser += each->series->ranks_per_node != projection->target.ranks_per_node;
         t.blind_inside += !each->knows_node_links;
@@ -138,6 +142,9 @@ void cw_projection_caveats(const cw_projection *projection, cw_array *sentences)
     say_of(sentences, &t, t.out_of_place, "the times are out of place");
     say_of(sentences, &t, t.two_scales,
            "there are only two scales, so a congested one would go unnoticed: run a third");
+    say_of(sentences, &t, t.like_ring,
+           "all_reduce is modelled as a tree and grows like a ring, which only the range allows "
+           "for: give --ring if the library will go on using one");
     say_of(sentences, &t, t.split, "split groups assume that ranks fill one node after another");
     say_of(sentences, &t, t.denser,
            "the runs had another number of ranks per node; a node's bandwidth is taken to stay the "

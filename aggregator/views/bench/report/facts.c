@@ -17,7 +17,9 @@ typedef void reader(const cw_bench_run *run, const char *name, cw_array *text);
 
 typedef struct {
     const char *name, *label;
-    const char *question; /* What to give. */
+    /* What to tell `bench describe`. If it begins with "--", the flags of `bench import` instead,
+     * since the item bears on the cells; then nothing else can answer it. */
+    const char *question;
     reader *read;
     bool is_of_unit;        /* It is taken from runs on the whole unit alone. */
     bool is_of_measurement; /* A projected system has none of its own. */
@@ -139,12 +141,12 @@ static void read_hint(const cw_bench_run *run, const char *name, cw_array *text)
 }
 
 static const item items[] = {
-    {"nodes", "Nodes", "their number", read_count, true},
-    {"accelerators", "Accelerators", "their number", read_count, true},
-    {"ranks-per-node", "Ranks per node", "their number", read_count, true},
-    {"ranks", "Ranks in all", "their number", read_count, true},
+    {"nodes", "Nodes", "--nodes N", read_count, true},
+    {"accelerators", "Accelerators", "--ranks N", read_count, true},
+    {"ranks-per-node", "Ranks per node", "--nodes N --ranks N", read_count, true},
+    {"ranks", "Ranks in all", "--ranks N", read_count, true},
     {"mapping", "Rank-to-accelerator mapping", "which rank runs on which accelerator", read_fact},
-    {"grouping", "Communicators", "the groups and the ranks in each", read_grouping, true},
+    {"grouping", "Communicators", "--ranks N --mask HEX", read_grouping, true},
     {"hardware", "Hardware", "accelerators, hosts and network", read_fact},
     {"system-software", "System software", "system, driver and compiler versions", read_fact},
     {"library", "Communication library", "its name and version", read_library},
@@ -152,12 +154,17 @@ static const item items[] = {
     {"build-options", "Build options", "how the library and the suite were built", read_fact},
     {"environment", "Execution environment", "launcher and variables", read_environment},
     {"buffer-mode", "Buffer mode", "in place or out of place", read_buffer_mode, false, true},
-    {"iterations", "Timed iterations", "their number", read_count, false, true},
-    {"warmups", "Warm-up iterations", "their number by size", read_count, false, true},
-    {"aggregation", "Timing aggregation", NULL, read_aggregation, false, true},
+    {"iterations", "Timed iterations", "--iterations N", read_count, false, true},
+    {"warmups", "Warm-up iterations", "--warmups N", read_count, false, true},
+    {"aggregation", "Timing aggregation", "--aggregation mean|max", read_aggregation, false, true},
     {"source-changes", "Source-code modifications", "none, or each as baseline or optimized",
      read_fact},
 };
+
+static bool is_described(const item *asked)
+{
+    return asked->question[0] != '-';
+}
 
 static bool rests_on(const cw_bench_report *report, const item *asked, const cw_bench_run *run)
 {
@@ -184,6 +191,8 @@ static answer ask_logs(const cw_bench_report *report, const item *asked, reader 
             continue;
         text.count = 0;
         read(run, asked->name, &text);
+        if (!is_described(asked) && cw_bench_fact_of(&run->facts, "stated"))
+            found.source = "logs, and flags of their import";
         found.runs++;
         found.silent_runs += !text.count;
         cw_array_append(&text, "", 1);
@@ -232,7 +241,7 @@ static cw_phrase name_of(const item *asked, bool is_projected)
 static answer ask(const cw_bench_report *report, const item *asked, bool is_projected)
 {
     const char *told = cw_bench_fact_of(&report->system->facts, name_of(asked, is_projected).text);
-    if (told && asked->question)
+    if (told && (is_projected || is_described(asked)))
         return (answer){cw_strdup(told), "stated"};
     return is_projected ? ask_projection(report->projection, asked)
                         : ask_logs(report, asked, asked->read);
@@ -269,13 +278,12 @@ static void write_question(cw_bench_report *report, const item *asked, bool is_p
         cw_document_cell(document, CW_TONE_MISSING, "missing%s%s",
                          *hint.text ? "; the logs only say: " : "", hint.text);
     char *system = quoted(report->system->name);
-    if (asked->question)
+    if (is_described(asked))
         cw_document_cell(document, CW_TONE_CODE, "commwatch bench describe %s %s='%s'", system,
                          name_of(asked, is_projected).text, asked->question);
     else
-        cw_document_cell(document, CW_TONE_CODE,
-                         "commwatch bench import LOG... --system %s --aggregation mean|max",
-                         system);
+        cw_document_cell(document, CW_TONE_CODE, "commwatch bench import LOG... --system %s %s",
+                         system, asked->question);
     free(system);
     free(hint.text);
 }
@@ -306,8 +314,8 @@ static bool is_listed(const char *name)
 {
     bool is_projected = !strncmp(name, PROJECTED, strlen(PROJECTED));
     for (const item *each = items; each < items + CW_COUNT(items); each++) {
-        if (each->question && !strcmp(name, name_of(each, is_projected).text))
-            return true;
+        if (!strcmp(name, name_of(each, is_projected).text))
+            return is_projected ? !each->is_of_measurement : is_described(each);
     }
     return false;
 }

@@ -144,7 +144,7 @@ static void write_support(cw_bench_report *report, const cw_projected_case *proj
         cw_document_cell(document, CW_TONE_PLAIN,
                          "%s: %s. Fitted: %.3g us + %.3g us a step + %.3g us a MB",
                          cw_projection_method(projected, CW_SIZE_MODELLED).text,
-                         cw_cost_pattern_formula(series->pattern), 1e6 * cost->fixed_s,
+                         cw_cost_pattern_formula(projected->pattern), 1e6 * cost->fixed_s,
                          1e6 * cost->per_step_s, 1e12 * cost->per_byte_s);
     cw_document_cell(document, CW_TONE_PLAIN, "%ld", (long)projected->reach.ranks);
     write_run_numbers(report, projected->sizes.count ? &projected->runs : &series->runs);
@@ -183,18 +183,24 @@ static void write_method(cw_bench_report *report)
     cw_document_end_table(document);
 }
 
+static cw_phrase speed_phrase(double speedup)
+{
+    return speedup == 1 ? cw_phrase_of("as measured")
+                        : cw_phrase_of("%g times the measured", speedup);
+}
+
 void cw_report_projection(cw_bench_report *report)
 {
     const cw_projection_target *target = &report->projection->target;
     cw_document *document = &report->document;
     cw_document_heading(document, 2, "Projection");
-    cw_document_paragraph(
-        document, CW_TONE_PLAIN,
-        "For %ld nodes with %ld ranks each, whose bandwidth is %g times the measured to the "
-        "network, and %g times inside a node. A cell is missing unless its type, size and mask "
-        "were measured, at two or more scales of two or more nodes.",
-        (long)target->nodes, (long)target->ranks_per_node, target->link_speedup,
-        target->node_link_speedup);
+    cw_document_paragraph(document, CW_TONE_PLAIN,
+                          "For %ld nodes with %ld ranks each. A node's bandwidth to the network is "
+                          "%s, and that inside it is %s. A cell is missing unless its type, size "
+                          "and mask were measured, at two or more scales of two or more nodes.",
+                          (long)target->nodes, (long)target->ranks_per_node,
+                          speed_phrase(target->link_speedup).text,
+                          speed_phrase(target->node_link_speedup).text);
     cw_array caveats = {0};
     cw_projection_caveats(report->projection, &caveats);
     CW_EACH (const cw_phrase, caveat, &caveats)

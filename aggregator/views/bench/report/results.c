@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "aggregator/analysis/bench/differences.h"
 #include "aggregator/views/bench/report/report.h"
 
 /* One type and size under both masks. */
@@ -15,14 +16,12 @@ static twins twins_at(const cw_bench_report *report, cw_bench_cell cell)
     return both;
 }
 
-/* Of the split over the single group. NaN unless the two differ in nothing else that is known. */
-static double speedup_of(const twins *both)
+static bool are_alike(const twins *both)
 {
-    const cw_bench_run *whole = both->masks[0].run, *split = both->masks[1].run;
-    if (!whole || !split || whole->hosts != split->hosts || whole->ranks != split->ranks ||
-        whole->aggregation != split->aggregation)
-        return NAN;
-    return both->masks[0].latency_s / both->masks[1].latency_s;
+    const cw_bench_filling *whole = &both->masks[0], *split = &both->masks[1];
+    return whole->run && split->run &&
+           !cw_bench_unlike(&(cw_bench_time){whole->run, whole->row},
+                            &(cw_bench_time){split->run, split->row});
 }
 
 static void write_times(cw_document *document, const twins *both, cw_tone absent)
@@ -33,11 +32,15 @@ static void write_times(cw_document *document, const twins *both, cw_tone absent
         else
             cw_document_cell(document, absent, absent == CW_TONE_MISSING ? "missing" : "-");
     }
-    double speedup = speedup_of(both);
-    cw_document_cell(document, CW_TONE_PLAIN, "%s",
-                     isnan(speedup) ? "-" : cw_phrase_of("%+.1f%%", 100 / speedup - 100).text);
-    cw_document_cell(document, CW_TONE_PLAIN, "%s",
-                     isnan(speedup) ? "-" : cw_phrase_of("%.2f", speedup).text);
+    double whole_s = both->masks[0].latency_s, split_s = both->masks[1].latency_s;
+    if (are_alike(both)) {
+        cw_document_cell(document, CW_TONE_PLAIN, "%+.1f%%",
+                         cw_bench_change_percent(whole_s, split_s));
+        cw_document_cell(document, CW_TONE_PLAIN, "%.2f", cw_bench_speedup(whole_s, split_s));
+    } else {
+        cw_document_cell(document, CW_TONE_PLAIN, "-");
+        cw_document_cell(document, CW_TONE_PLAIN, "-");
+    }
 }
 
 static void write_sources(cw_bench_report *report, const twins *both)
@@ -189,9 +192,9 @@ static void draw_charts(cw_bench_report *report, const char *collective)
                 continue;
             add_point(&times, cw_phrase_of("%s, 0x%zu", one->cell.dtype, mask), &one->cell,
                       one->latency_s);
-            if (!mask && !isnan(speedup_of(both)))
+            if (!mask && are_alike(both))
                 add_point(&gains, cw_phrase_of("%s", one->cell.dtype), &one->cell,
-                          speedup_of(both));
+                          cw_bench_speedup(one->latency_s, both->masks[1].latency_s));
         }
     }
     cw_document_take_chart(&report->document, &times);
