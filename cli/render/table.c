@@ -103,7 +103,7 @@ static const char *text_of(const table_column *column, held_cell *cell)
         return "";
     if (!cell->text) {
         cw_array text = {0};
-        cw_cell_add(&text, &cell->number, "", column->decimals);
+        cw_cell_add(&text, &cell->number, column->unit, column->decimals);
         cell->text = cw_text_finish(&text);
     }
     return cell->text;

@@ -57,6 +57,7 @@ typedef struct {
     int64_t rank;
     bool has[CW_TOPIC_COUNT];
     double amount[CW_TOPIC_COUNT], per_s[CW_TOPIC_COUNT];
+    cw_symbol name[CW_TOPIC_COUNT]; /* Of a counter that has most of the amount. */
 } reading;
 
 typedef struct {
@@ -103,6 +104,8 @@ static cw_error *read_ranks(advisor *a)
                 continue;
             cw_map_insert(&a->sets, &statistic->set, NULL);
             reading *own = cw_map_insert(&a->readings, &period->rank, NULL);
+            if (!own->has[topic] || statistic->amount.sum > own->amount[topic])
+                own->name[topic] = statistic->name;
             own->has[topic] = true;
             own->amount[topic] += statistic->amount.sum;
             own->per_s[topic] += statistic->sum_per_s;
@@ -154,9 +157,9 @@ static void add_figure(cw_advice *advice, const char *key, double figure)
     *CW_PUSH(&advice->figures, cw_value) = cw_keyed(key, cw_real(figure));
 }
 
-static void describe_cost(const advisor *a, const rule *of, int64_t rank, cw_advice *advice)
+static void describe_cost(const reading *own, const rule *of, cw_advice *advice)
 {
-    const reading *own = cw_map_find(&a->readings, &rank);
+    int64_t rank = own->rank;
     if (of->time_topic == CW_OF_NO_CONCERN || !own->has[of->time_topic])
         return;
     double seconds = own->amount[of->time_topic];
@@ -188,7 +191,10 @@ static void describe_outliers(const advisor *a, const rule *of, const cw_array *
             ? cw_phrase_of(" Also far above the rest: %s.", cw_ranks_phrase(&others).text).text
             : "");
     advice->suggestion = cw_strdup(of->suggestion);
-    describe_cost(a, of, worst->rank, advice);
+    const reading *own = cw_map_find(&a->readings, &worst->rank);
+    *CW_PUSH(&advice->figures, cw_value) =
+        cw_keyed("counter", cw_text(cw_symbols_text(&a->survey.symbols, own->name[of->topic])));
+    describe_cost(own, of, advice);
     cw_array_free(&others);
 }
 

@@ -1,6 +1,7 @@
 import type { FunctionComponent } from "preact";
 
 import { Compare } from "./compare/Compare";
+import { Counters } from "./counters/Counters";
 import { Durations } from "./durations/Durations";
 import { Fleet } from "./fleet/Fleet";
 import { Job } from "./job/Job";
@@ -26,4 +27,5 @@ export const SCREENS: readonly [Screen, ...Screen[]] = [
   { id: "durations", title: "Durations", ofJob: Durations, hasSteps: true },
   { id: "timeline", title: "Timeline", ofJob: Timeline, hasSteps: true },
   { id: "compare", title: "Compare", page: Compare },
+  { id: "counters", title: "Counters", ofJob: Counters, hasSteps: true },
 ];
