@@ -101,7 +101,7 @@ void cw_plan_write(const cw_plan *plan, FILE *out)
         "# Acceptance runs, written by commwatch " CW_VERSION " (bench plan).\n"
         "# usage: %s THIS_FILE [FOLDER]\n"
         "# Each run leaves a log in FOLDER, or else in a new one. A run that fails does not stop "
-        "the\n# rest, and one whose log in FOLDER ended well is not repeated.\n\n",
+        "the\n# rest, and one that has ended well in FOLDER is not repeated.\n\n",
         plan->is_slurm ? "sbatch" : "bash");
     write_settings(plan, out);
     fputs(fixed_part, out);

@@ -90,12 +90,12 @@ ended_well() {
 launch() {
     local name=$1 count=$2 log=$logs/$1.log command=() status=1 tables
     shift 2
-    if ended_well "$log"; then
+    add_launcher "$count" "$@"
+    add_program
+    if ended_well "$log" && grep -qxF "$(note "command: ${command[*]}")" "$log"; then
         echo "kept    $name"
         return
     fi
-    add_launcher "$count" "$@"
-    add_program
     {
         note "begin: $name" "suite: $suite" "memory: $memory" "collective: $collective" \
             "purpose: $purpose" "mask: $mask" "aggregation: max" "warmups: $warmups" \
@@ -107,7 +107,9 @@ launch() {
         status=$?
     } >"$log" 2>&1
     # The suites end with 0 after a flag that they do not know, and after a build without MPI.
+    # Each process then times itself alone, and those tables must not pass for results.
     tables=$(grep -c 'Out of bounds values' "$log")
+    ((tables <= 1)) || sed -i '/^# commwatch /!d' "$log"
     if ((status == 124)); then
         printf '\nStopped after %s s.\n' "$limit_s"
     elif ((status == 0 && tables != 1)); then

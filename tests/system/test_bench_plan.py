@@ -126,9 +126,26 @@ def test_a_run_that_fails_or_hangs_does_not_stop_the_rest_and_is_repeated_alone(
     said = site.run(**nodes)
     assert [line.split()[0] for line in said.splitlines()[:4]] == ["ok"] * 3 + ["kept"]
 
+    site.plan("--nodes", 2, "--ranks-per-node", 4, *ONE_CASE, *sizes)
+    assert "kept" not in site.run(**nodes)
+
     site.plan("--nodes", 2, "--ranks-per-node", 2, *ONE_CASE, "--sizes", "1K", "--timeout", "1s")
     said = site.run(status=1, STAND_IN_FAULT="((mask)) && exit 3; exec sleep 200", **nodes)
     assert "0x0 (exit status 124)" in said and "0x1 (exit status" in said
+
+
+def test_a_suite_built_without_mpi_gives_no_result(site, local):
+    where = ("--launcher", "mpirun", "--launch-with", HYDRA, "--hosts", "127.0.0.1")
+    site.plan(*where, "--ranks-per-node", 4, *ONE_CASE, "--sizes", "4K", "--masks", "0")
+    program = site.programs / "all_reduce_perf"
+    stand_in = program.resolve()
+    program.unlink()
+    program.write_text(f'#!/bin/sh\nunset PMI_RANK PMI_SIZE\nexec "{stand_in}" "$@"\n')
+    program.chmod(0o755)
+    site.run(status=1)
+    assert "built with MPI=1?" in "".join(site.texts().values())
+    bench(local, "import", site.logs, "--system", "su", status=None)
+    assert [(run["status"], run["rows"]) for run in rows(local, "runs", "su")] == [("incomplete", 0)]
 
 
 def test_any_text_reaches_the_log_as_it_was_given(tmp_path):
