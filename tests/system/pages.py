@@ -78,7 +78,8 @@ class Tab:
 
     def close(self):
         self.context.close()
-        assert [f for f in self.faults if not any(re.search(p, f) for p in self.expected)] == []
+        faults = [f for f in self.faults if not any(re.search(p, f) for p in self.expected)]
+        assert not faults, "\n".join(faults)
 
     def open(self, screen, **params):
         """Loads a screen afresh, as from a pasted link."""
@@ -140,7 +141,9 @@ class Tab:
 
     def option(self, label, path):
         """A part of what ECharts was given, such as "series[0].data"."""
-        return self.chart(label).evaluate(f"(element) => element.chart.getOption().{path}")
+        # Playwright's own way of passing values is slow for thousands of them.
+        read = f"(element) => JSON.stringify(element.chart.getOption().{path} ?? null)"
+        return json.loads(self.chart(label).evaluate(read))
 
     def point(self, label, index, series=0):
         """Moves the pointer to the middle of a chart's item, and returns where that is."""
@@ -160,7 +163,8 @@ class Tab:
         self.settle()
         return self.page.get_by_role("tooltip").evaluate("""(tip) => Object.fromEntries([
             ["", tip.querySelector(".facts-title")?.textContent],
-            ...[...tip.querySelectorAll("dt")].map((dt) => [dt.textContent, dt.nextSibling.textContent]),
+            ...[...tip.querySelectorAll("dt")].map((name) =>
+                [name.textContent, name.nextSibling.textContent]),
         ])""")
 
     def hover(self, label, index, series=0):

@@ -152,7 +152,7 @@ def test_loading_partial_and_wrong_each_say_what_to_do(site, tab):
     expect(tab.panel("Verdict")).to_contain_text("Fewer steps come sooner")
     expect(tab.panel("Step time")).to_contain_text("marks them with")
     held[0].continue_()
-    expect(tab.panel("Verdict").get_by_role("list", name="Notes")).to_contain_text("1 record")
+    expect(tab.panel("Verdict").get_by_role("list", name="Notes")).to_contain_text("lost records")
 
     tab.expected.append(FAILED_REQUEST)
     assert "torn" in tab.open("job", job="tron").page.get_by_role("alert").text_content()

@@ -42,10 +42,19 @@ function unreached(why: string): ApiError {
   return new ApiError(0, why);
 }
 
+/** Null for what a proxy has written. */
+function reasonIn(body: string): string | null {
+  try {
+    const { error } = JSON.parse(body) as { error?: unknown };
+    return typeof error === "string" ? error : null;
+  } catch {
+    return null;
+  }
+}
+
 async function failureOf(response: Response): Promise<ApiError> {
   const { status } = response;
-  const body = (await response.json().catch(() => null)) as { error?: unknown } | null;
-  const own = typeof body?.error === "string" ? body.error : null;
+  const own = reasonIn(await response.text());
   const message = own ?? `a proxy answered with status ${status}`;
   if (status === 401 || status === 403) refusal.set({ status, message });
   else if (own === null) return unreached(message);

@@ -76,6 +76,7 @@ export function Chart(props: Props) {
   latest.current = props;
   const mouse = useRef<Pixel>([0, 0]);
   const current = useRef<Pointed | null>(null);
+  const drawn = useRef<ChartOption | null>(null);
   const [, redraw] = useState<Pointed | null>(null);
   const point = useRef((item: Item | null, at = mouse.current) => {
     current.current = item && { ...item, at };
@@ -119,9 +120,12 @@ export function Chart(props: Props) {
     const chart = surface.current!.chart!;
     if (surface.current!.clientHeight !== chart.getHeight()) chart.resize();
     chart.setOption(withDefaults(option, pointAt), { notMerge: true });
+    const isNew = drawn.current !== option;
+    drawn.current = option;
     const item = current.current;
-    if (item && item.dataIndex >= countOf(chart, latest.current.plane, item.seriesIndex))
-      point(null);
+    if (!item || !isNew) return;
+    const isThere = item.dataIndex < countOf(chart, latest.current.plane, item.seriesIndex);
+    point(isThere ? item : null, item.at);
   }, [option, pointAt, theme, point]);
 
   useLayoutEffect(() => point(null), [plane?.subject, point]);
@@ -176,7 +180,8 @@ export function Chart(props: Props) {
     props.onMenu(item, ...(item?.at ?? ([event.clientX, event.clientY] as Pixel)));
   };
 
-  const pointed = current.current;
+  // A new option may have fewer items, and they are not counted until it is drawn.
+  const pointed = drawn.current === option ? current.current : null;
   const said = pointed && props.tip?.(pointed);
   return (
     <div class="chart">

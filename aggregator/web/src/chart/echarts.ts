@@ -1,5 +1,5 @@
 /** The parts of ECharts that the page uses. Only these are bundled. */
-import { BarChart, CustomChart, HeatmapChart, LineChart, ScatterChart } from "echarts/charts";
+import { BarChart, CustomChart, LineChart } from "echarts/charts";
 import {
   DataZoomComponent,
   GridComponent,
@@ -20,9 +20,7 @@ export type { EChartsType as Instance };
 register([
   BarChart,
   CustomChart,
-  HeatmapChart,
   LineChart,
-  ScatterChart,
   DataZoomComponent,
   GridComponent,
   LegendComponent,
