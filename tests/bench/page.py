@@ -11,7 +11,7 @@ from typing import Any
 
 import dense_job
 from chromium import SETTLE, chromium
-from programs import aggregator, incidents, print_table, run
+from programs import aggregator, cpu_seconds, incidents, print_table, run
 
 AIM_MS = 1000
 LIMIT_MS = 120_000
@@ -40,33 +40,43 @@ RECEIVED = """() => performance.getEntriesByType("resource")
     .reduce((sum, each) => sum + each.decodedBodySize, 0)"""
 
 
-def draw(page: Any, url: str) -> tuple[float, float]:
-    """The milliseconds until it is drawn, and the bytes of its answers."""
-    page.goto("about:blank")
-    page.goto(url)
-    page.evaluate(SETTLE, LIMIT_MS)
-    took_ms, size = page.evaluate("performance.now()"), page.evaluate(RECEIVED)
-    if failures := page.locator("[data-state=error]").all_text_contents():
-        raise SystemExit(f"{url}: {failures[0]}")
-    return took_ms, size
+class Stopwatch:
+    def __init__(self, browser: Any, pid: int, http: str) -> None:
+        self.pid, self.http = pid, http
+        self.session = browser.new_browser_cdp_session()
+        self.page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        self.page.set_default_timeout(LIMIT_MS)
 
+    def browser_seconds(self) -> dict[int, float]:
+        processes = self.session.send("SystemInfo.getProcessInfo")["processInfo"]
+        return {process["id"]: process["cpuTime"] for process in processes}
 
-def measure(http: str, rounds: int) -> list[list[str]]:
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
-        page.set_default_timeout(LIMIT_MS)
-        draw(page, f"http://{http}/#/job?job=slow")
-        tabs = page.get_by_role("navigation", name="Screens").get_by_role("link").all()
-        places = [tab.get_attribute("href").removeprefix("#/") for tab in tabs] + CLOSER_LOOKS
-        rows = []
-        for place in places:
-            times, sizes = zip(
-                *(draw(page, f"http://{http}/#/{place}") for _ in range(rounds)), strict=True
-            )
-            median = statistics.median(times)
-            figures = (f"{figure:,.0f}" for figure in (median, max(times), max(sizes) / 1000))
-            rows.append([place, *figures, "yes" if median <= AIM_MS else "NO"])
-        return rows
+    def draw(self, place: str) -> list[float]:
+        """Milliseconds until it is drawn and of both sides' CPU, and its answers' kilobytes."""
+        self.page.goto("about:blank")
+        server_s, browser_s = cpu_seconds(self.pid), self.browser_seconds()
+        self.page.goto(f"http://{self.http}/#/{place}")
+        took_ms = self.page.evaluate(f"({SETTLE})({LIMIT_MS}).then(() => performance.now())")
+        server_s = cpu_seconds(self.pid) - server_s
+        spent_s = sum(now - browser_s.get(pid, 0) for pid, now in self.browser_seconds().items())
+        if failures := self.page.locator("[data-state=error]").all_text_contents():
+            raise SystemExit(f"{place}: {failures[0]}")
+        return [took_ms, server_s * 1000, spent_s * 1000, self.page.evaluate(RECEIVED) / 1000]
+
+    def screens(self) -> list[str]:
+        self.draw("job?job=slow")
+        tabs = self.page.get_by_role("navigation", name="Screens").get_by_role("link").all()
+        return [tab.get_attribute("href").removeprefix("#/") for tab in tabs]
+
+    def row(self, place: str, rounds: int) -> list[str]:
+        times, *costs = zip(*(self.draw(place) for _ in range(rounds)), strict=True)
+        median = statistics.median(times)
+        figures = [median, max(times), *map(statistics.median, costs)]
+        return [
+            place,
+            *(f"{figure:,.0f}" for figure in figures),
+            "yes" if median <= AIM_MS else "NO",
+        ]
 
 
 def main() -> int:
@@ -74,7 +84,7 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, aggregator(Path(folder)) as (_, address):
+    with tempfile.TemporaryDirectory() as folder, aggregator(Path(folder)) as (pid, address):
         flags = [*JOB.split(), "--server", address]
         for job, more in ("slow", "--fault slow-rank,rank=421,from=10"), ("healthy", ""):
             steps = options.steps if more else 20
@@ -85,11 +95,15 @@ def main() -> int:
             run("bin/commwatch", "import", path, "--job", job, "--server", address)
         time.sleep(3)  # For the last rollups.
         http = re.findall(r"http on (\S+)", Path(folder, "aggregator.log").read_text())[0]
-        rows = measure(http, options.rounds)
+        with chromium() as browser:
+            watch = Stopwatch(browser, pid, http)
+            rows = [watch.row(place, options.rounds) for place in watch.screens() + CLOSER_LOOKS]
     heading = [
         f"1,024 ranks, {options.steps:,} steps",
         "median ms",
         "longest ms",
+        "server CPU ms",
+        "browser CPU ms",
         "kB",
         "within 1 s",
     ]
