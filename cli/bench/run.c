@@ -258,7 +258,7 @@ const cw_command cw_bench_run_command = {
                "and the log names it.\n"
                "It needs Open MPI or MPICH, and no accelerator. Its results are labelled "
                "host-memory and never fill an accelerator's cell.",
-    .examples = "commwatch bench run --ranks 4 --max-size 32M --output host.log\n"
+    .examples = "commwatch bench run --ranks 4 --max-size 1M --output host.log\n"
                 "mpirun -np 16 commwatch bench run --collectives all_reduce --sizes 4K,32M\n"
                 "srun --mpi=pmix commwatch bench run --output host.log",
     .flags = run_flags,

@@ -45,7 +45,7 @@ static void note_placement(const cw_suite_log *log)
 static void note_software(const cw_suite_log *log)
 {
     char *mpi = cw_mpi_version();
-    note(log, "version", "suite=commwatch " CW_VERSION);
+    note(log, "version", "suite=" CW_VERSION);
     note(log, "version", "mpi=%s", mpi);
     free(mpi);
     struct utsname system;

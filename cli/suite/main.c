@@ -122,6 +122,14 @@ static bool stops(const cw_error *error)
     return has_failed;
 }
 
+/* The whole matrix takes many minutes, and with a file for the log nothing else is seen. */
+static void show_progress(const cw_array *tasks, size_t index)
+{
+    char *label = cw_task_label(CW_AT(tasks, cw_task, index));
+    fprintf(stderr, "[%zu/%zu] %s\n", index + 1, tasks->count, label);
+    free(label);
+}
+
 static cw_error *run_tasks(suite *s)
 {
     const char *path = s->options.output, *name = path ? path : "standard output";
@@ -131,6 +139,8 @@ static cw_error *run_tasks(suite *s)
     if (out)
         setvbuf(out, NULL, _IOLBF, 0); /* A run that is killed keeps its rows. */
     for (size_t i = 0; i < s->options.tasks.count && !stops(error); i++) {
+        if (out && path)
+            show_progress(&s->options.tasks, i);
         run_task(s, CW_AT(&s->options.tasks, cw_task, i), out);
         if (out && (fputs("\n", out) == EOF || ferror(out)))
             error = cw_error_errno(errno, "cannot write %s", name);

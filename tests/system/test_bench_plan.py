@@ -145,7 +145,9 @@ def test_a_suite_built_without_mpi_gives_no_result(site, local):
     site.run(status=1)
     assert "built with MPI=1?" in "".join(site.texts().values())
     bench(local, "import", site.logs, "--system", "su", status=None)
-    assert [(run["status"], run["rows"]) for run in rows(local, "runs", "su")] == [("incomplete", 0)]
+    assert [(run["status"], run["rows"]) for run in rows(local, "runs", "su")] == [
+        ("incomplete", 0)
+    ]
 
 
 def test_any_text_reaches_the_log_as_it_was_given(tmp_path):

@@ -71,6 +71,15 @@ def test_four_ranks_with_both_masks_through_import_coverage_compare_and_report(l
         assert row["speedup"] == pytest.approx(single / split)
         assert row["change_percent"] == pytest.approx(100 * (split - single) / single)
 
+    report = tmp_path / "laptop.md"
+    bench(local, "report", "laptop", "--output", report)
+    document = report.read_text()
+    assert "host-memory" in document and "6 of 80 met" in document and "Open MPI" in document
+    for dtype in CASES["all_reduce"]:
+        cells = re.search(rf"^\| {dtype} \| 4 KiB \| (\S+) \| (\S+) \|", document, re.MULTILINE)
+        measured = [results["all_reduce", dtype, mask]["latency_s"] for mask in ("0x0", "0x1")]
+        assert list(map(float, cells.groups())) == pytest.approx(measured, rel=1e-3)
+
 
 def test_a_planted_wrong_bit_is_caught_in_every_collective_and_type(local, tmp_path):
     log = tmp_path / "spoilt.log"
