@@ -1,8 +1,10 @@
 """Whom counters accuse, in advice and in incidents, and whom they must not."""
 
+import json
 import random
 
 import pytest
+from harness import write_events
 from planted import MS, first_named, pick
 from planted_counters import GIB, MIB, counter, steady
 from slow_jobs import data_parallel, only, slowing
@@ -124,3 +126,13 @@ def test_a_quote_is_of_the_incidents_own_time(load):
         for i, time in enumerate([onset - 500 * MS, onset + 1000 * MS])
     ]
     assert only(job.add(lines))["evidence"].endswith("since the onset: retries 50 against 2.")
+
+
+def test_files_of_statistics_join_the_events_that_come_after_them(imported, tmp_path):
+    for rank in range(8):
+        timeouts = {"count": 30, "value": 20 * (rank == 5), "max": int(rank == 5)}
+        (tmp_path / f"rank{rank}.json").write_text(json.dumps({"statistics": {TIMEOUT: timeouts}}))
+    job = imported(tmp_path)
+    job.more(write_events(tmp_path / "events", data_parallel(slowing([5], 1.4, 12)).lines))
+    assert len(job("attempts")) == 1
+    assert only(job)["evidence"].endswith(f"{TIMEOUT} 20 hits against none.")

@@ -10,6 +10,7 @@ import pytest
 from fleet_jobs import STEPS, by, cards, hours, stopped, training
 from harness import BIN, Cluster, wait_for, write_events
 from planted import pick
+from planted_counters import counter
 from pytest import approx
 from shard_cluster import Shards, named
 
@@ -17,10 +18,11 @@ BAD = "GPU-a-1"
 MOVED = [(*slot[:2], BAD) if rank == 6 else slot for rank, slot in enumerate(cards("c", "b"))]
 FIRST, CLEAN, HUNG = named("first", of3=0), named("clean", of3=1), named("hung", of3=1)
 SECOND, THIRD = named("second", of3=1), named("third", of3=2)
+RETRIES = [counter(rank, "retries", 9, 90 if rank == 6 else 1) for rank in range(8)]
 JOBS = {
     FIRST: training(cards("a", "b"), slow=[1]),
     CLEAN: training(MOVED),
-    SECOND: training(MOVED, slow=[6], extra=100),
+    SECOND: [*training(MOVED, slow=[6], extra=100), *RETRIES],
     THIRD: training(MOVED, slow=[6], extra=200),
     HUNG: stopped(cards("d", "b"), absent=3),
 }
@@ -58,6 +60,7 @@ def get(shard, path):
     "question",
     [
         ("jobs",),
+        ("counters", SECOND),
         ("jobs", "--page", "2", "--page-size", "2"),
         ("nodes", "--page-size", "1"),
         ("ops", THIRD, "--page", "2", "--page-size", "7"),
