@@ -413,7 +413,10 @@ def test_an_overwritten_log_is_another_unless_it_retries_a_planned_run(system):
 
 def test_a_file_without_a_run_fails_only_if_it_is_named(system):
     system.add(table(), file="logs/good.log")
-    assert "no run of" in system.add("# The in-place launch failed\n", file="logs/bad.log", status=1).said
+    assert (
+        "no run of"
+        in system.add("# The in-place launch failed\n", file="logs/bad.log", status=1).said
+    )
     assert "bad.log: no run" in system.import_paths(system.folder / "logs").stderr
     assert "absent" in system.import_paths(system.folder / "absent", status=1).stderr
     system.import_paths("-", input=text(table("reduce")))

@@ -109,6 +109,7 @@ def test_each_rule_is_named_and_what_failed_fills_nothing(local, tmp_path):
     assert met == [("all_gather", "half", "32 MiB", "0x0")]
 
 
+@pytest.mark.heavy
 def test_a_system_is_described_served_backed_up_and_deleted(cluster, local, tmp_path):
     server = cluster.aggregator()
     client = server.client
@@ -158,6 +159,7 @@ def test_the_group_explains_itself():
     assert "needs a SYSTEM" in commwatch("bench", "runs", status=2).stderr
 
 
+@pytest.mark.heavy
 def test_any_shard_takes_and_shows_a_system_and_each_has_a_copy(cluster, tmp_path):
     shards = Shards(cluster).start_all(2)
     System(shards[1].client, "su", tmp_path).add(table())
