@@ -195,6 +195,8 @@ static int run_import(const cw_invocation *invocation)
         return cw_exit_status(error);
     error = cw_connection_init(&self.connection, invocation);
     int status = cw_exit_status(error ? error : import_paths(&self));
+    if (self.totals.benchmarks)
+        cw_say("beside NCCL's log are a benchmark's results, which 'commwatch bench import' reads");
     if (self.stored)
         summarise(&self);
     cw_connection_close(&self.connection);

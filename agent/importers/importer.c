@@ -6,7 +6,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "agent/importers/benchmark_signs.h"
 #include "agent/importers/database.h"
 #include "agent/importers/file_list.h"
 #include "agent/importers/format.h"
@@ -131,8 +130,7 @@ static cw_error *read_input(import_state *run, const cw_listed_file *file, const
                             cw_input *input)
 {
     cw_recognition found = cw_recognise(input, path);
-    if (found.importer && found.is_benchmark)
-        cw_import_warn(run->shared.options, "%s: " CW_BENCHMARK_HINT, name_of(file));
+    run->shared.totals.benchmarks += found.importer && found.is_benchmark;
     if (found.importer && !found.importer->read_together)
         return read_as(run, file, input, found.importer);
     if (found.importer || found.capture_importer) {

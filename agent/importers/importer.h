@@ -57,6 +57,7 @@ typedef struct {
     uint64_t skipped;  /* Lines or entries that could not be used. */
     uint64_t damaged;  /* A profiler's files that are cut or unreadable, even if others stood in. */
     uint64_t unranked; /* Captures whose rank neither their files nor their names give. */
+    uint64_t benchmarks; /* Files of which NCCL's log is read, and a benchmark's results not. */
 } cw_import_totals;
 
 /* Reads files, pipes, "-" (standard input) and folders, which are walked in sorted order.
