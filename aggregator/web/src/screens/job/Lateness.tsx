@@ -54,15 +54,16 @@ function drawCell(
 ): CustomSeriesRenderItemReturn {
   const [x = 0, y = 0] = api.coord([api.value(0), api.value(1)]);
   const [width = 0, height = 0] = api.size!([1, 1]) as number[];
-  const [left, top] = [Math.round(x - width / 2), Math.round(y - height / 2)];
+  const edge = (at: number) => Math.round(at + 1e-6);
+  const [left, top] = [edge(x - width / 2), edge(y - height / 2)];
   const gap = Math.min(width, height) >= LEAST_FOR_GAPS ? 1 : 0;
   return {
     type: "rect",
     shape: {
       x: left,
       y: top,
-      width: Math.round(x + width / 2) - left - gap,
-      height: Math.round(y + height / 2) - top - gap,
+      width: edge(x + width / 2) - left - gap,
+      height: edge(y + height / 2) - top - gap,
     },
     style: { fill },
     emphasis: { style: { stroke: theme.text, lineWidth: 1.5 } },
