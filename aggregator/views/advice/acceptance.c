@@ -117,7 +117,7 @@ static void describe_clear(cw_advice *advice, const comparison *c, int64_t uncom
     char *example = describe_class(advice, c, worst);
     advice->status = CW_ADVICE_CLEAR;
     advice->evidence = cw_format(
-        "No collective mostly takes over %g times as long as at acceptance. %s%s",
+        "No kind of call usually takes over %g times as long as at acceptance. The costliest: %s%s",
         CW_AUDIT_PERCENT / 100.0, example,
         uncompared ? cw_phrase_of(" %ld operations could not be compared.", (long)uncompared).text
                    : "");

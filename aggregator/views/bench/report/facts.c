@@ -98,7 +98,9 @@ static void read_suite(const cw_bench_run *run, const char *name, cw_array *text
     const char *version = cw_bench_fact_of(&run->versions, name);
     if (!version && cw_bench_is(run->suite, "commwatch"))
         version = cw_bench_fact_of(&run->versions, run->suite);
-    if (version && run->suite)
+    if (version && run->suite && !strncmp(version, run->suite, strlen(run->suite)))
+        add(text, version);
+    else if (version && run->suite)
         cw_markup(text, "%s %s", run->suite, version);
 }
 
