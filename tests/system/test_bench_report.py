@@ -134,6 +134,7 @@ def test_failed_runs_and_other_scales_give_no_figure_and_no_speedup(plant):
             run("all_reduce", 4, facts={"aggregation": None}),
             run("all_reduce", 2, mask=1),
             run("all_gather", 4, footer="9 FAILED"),
+            run("alltoall", 4, sizes=[], facts={"skipped": "size=4096 type=half reason=no room"}),
         ],
     )
     page = report(system, "--project", 64)
@@ -141,7 +142,8 @@ def test_failed_runs_and_other_scales_give_no_figure_and_no_speedup(plant):
     assert (change, speedup) == ("-", "-")
     assert "aggregation is unknown" in rules and "nodes: 2, not 4" in rules
     assert page.row_of("all_gather", "float", "1 GiB")[:2] == ["missing", "missing"]
-    assert page.row_of("Summary", "Runs") == ["3, of which 1 failed"]
+    assert page.row_of("Summary", "Runs") == ["4, of which 1 failed"]
+    assert page.row_of("The measured system", "Buffer mode")[0] == "in place"
     assert "too little data" in page.row_of("Summary", "Projection")[0]
     assert "--aggregation" in page.row_of("The measured system", "Timing aggregation")[1]
     system.import_paths(system.folder / "run.log", "--aggregation", "max")

@@ -170,7 +170,7 @@ static bool is_described(const item *asked)
 
 static bool rests_on(const cw_bench_report *report, const item *asked, const cw_bench_run *run)
 {
-    if (!cw_bench_run_is_sound(run) || run->memory != report->scope.memory)
+    if (!cw_bench_run_is_sound(run) || run->memory != report->scope.memory || !run->rows.count)
         return false;
     return !asked->is_of_unit ||
            (run->hosts == report->scope.nodes && run->ranks == report->scope.ranks);

@@ -236,6 +236,15 @@ void cw_report_results(cw_bench_report *report)
     }
 }
 
+static cw_phrase nodes_phrase(const twins *both)
+{
+    const cw_bench_run *whole = both->masks[0].run, *split = both->masks[1].run;
+    if (whole && split && whole->hosts != split->hosts)
+        return cw_phrase_of("%s, %s", cw_count_phrase(whole->hosts).text,
+                            cw_count_phrase(split->hosts).text);
+    return cw_count_phrase(whole ? whole->hosts : split ? split->hosts : CW_NULL);
+}
+
 void cw_report_all_sizes(cw_bench_report *report)
 {
     static const char *const headings[] = {"Operation", "Type",    ">Size",    ">Nodes", ">0x0 (s)",
@@ -253,13 +262,7 @@ void cw_report_all_sizes(cw_bench_report *report)
         cw_document_cell(document, CW_TONE_PLAIN, "%s", one->cell.collective);
         cw_document_cell(document, CW_TONE_PLAIN, "%s", one->cell.dtype);
         cw_document_cell(document, CW_TONE_PLAIN, "%s", cw_bench_size_phrase(one->size_bytes).text);
-        const cw_bench_run *split = both->masks[1].run;
-        if (split && split->hosts != one->run->hosts)
-            cw_document_cell(document, CW_TONE_PLAIN, "%s, %s",
-                             cw_count_phrase(one->run->hosts).text,
-                             cw_count_phrase(split->hosts).text);
-        else
-            cw_document_cell(document, CW_TONE_PLAIN, "%s", cw_count_phrase(one->run->hosts).text);
+        cw_document_cell(document, CW_TONE_PLAIN, "%s", nodes_phrase(both).text);
         write_times(document, both, CW_TONE_PLAIN);
         write_sources(report, both);
     }

@@ -23,7 +23,7 @@ static void write_run(cw_bench_report *report, const cw_bench_run *run)
     write_count(document, run->hosts);
     write_count(document, run->ranks);
     write_known(document, cw_bench_mask_name(run->mask, mask));
-    write_known(document, cw_buffer_mode_of(run));
+    write_known(document, run->rows.count ? cw_buffer_mode_of(run) : "no times");
     write_count(document, run->iterations);
     write_count(document, run->warmups);
     write_known(document, cw_bench_aggregation_name(run->aggregation));
