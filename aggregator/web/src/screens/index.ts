@@ -1,5 +1,6 @@
 import type { FunctionComponent } from "preact";
 
+import { Benchmarks } from "./benchmarks/Benchmarks";
 import { Compare } from "./compare/Compare";
 import { Counters } from "./counters/Counters";
 import { Durations } from "./durations/Durations";
@@ -28,4 +29,5 @@ export const SCREENS: readonly [Screen, ...Screen[]] = [
   { id: "timeline", title: "Timeline", ofJob: Timeline, hasSteps: true },
   { id: "compare", title: "Compare", page: Compare },
   { id: "counters", title: "Counters", ofJob: Counters, hasSteps: true },
+  { id: "benchmarks", title: "Benchmarks", page: Benchmarks },
 ];

@@ -9,7 +9,7 @@ import { Panel } from "../../ui/Panel";
 import { Loaded, Notes } from "../../ui/State";
 import { type ColumnSpec, Table } from "../../ui/Table";
 import { Choice, Entry } from "./Choice";
-import { seconds, secondsColumn, size, sizeColumn } from "./figures";
+import { distinct, seconds, secondsColumn, size, sizeColumn } from "./figures";
 import { SizeChart } from "./SizeChart";
 
 /** Of a cell. Rows of hosts and of pairs have some of these, and others. */
@@ -63,9 +63,16 @@ function Tip({ row }: { row: Difference }) {
 }
 
 function Differences({ data }: { data: ViewData<Difference> }) {
+  const collectives = distinct(data.rows.map((row) => ("mask" in row ? row.collective : null)));
+  const given = useParams().collective;
+  const collective = collectives.find((name) => name === given);
+  const rows = useMemo(
+    () => data.rows.filter((row) => !collective || row.collective === collective),
+    [data, collective],
+  );
   const points = useMemo(
     () =>
-      data.rows
+      rows
         .filter((row) => "mask" in row && row.speedup !== null && row.verdict !== "unlike")
         .map((row) => ({
           line: lineOf(row),
@@ -74,11 +81,22 @@ function Differences({ data }: { data: ViewData<Difference> }) {
           value: row.speedup!,
           row,
         })),
-    [data],
+    [rows],
   );
   const shown = data.columns.filter(({ name, wide }) => !wide || name === "nodes");
   return (
     <div class="stack">
+      {collectives.length > 1 && (
+        <div class="toolbar">
+          <Choice
+            label="Collective"
+            name="collective"
+            value={collective}
+            choices={collectives}
+            none="All"
+          />
+        </div>
+      )}
       <SizeChart
         label="Speedup by size"
         axis="Speedup"
@@ -89,7 +107,7 @@ function Differences({ data }: { data: ViewData<Difference> }) {
       <Table<Difference>
         label="Comparison"
         id="comparison"
-        data={data}
+        data={{ rows, columns: data.columns }}
         columns={shown.map(({ name }) => SPECIAL[name] ?? { name })}
       />
     </div>

@@ -2,9 +2,9 @@ import { useMemo } from "preact/hooks";
 
 import type { ViewData } from "../../api/client";
 import { useView } from "../../api/useView";
-import { quantity, visible } from "../../format";
-import { type Params, useParams } from "../../router";
-import { Facts } from "../../ui/controls";
+import { plural, quantity, visible } from "../../format";
+import { type Params, setParams, useParams } from "../../router";
+import { Checkbox, Facts } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded, State } from "../../ui/State";
 import { Table } from "../../ui/Table";
@@ -28,7 +28,7 @@ interface Estimate {
 
 /** How the projected system differs from the measured one, besides its nodes. */
 export function differences(params: Params): Params {
-  const names = ["ranks-per-node", "link-speed", "node-link-speed"];
+  const names = ["ranks-per-node", "link-speed", "node-link-speed", "ring"];
   return Object.fromEntries(names.map((name) => [name, params[name]]));
 }
 
@@ -48,6 +48,14 @@ function Tip({ row }: { row: Estimate }) {
       ]}
     />
   );
+}
+
+function sourcesOf(row: Estimate): string[] {
+  return row.source_runs.map(({ file, run }) => `${visible(file)}, run ${run}`);
+}
+
+function SourceRuns(row: Estimate) {
+  return <span title={sourcesOf(row).join("\n")}>{plural(row.source_runs.length, "run")}</span>;
 }
 
 function Estimates({ data }: { data: ViewData<Estimate> }) {
@@ -96,7 +104,8 @@ function Estimates({ data }: { data: ViewData<Estimate> }) {
           "aggregation",
           {
             name: "source_runs",
-            value: (row) => row.source_runs.map(({ file, run }) => `${file}:${run}`),
+            cell: SourceRuns,
+            value: sourcesOf,
           },
         ]}
       />
@@ -112,7 +121,7 @@ export function Projection({ system }: { system: string }) {
   return (
     <Panel
       title="Projection"
-      hint="Every measured case at another scale. Dotted lines are the ends of its range. The report includes it."
+      hint="Every measured case at another scale. Faint lines are the ends of its range. The report includes it."
     >
       <div class="stack">
         <div class="toolbar">
@@ -120,6 +129,11 @@ export function Projection({ system }: { system: string }) {
           <Entry label="Ranks per node" name="ranks-per-node" example="as measured" />
           <Entry label="Link speed" name="link-speed" example="800:1600 or 2x" />
           <Entry label="Inside a node" name="node-link-speed" example="as measured" />
+          <Checkbox
+            label="all_reduce as a ring"
+            value={Boolean(params.ring)}
+            onChange={(ring) => setParams({ ring })}
+          />
         </div>
         {question ? (
           <Loaded answer={answer}>{(_, data) => <Estimates data={data} />}</Loaded>

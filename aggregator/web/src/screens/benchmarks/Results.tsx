@@ -68,13 +68,13 @@ function Tip({ row }: { row: Result }) {
 }
 
 function Measured({ data }: { data: ViewData<Result> }) {
-  const { dtype, hosts, ...params } = useParams();
+  const { dtype, hosts, memory = "", ...params } = useParams();
   const [figure, setFigure] = useChoice("figure", ["latency_s", "busbw_gb_s"]);
   const collectives = distinct(data.rows.map((row) => row.collective));
   const collective = chosen(params.collective, collectives);
   const own = useMemo(
-    () => data.rows.filter((row) => row.collective === collective),
-    [data, collective],
+    () => data.rows.filter((row) => row.collective === collective && row.memory.startsWith(memory)),
+    [data, collective, memory],
   );
   const rows = useMemo(
     () =>

@@ -62,7 +62,7 @@ export function SizeChart<Row>({ label, axis, isLinear, points, tip }: Props<Row
         ...look(line, index),
         silent: true,
         showSymbol: false,
-        lineStyle: { type: "dotted", width: 1, opacity: 0.7 } as const,
+        lineStyle: { width: 1, opacity: 0.7 } as const,
         data: line.map((point) => [Math.log2(Number(point.bytes)), point.range?.[end]]),
       })),
     );
