@@ -94,6 +94,8 @@ def test_counters_without_times_have_no_rates_and_say_so(load):
     assert "two snapshots" in job.said("counters", "--rates")
     assert job("counters", "--since", at(0)) == []
     assert "no times" in job.said("counters", "--since", at(0))
+    job.add(steady(0, "b", 1, [3, 4]))
+    assert pick(job("counters", "--since", at(3)), "name", "value_per_s") == [("b", 1)]
 
 
 def test_rates_over_time_join_ranks_that_are_sampled_apart(load):
@@ -156,6 +158,18 @@ def test_order_restarts_and_an_export_change_no_answer(local, load, tmp_path, or
         assert_follows(job, truth, 130, 411)
     for flags in ["--by", "rank"], ["--by", "time"]:
         assert pieces("counters", *flags) == whole("counters", *flags) == again("counters", *flags)
+
+
+def test_extreme_figures_and_times_give_answers(load):
+    lines = [
+        counter(rank, "recv-into-host-memory", 2**63 - 1 - i, 1e308, 1e308) | {"time_ns": time}
+        for rank in (0, 2**20 - 1)
+        for i, time in enumerate([1 - 2**62, 0, 2**62 - 1])
+    ]
+    job = load(lines)
+    assert pick(job("counters"), "count", "value", "resets") == [(2**63 - 1, None, 4)]
+    for question in ["counters"], ["counters", "--by", "time"], ["advice"], ["report"]:
+        job.said(*question)
 
 
 def test_names_are_bounded(load):

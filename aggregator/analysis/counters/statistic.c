@@ -48,8 +48,8 @@ static void note_times(cw_map *sets, set_times own)
 }
 
 /* Where nothing says when a first snapshot's totals began, the rates start with that snapshot. */
-static void set_rates(cw_statistic *statistic, const cw_series *series, set_times times,
-                      int64_t since_ns)
+static void set_rates(cw_statistic *statistic, const cw_series *series, const cw_series *earlier,
+                      set_times times, int64_t since_ns)
 {
     const cw_counter *first = &series->first;
     cw_amount gain = statistic->amount;
@@ -61,7 +61,7 @@ static void set_rates(cw_statistic *statistic, const cw_series *series, set_time
             gain = cw_amount_since(gain, cw_amount_of(first));
     }
     statistic->sampled_ns = times.last_ns;
-    if (times.last_ns <= from_ns || !is_timed(first))
+    if (times.last_ns <= from_ns || !is_timed(earlier ? &earlier->last : first))
         return;
     statistic->span_s = (double)cw_minus(times.last_ns, from_ns) / 1e9;
     statistic->count_per_s = gain.count == CW_NULL ? NAN : (double)gain.count / statistic->span_s;
@@ -119,7 +119,7 @@ void cw_statistics_gain(cw_map *statistics, const cw_stretch *stretch)
         cw_statistic statistic = gain_of(series, earlier);
         statistic.is_growth = times.before_ns != CW_NULL;
         if (is_timed(&series->last))
-            set_rates(&statistic, series, times, stretch->since_ns);
+            set_rates(&statistic, series, earlier, times, stretch->since_ns);
         offer(statistics, &statistic);
     }
     cw_map_free(&sets);

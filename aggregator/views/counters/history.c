@@ -53,8 +53,8 @@ static int64_t start_of(const charter *c, int64_t interval)
 static void spread(charter *c, const cw_statistic *gain)
 {
     int64_t to_ns = gain->sampled_ns;
-    double known_ns = fmin(gain->span_s * 1e9, (double)(to_ns - c->first_ns));
-    int64_t from_ns = cw_max(c->first_ns, to_ns - llround(known_ns));
+    int64_t span_ns = llround(fmin(gain->span_s * 1e9, (double)CW_MAX_TIME_NS));
+    int64_t from_ns = cw_max(c->first_ns, to_ns - span_ns);
     for (int64_t i = (from_ns - c->first_ns) / c->step_ns; start_of(c, i) < to_ns; i++) {
         double seconds =
             (double)(cw_min(to_ns, start_of(c, i + 1)) - cw_max(from_ns, start_of(c, i))) / 1e9;
