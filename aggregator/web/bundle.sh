@@ -16,7 +16,8 @@ trap 'rm -rf "$files"' EXIT
 cp static/* "$files"
 
 # The native program, so that the build needs no Node.js once the packages are there.
-node_modules/@esbuild/*/bin/esbuild app=src/main.tsx --bundle --minify --target=es2022 \
+esbuild=(node_modules/@esbuild/*/bin/esbuild)
+"${esbuild[0]}" app=src/main.tsx --bundle --minify --target=es2022 \
     --define:process.env.NODE_ENV='"production"' --legal-comments=none --log-level=warning \
     --banner:js='/* Includes software of others: see licenses.txt. */' --outdir="$files"
 
