@@ -98,6 +98,12 @@ def test_hosts_need_not_hold_consecutive_ranks_or_be_known(load):
     assert "2 of 3 cells are outside" in job.said("heat-map", "--min", 10, "--max", 29)
 
 
+def test_a_cell_of_a_few_bytes_is_slight(load):
+    job = load(sent(0, 1, 9000, 9), sent(1, 2, 2, 9), sent(2, 0, 1, 9))
+    assert list(cells(job("heat-map"), "slight").values()) == [0, 0, 1]
+    assert list(cells(job("heat-map", "--src", "1:2"), "slight").values()) == [0, 0]
+
+
 def test_a_receiver_that_was_not_captured_has_a_line(load):
     rows = load([op(0, 0, 0, 1, "send", peer=5, bytes=3 * MB)])("heat-map")
     assert cells(rows, "value", "basis") == {("0", "5"): (3, "measured")}

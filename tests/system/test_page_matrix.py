@@ -175,3 +175,10 @@ def test_a_real_capture_shows_the_vendors_cells(site, tab, corpus):
     assert len(labels(tab)) == 8 * 7
     tip = tab.hover("Matrix", 30)
     assert (tip["Operator"], tip["Basis"]) == (rows[30]["op_name"], "reported")
+
+
+def test_a_few_bytes_do_not_make_a_link_the_slowest(site, tab):
+    job = site.load(sent(0, 1, 0, 2000, 80), sent(1, 2, 0, 2000, 40), sent(2, 0, 0, 1, 10))
+    slowest = tab.open("matrix", job=job.name).page.get_by_role("list", name="Slowest")
+    assert slowest.locator("span").all_text_contents() == ["25.00", "50.00"]
+    expect(tab.page.get_by_role("group", name="Legend")).to_contain_text("Too few bytes")

@@ -12,6 +12,8 @@ enum {
     MOST_RANKS_UNFOLDED = 64,
     DEFAULT_LINES = 128,
     MOST_LINES = 256,
+    SLIGHT_RATIO = 1000,
+    SLIGHT_MESSAGE_MB = 1,
 };
 
 enum {
@@ -44,11 +46,13 @@ static const cw_column columns[] = {
     {"baseline_basis", CW_VALUE_LIST, "", "with a baseline: the same there", true},
     {"op_name", CW_VALUE_LIST, "", "with --pick: the operation", true},
     {"baseline_op_name", CW_VALUE_LIST, "", "with that and a baseline: the same there", true},
+    {"slight", CW_VALUE_LIST, "", "1 where the job sent too few bytes to show a link's speed",
+     true},
 };
 
 typedef struct {
     bool is_present;
-    double figure;
+    double figure, size_mb, message_mb;
     const char *transport, *op_name; /* They last as long as the side's answer. */
     int64_t basis;
 } side_cell;
@@ -61,6 +65,7 @@ typedef struct {
     bool lacks_calls;
     cw_matrix_answer answer;
     side_cell *cells; /* By src, and then dst. */
+    double largest_mb;
 } side;
 
 struct heat_map {
@@ -144,9 +149,15 @@ static cw_error *keep_cell(void *context, const cw_matrix_cell *cell)
         add_rank(map, s, cell->dst);
         return NULL;
     }
+    s->largest_mb = fmax(s->largest_mb, cell->size_mb);
     *cell_at(s, (size_t)src, (size_t)dst) =
-        (side_cell){true, cw_matrix_cell_value(cell, map->options.value), cell->transport,
-                    cell->op_name, cell->basis};
+        (side_cell){true,
+                    cw_matrix_cell_value(cell, map->options.value),
+                    cell->size_mb,
+                    cell->size_mb / (double)cw_max(cell->count, 1),
+                    cell->transport,
+                    cell->op_name,
+                    cell->basis};
     return NULL;
 }
 
@@ -155,6 +166,7 @@ static void clear_side(side *s)
     cw_matrix_answer_free(&s->answer);
     free(s->cells);
     s->cells = NULL;
+    s->largest_mb = 0;
 }
 
 static cw_error *fill_side(heat_map *map, side *s)
@@ -200,7 +212,7 @@ static double figure_or_none(const heat_map *map, const side_cell *cell)
 
 /* One for each list among the columns. */
 typedef struct {
-    cw_array to, diff, value[SIDES], basis[SIDES], op_name[SIDES];
+    cw_array to, diff, slight, value[SIDES], basis[SIDES], op_name[SIDES];
 } cell_lists;
 
 static void list_side(const heat_map *map, const side_cell *cell, int which, cell_lists *lists)
@@ -228,6 +240,10 @@ static void list_cell(heat_map *map, size_t src, size_t dst, cell_lists *lists)
     map->shown++;
     *CW_PUSH(&lists->to, cw_value) = cw_int((int64_t)dst);
     list_side(map, job, JOB, lists);
+    /* A few bytes take as long as the link's latency, so their bandwidth says nothing of it. */
+    *CW_PUSH(&lists->slight, cw_value) =
+        cw_int(job->is_present && job->message_mb <= SLIGHT_MESSAGE_MB &&
+               job->size_mb * SLIGHT_RATIO < map->sides[JOB].largest_mb);
     if (compares) {
         list_side(map, baseline, BASELINE, lists);
         *CW_PUSH(&lists->diff, cw_value) = cw_real(diff);
@@ -274,10 +290,12 @@ static cw_error *write_line(heat_map *map, int axis, size_t number)
         list_or_null(&lists.to), list_or_null(&lists.value[JOB]),
         list_or_null(&lists.value[BASELINE]), list_or_null(&lists.diff),
         list_or_null(&lists.basis[JOB]), list_or_null(&lists.basis[BASELINE]),
-        list_or_null(&lists.op_name[JOB]), list_or_null(&lists.op_name[BASELINE]));
+        list_or_null(&lists.op_name[JOB]), list_or_null(&lists.op_name[BASELINE]),
+        list_or_null(&lists.slight));
     free(ranks);
     cw_array_free(&lists.to);
     cw_array_free(&lists.diff);
+    cw_array_free(&lists.slight);
     for (int which = 0; which < SIDES; which++) {
         cw_array_free(&lists.value[which]);
         cw_array_free(&lists.basis[which]);

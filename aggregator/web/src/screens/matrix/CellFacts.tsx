@@ -50,6 +50,7 @@ export function CellTip({ cell, value }: { cell: Cell; value: ValueName }) {
     <>
       <Facts title={cellName(cell)} facts={row ? ends : [...own, ...ends]} />
       {row && <BothSides label="Both sides" row={row} figures={figures} />}
+      {cell.isSlight && <p class="hint">Too few bytes to tell how fast the link is.</p>}
       {isFolded(cell) && <p class="hint">Click, or press Enter, for its ranks.</p>}
     </>
   );
@@ -57,14 +58,14 @@ export function CellTip({ cell, value }: { cell: Cell; value: ValueName }) {
 
 const HEADINGS = { bandwidth: "Slowest", size: "Largest", time: "Longest" };
 
-/** One slow link is hard to see among thousands. A modelled cell is never named as slow. */
+/** One slow link is hard to see among thousands. A modelled or slight cell is never named as slow. */
 export function Outstanding(props: { picture: Picture; onPick: (cell: Cell) => void }) {
   const { cells, value, isCompared } = props.picture;
   const listed = useMemo(() => {
     const weight = (cell: Cell) =>
       isCompared ? Math.abs(numberOf(cell)!) : (value === "bandwidth" ? -1 : 1) * numberOf(cell)!;
     return cells
-      .filter((cell) => numberOf(cell) && (value === "size" || !isModelled(cell)))
+      .filter((cell) => numberOf(cell) && !cell.isSlight && (value === "size" || !isModelled(cell)))
       .sort((a, b) => weight(b) - weight(a))
       .slice(0, MOST_LISTED);
   }, [cells, value, isCompared]);

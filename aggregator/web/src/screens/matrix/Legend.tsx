@@ -16,9 +16,9 @@ export function Legend(props: { picture: Picture; shades: Shades; hasRange: bool
   const { title, unit } = VALUE_TEXTS[picture.value];
   const unknown = shades.colours.length - 1;
   const hasUnknown = picture.cells.some((cell) => shades.shadeOf(cell) === unknown);
-  const hasKnown = picture.cells.some((cell) => shades.shadeOf(cell) !== unknown);
+  const hasKnown = picture.cells.some((cell) => shades.shadeOf(cell) < unknown - 1);
   const signed = (tick: number) => `${picture.isCompared && tick > 0 ? "+" : ""}${short(tick)}`;
-  const gradient = `linear-gradient(to right, ${shades.colours.slice(0, -1).join(", ")})`;
+  const gradient = `linear-gradient(to right, ${shades.colours.slice(0, -2).join(", ")})`;
   return (
     <div class="matrix-legend" role="group" aria-label="Legend">
       <h3>
@@ -46,6 +46,9 @@ export function Legend(props: { picture: Picture; shades: Shades; hasRange: bool
           </Key>
         ))}
         {picture.cells.some(isModelled) && <Key class="hatched">Modelled, not measured</Key>}
+        {picture.cells.some((cell) => cell.isSlight) && (
+          <Key colour={shades.colours[unknown - 1]}>Too few bytes to tell</Key>
+        )}
         {hasUnknown && (
           <Key colour={shades.colours[unknown]}>
             {picture.isCompared ? "One side lacks this figure" : "Traffic without this figure"}

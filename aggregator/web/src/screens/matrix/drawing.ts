@@ -126,7 +126,7 @@ function labelSeries(
         fill: inkOn(ground),
         backgroundColor: ground,
         fontFamily: theme.font,
-        fontSize: size >= LEAST_FOR_LINES ? 11 : 10,
+        fontSize: size < LEAST_FOR_LINES ? 10 : /\n/.test(texts[dataIndex]!) ? 11 : 13,
         lineHeight: 14,
         align: "center",
         verticalAlign: "middle",

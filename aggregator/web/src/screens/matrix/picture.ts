@@ -28,6 +28,7 @@ export interface Line {
   baseline_basis: (string | null)[] | null;
   op_name: (string | null)[] | null;
   baseline_op_name: (string | null)[] | null;
+  slight: (0 | 1)[] | null;
 }
 
 export interface Side {
@@ -44,6 +45,8 @@ export interface Cell extends Side {
   dst: Line;
   baseline: Side | null;
   difference: number | null;
+  /** Its figure is the bandwidth of so few bytes that it says nothing of the link. */
+  isSlight: boolean;
 }
 
 export interface Picture {
@@ -73,6 +76,7 @@ export function pictureOf(rows: readonly Line[], value: ValueName, isCompared: b
         opName: src.baseline_op_name?.[at] ?? null,
       },
       difference: src.diff_value?.[at] ?? null,
+      isSlight: value === "bandwidth" && !isCompared && src.slight?.[at] === 1,
     })),
   );
   return { value, isCompared, senders, receivers, cells };

@@ -4,7 +4,7 @@ import type { Theme } from "../../theme";
 import { type Cell, numberOf, type Picture } from "./picture";
 
 export interface Shades {
-  /** The last is for a cell without the figure. */
+  /** The last two are for a slight cell, and for one without the figure. */
   colours: string[];
   /** A place among the colours. */
   shadeOf: (cell: Cell) => number;
@@ -46,7 +46,7 @@ function channelsOf(colour: string): number[] {
 /** Black or white, whichever reads better on it. */
 export function inkOn(colour: string): string {
   const [red = 0, green = 0, blue = 0] = channelsOf(colour);
-  return 0.299 * red + 0.587 * green + 0.114 * blue > 135 ? "#10151c" : "#ffffff";
+  return 0.299 * red + 0.587 * green + 0.114 * blue > 118 ? "#10151c" : "#ffffff";
 }
 
 function spread(stops: readonly string[]): string[] {
@@ -62,10 +62,12 @@ function grey(theme: Theme, share: number): string {
   return spread([theme.sunken, theme.muted])[Math.floor(GRADIENT_STEPS * share)]!;
 }
 
-const unknownOn = (theme: Theme) => grey(theme, 0.65);
+/** For a cell of which there is little to say. It must still differ from an empty one. */
+const paleOn = (theme: Theme) => grey(theme, 0.2);
 
-/** A cell that has not changed must still differ from an empty one. */
-const unchangedOn = (theme: Theme) => grey(theme, 0.2);
+function withGreys(colours: readonly string[], theme: Theme): string[] {
+  return [...colours, paleOn(theme), grey(theme, 0.65)];
+}
 
 function gradient(stops: string[], theme: Theme, low: number, high: number, isLog: boolean) {
   const colours = spread(stops);
@@ -73,14 +75,15 @@ function gradient(stops: string[], theme: Theme, low: number, high: number, isLo
   const [start, length] = [along(low), along(high) - along(low)];
   const shadeOf = (cell: Cell) => {
     const number = numberOf(cell);
-    if (number === null) return colours.length;
+    if (number === null) return colours.length + 1;
+    if (cell.isSlight) return colours.length;
     const share = length > 0 ? (along(number) - start) / length : 0.5;
     return Math.round(Math.max(0, Math.min(1, share)) * (colours.length - 1));
   };
   const middle = isLog ? Math.sqrt(low * high) : (low + high) / 2;
   const ticks: Shades["ticks"] = [low, middle, high];
   return {
-    colours: [...colours, unknownOn(theme)],
+    colours: withGreys(colours, theme),
     shadeOf,
     ticks,
     isLogarithmic: isLog,
@@ -89,7 +92,7 @@ function gradient(stops: string[], theme: Theme, low: number, high: number, isLo
 }
 
 function ofAmounts({ cells }: Picture, theme: Theme, min: number | null): Shades {
-  const [least, most] = extent(cells.map(numberOf));
+  const [least, most] = extent(cells.filter((cell) => !cell.isSlight).map(numberOf));
   const isLog = min === null && most > WIDE_RATIO * least;
   const low = isLog ? Math.max(least, most / WIDEST_RATIO) : Math.max(0, min ?? 0);
   // Most of a healthy job lies at the top, where the last stop would glare.
@@ -102,14 +105,14 @@ function ofDifferences({ cells, value }: Picture, theme: Theme): Shades {
   const [, most] = extent(cells.map(numberOf));
   const moved = cells.find((cell) => Math.abs(cell.difference ?? 0) === most);
   const reach = Math.max(most, NOTABLE_SHARE * Number(moved?.value ?? 0));
-  const stops = theme.diverging.map((stop, at) => (at === 2 ? unchangedOn(theme) : stop));
+  const stops = theme.diverging.map((stop, at) => (at === 2 ? paleOn(theme) : stop));
   return gradient(value === "bandwidth" ? stops.reverse() : stops, theme, -reach, reach, false);
 }
 
 function ofKinds(kinds: string[], colours: string[], theme: Theme, kindOf: (cell: Cell) => number) {
-  const shadeOf = (cell: Cell) => (kindOf(cell) < 0 ? kinds.length : kindOf(cell));
+  const shadeOf = (cell: Cell) => (kindOf(cell) < 0 ? kinds.length + 1 : kindOf(cell));
   return {
-    colours: [...colours, unknownOn(theme)],
+    colours: withGreys(colours, theme),
     shadeOf,
     ticks: null,
     isLogarithmic: false,
@@ -130,7 +133,7 @@ function ofTransports({ cells }: Picture, theme: Theme): Shades {
 }
 
 function ofTransportChanges(theme: Theme): Shades {
-  const colours = [unchangedOn(theme), theme.diverging[4]!];
+  const colours = [paleOn(theme), theme.diverging[4]!];
   return ofKinds(["The same", "Changed"], colours, theme, ({ value, baseline }) =>
     value === null || baseline?.value == null ? -1 : Number(value !== baseline.value),
   );
