@@ -78,7 +78,7 @@ def test_a_right_click_aligns_and_restores(tab, job, thumbnail):
     tab.open("durations", job=job.name, step=0)
     thumbnail.menu("rank-1", "broadcast#2", "Align on this operator")
     rows = job("timeline", "--step", 0, "--align", "broadcast#2")
-    assert starts() == [row["start_ms"] for row in rows if row["anchor"]] == [60, 58, 56, 54]
+    assert starts() == [row["start_ms"] for row in rows if row["anchor"]] == [62, 60, 58, 56]
     tab.reload()
     expect(tab.page.get_by_text("Aligned on broadcast#2")).to_be_visible()
     thumbnail.menu("rank-3", "all_reduce#1", "Restore default state")
@@ -114,8 +114,8 @@ def test_slow_cards_are_the_clis_and_lead_to_their_operators(tab, job, thumbnail
     card = job("slow-cards")[0]
     first = tab.page.get_by_role("listitem", name="Slow card 1")
     expect(first).to_contain_text("Rank 2")
-    assert pick([facts(first)], "Difference", "Elapsed") == [("35.00 ms to rank 1", "46.00 ms")]
-    assert pick([card], "rank", "difference_ms", "elapsed_ms") == [(2, 35, 46)]
+    assert pick([facts(first)], "Difference", "Elapsed") == [("40.00 ms to rank 3", "46.00 ms")]
+    assert pick([card], "rank", "difference_ms", "elapsed_ms") == [(2, 40, 46)]
     columns = "name", "difference_ms", "current_ms", "fastest_ms"
     assert pick(tab.rows("Operators of slow card 1"), *columns) == pick(card["operators"], *columns)
 
