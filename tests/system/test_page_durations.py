@@ -119,11 +119,12 @@ def test_slow_cards_are_the_clis_and_lead_to_their_operators(tab, job, thumbnail
     columns = "name", "difference_ms", "current_ms", "fastest_ms"
     assert pick(tab.rows("Operators of slow card 1"), *columns) == pick(card["operators"], *columns)
 
-    first.get_by_role("button", name="Find in Communication").nth(2).click()
+    first.get_by_role("button", name="Find in Communication").nth(1).click()
     tab.settle()
-    assert selection(tab).startswith("all_reduce#4 on rank 2")
-    assert thumbnail.colour("rank-1", "all_reduce#4")[3] == 255
-    assert thumbnail.colour("rank-1", "all_reduce#3")[3] < 128
+    assert selection(tab).startswith("all_reduce#3 on rank 2")
+    assert thumbnail.colour("rank-1", "all_reduce#3")[3] == 255
+    assert thumbnail.colour("rank-1", "all_reduce#4")[3] < 128
+    expect(tab.page.get_by_text("Only step 1, group g")).to_be_visible()
     expect(thumbnail.element).to_be_focused()
 
     tab.choose("Group", "g")
@@ -174,7 +175,9 @@ def test_the_chart_the_table_and_the_drill_downs_are_the_clis(tab, job):
     assert facts(tab.settle().panel("Selection"))["Title"] == "broadcast#5"
 
 
-def test_what_is_too_much_to_draw_is_merged_and_fetched_when_it_comes_into_view(tab, site, thumbnail):
+def test_what_is_too_much_to_draw_is_merged_and_fetched_when_it_comes_into_view(
+    tab, site, thumbnail
+):
     dense = [op(0, seq, 20 + 2 * seq, 21 + 2 * seq, group="own") for seq in range(3000)]
     job = site.load(collective(0, 10, [1 + rank % 9 for rank in range(70)]), dense)
     tab.open("durations", job=job.name)

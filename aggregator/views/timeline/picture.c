@@ -252,11 +252,10 @@ cw_error *cw_picture_write(cw_picture *picture)
     CW_EACH (const lane, each, &picture->lanes.items)
         CW_TRY(write_lane(picture, each));
     if (picture->is_full)
-        CW_TRY(cw_request_note(
-            request, "only the first %d slices are drawn; choose fewer with --step", MOST_SLICES));
+        CW_TRY(cw_request_note(request, "only the first %d slices are drawn; choose fewer steps",
+                               MOST_SLICES));
     return merged ? cw_request_note(request,
-                                    "%ld slices are merged into wider bars; a narrower window "
-                                    "shows each",
+                                    "%ld slices are merged into wider bars; zooming in shows each",
                                     (long)merged)
                   : NULL;
 }

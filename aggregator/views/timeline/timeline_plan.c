@@ -206,10 +206,11 @@ static cw_error *apply_limit(cw_timeline *timeline, int64_t limit, bool is_pictu
                          ? cw_phrase_of("step %ld", (long)filter->last_step)
                          : cw_phrase_of("the steps %ld to %ld", (long)filter->first_step,
                                         (long)filter->last_step);
-    return cw_request_note(timeline->request,
-                           "of %ld operations, this shows %s%s; choose others with --step, --since "
-                           "or --rank, or raise --limit",
-                           (long)all, is_cut ? "only the start of " : "only ", part.text);
+    return cw_request_note(timeline->request, "of %ld operations, this shows %s%s; %s", (long)all,
+                           is_cut ? "only the start of " : "only ", part.text,
+                           is_picture
+                               ? "choose a step or a group to see others"
+                               : "choose others with --step, --since or --rank, or raise --limit");
 }
 
 static void extend(cw_timeline_rank *rank, int64_t start_ns, int64_t end_ns)

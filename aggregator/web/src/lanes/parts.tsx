@@ -3,7 +3,7 @@ import { count, plural, visible } from "../format";
 import { Facts } from "../ui/controls";
 import { zoomBy } from "./gestures";
 import type { Action } from "./Menu";
-import { type Bar, exactMs, type Spot } from "./model";
+import { type Bar, exactMs, findSpot, type Spot } from "./model";
 import { lengthOf } from "./range";
 import { FRESH, type Picture } from "./usePicture";
 
@@ -25,26 +25,36 @@ export function ZoomButtons({ picture }: { picture: Picture }) {
   );
 }
 
-/** Says which steps are drawn, where those are fewer than the filter takes. */
-export function ShownSteps({ picture, asked }: { picture: Picture; asked: unknown }) {
-  const { step } = picture.params;
-  if (step == null || step === asked) return null;
-  const text = String(step);
+/** Says where the picture holds less than the filters take, or lacks what it was to find. */
+export function Narrowing({ picture, step: asked }: { picture: Picture; step: unknown }) {
+  const { shown, within, find } = picture.state;
+  const steps = picture.params.step === asked ? "" : String(picture.params.step ?? "");
+  const parts = [
+    steps && `${steps.includes(":") ? "steps" : "step"} ${steps.replace(":", "–")}`,
+    within && `group ${within}`,
+  ].filter(Boolean);
+  const isLost = find && !picture.answer.loading && !findSpot(picture.lanes, (bar) => bar.found);
   return (
-    <span class="chip">
-      {text.includes(":") ? `Steps ${text.replace(":", "–")}` : `Step ${visible(text)}`} only
-      {picture.state.shown && (
-        <button class="link" onClick={() => picture.set(FRESH)}>
-          Show the latest
-        </button>
+    <>
+      {isLost && <span class="chip">{visible(find)} is not in what is drawn</span>}
+      {parts.length > 0 && (
+        <span class="chip">
+          Only {visible(parts.join(", "))}
+          {(shown ?? within) && (
+            <button class="link" onClick={() => picture.set(FRESH)}>
+              Reset
+            </button>
+          )}
+        </span>
       )}
-    </span>
+    </>
   );
 }
 
 type Entry = readonly [name: string, colour: string, isLine?: boolean];
 
 export function Legend({ entries }: { entries: readonly Entry[] }) {
+  if (!entries.length) return null;
   return (
     <ul class="swatches" aria-label="Legend">
       {entries.map(([name, colour, isLine]) => (

@@ -7,7 +7,7 @@ import { keptSteps, type Lane } from "./model";
 import { covers, fit, lengthOf, parseRange, type Range, rangeText, scaled } from "./range";
 
 /** What a picture keeps in the address, after its prefix. All of it goes when the filters change. */
-const NAMES = ["shown", "zoom", "lanes", "align", "find", "on", "peer", "pick"] as const;
+const NAMES = ["shown", "within", "zoom", "lanes", "align", "find", "on", "peer", "pick"] as const;
 
 export type PictureState = Partial<Record<(typeof NAMES)[number], Patch[string]>>;
 
@@ -140,7 +140,11 @@ function usualTime(lanes: readonly Lane[], span: number, rank: string | undefine
 /** `filters` are the view's. `prefix` tells two pictures on one screen apart. */
 export function usePicture(filters: Patch, prefix: string, mostLanes: number): Picture {
   const [state, setState] = useAddress(prefix, toQuery({ ...filters, clocks: null }));
-  const params = { ...filters, step: state.shown ?? filters.step };
+  const params = {
+    ...filters,
+    step: state.shown ?? filters.step,
+    group: state.within ?? filters.group,
+  };
   const query = { ...params, align: state.align, find: state.find, around: state.on };
   const whole = useView<Lane>("lanes", query);
   const coarse = useMemo(() => withNumbers(whole.data?.rows ?? []), [whole.data]);

@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { Int } from "../../api/json";
 import { useView } from "../../api/useView";
 import { Chart, type ChartOption } from "../../chart/Chart";
-import { count, quantity, short, visible } from "../../format";
+import { count, quantity, real, visible } from "../../format";
 import { seriesColour } from "../../lanes/colours";
 import { Legend } from "../../lanes/parts";
 import type { Patch } from "../../router";
@@ -50,7 +50,7 @@ function PacketChart({ link, all }: { link: string | null; all: Size[] }) {
         name: "Packet size (MB)",
         nameLocation: "middle",
         nameGap: 28,
-        data: sizes.map((size) => short(size.packet_mb)),
+        data: sizes.map((size) => real(size.packet_mb)),
       },
       yAxis: [
         { type: "value", name: "Packets", minInterval: 1 },

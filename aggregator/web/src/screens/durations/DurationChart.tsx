@@ -14,6 +14,9 @@ import { type DurationRow, type Figure, FIGURES } from "./columns";
 /** Up to this many ranks, each figure has a bar of its own. Of more, the parts are stacked. */
 const MOST_SIDE_BY_SIDE = 16;
 
+/** Of more than this, bars would be hairlines, and become areas. */
+const MOST_BARS = 128;
+
 function figuresOf(rows: readonly DurationRow[]): Figure[] {
   const isStacked = rows.length > MOST_SIDE_BY_SIDE;
   const isSplit = rows.every((row) => row.transit_ms !== null && row.wait_ms !== null);
@@ -26,31 +29,41 @@ function figuresOf(rows: readonly DurationRow[]): Figure[] {
   return [...drawn.filter(({ unit }) => unit), ...drawn.filter(({ unit }) => !unit)];
 }
 
-function optionOf(rows: readonly DurationRow[], figures: Figure[], theme: Theme): ChartOption {
-  const isStacked = rows.length > MOST_SIDE_BY_SIDE;
-  const series = figures.map(({ name, title, unit, colour }) => {
-    const shared = { name: title, color: seriesColour(theme, colour) };
-    const data = rows.map((row) => row[name]);
-    if (unit) {
-      const stack = isStacked ? { stack: name === "elapsed_ms" ? name : "parts" } : {};
-      const gaps = {
-        barGap: isStacked ? "-100%" : "8%",
-        barCategoryGap: rows.length > 128 ? 0 : "28%",
-      };
-      return { ...shared, ...stack, ...gaps, type: "bar", barMaxWidth: 36, data } as const;
-    }
+/** Over stacked bars no hue stands out, so the wait ratio takes the text's. */
+function colourOf({ name, colour }: Figure, rows: readonly DurationRow[], theme: Theme): string {
+  const isPlain = name === "wait_ratio" && rows.length > MOST_SIDE_BY_SIDE;
+  return isPlain ? theme.text : seriesColour(theme, colour);
+}
+
+function shapeOf({ name, unit }: Figure, ranks: number) {
+  if (!unit) {
     const isWait = name === "wait_ratio";
     return {
-      ...shared,
       type: "line",
       yAxisIndex: 1,
+      z: 5,
       symbol: isWait ? "circle" : "diamond",
       symbolSize: isWait ? 7 : 9,
-      showSymbol: rows.length <= 64,
-      lineStyle: { width: rows.length > 128 ? 1 : 2, type: isWait ? "solid" : "dashed" },
-      data,
+      showSymbol: ranks <= MOST_BARS / 2,
+      lineStyle: { width: ranks > MOST_BARS ? 1 : 2, type: isWait ? "solid" : "dashed" },
     } as const;
-  });
+  }
+  const bar = { type: "bar", barMaxWidth: 36, barCategoryGap: "28%" } as const;
+  if (ranks <= MOST_SIDE_BY_SIDE) return { ...bar, barGap: "8%" };
+  const stack = name === "elapsed_ms" ? name : "parts";
+  if (ranks <= MOST_BARS) return { ...bar, stack, barGap: "-100%" };
+  const area = { areaStyle: { opacity: 1 }, lineStyle: { width: 0 } };
+  return { type: "line", stack, step: "middle", showSymbol: false, ...area } as const;
+}
+
+function optionOf(rows: readonly DurationRow[], figures: Figure[], theme: Theme): ChartOption {
+  const series = figures.map((figure) => ({
+    name: figure.title,
+    color: colourOf(figure, rows, theme),
+    emphasis: { disabled: true },
+    data: rows.map((row) => row[figure.name]),
+    ...shapeOf(figure, rows.length),
+  }));
   return {
     grid: { left: 64, right: 48, top: 30, bottom: 44, outerBoundsMode: "none" },
     tooltip: { axisPointer: { type: "shadow" } },
@@ -90,11 +103,7 @@ export function DurationChart(props: { rows: DurationRow[]; onPick: (rank: numbe
   return (
     <div class="duration-chart">
       <Legend
-        entries={figures.map(({ title, unit, colour }) => [
-          title,
-          seriesColour(theme, colour),
-          !unit,
-        ])}
+        entries={figures.map((each) => [each.title, colourOf(each, rows, theme), !each.unit])}
       />
       <Chart
         label="Communication time by rank"

@@ -12,7 +12,7 @@ import {
   BarFacts,
   elapsedText,
   Legend,
-  ShownSteps,
+  Narrowing,
   ZoomButtons,
 } from "../../lanes/parts";
 import { select, selectedIn } from "../../lanes/selection";
@@ -58,13 +58,9 @@ function heading({ rank, host }: Lane) {
   );
 }
 
-function restore(picture: Picture): void {
-  picture.set({ ...FRESH, shown: picture.state.shown });
-}
-
 function actionsFor(picture: Picture, spot: Spot | null): Action[] {
   const op = spot && !spot.bar.merged ? { ...spot.bar, rank: spot.lane.rank } : null;
-  const { align, zoom, lanes, find, pick } = picture.state;
+
   return [
     { text: "Find in Timeline", run: op && (() => showInTimeline(picture.params, op)) },
     {
@@ -74,7 +70,7 @@ function actionsFor(picture: Picture, spot: Spot | null): Action[] {
     { text: "Zoom to it", run: spot && (() => zoomTo(picture, spot)) },
     {
       text: "Restore default state",
-      run: (align ?? zoom ?? lanes ?? find ?? pick) ? () => restore(picture) : null,
+      run: Object.values(picture.state).some(Boolean) ? () => picture.set(FRESH) : null,
     },
   ];
 }
@@ -123,7 +119,7 @@ function Drawing(props: Props & { picture: Picture; label: string }) {
       <div class="above-lanes">
         <Legend entries={legend} />
         {state.align && <span class="chip">Aligned on {visible(anchor?.name ?? state.align)}</span>}
-        <ShownSteps picture={picture} asked={props.params.step} />
+        <Narrowing picture={picture} step={props.params.step} />
       </div>
       <Lanes
         label={props.label}

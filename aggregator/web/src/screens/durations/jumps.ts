@@ -23,12 +23,22 @@ export function bringUp(element: HTMLElement | null | undefined): void {
 }
 
 export function showInThumbnail(op: Operation): void {
-  const { step, shown, align } = route.value.params;
+  const { step, group, shown, within, align } = route.value.params;
   const own = op.step?.toString();
   const steps = own === step ? undefined : own;
-  // What the ranks are aligned on may lie in another step.
-  const kept = steps === shown ? align : null;
-  setParams({ ...FRESH, align: kept, shown: steps, find: callOf(op), on: op.rank, peer: op.peer });
+  // In a large job the group's members are far apart, and would not be in view together.
+  const members = group ? undefined : op.group;
+  // What the ranks are aligned on may lie in another step or group.
+  const kept = steps === shown && members === within ? align : null;
+  setParams({
+    ...FRESH,
+    align: kept,
+    shown: steps,
+    within: members,
+    find: callOf(op),
+    on: op.rank,
+    peer: op.peer,
+  });
   bringUp(document.querySelector<HTMLElement>(`[role=application][aria-label="${THUMBNAIL}"]`));
 }
 

@@ -53,6 +53,8 @@ export function Details(props: { params: Patch; spot: Spot; actions: Action[] })
     ["Track", visible(lane.title)],
     ["Start", exactMs(bar.start_ns)],
     ["Wall duration", elapsedText(bar)],
+    // Nothing nests in a slice.
+    ["Self time", elapsedText(bar)],
     ["On its own clock", slice && `${slice.started_at} ns`],
     ...Object.entries(slice?.fields ?? {})
       .filter(([name]) => name !== "elapsed_us")

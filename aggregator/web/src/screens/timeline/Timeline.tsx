@@ -10,7 +10,7 @@ import { Lanes } from "../../lanes/Lanes";
 import type { Action } from "../../lanes/Menu";
 import type { Bar, Lane, Spot } from "../../lanes/model";
 import type { Look } from "../../lanes/paint";
-import { BarFacts, Legend, ShownSteps, ZoomButtons } from "../../lanes/parts";
+import { BarFacts, Legend, Narrowing, ZoomButtons } from "../../lanes/parts";
 import { select, selectedIn } from "../../lanes/selection";
 import { type Picture, usePicture } from "../../lanes/usePicture";
 import { setParams, useParams } from "../../router";
@@ -96,7 +96,7 @@ function Tracks({ picture, selected }: { picture: Picture; selected: Spot | null
     <div class="tracks">
       <div class="above-lanes">
         <Legend entries={legend} />
-        <ShownSteps picture={picture} asked={step} />
+        <Narrowing picture={picture} step={step} />
       </div>
       <Lanes
         label="Timeline"
