@@ -73,7 +73,7 @@ def test_a_long_job_shows_its_last_steps_and_a_chosen_step_is_whole(load):
 
 
 def test_a_ranks_tracks_have_the_overlap_lanes_and_each_slice_its_fields(load):
-    compute = [record("compute", 0, 0, 4), record("step", 0, 0, 40, step=1)]
+    compute = [record("compute", 0, 0, 4, name="k" * 999), record("step", 0, 0, 40, step=1)]
     job = load(TWO_CALLS, compute, [transfer(0, 0, 7, 9, 1, 4_000_000)])
     lanes = job("lanes", "--by", "track", "--rank", 0)
     assert {lane["lane"]: spans(lane) for lane in lanes} == {
@@ -87,6 +87,8 @@ def test_a_ranks_tracks_have_the_overlap_lanes_and_each_slice_its_fields(load):
         "plane@g": [(7, 9)],
     }
     assert pick(lanes, "total_ms")[1:5] == [4, 12, 8, 28]
+    assert pick(lanes[5]["bars"], "name") == ["k" * 255]
+    assert pick(job("lanes", "--rank", 0, "--lane", "stream"), "name") == ["k" * 999]
     (task,) = job("lanes", "--rank", 0, "--lane", "plane@g")
     assert task["started_at"] == EPOCH + 7 * MS
     assert pick([task["fields"]], "operation", "peer", "bandwidth_gb_s") == [("all_reduce#0", 1, 2)]

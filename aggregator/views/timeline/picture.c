@@ -98,7 +98,8 @@ void cw_picture_add(cw_picture *picture, cw_track track, const cw_slice *slice)
     }
     lane *in = cw_map_insert(&picture->lanes, &track, NULL);
     item *it = CW_PUSH(&picture->items, item);
-    *it = (item){cw_symbols_add(&picture->symbols, slice->name),
+    /* A kernel's name can take kilobytes, and a bar has room for a few words. */
+    *it = (item){cw_symbols_add(&picture->symbols, cw_phrase_of("%s", slice->name).text),
                  CW_NULL,
                  CW_NULL,
                  CW_NULL,

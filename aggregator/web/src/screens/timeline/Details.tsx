@@ -17,6 +17,9 @@ interface Slice {
   fields: Record<string, Value>;
 }
 
+/** A bar has only the start of a long name. */
+const UNCUT_LETTERS = 60;
+
 const UNITS = [
   ["_us", "µs"],
   ["_gb_s", "GB/s"],
@@ -44,12 +47,12 @@ export function Details(props: { params: Patch; spot: Spot; actions: Action[] })
   const window = `${bar.start_ns}:${bar.start_ns + 1}`;
   const answer = useView<Slice>("lanes", { ...props.params, lane: lane.lane, window });
   const isIt = (slice: Slice) =>
-    slice.name === bar.name &&
+    slice.name.startsWith(bar.name.slice(0, UNCUT_LETTERS)) &&
     slice.start_ns === bar.start_ns &&
     slice.end_ns === bar.end_ns &&
     (bar.seq === undefined || (slice.fields.seq === bar.seq && slice.fields.peer === bar.peer));
   const facts = (slice: Slice | undefined): [string, string | undefined][] => [
-    ["Title", visible(bar.name)],
+    ["Title", visible(slice?.name ?? bar.name)],
     ["Track", visible(lane.title)],
     ["Start", exactMs(bar.start_ns)],
     ["Wall duration", elapsedText(bar)],
