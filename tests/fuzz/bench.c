@@ -87,7 +87,9 @@ void cw_fuzz_bench_change(const cw_fuzz_target *target, const uint8_t *data, siz
     Commwatch__V1__BenchChange *change = commwatch__v1__bench_change__unpack(NULL, size, data);
     if (!change)
         return;
-    cw_fuzz_store_turn();
+    /* Only the marks of deletions pile up, so the store need seldom be reset. */
+    if (size % TURNS == 0)
+        cw_fuzz_store_turn();
     apply(change);
     if (change->kind_case == COMMWATCH__V1__BENCH_CHANGE__KIND_IMPORT_REQUEST)
         show_and_delete(change->import_request->system, (unsigned)size);
