@@ -3,8 +3,8 @@
 A seed is a folder of files in the form that bundle.h describes."""
 
 import gzip
-import math
 import json
+import math
 import shutil
 import sqlite3
 import sys

@@ -207,6 +207,7 @@ def test_the_next_agent_goes_on_with_a_state_of_fixed_size(site, cluster):
         write(path, log)
         agent = cluster.start(BIN / "commwatch-agent", *flags)
         wait_for_totals(site, "restarted", {(0, "a"): (total, total)})
+        wait_for(state.exists, "the state")
         assert agent.stop() == 0
         sizes.add(len(gzip.decompress(state.read_bytes())))
     assert len(sizes) == 1
@@ -230,7 +231,9 @@ def start_python(site, job, script, *args, **env):
     env |= {"COMMWATCH_JOB": job, "COMMWATCH_RINGS": site.watcher.rings}
     env |= {"PYTHONPATH": f"{LIB / 'python'}:{here}"}
     prelude = "import commwatch.counters as counters\nfrom statistics_files import Statistics\n"
-    return site.start(sys.executable, "-c", prelude + script, *args, env=env)
+    return site.start(
+        sys.executable, "-Wignore::DeprecationWarning", "-c", prelude + script, *args, env=env
+    )
 
 
 def run_python(site, job, script, status=0, **env):

@@ -143,6 +143,14 @@ static void settle_ranks(import_state *self)
         if (each->is_usable && each->needs_rank && each->rank == CW_NULL)
             settle_unranked(self, each);
     }
+    /* A batch script has a rank too, though it may import the files of all. */
+    const statistics_file *first = self->files.items;
+    if (self->files.count > 1 && !self->options->has_rank && !any_stated && !any_numbered &&
+        first->rank != CW_NULL)
+        cw_import_warn(self->options,
+                       "%s and others: only the environment tells a rank, so all are taken to be "
+                       "of rank %" PRId64,
+                       first->file->name, first->rank);
 }
 
 static int by_name(const void *left, const void *right)

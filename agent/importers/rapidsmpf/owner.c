@@ -23,36 +23,41 @@ static int64_t rank_at(const char *text)
     return rank < CW_MAX_RANKS ? rank : CW_NULL;
 }
 
-/* Within one name of a path. A local rank is not the one that we want. */
-static int64_t rank_in_name(const char *name, const char *end)
+/* Such as rank3 and Rank_3. */
+static int64_t rank_after_word(const char *text)
 {
-    static const char word[] = "rank", local[] = "local";
-    for (const char *at = name; at < end; at++) {
-        if (strncasecmp(at, word, strlen(word)) != 0)
-            continue;
+    static const char word[] = "rank";
+    if (strncasecmp(text, word, strlen(word)) != 0)
+        return CW_NULL;
+    text += strlen(word);
+    return rank_at(text + (*text && strchr("-_.= ", *text)));
+}
+
+/* A local rank is not the one that we want. */
+static int64_t rank_in_name(const char *name)
+{
+    static const char local[] = "local";
+    for (const char *at = name; *at; at++) {
         const char *before = at > name && !isalnum((unsigned char)at[-1]) ? at - 1 : at;
         if ((size_t)(before - name) >= strlen(local) &&
             strncasecmp(before - strlen(local), local, strlen(local)) == 0)
             continue;
-        const char *number = at + strlen(word);
-        number += *number && strchr("-_.= ", *number);
-        if (rank_at(number) != CW_NULL)
-            return rank_at(number);
+        if (rank_after_word(at) != CW_NULL)
+            return rank_after_word(at);
     }
     return CW_NULL;
 }
 
+/* A folder must begin with it, since one like lora-rank16 holds a whole job. */
 int64_t cw_rank_in_path(const char *path)
 {
-    const char *end = path + strlen(path);
-    for (int level = 0; level <= FOLDERS_ABOVE && end; level++) {
-        const char *slash = memrchr(path, '/', (size_t)(end - path));
-        int64_t rank = rank_in_name(slash ? slash + 1 : path, end);
-        if (rank != CW_NULL)
-            return rank;
-        end = slash;
+    int64_t rank = rank_in_name(basename(path));
+    const char *end = strrchr(path, '/');
+    for (int level = 0; level < FOLDERS_ABOVE && end && rank == CW_NULL; level++) {
+        end = memrchr(path, '/', (size_t)(end - path));
+        rank = rank_after_word(end ? end + 1 : path);
     }
-    return CW_NULL;
+    return rank;
 }
 
 /* A pipe is called /dev/fd/63 or the like, and Slurm names a job's output after its id. */

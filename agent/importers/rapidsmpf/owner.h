@@ -7,7 +7,7 @@
 
 /* All give CW_NULL if there is none. */
 
-/* The number after "rank" in the file's name, else in that of a folder above it, nearest first. */
+/* The number after "rank" in the file's name, else that of a folder such as rank3 above it. */
 int64_t cw_rank_in_path(const char *path);
 
 /* The one number in the file's name, as in stats-3.json, unless it looks like a year. */

@@ -266,11 +266,17 @@ TEST(names_give_ranks)
         const char *path;
         int64_t stated, number;
     } cases[] = {
-        {"run/stats-Rank_012.json.gz", 12, 12},     {"stats-20260826-rank3-5.json", 3, CW_NULL},
-        {"rank4/attempt_0/stats.json", 4, CW_NULL}, {"rank4/a/b/stats.3.json", CW_NULL, 3},
-        {"local_rank1-rank9.json", 9, CW_NULL},     {"8-ranks/report-2025.txt", CW_NULL, CW_NULL},
-        {"stats-4gpus.json", CW_NULL, CW_NULL},     {"slurm-4711.out", CW_NULL, CW_NULL},
-        {"rank1048576.json", CW_NULL, CW_NULL},     {"/dev/fd/63", CW_NULL, CW_NULL},
+        {"run/stats-Rank_012.json.gz", 12, 12},
+        {"stats-20260826-rank3-5.json", 3, CW_NULL},
+        {"rank4/attempt_0/stats.json", 4, CW_NULL},
+        {"rank4/a/b/stats.3.json", CW_NULL, 3},
+        {"lora-rank16/stats.json", CW_NULL, CW_NULL},
+        {"local_rank1-rank9.json", 9, CW_NULL},
+        {"8-ranks/report-2025.txt", CW_NULL, CW_NULL},
+        {"stats-4gpus.json", CW_NULL, CW_NULL},
+        {"slurm-4711.out", CW_NULL, CW_NULL},
+        {"rank1048576.json", CW_NULL, CW_NULL},
+        {"/dev/fd/63", CW_NULL, CW_NULL},
     };
     for (size_t i = 0; i < CW_COUNT(cases); i++) {
         assert_int_equal(cw_rank_in_path(cases[i].path), cases[i].stated);
