@@ -75,7 +75,7 @@ void cw_draft_finish(cw_run_draft *draft)
     cw_bench_run *run = &draft->run;
     if (run->host_names.count)
         run->hosts = (int64_t)run->host_names.count;
-    cw_infer_groups(draft);
+    cw_draft_infer_groups(draft);
     if (!run->collective)
         cw_infer_collective(draft);
     cw_infer_mask(draft);

@@ -71,7 +71,7 @@ static void count_groups(cw_run_draft *draft)
     cw_map_free(&groups);
 }
 
-void cw_infer_groups(cw_run_draft *draft)
+void cw_draft_infer_groups(cw_run_draft *draft)
 {
     const cw_array *places = &draft->places.items;
     if (!places->count)

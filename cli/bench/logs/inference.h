@@ -4,7 +4,7 @@
 #include "cli/bench/logs/draft.h"
 
 /* Ranks, groups and the size of the first group, from the list of devices. */
-void cw_infer_groups(cw_run_draft *draft);
+void cw_draft_infer_groups(cw_run_draft *draft);
 
 /* Sets the collective if only one fits the rows, and else the fact `candidates`. */
 void cw_infer_collective(cw_run_draft *draft);
