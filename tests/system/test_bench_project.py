@@ -145,6 +145,7 @@ def test_a_case_with_too_little_data_is_named_and_the_others_are_given(plant):
 @pytest.mark.parametrize(
     "args",
     [[], ["--nodes", 0], ["--nodes", "many"], ["--nodes", 8, "--ranks-per-node", -1]]
+    + [["--nodes", 10**6, "--ranks-per-node", 10**6]]
     + [["--nodes", 8, "--link-speed", speed] for speed in ("400", "0:1", "nanx", "1:2:3", "1:99")],
 )
 def test_wrong_usage(textbook, args):
@@ -168,7 +169,7 @@ def back_test(client, folder, depth):
     return [(projected[t["nominal_bytes"]], t["latency_s"]) for t in truths if t["size_bytes"]]
 
 
-@pytest.mark.parametrize("depth", [1, 2, 3, 4, 5, 6])
+@pytest.mark.parametrize("depth", range(1, 8))
 def test_back_tests_on_the_corpus(client, corpus, depth):
     """With -s it prints the figures of docs/acceptance.md."""
     points = []

@@ -2,7 +2,7 @@
 
 #include "aggregator/analysis/bench/cells.h"
 #include "common/memory.h"
-#include "common/number.h"
+#include "proto/model.h"
 
 /* A series, as it bears on one target. */
 typedef struct {
@@ -290,6 +290,8 @@ cw_projection cw_project(const cw_bench_system *system, const cw_projection_targ
     projection.unplaced_runs = cw_series_of(system, target->memory, &projection.series);
     if (target->ranks_per_node == CW_NULL)
         projection.target.ranks_per_node = ranks_per_node_of_largest(&projection.series);
+    if (cw_projection_is_too_large(&projection))
+        return projection;
     const cw_series *all = projection.series.items;
     for (size_t first = 0, end = 0; first < projection.series.count; first = end) {
         while (end < projection.series.count && cw_series_have_one_case(&all[first], &all[end]))
@@ -308,6 +310,11 @@ void cw_projection_free(cw_projection *projection)
     }
     cw_array_free(&projection->cases);
     cw_series_free(&projection->series);
+}
+
+bool cw_projection_is_too_large(const cw_projection *projection)
+{
+    return projection->target.ranks_per_node > CW_MAX_RANKS / projection->target.nodes;
 }
 
 cw_phrase cw_projected_case_name(const cw_projected_case *projected)

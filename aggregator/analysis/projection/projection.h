@@ -54,9 +54,12 @@ typedef struct {
     cw_array series;             /* Private. */
 } cw_projection;
 
-/* The result borrows from the system. */
+/* The result borrows from the system. It has no cases if the target is too large. */
 cw_projection cw_project(const cw_bench_system *system, const cw_projection_target *target);
 void cw_projection_free(cw_projection *projection);
+
+/* Whether it has more ranks than a job may. */
+bool cw_projection_is_too_large(const cw_projection *projection);
 
 /* Such as "all_gather half, mask 0x1". */
 cw_phrase cw_projected_case_name(const cw_projected_case *projected);

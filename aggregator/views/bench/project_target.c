@@ -95,6 +95,9 @@ cw_error *cw_request_projection(const cw_request *request, const cw_bench_system
     *projection = (cw_projection){0};
     CW_TRY(read_target(request, system, nodes_name, &target));
     *projection = cw_project(system, &target);
+    if (cw_projection_is_too_large(projection))
+        return cw_error_new(CW_USAGE, "a projected system can have at most %ld ranks",
+                            (long)CW_MAX_RANKS);
     return check_enough(system, projection);
 }
 
