@@ -169,7 +169,9 @@ def back_test(client, folder, depth):
     return [(projected[t["nominal_bytes"]], t["latency_s"]) for t in truths if t["size_bytes"]]
 
 
-@pytest.mark.parametrize("depth", range(1, 8))
+@pytest.mark.parametrize(
+    "depth", [1, *(pytest.param(depth, marks=pytest.mark.heavy) for depth in range(2, 8))]
+)
 def test_back_tests_on_the_corpus(client, corpus, depth):
     """With -s it prints the figures of docs/acceptance.md."""
     points = []

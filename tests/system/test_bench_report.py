@@ -11,6 +11,8 @@ from harness import Cluster
 from planted_systems import GIB, KIB, MIB, System, run, truth, whole_matrix
 from pytest import approx
 
+pytestmark = pytest.mark.heavy
+
 HOSTILE = "<script>alert(1)</script> | *a* [b](c) & 'd' \"e\""
 
 
