@@ -110,6 +110,7 @@ def test_sizes_are_skipped_by_name_counting_all_ranks_of_the_host():
     assert re.findall(r"^ +(\d+) +(\d+) +half", log, re.MULTILINE) == [("1048560", "174760")]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("has_launcher", [True, False])
 def test_mpich(has_launcher):
     args = ("--sizes", "20K", "--types", "bfloat16", "--masks", "0", *QUICK)

@@ -41,7 +41,8 @@ void cw_bench_times_of(const cw_bench_run *run, cw_array *times)
     CW_EACH (const cw_bench_row, row, &run->rows) {
         cw_bench_time time = {run, row, cw_bench_nominal_size(run, row), mask,
                               cw_bench_timing_of(row)->latency_s};
-        if (cw_bench_run_is_sound(run) && time.size_bytes > 0 && time.latency_s > 0)
+        if (cw_bench_run_is_sound(run) && time.size_bytes > 0 && time.latency_s > 0 &&
+            isfinite(time.latency_s))
             *CW_PUSH(times, cw_bench_time) = time;
     }
 }
