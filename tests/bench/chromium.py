@@ -49,6 +49,6 @@ SETTLE = """async (limitMs) => {
     const deadline = performance.now() + limitMs;
     for (let idle = 0; idle < 2; idle = isIdle() ? idle + 1 : 0) {
         if (performance.now() > deadline) throw new Error("the page still waits for an answer");
-        await painted();
+        await (isIdle() ? painted() : new Promise((done) => setTimeout(done, 10)));
     }
 }"""

@@ -87,11 +87,11 @@ def test_the_heat_map_leads_from_bins_to_one_rank_and_step(site, tab):
     job = site.load(lockstep(one_slow(37, 50, 52), 66, range(90)))
 
     def hottest():
-        values = [value for _, _, value in tab.option("Lateness", "series[0].data")]
+        values = tab.option("Lateness", "series[0].data")
         return values.index(max(values))
 
     tab.open("job", job=job.name)
-    drawn = [value for _, _, value in tab.option("Lateness", "series[0].data")]
+    drawn = tab.option("Lateness", "series[0].data")
     assert drawn == pick(job("lateness"), "late_percent")
     assert tab.hover("Lateness", hottest()) == {
         "": "Rank 37, steps 50–51",
@@ -112,5 +112,5 @@ def test_a_real_straggler_stands_out(site, tab, corpus):
     site.client.run("import", corpus / "pytorch/gloo-slow-rank2", "--job", "real")
     expect(tab.open("job", job="real").panel("Verdict")).to_contain_text("Rank 2")
     cells = tab.option("Lateness", "series[0].data")
-    sums = [sum(value for _, row, value in cells if row == rank) for rank in range(4)]
+    sums = [sum(cells[rank::4]) for rank in range(4)]
     assert sums[2] > 3 * max(sums[:2] + sums[3:])

@@ -64,6 +64,7 @@ function optionOf(rows: Row[], theme: Theme): ChartOption {
       nameLocation: "middle",
       nameGap: 24,
       data: rows.map((row) => row.rank),
+      axisLabel: { interval: 2 ** Math.max(0, Math.ceil(Math.log2(rows.length / 32))) - 1 },
     },
     yAxis: { type: "value", axisLabel: { formatter: (us) => tick(us / 1000) } },
     series: parts.map(([name, color, of]) => ({
