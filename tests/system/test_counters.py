@@ -143,7 +143,7 @@ def assert_follows(job, truth, since=0, until=600):
     ]
 
 
-@pytest.mark.parametrize("order", ["shuffled", "backwards"])
+@pytest.mark.parametrize("order", ["shuffled", pytest.param("backwards", marks=pytest.mark.heavy)])
 def test_order_restarts_and_an_export_change_no_answer(local, load, tmp_path, order):
     dice = random.Random(order)
     lines, truth = long_history(dice)
@@ -182,6 +182,7 @@ def test_names_are_bounded(load):
     assert pick(job("ranks"), "dropped") == [6, 1]
 
 
+@pytest.mark.heavy
 def test_a_job_of_counters_alone_answers_every_view(load):
     job = load(steady(0, "a", 1, [1, 2]), [counter(3, "a", 1, 1)])
     assert pick([job.client.job(job.name)], "ranks", "ops", "dropped") == [(2, 0, 0)]

@@ -66,6 +66,7 @@ def test_who_stands_out(load, name, amounts, named):
     assert [ranks for _, ranks in found(load(ranks_with(name, amounts)))] == [named] * bool(named)
 
 
+@pytest.mark.heavy
 def test_one_is_found_among_a_thousand_that_scatter_widely_and_no_other(load):
     dice = random.Random(9)
     spills = [GIB * dice.lognormvariate(0, 0.4) for _ in range(1000)]
