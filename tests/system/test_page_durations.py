@@ -8,7 +8,7 @@ from pytest import approx
 
 pytestmark = pytest.mark.heavy
 
-FIGURES = "elapsed_ms transit_ms sync_ms wait_ms idle_ms sync_ratio wait_ratio".split()
+FIGURES = ["elapsed_ms", "transit_ms", "sync_ms", "wait_ms", "idle_ms", "sync_ratio", "wait_ratio"]
 FIGURES += ["sdma_gb_s", "rdma_gb_s"]
 SPAN = 176 * MS  # From the first all_reduce's start at 10 to the last broadcast's end at 186.
 

@@ -8,9 +8,9 @@ const PLACES = new Map([
   ["broadcast", 3],
   ["send", 4],
   ["batch_send_recv", 4],
-  ["recv", 5],
-  ["alltoall", 6],
-  ["alltoallv", 6],
+  ["alltoall", 5],
+  ["alltoallv", 5],
+  ["recv", 7],
 ]);
 
 const OTHER = 7;
@@ -20,7 +20,8 @@ export function seriesColour(theme: Theme, place: number | undefined): string {
 }
 
 export function typeColour(theme: Theme, type: string): string {
-  return seriesColour(theme, PLACES.get(type));
+  // The series' one colour that is left is a yellow, in which a thin bar is lost on white.
+  return PLACES.has(type) ? seriesColour(theme, PLACES.get(type)) : theme.warn;
 }
 
 /** Black or white, whichever reads better on a colour "#rrggbb". */

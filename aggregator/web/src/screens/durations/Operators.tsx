@@ -1,6 +1,6 @@
 import type { Int } from "../../api/json";
 import { useView } from "../../api/useView";
-import { count } from "../../format";
+import { count, visible } from "../../format";
 import { type Patch, setParams, useParams } from "../../router";
 import { Segments } from "../../ui/controls";
 import { Loaded } from "../../ui/State";
@@ -21,6 +21,15 @@ interface Op extends Split {
 
 /** A rank can have millions, so they come this many at a time. */
 const PART = 1000;
+
+const GROUP = {
+  name: "group",
+  cell: ({ group }: Op) => (
+    <span class="short" title={visible(group)}>
+      {visible(group)}
+    </span>
+  ),
+};
 
 function Jumps({ params, row }: { params: Patch; row: Op }) {
   const op = { ...row, type: row.op };
@@ -74,7 +83,7 @@ export function Operators({ params }: { params: Patch }) {
         answer={answer}
         empty="This rank has no operators here. Choose another step or group."
       >
-        {(_, data) => (
+        {(rows, data) => (
           <Table
             label="Operators of the rank"
             id="ops"
@@ -82,6 +91,7 @@ export function Operators({ params }: { params: Patch }) {
             pageSize={15}
             columns={[
               { name: "name", title: "Operator" },
+              ...(rows.some(({ group }) => group !== rows[0]?.group) ? [GROUP] : []),
               "step",
               ...FIGURES,
               "waited_for",
