@@ -1,13 +1,10 @@
-"""Against RapidsMPF itself, whose Statistics needs no GPU. What it prints is what is expected.
-
-COMMWATCH_RAPIDSMPF_PYTHON names an interpreter that has rapidsmpf-cu12 26.10.
-"""
+"""Against RapidsMPF itself, whose Statistics needs no GPU. What it prints is what is expected."""
 
 import json
-import os
 import re
 
 import pytest
+from harness import ROOT
 
 pytestmark = pytest.mark.heavy
 
@@ -52,9 +49,9 @@ def figures(client, job):
 
 
 def test_each_way_in_gives_what_the_library_says(local, tmp_path):
-    python = os.environ.get("COMMWATCH_RAPIDSMPF_PYTHON")
-    if not python:
-        pytest.skip("COMMWATCH_RAPIDSMPF_PYTHON does not name an interpreter with RapidsMPF")
+    if not (ROOT / ".venv/rapidsmpf/installed").exists():
+        pytest.skip("RapidsMPF is not installed; './run heavy' does that")
+    python = ROOT / ".venv/rapidsmpf/bin/python"
     done = local.run("run", "--job", "live", "--", python, "-c", JOB, tmp_path)
     assert "warning" not in done.stderr
     report = entries((tmp_path / "rank2.txt").read_text())
