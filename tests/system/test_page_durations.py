@@ -198,6 +198,10 @@ def test_what_is_too_much_to_draw_is_merged_and_fetched_when_it_comes_into_view(
     assert selection(tab).startswith("all_reduce#0 on rank 60")
     assert thumbnail.bar("rank-60", "all_reduce#0")["width"] > 100
 
+    expect(tab.panel("Advice").get_by_role("listitem")).to_have_count(0)
+    tab.panel("Advice").scroll_into_view_if_needed()
+    expect(tab.panel("Advice")).to_contain_text(job("advice")[0]["evidence"])
+
 
 def test_names_stay_text_and_a_group_with_messages_has_no_slow_cards(tab, site, thumbnail):
     name = "<img src=x onerror=alert(1)>"

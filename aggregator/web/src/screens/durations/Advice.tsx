@@ -1,7 +1,9 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+
 import type { Int } from "../../api/json";
 import { useView } from "../../api/useView";
 import { quantity, rankList, visible, words } from "../../format";
-import type { Patch } from "../../router";
+import { type Patch, toQuery } from "../../router";
 import { Badge, Facts, type Tone } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
@@ -103,10 +105,22 @@ function Item({ finding }: { finding: Finding }) {
   );
 }
 
-export function Advice({ params }: { params: Patch }) {
-  const answer = useView<Finding>("advice", params);
+/** Its rules read raw events, so in a large job it `waits` until the reader has scrolled to it. */
+export function Advice({ params, waits }: { params: Patch; waits: boolean }) {
+  const place = useRef<HTMLDivElement>(null);
+  const [seen, setSeen] = useState<string | null>(null);
+  const question = toQuery(params);
+  useLayoutEffect(() => {
+    const observer = new IntersectionObserver((entries) => {
+      if (entries.at(-1)?.isIntersecting) setSeen(question);
+    });
+    observer.observe(place.current!);
+    return () => observer.disconnect();
+  }, [question]);
+  const answer = useView<Finding>("advice", !waits || seen === question ? params : null);
   return (
     <Panel title="Advice" hint="What slows the links down, and what to try.">
+      <div ref={place} />
       <Loaded answer={answer} empty="No rule applies here. Choose another step or group.">
         {(findings) => (
           <ul class="advice">

@@ -28,6 +28,8 @@ const DETAILS: readonly (readonly [Detail, string])[] = [
 /** Types are spelt in small letters, where a single operator has a number or a library's name. */
 const TYPE = /^[a-z_]+$/;
 
+const MANY_RANKS = 64;
+
 const DRILL_DOWN = "drill-down";
 
 function drillDown(rank: number | string | null, detail: Detail | null): void {
@@ -137,7 +139,9 @@ export function Durations(scope: JobScope) {
           hasOperators={hasOperators}
         />
       )}
-      {!(durations.error && !durations.data) && <Advice params={filters} />}
+      {durations.data && (
+        <Advice params={filters} waits={durations.data.rows.length > MANY_RANKS} />
+      )}
     </>
   );
 }
