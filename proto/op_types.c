@@ -20,24 +20,45 @@ static const struct {
     {"p2p", CW_LINK_SDMA},
 };
 
-static cw_symbol type_symbols[CW_OTHER_TYPE];
+/* A type is looked up several times for each operation. Symbols are hashes, so a symbol's low bits
+ * place it here, or in the next free slot. */
+enum {
+    TYPE_SLOTS = 128
+};
+
+static struct {
+    cw_symbol symbol;
+    cw_op_type type; /* CW_OTHER_TYPE in a free slot. */
+} type_slots[TYPE_SLOTS];
+
+static size_t slot_of(cw_symbol type)
+{
+    size_t at = (size_t)type % TYPE_SLOTS;
+    while (type_slots[at].symbol != type && type_slots[at].type != CW_OTHER_TYPE)
+        at = (at + 1) % TYPE_SLOTS;
+    return at;
+}
+
 static cw_symbol link_symbols[CW_COUNT(links)];
 
 /* Before main, so that the look-ups below need no check on each record. */
 __attribute__((constructor)) static void hash_names(void)
 {
-    for (size_t i = 0; i < CW_COUNT(type_names); i++)
-        type_symbols[i] = cw_symbol_of(type_names[i]);
+    for (size_t i = 0; i < TYPE_SLOTS; i++)
+        type_slots[i].type = CW_OTHER_TYPE;
+    for (size_t i = 0; i < CW_COUNT(type_names); i++) {
+        cw_symbol symbol = cw_symbol_of(type_names[i]);
+        size_t at = slot_of(symbol);
+        type_slots[at].symbol = symbol;
+        type_slots[at].type = (cw_op_type)i;
+    }
     for (size_t i = 0; i < CW_COUNT(links); i++)
         link_symbols[i] = cw_symbol_of(links[i].name);
 }
 
 cw_op_type cw_op_type_of(cw_symbol type)
 {
-    int known = 0;
-    while (known < CW_OTHER_TYPE && type_symbols[known] != type)
-        known++;
-    return (cw_op_type)known;
+    return type_slots[slot_of(type)].type;
 }
 
 const char *cw_op_type_name(cw_op_type type)

@@ -141,8 +141,16 @@ static bool figure_is_outranked(const cw_rank *rank, const cw_reported *figure)
                         part == CW_PART_STEP_FIGURES ? rank->compute_origin : rank->op_origin);
 }
 
-static bool record_is_outranked(const cw_catalog *catalog, cw_kind kind, const cw_record *record)
+static bool record_is_outranked(cw_precedence *precedence, const cw_record *record)
 {
+    const cw_catalog *catalog = precedence->catalog;
+    cw_kind kind = precedence->kind;
+    if (!precedence->last_rank || precedence->last_rank->rank != record->rank)
+        precedence->last_rank = cw_map_find(&catalog->ranks, &record->rank);
+    const cw_rank *rank = precedence->last_rank;
+    /* No source is better in one of a rank's groups than the best of all of them. */
+    if (kind == CW_OP && rank && record->origin == rank->op_origin)
+        return false;
     if (kind == CW_OP || kind == CW_TASK) {
         cw_symbol group =
             kind == CW_OP ? ((const cw_op *)record)->group : ((const cw_task *)record)->group;
@@ -150,7 +158,6 @@ static bool record_is_outranked(const cw_catalog *catalog, cw_kind kind, const c
         return is_outranked(record->origin,
                             kind == CW_OP ? member->op_origin : member->task_origin);
     }
-    const cw_rank *rank = cw_map_find(&catalog->ranks, &record->rank);
     if (kind == CW_STEP || kind == CW_COMPUTE)
         return is_outranked(record->origin,
                             kind == CW_STEP ? rank->step_origin : rank->compute_origin);
@@ -159,7 +166,7 @@ static bool record_is_outranked(const cw_catalog *catalog, cw_kind kind, const c
 
 bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record)
 {
-    return !record_is_outranked(precedence->catalog, precedence->kind, record) &&
+    return !record_is_outranked(precedence, record) &&
            !is_in_displaced_extent(precedence, record) && !is_timed_by_profiler(precedence, record);
 }
 

@@ -7,7 +7,8 @@
 typedef struct {
     const cw_catalog *catalog; /* Borrowed, and must not change. */
     cw_kind kind;
-    cw_map ranks; /* The extents of each that give way, worked out when first needed. */
+    cw_map ranks;             /* The extents of each that give way, worked out when first needed. */
+    const cw_rank *last_rank; /* Records come in runs of one rank. */
 } cw_precedence;
 
 /* For records of one kind. */
