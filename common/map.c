@@ -89,19 +89,37 @@ void cw_map_sort(cw_map *map)
 {
     if (map->items.count < 2)
         return;
-    qsort_r(map->items.items, map->items.count, map->item_size, compare_items, &map->key_words);
+    size_t in_order = 1;
+    while (in_order < map->items.count &&
+           compare_keys(item_at(map, in_order - 1), item_at(map, in_order), map->key_words) < 0)
+        in_order++;
+    if (in_order < map->items.count)
+        qsort_r(map->items.items, map->items.count, map->item_size, compare_items, &map->key_words);
     cw_map_reindex(map);
 }
 
-void cw_map_reindex(cw_map *map)
+static void index_for(cw_map *map, size_t count)
 {
     map->slot_count = 64;
-    while (map->slot_count <= map->items.count * 4)
+    while (map->slot_count <= count * 4)
         map->slot_count *= 2;
     free(map->slots);
     map->slots = cw_alloc(map->slot_count * sizeof *map->slots);
     for (size_t i = 0; i < map->items.count; i++)
         *probe(map, item_at(map, i)) = (uint32_t)i + 1;
+}
+
+void cw_map_reindex(cw_map *map)
+{
+    index_for(map, map->items.count);
+}
+
+void cw_map_expect(cw_map *map, size_t count)
+{
+    if (!count || count * 4 < map->slot_count || count <= map->items.count)
+        return;
+    cw_array_reserve(&map->items, map->item_size, count - map->items.count);
+    index_for(map, count);
 }
 
 void cw_map_clear(cw_map *map)

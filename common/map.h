@@ -24,6 +24,9 @@ void *cw_map_find(const cw_map *map, const void *key);
 /* Finds the item or adds one that is zero after its key. `added` may be NULL. */
 __attribute__((returns_nonnull)) void *cw_map_insert(cw_map *map, const void *key, bool *added);
 
+/* Makes room for so many items in all, which spares it growing by steps. */
+void cw_map_expect(cw_map *map, size_t count);
+
 /* Orders the items by key. */
 void cw_map_sort(cw_map *map);
 

@@ -231,6 +231,8 @@ cw_error *cw_summary_add_block(cw_summary *summary, const void *block, size_t si
             listed[count++] = (cw_block_table){schemas[table], &rows[table]};
     }
     cw_error *error = cw_block_decode(block, size, CW_TRUSTED, listed, count, &summary->symbols);
+    for (int table = 0; table < TABLES && filter->rank == CW_NULL; table++)
+        cw_map_expect(table_of(summary, table), rows[table].count);
     add_rows(summary, rows, filter);
     for (int table = 0; table < TABLES; table++)
         cw_array_free(&rows[table]);

@@ -230,7 +230,8 @@ static cw_error *account_op(pass *p, const cw_op *op)
         resolved.match = &page->matches[cw_match_index(op)];
     }
     cw_split_op(&resolved);
-    cw_tally_op(&p->tally, &resolved);
+    if (window->summary->wanted)
+        cw_tally_op(&p->tally, &resolved);
     return window->visit ? window->visit(window->visitor, &resolved) : NULL;
 }
 
