@@ -42,6 +42,12 @@ def test_the_rank_with_far_more_is_named(load, name):
     assert first_named(job("report")) == 2
 
 
+def test_the_rules_about_counters_can_be_had_alone(load):
+    job = load(ranks_with(SPILL, [GIB, GIB, 9 * GIB]))
+    assert found(job, "--counters") == [("spilling", [2])]
+    assert "bandwidth" not in pick(job("advice", "--counters"), "rule")
+
+
 @pytest.mark.parametrize(
     ("name", "amounts", "named"),
     [

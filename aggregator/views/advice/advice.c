@@ -30,6 +30,9 @@ static const cw_column columns[] = {
     {"operators", CW_VALUE_LIST, "", "the five costliest cases"},
 };
 
+static const cw_parameter counters_parameter = {
+    "counters", NULL, "only the rules about counters, which read no events"};
+
 enum {
     CASE_FIELDS = 9
 };
@@ -221,6 +224,10 @@ static cw_error *write_rows(cw_request *request, cw_advice_facts *facts)
 
 static cw_error *list_advice(cw_request *request)
 {
+    bool only_counters;
+    CW_TRY(cw_request_switch(request, counters_parameter.name, &only_counters));
+    if (only_counters)
+        return cw_advise_on_counters(request, write_caseless, request);
     gatherer g = {.facts = {.longest_ns = CW_NULL, .elapsed = CW_MAP(cw_rank_elapsed, 1)}};
     cw_advisor_init(&g.facts.advisor, &g.references);
     cw_error *error = cw_read_references(request, &g.references);
@@ -246,7 +253,8 @@ const cw_view cw_advice_view = {
     .example = "commwatch advice llama --step 7 --reference hccs=28,rdma=25",
     .layout = CW_LAYOUT_FINDINGS,
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &cw_reference_parameter, &cw_reference_system_parameter),
+    CW_PARAMETERS(CW_FILTERS, &cw_reference_parameter, &cw_reference_system_parameter,
+                  &counters_parameter),
     CW_COLUMNS(columns),
     .run = list_advice,
 };

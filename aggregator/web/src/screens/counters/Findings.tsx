@@ -14,20 +14,16 @@ interface Advice {
   figures: { counter?: string };
 }
 
-const RULES = [
-  "spilling",
-  "reservation_timeouts",
-  "overbooking",
-  "host_receives",
-  "uneven_shuffle_receives",
-  "uneven_shuffle_sends",
-];
 const MOST_RANKS = 8;
 
 /** The advice that counters give. Without any, there is no panel. */
 export function Findings(props: { params: Patch; refreshMs: number }) {
-  const { data } = useView<Advice>("advice", props.params, props.refreshMs);
-  const found = data?.rows.filter((row) => row.status === "found" && RULES.includes(row.rule));
+  const { data } = useView<Advice>(
+    "advice",
+    { ...props.params, counters: "true" },
+    props.refreshMs,
+  );
+  const found = data?.rows.filter((row) => row.status === "found");
   if (!found?.length) return null;
   return (
     <Panel title="Findings" hint="Ranks that have far more of something than their peers.">
