@@ -72,6 +72,14 @@ def test_numbered_files_are_in_order_whatever_times_a_copy_gave_them(site, tmp_p
     assert totals(site, "series") == {(0, "sent"): (10, 10)}
 
 
+@pytest.mark.parametrize("step_ms", [0, 4], ids=["unpacked", "copied"])
+def test_numbered_files_written_at_once_are_in_order_through_a_reset(site, tmp_path, step_ms):
+    for turn, (number, count) in enumerate([(10, 3), (1, 5), (11, 4), (2, 9)]):
+        write(tmp_path / f"rank0-{number}.json", sent(count, count), NOON + turn * step_ms * 10**6)
+    site.client.run("import", tmp_path, "--job", f"at-once-{step_ms}")
+    assert totals(site, f"at-once-{step_ms}") == {(0, "sent"): (9 + 4, 9 + 4)}
+
+
 def test_files_of_one_time_are_in_the_order_of_naming(site, tmp_path):
     big, small = (write(tmp_path / name, sent(len(name), 1), NOON) for name in ("before", "after"))
     site.client.run("import", big, small, "--rank", 0, "--job", "tied")

@@ -10,6 +10,7 @@
 #include "agent/importers/format.h"
 #include "agent/importers/rapidsmpf/forms.h"
 #include "agent/importers/rapidsmpf/owner.h"
+#include "common/clock.h"
 #include "common/memory.h"
 
 typedef struct {
@@ -174,20 +175,38 @@ static bool differ_in_numbers_alone(const char *a, const char *b)
 }
 
 /* Copying a rank's numbered files gives them times in any order, and each step back would look like
- * a reset. So where the totals rise with the numbers, the times are dealt out in that order. */
+ * a reset. So the numbers give the order where the totals rise with them, or where all were written
+ * at once, unless they count backwards as rotated files do. */
+static bool numbers_know_better(const statistics_file *first, size_t count)
+{
+    size_t falls = 0;
+    bool is_in_order = true;
+    int64_t earliest_ns = first->modified_ns, latest_ns = first->modified_ns;
+    for (size_t i = 1; i < count; i++) {
+        falls += first[i].samples < first[i - 1].samples;
+        is_in_order &= first[i].modified_ns > first[i - 1].modified_ns;
+        earliest_ns = cw_min(earliest_ns, first[i].modified_ns);
+        latest_ns = cw_max(latest_ns, first[i].modified_ns);
+    }
+    return !is_in_order && (!falls || (latest_ns - earliest_ns <= CW_SECOND && falls < count - 1));
+}
+
+/* Deals out their times in the order of their numbers. */
 static void order_series(statistics_file *first, size_t count)
 {
+    if (!numbers_know_better(first, count))
+        return;
     int64_t *times = cw_resize(NULL, count, sizeof *times);
-    bool rises = true, is_in_order = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         times[i] = first[i].modified_ns;
-        rises &= !i || first[i].samples >= first[i - 1].samples;
-        is_in_order &= !i || times[i] >= times[i - 1];
-    }
+    bool is_shuffled = false;
     qsort(times, count, sizeof *times, cw_by_integer);
-    for (size_t i = 0; rises && !is_in_order && i < count; i++) {
-        first[i].modified_ns = times[i];
-        first[i].is_untimed = true;
+    for (size_t i = 0; i < count; i++)
+        is_shuffled |= times[i] != first[i].modified_ns;
+    for (size_t i = 0; i < count; i++) {
+        bool is_tied = i && times[i] <= first[i - 1].modified_ns;
+        first[i].modified_ns = is_tied ? first[i - 1].modified_ns + 1 : times[i];
+        first[i].is_untimed = is_shuffled || is_tied;
     }
     free(times);
 }
