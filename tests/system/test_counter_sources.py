@@ -279,6 +279,27 @@ def test_rates_appear_while_a_process_runs_and_its_last_sample_when_it_ends(site
     wait_for(lambda: totals(site, "live").get((3, "shuffle-payload-send")) == exact, "the last")
 
 
+SEVERAL = """
+first, second, third = Statistics(), Statistics(), Statistics()
+first.add_stat("a", 100), first.add_stat("a", 100), second.add_stat("a", 10)
+samplers = [counters.sample(each, 1000, rank=0) for each in (first, second, first)]
+for sampler in 3 * samplers:
+    sampler.now()
+for sampler in samplers:
+    sampler.stop()
+with counters.sample(first, 1000, rank=0):
+    first.add_stat("a", 100)
+with counters.sample(third, 1000, rank=0):
+    for _ in range(4):
+        third.add_stat("a", 1000)
+"""
+
+
+def test_several_sources_of_one_name_add_up_and_each_counts_once(site):
+    assert run_python(site, "several", SEVERAL) == ""
+    wait_for_totals(site, "several", {(0, "a"): (3 + 1 + 4, 300 + 10 + 4000)})
+
+
 AWKWARD = """
 import multiprocessing, os, sys
 statistics = Statistics()

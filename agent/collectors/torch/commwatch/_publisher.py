@@ -9,6 +9,7 @@ from typing import Any
 
 from commwatch import _native as native
 from commwatch._formatters import formats_of
+from commwatch._ledger import ledger_of
 from commwatch._statistics import Snapshot, Totals, totals_of
 
 _MOST_NAMES = 1024  # As many as a process's ring holds.
@@ -40,6 +41,7 @@ class Publisher:
         self.handles: dict[tuple[str, int], int | None] = {}
         self.formats: dict[str, tuple[str | None, int]] = {}
         self.latest: dict[str, Totals] = {}
+        self.is_new = True
 
     def _handle(self, name: str, style: int) -> int | None:
         key = name, style
@@ -54,7 +56,7 @@ class Publisher:
     def _set(self, name: str, totals: Totals, now: int) -> None:
         style = native.GAUGE if name in self.gauges else native.BY_NAME
         if handle := self._handle(name, style):
-            native.counter_set(handle, totals.samples, totals.value, totals.max, now)
+            ledger_of(handle).set(self, totals, now, self.is_new)
             self.latest[name] = totals
 
     def _was_cleared(self, entries: dict[str, Totals], names: Collection[str]) -> bool:
@@ -65,9 +67,10 @@ class Publisher:
         )
 
     def _publish_scope(self, name: str, record: Mapping[str, Any], now: int) -> None:
-        handle = self._handle(name, native.MEMORY)
-        native.counter_peaks(handle, record["peak_bytes"], record["global_peak_bytes"])
-        native.counter_set(handle, record["num_calls"], record["total_bytes"], math.nan, now)
+        if handle := self._handle(name, native.MEMORY):
+            totals = totals_of((record["num_calls"], record["total_bytes"]))
+            native.counter_peaks(handle, record["peak_bytes"], record["global_peak_bytes"])
+            ledger_of(handle).set(self, totals, now, self.is_new)
 
     def publish(self, snapshot: Snapshot) -> None:
         now = native.now()
@@ -93,3 +96,8 @@ class Publisher:
                 self._publish_scope(str(name), record, now)
             except _BAD_ENTRY as error:
                 self.complain(f"{name} is left out: {error!r}")
+        self.is_new = False
+
+    def stop(self) -> None:
+        for handle in filter(None, self.handles.values()):
+            ledger_of(handle).stop(self)

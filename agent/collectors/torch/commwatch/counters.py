@@ -74,6 +74,8 @@ class Sampler:
             self._complain(f"a sample is missed: {error!r}")
         finally:
             if is_last:  # Under the lock, so that the timer cannot be in the library at exit.
+                if self._publisher:
+                    self._publisher.stop()
                 self._publisher = self._source = None
             self._busy.release()
 
@@ -138,6 +140,9 @@ def sample(
         interval = min(max(_SHORTEST_INTERVAL_S, float(interval)), threading.TIMEOUT_MAX)
         if not (handle := open_rank(rank, world_size)):
             return sampler
+        for other in list(_running):
+            if other._source is source and getattr(other._publisher, "rank", None) == handle:
+                other.stop()  # Or it would count twice.
         sampler._publisher = Publisher(handle, units or {}, gauges, sampler._complain)
         if not getattr(source, "enabled", True):
             sampler._complain("the statistics are disabled; set RAPIDSMPF_STATISTICS=true")
