@@ -66,6 +66,17 @@ def test_one_counter_gives_away_the_reset_of_its_set(load):
     assert values == {"loops": 1700, "same": 80, "alone": 40}
 
 
+def test_a_counter_that_a_reset_removed_starts_anew_when_it_is_back(load):
+    snapshots = [{"loops": 10, "rare": 5}, {"loops": 1}, {"loops": 2, "rare": 7}]
+    job = load(
+        counter(0, name, count, count, 1, time, set="library")
+        for time, counts in enumerate(snapshots)
+        for name, count in counts.items()
+    )
+    assert pick(job("counters"), "value", "resets") == [(10 + 2, 1), (5 + 7, 1)]
+    assert pick(job("counters", "--since", at(1)), "value") == [1, 7]
+
+
 def test_exact_figures_displace_rounded_ones(load):
     job = load([counter(0, "a", 101, 1000, None, 9, rounded=True)])
     assert "rounded" in job.said("counters")

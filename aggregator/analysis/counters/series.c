@@ -121,6 +121,22 @@ static void fold_counter(cw_map *all, const cw_map *reset, const cw_counter *cou
     series->last = *counter;
 }
 
+/* A counter that its set's reset has removed may come back above its old totals. */
+static void zero_absent(cw_map *all, const cw_map *reset, int64_t time_ns)
+{
+    CW_EACH (cw_series, series, &all->items) {
+        cw_counter *last = &series->last;
+        cohort own;
+        if (last->count == 0 || !cohort_of(series, last, &own) || !cw_map_find(reset, &own))
+            continue;
+        keep_last(series);
+        last->start_ns = time_ns;
+        last->count = last->count == CW_NULL ? CW_NULL : 0;
+        last->sum_bits = last->sum_bits == CW_NULL ? CW_NULL : cw_real_bits(0);
+        last->max_bits = last->mean_bits = CW_NULL;
+    }
+}
+
 size_t cw_series_fold(cw_map *series, const cw_counter *counters, size_t count)
 {
     cw_map reset = CW_MAP(cohort, sizeof(cohort) / sizeof(int64_t));
@@ -135,6 +151,8 @@ size_t cw_series_fold(cw_map *series, const cw_counter *counters, size_t count)
     }
     for (size_t i = 0; i < size; i++)
         fold_counter(series, &reset, &counters[i]);
+    if (reset.items.count)
+        zero_absent(series, &reset, counters[0].start_ns);
     cw_map_free(&reset);
     return size;
 }
