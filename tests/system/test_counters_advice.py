@@ -88,6 +88,15 @@ def test_a_rank_that_is_only_heard_from_for_longer_is_not_named(load):
     assert found(load(*lines)) == []
 
 
+def test_a_rank_that_spilled_before_its_first_snapshot_is_named(load):
+    lines = [
+        counter(rank, SPILL, time, (50 if rank == 2 else 1) * GIB + time * MIB, MIB, time)
+        for rank in range(4)
+        for time in (10, 20)
+    ]
+    assert found(load(lines)) == [("spilling", [2])]
+
+
 def test_ranks_whose_statistics_were_not_imported_are_no_peers(load):
     others = [counter(rank, "batches", 9, 9) for rank in range(4)]
     assert found(load(others, [counter(0, SPILL, 9, GIB, set="rapidsmpf")])) == []

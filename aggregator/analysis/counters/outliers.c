@@ -33,33 +33,44 @@ double cw_shares_median(const cw_array *shares)
 }
 
 typedef struct {
-    double median, scatter, median_per_s;
+    double median, scatter, median_per_s, median_span_s;
 } norm;
 
 /* Leaving out any one of the upper half leaves the same median, so the largest stands for each. */
 static norm norm_of(const cw_share *sorted, size_t count)
 {
     norm found = {median_of(sorted, count)};
-    cw_array deviations = {0}, rates = {0};
+    cw_array deviations = {0}, rates = {0}, spans = {0};
     for (size_t i = 0; i < count; i++) {
         *CW_PUSH(&deviations, double) = fabs(sorted[i].amount - found.median);
         if (!isnan(sorted[i].per_s))
             *CW_PUSH(&rates, double) = sorted[i].per_s;
+        if (sorted[i].span_s > 0)
+            *CW_PUSH(&spans, double) = sorted[i].span_s;
     }
     found.scatter = cw_lower_median(&deviations);
     found.median_per_s = cw_lower_median(&rates);
+    found.median_span_s = cw_lower_median(&spans);
+    cw_array_free(&spans);
     cw_array_free(&deviations);
     cw_array_free(&rates);
     return found;
 }
 
+/* A rank that has only been heard from for longer has more of everything. Its rate alone does not
+ * show that, for the excess may be from before its first snapshot. */
+static bool keeps_pace(const cw_share *share, norm peers, double times)
+{
+    return share->per_s > 0 && share->per_s < peers.median_per_s * times &&
+           share->amount / share->span_s < peers.median / peers.median_span_s * times;
+}
+
 static bool stands_out(const cw_share *share, norm peers, const cw_outlier_test *test)
 {
     double excess = share->amount - peers.median;
-    /* A rank that has only been heard from for longer has more of everything. */
-    bool keeps_pace = share->per_s > 0 && share->per_s < peers.median_per_s * sqrt(test->times);
     return excess > 0 && excess >= test->least_excess && peers.median >= 0 &&
-           share->amount >= test->times * peers.median && !keeps_pace &&
+           share->amount >= test->times * peers.median &&
+           !keeps_pace(share, peers, sqrt(test->times)) &&
            (!test->minds_scatter || excess >= SCATTERS * peers.scatter) &&
            (!test->counts_events || excess >= CHANCES * sqrt(peers.median + 1));
 }

@@ -9,7 +9,8 @@
 typedef struct {
     int64_t rank;
     double amount;
-    double per_s; /* NaN if it is not known. */
+    double per_s;  /* NaN if it is not known. */
+    double span_s; /* The time that the rate is over, if there is one. */
 } cw_share;
 
 typedef struct {

@@ -56,7 +56,7 @@ static const rule rules[] = {
 typedef struct {
     int64_t rank;
     bool has[CW_TOPIC_COUNT];
-    double amount[CW_TOPIC_COUNT], per_s[CW_TOPIC_COUNT];
+    double amount[CW_TOPIC_COUNT], per_s[CW_TOPIC_COUNT], span_s[CW_TOPIC_COUNT];
     cw_symbol name[CW_TOPIC_COUNT]; /* Of a counter that has most of the amount. */
 } reading;
 
@@ -109,6 +109,7 @@ static cw_error *read_ranks(advisor *a)
             own->has[topic] = true;
             own->amount[topic] += statistic->amount.sum;
             own->per_s[topic] += statistic->sum_per_s;
+            own->span_s[topic] = fmax(own->span_s[topic], statistic->span_s);
         }
     }
     /* A rank may so far have only names that its user made up. */
@@ -133,7 +134,7 @@ static void list_shares(const advisor *a, cw_topic topic, cw_array *shares)
         if (!is_of_shuffle(topic) || own->has[CW_OF_SHUFFLE_SENT_BYTES] ||
             own->has[CW_OF_SHUFFLE_RECEIVED_BYTES])
             *CW_PUSH(shares, cw_share) =
-                (cw_share){own->rank, own->amount[topic], own->per_s[topic]};
+                (cw_share){own->rank, own->amount[topic], own->per_s[topic], own->span_s[topic]};
     }
 }
 

@@ -81,7 +81,7 @@ static cw_share share_of(int64_t rank, const cw_statistic *statistic, measure of
         return (cw_share){rank, of == MEAN ? NAN : 0, of == TOTAL ? 0 : NAN};
     const cw_amount *amount = &statistic->amount;
     if (of == TOTAL)
-        return (cw_share){rank, cw_amount_size(amount), statistic->sum_per_s};
+        return (cw_share){rank, cw_amount_size(amount), statistic->sum_per_s, statistic->span_s};
     double misses = amount->count == CW_NULL ? NAN : (double)amount->count - amount->sum;
     return (cw_share){rank, of == MEAN ? cw_amount_mean(amount) : misses, NAN};
 }
