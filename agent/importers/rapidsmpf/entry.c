@@ -26,6 +26,7 @@ static const struct {
     {"TiB", bytes, 0x1p40}, {"PiB", bytes, 0x1p50}, {"EiB", bytes, 0x1p60}, {"ZiB", bytes, 0x1p70},
     {"YiB", bytes, 0x1p80}, {"ns", seconds, 1e-9},  {"us", seconds, 1e-6},  {"ms", seconds, 1e-3},
     {"s", seconds, 1},      {"min", seconds, 60},   {"h", seconds, 3600},   {"d", seconds, 86400},
+    {"µs", seconds, 1e-6}, /* As builds of early 2026 spell it. */
 };
 
 typedef struct {

@@ -90,6 +90,13 @@ TEST(json_of_to_dict_and_of_benchmarks)
     imported_free(&got);
 }
 
+TEST(microseconds_with_a_micro_sign)
+{
+    imported got = import_well("Statistics:\n - loop:  3 ms | avg 1.50 µs\n", 1);
+    expect(&got, "loop", 2000, 0.003, UNKNOWN);
+    imported_free(&got);
+}
+
 TEST(a_bad_entry_is_skipped_alone)
 {
     imported got = import_as("rank0.json", "{\"statistics\": {"
@@ -289,6 +296,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_with_what_the_writer_and_its_documentation_add),
         cmocka_unit_test(json_of_to_dict_and_of_benchmarks),
+        cmocka_unit_test(microseconds_with_a_micro_sign),
         cmocka_unit_test(a_bad_entry_is_skipped_alone),
         cmocka_unit_test(json_cut_anywhere_gives_nothing),
         cmocka_unit_test(every_formatter_is_read_back),
