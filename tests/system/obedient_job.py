@@ -30,6 +30,11 @@ class ObedientJob:
             self.total += count
         self.count += count
 
+    def add_sample(self, sample):
+        for rank in self.ranks:
+            rank.stdin.write(b"add %d\n" % sample)
+            assert rank.stdout.readline() == b"done\n"
+
     def finish(self):
         while self.ranks:
             self.ranks.pop().communicate(timeout=60)

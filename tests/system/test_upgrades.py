@@ -28,7 +28,9 @@ def assert_answers(client, release, part):
     expected = [e for e in json.loads((release / "expected.json").read_text()) if e["of"] == part]
     assert expected
     for each in expected:
-        rows = [[row[name] for name in each["columns"]] for row in client.view(*each["command"])]
+        printed = client.run(*each["command"], "--format=json").stdout
+        found = json.loads(printed, parse_float=lambda real: float(f"{float(real):.12g}"))
+        rows = [[row[name] for name in each["columns"]] for row in found]
         assert sorted(rows) == each["rows"], each["command"]
     assert client.job("job")["dropped"] == 0
 
