@@ -9,6 +9,7 @@
 enum {
     TAG_SIZE = sizeof "<stdout>:" - 1,
     STAMP_SIZE = sizeof "Thu Jan  1 00:00:00 1970" - 1,
+    MESSAGE_HEAD_SIZE = 160, /* HOST:PID:TID [DEVICE] FILE:LINE NCCL */
 };
 
 static bool is_tag(const char *at, const char *end)
@@ -28,7 +29,15 @@ static void unwrite_tag(cw_array *text)
     const char *stamp = text->count >= STAMP_SIZE ? start + text->count - STAMP_SIZE : NULL;
     if (stamp && isupper((unsigned char)*stamp) && stamp[13] == ':' && stamp[16] == ':')
         text->count -= STAMP_SIZE;
-    *CW_PUSH(text, char) = ' ';
+}
+
+/* A tag marks where one of the launcher's reads began. For the process that prints the table that
+ * can be inside a word, unless a message of NCCL's follows. */
+static bool may_lie_in_word(cw_bytes line, const char *tag)
+{
+    size_t before = (size_t)(tag - line.data), near = line.size - before;
+    return before >= 3 && memcmp(tag - 3, ",0]", 3) == 0 &&
+           !memmem(tag, near < MESSAGE_HEAD_SIZE ? near : MESSAGE_HEAD_SIZE, " NCCL ", 6);
 }
 
 static const char *end_of_escape(const char *at, const char *end)
@@ -49,6 +58,8 @@ void cw_line_set(cw_line *line, cw_bytes bytes)
         if (*at == '<' && is_tag(at, end)) {
             text->count = is_tagged ? text->count : 0;
             unwrite_tag(text);
+            if (!may_lie_in_word(bytes, at))
+                *CW_PUSH(text, char) = ' ';
             is_tagged = true;
             at += TAG_SIZE;
         } else if (*at == '\033' && end - at > 1 && at[1] == '[') {
@@ -65,7 +76,7 @@ void cw_line_set(cw_line *line, cw_bytes bytes)
         text->count--;
     *CW_PUSH(text, char) = '\0';
     line->text = text->items;
-    line->is_whole = bytes.size && end[-1] == '\n';
+    line->is_whole = bytes.size && cw_ends_line(end[-1]);
 }
 
 /* MPICH's "[0] ", which also lands in the middle of a row, and the device in NCCL's messages. */
@@ -84,6 +95,10 @@ void cw_line_split(cw_line *line)
     cw_array_append(&line->word_room, line->text, line->text_room.count);
     char *rest = line->word_room.items;
     blank_labels(rest);
+    /* A prefix such as "[rank0]:" has no blank after it. */
+    char *glued = strstr(rest, ":#");
+    if (glued)
+        *glued = ' ';
     for (const char *word; (word = strsep(&rest, " "));) {
         if (*word)
             *CW_PUSH(&line->pointers, const char *) = word;

@@ -10,7 +10,7 @@
 /* Zeroed before the first use. */
 typedef struct {
     const char *text; /* Without its line ending and trailing blanks. */
-    bool is_whole;    /* It ended in a newline. */
+    bool is_whole;    /* It has its line ending. */
     /* Set by cw_line_split(). */
     const char *const *words; /* Ends with NULL. */
     size_t count;

@@ -49,7 +49,7 @@ static void read_datatype(cw_osu_table *table, const char *name, const cw_run_dr
 /* A column's name is one word, or ends with its unit: "Avg Latency(us)", "P99 Tail Lat(us)". */
 static void read_heading(cw_osu_table *table, const char *const *names, cw_run_draft *draft)
 {
-    *table = (cw_osu_table){table->dtype, 1, .prefix_words = table->prefix_words};
+    *table = (cw_osu_table){table->dtype, 1};
     for (const char *first = *names; *names; names++) {
         size_t *place = strcmp(first, "Avg") == 0          ? &table->mean
                         : strcmp(first, "Max") == 0        ? &table->max
@@ -78,7 +78,8 @@ static void read_row(cw_osu_table *table, const cw_line *line, cw_run_draft *dra
     const char *const *cells = line->words + table->prefix_words;
     size_t count = line->count - table->prefix_words;
     cw_bench_row row = cw_draft_blank_row();
-    row.size_bytes = cw_whole_number(cells[0]);
+    const char *colon = table->has_glued_prefix ? strrchr(cells[0], ':') : NULL;
+    row.size_bytes = cw_whole_number(colon ? colon + 1 : cells[0]);
     if (row.size_bytes == CW_NULL || (count > 1 && isnan(cw_real_number(cells[1]))))
         return;
     if (count < table->count ||
@@ -113,8 +114,10 @@ void cw_osu_read(cw_osu_table *table, const cw_line *line, cw_run_draft *draft)
     } else if (comment && datatype) {
         read_datatype(table, datatype, draft);
     } else if (comment && cw_bench_is(*comment, "Size")) {
-        table->prefix_words = (size_t)(comment - line->words) - 1;
         read_heading(table, comment + 1, draft);
+        table->prefix_words = (size_t)(comment - line->words) - 1;
+        table->has_glued_prefix = table->prefix_words && strstr(line->text, ":# Size");
+        table->prefix_words -= table->has_glued_prefix;
     } else if ((table->mean || table->max) && line->count > table->prefix_words) {
         read_row(table, line, draft);
     }

@@ -9,7 +9,8 @@ typedef struct {
     const char *dtype;
     size_t count, mean, max, iterations, validation;
     size_t prefix_words;
-    size_t decimals; /* Of the last cell of the row before. */
+    bool has_glued_prefix; /* One more ends in a colon, and forms a word with the size. */
+    size_t decimals;       /* Of the last cell of the row before. */
 } cw_osu_table;
 
 /* NULL unless the line is the title of such a test. */

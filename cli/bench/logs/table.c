@@ -204,6 +204,9 @@ static bool take_word(cw_result_table *table, cw_run_draft *draft, const char *w
     }
     int kind = table->columns[table->filled].kind;
     bool is_clean = is_value(kind, word);
+    /* No piece of a row ends with these, so this is other output that begins with a digit. */
+    if (!is_clean && kind >= TIME && kind <= BUSBW)
+        return false;
     cw_phrase value = is_clean ? cw_phrase_of("%s", word) : unglue(draft, kind, word);
     if (*value.text)
         fill_cell(table, draft, value.text);
@@ -215,8 +218,8 @@ static bool take_word(cw_result_table *table, cw_run_draft *draft, const char *w
 
 static bool begins_row(const char *const *words)
 {
-    return is_value(SIZE, words[0]) && words[1] && is_value(COUNT, words[1]) && words[2] &&
-           islower((unsigned char)*words[2]);
+    return words[1] && words[2] && islower((unsigned char)*words[2]) && is_value(COUNT, words[1]) &&
+           cw_whole_number(words[0]) >= cw_whole_number(words[1]);
 }
 
 static bool begins_piece(const char *const *words)
@@ -234,7 +237,8 @@ static const char *const *find_cells(cw_result_table *table, const cw_line *line
 {
     for (size_t i = 0; i < line->count; i++) {
         const char *const *words = line->words + i;
-        if (table->filled && i <= table->prefix_words && begins_piece(words))
+        if (table->filled && i >= table->prefix_to_number && i <= table->prefix_words &&
+            begins_piece(words))
             return words;
         if (!begins_row(words) ||
             (cw_bench_dtype_size(unglue(draft, TYPE, words[2]).text) == CW_NULL &&
@@ -245,6 +249,9 @@ static const char *const *find_cells(cw_result_table *table, const cw_line *line
         table->row = cw_draft_blank_row();
         table->filled = 0;
         table->prefix_words = i;
+        for (table->prefix_to_number = i;
+             table->prefix_to_number && !is_figure(line->words[table->prefix_to_number - 1]);)
+            table->prefix_to_number--;
         return words;
     }
     return NULL;

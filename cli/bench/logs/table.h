@@ -25,6 +25,7 @@ typedef struct {
     cw_bench_row row;
     size_t filled;
     size_t prefix_words;
+    size_t prefix_to_number; /* How many of them reach to the last that looks like a cell. */
 } cw_result_table;
 
 /* Each takes a line that has been split, and says whether it was of its kind. */

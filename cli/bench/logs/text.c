@@ -93,7 +93,10 @@ static void read_osu_title(text_reader *self)
 {
     if (!cw_osu_collective(&self->line)) {
         close_run(self);
-        cw_log_reading_warn(self->reading, "of OSU's tests, only blocking collectives are read");
+        cw_log_reading_warn(self->reading,
+                            cw_phrase_of("left out, as no collective that is read: %s",
+                                         strstr(self->line.text, "OSU "))
+                                .text);
         return;
     }
     if (!self->is_open || self->is_osu || self->reached)
