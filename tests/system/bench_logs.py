@@ -1,6 +1,7 @@
 """Writes logs as the benchmark suites print them, with times that a test plants."""
 
 import json
+import re
 
 from harness import Client
 
@@ -69,6 +70,11 @@ def table(collective="all_reduce", sizes=(MIB, 2 * MIB), dtype="float", named=Tr
         *("".join(pieces(collective, size, dtype, n, validation, time)) for size in sizes),
         *FOOTER,
     ]
+
+
+def without_groups(lines):
+    """As rccl-tests printed them until 2025, here with nothing but the bus id to tell the suite."""
+    return [re.sub(r"Group +\d+ ", "", line).replace(":00] Some GPU", ":00.0]") for line in lines]
 
 
 def text(lines):

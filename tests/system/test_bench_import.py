@@ -21,6 +21,7 @@ from bench_logs import (
     rccl_records,
     table,
     text,
+    without_groups,
 )
 from harness import Cluster
 from planted import pick
@@ -149,6 +150,15 @@ def test_prefixes_and_noise_change_nothing(system):
         "open-mpi-4": prefixed("[1,0]<stdout>:", in_pieces("[1,0]<stdout>:")),
         "open-mpi-5": prefixed("[run-h-7@1,0]<stdout>: ", in_pieces("[run-h-7@1,0]<stdout>: ")),
         "stamped": prefixed(f"{stamp}[1,0]<stdout>:", in_pieces(f"{stamp}[1,0]<stdout>:")),
+        "inside-words": re.sub(
+            r"(on no|Ran|\d\.)", r"\1[1,0]<stdout>:", prefixed("[1,0]<stdout>:", plain)
+        ),
+        "tag-before-info": prefixed(
+            "[1,0]<stdout>:", in_pieces(text(["[1,5]<stdout>:" + INFO.format("7up")]))
+        ),
+        "torchrun": prefixed("[rank0]:", in_pieces(noise)),
+        "epoch": prefixed("1700000000.25 ", in_pieces(noise)),
+        "numbers-and-a-name": prefixed("Jan 12 2026 login ", plain),
         "mpich": prefixed("[0] ", in_pieces("[0] ")),
         "pals": prefixed("x3006c0s1b1n0 0: ", plain),
         "kubectl": prefixed("[pod/launcher/mpi] 2026-01-02T03:04:05.123Z ", in_pieces(noise)),
@@ -158,6 +168,7 @@ def test_prefixes_and_noise_change_nothing(system):
         "colour": prefixed("\033[32m", plain.replace("\n", "\033[0m\n")) + "one",
         "pasted": plain.replace("  ", " \u00a0"),
         "windows": ("\ufeff" + plain + "two").replace("\n", "\r\n"),
+        "cr-only": plain.replace("\n", "\r"),
         "utf-16": (plain + "three").encode("utf-16"),
         "zipped.gz": gzip.compress((plain + "four").encode()),
         "no-last-newline": plain.split(" OK")[0] + " OK",
@@ -200,9 +211,6 @@ def test_otherwise_it_is_asked_for(system, collective, how, question):
 
 
 def test_masks_come_from_groups_or_else_from_counts_and_bandwidths(system):
-    def without_groups(lines):
-        return ["rccl-tests: Version x", *(re.sub(r"Group +\d+ ", "", line) for line in lines)]
-
     large = {"sizes": [1 << 30]}
     logs = {
         "single": table(),
@@ -212,6 +220,7 @@ def test_masks_come_from_groups_or_else_from_counts_and_bandwidths(system):
         "ignored": annotated(table(), mask="0x1"),
         "hidden-single": without_groups(table(**large)),
         "hidden-split": without_groups(table(mask=1, **large)),
+        "hidden-four": without_groups(table(mask=3, **large)),
         "hidden-counts": without_groups(table("all_gather", mask=1)),
         "hidden-noted": annotated(without_groups(table(mask=1)), mask="0x1", suite="rccl-tests"),
         "hidden-large": without_groups(table(ranks=2048, **large)),
@@ -225,10 +234,17 @@ def test_masks_come_from_groups_or_else_from_counts_and_bandwidths(system):
         "ignored": ("0x0", 1),
         "hidden-single": ("0x0", 1),
         "hidden-split": (None, 2),
+        "hidden-four": (None, 4),
         "hidden-counts": (None, 2),
         "hidden-noted": ("0x1", 2),
         "hidden-large": (None, 1),
     }
+    said = system.import_paths(*logs, "--mask", "0x1", cwd=system.folder).stderr
+    assert "hidden-four: --mask is not applied to run 1, which shows 4 groups" in said
+    stated = [run for run in system.view("runs") if run["facts"].get("stated") == "mask"]
+    assert pick(stated, "file", "mask", "groups") == [
+        (f"hidden-{name}", "0x1", 2) for name in ("counts", "large", "split")
+    ]
 
 
 def test_statuses(system):
@@ -313,11 +329,14 @@ def test_osu_gives_its_maximum(system):
     tails = "  P50 Tail Lat(us)  P99 Tail Lat(us)  Validation"
     logs = {
         "plain": osu(),
+        "with-barrier": ["# OSU MPI Barrier Latency Test v7.4", "# Avg Latency(us)", "9.5", *osu()],
         "labelled": [f"0: {line}" for line in osu()],
+        "stamped": [f"12:00:01 [rank0]:{line}" for line in osu()],
         "tails": osu(more=tails, cells="  1.00  999.00  Pass"),
         "host": osu("MPI All-to-All Personalized Exchange", before=["# Datatype: MPI_INT."]),
     }
     assert_all_planted(system, logs, status="ok", aggregation="max", ranks=None, iterations=1000)
+    assert "is read: OSU MPI Barrier Latency Test" in system.said
     system.import_paths("host", "--ranks", 16, cwd=system.folder)
     columns = "collective", "dtype", "memory", "size_bytes", "nominal_bytes"
     assert pick(system.view("results"), *columns)[::2][:2] == [

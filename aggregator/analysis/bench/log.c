@@ -70,18 +70,36 @@ static void settle_collective(const settling *self, const char *stated)
     }
 }
 
+/* CW_NULL if the ranks are unknown. */
+static int64_t groups_made_by(int64_t mask, int64_t ranks)
+{
+    int64_t groups = ranks > 0 ? 1 : CW_NULL;
+    for (int bit = 0; bit < 31 && INT64_C(1) << bit < ranks; bit++)
+        groups <<= mask >> bit & 1;
+    return groups;
+}
+
 static void settle_mask(const settling *self, int64_t stated)
 {
     cw_bench_run *run = self->run;
     cw_bench_mask_text text;
     if (stated == CW_NULL || stated == run->mask)
         return;
-    if (run->mask != CW_NULL)
+    const char *inferred = cw_bench_fact_of(&run->facts, "inferred");
+    int64_t groups = groups_made_by(stated, run->ranks);
+    if (run->mask != CW_NULL) {
         contradict(self, "mask", cw_bench_mask_name(run->mask, text));
-    else if (run->groups > 1)
+    } else if (run->groups > 1 && !(inferred && lists(inferred, "groups"))) {
         contradict(self, "mask", "groups that no mask makes");
-    else
+    } else if (run->groups > 1 && run->groups != groups) {
+        contradict(self, "mask", cw_phrase_of("%" PRId64 " groups", run->groups).text);
+    } else {
         settle_number(self, "mask", &run->mask, stated);
+        if (groups > 1) {
+            run->groups = groups;
+            run->group_ranks = cw_or(run->group_ranks, (run->ranks - 1) / groups + 1);
+        }
+    }
 }
 
 static void settle_run(const settling *self, const cw_bench_statement *stated)

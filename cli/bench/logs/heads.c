@@ -87,7 +87,10 @@ static void read_settings(const cw_line *line, cw_run_draft *draft)
 
 static void read_rank(const cw_line *line, cw_run_draft *draft)
 {
-    const char *device = cw_text_after(strstr(line->text, "device"), "]");
+    const char *bus = strstr(line->text, "device"), *device = cw_text_after(bus, "]");
+    /* Only rccl-tests give the bus id with its function, and they may not name the device. */
+    if (strstr(bus, ".0]") && cw_bench_is(draft->run.suite, "nccl-tests"))
+        draft->run.suite = "rccl-tests";
     cw_rank_place place = {cw_whole_number(cw_word_after(line, "Rank")),
                            cw_whole_number(cw_word_after(line, "Group"))};
     cw_draft_add_rank(draft, place, cw_word_after(line, "on"), device);

@@ -212,16 +212,21 @@ static int64_t group_size_of_rows(const cw_bench_run *run)
 {
     const double time_error = 0.002;
     const cw_bench_row *row = telling_row(run);
-    if (!row || run->ranks == CW_NULL)
+    if (!row || run->ranks < 1 || run->ranks > INT32_MAX)
         return CW_NULL;
     if (cw_bench_is_shared_out(run->collective) && !cw_bench_is(run->collective, "alltoallv") &&
         sharers_of(row) > 0)
         return sharers_of(row) <= run->ranks ? sharers_of(row) : CW_NULL;
-    int64_t half = run->ranks - run->ranks / 2;
-    bool fits_all =
-        allows_factor(row, cw_bench_bus_factor(run->collective, run->ranks), time_error);
-    bool fits_half = allows_factor(row, cw_bench_bus_factor(run->collective, half), time_error);
-    return fits_all == fits_half ? CW_NULL : fits_all ? run->ranks : half;
+    int64_t found = CW_NULL;
+    for (int64_t groups = 1; groups / 2 < run->ranks; groups *= 2) {
+        int64_t members = (run->ranks + groups - 1) / groups;
+        if (!allows_factor(row, cw_bench_bus_factor(run->collective, members), time_error))
+            continue;
+        if (found != CW_NULL)
+            return CW_NULL;
+        found = members;
+    }
+    return found;
 }
 
 static void infer_hidden_split(cw_run_draft *draft)
@@ -232,8 +237,10 @@ static void infer_hidden_split(cw_run_draft *draft)
         run->mask = 0;
         return;
     }
-    if (run->group_ranks != CW_NULL)
+    if (run->group_ranks != CW_NULL) {
         run->groups = (run->ranks + run->group_ranks - 1) / run->group_ranks;
+        cw_bench_add_to_list(&run->facts, "inferred", "groups", draft->reading->texts);
+    }
     run->mask = draft->declared_mask == 0 && run->groups > 1 ? CW_NULL : draft->declared_mask;
     if (run->mask <= 0 || !draft->places.items.count)
         return;
