@@ -5,6 +5,7 @@ import json
 import statistics
 
 import pytest
+from bench_logs import without_groups
 from harness import Cluster
 from planted_systems import GIB, KIB, MIB, SIZES, System, run, truth
 from pytest import approx
@@ -115,6 +116,23 @@ def test_an_unknown_aggregation_is_not_called_a_worst_case(plant):
     system = plant(*(run("alltoall", n, facts={"aggregation": None}) for n in (2, 4)))
     assert {row["aggregation"] for row in system("project", "--nodes", 64)} == {None}
     assert "no worst case" in system.run("project", "--nodes", 64).stderr
+
+
+def test_runs_too_large_to_prove_their_single_group_stay_in_its_series(plant):
+    logs = [run("all_reduce", n, facts={"mask": None}) for n in (2, 128, 256)]
+    system = plant("\n".join(without_groups("".join(logs).split("\n"))))
+    assert [each["mask"] for each in system("runs")] == ["0x0", None, None]
+    rows = system("project", "--nodes", 512)
+    assert {(row["mask"], row["method"]) for row in rows} == {
+        ("0x0", "tree model from 2 to 256 nodes")
+    }
+    assert_true(rows, 512)
+    assert "taken for a single one" in system.run("project", "--nodes", 512).stderr
+
+
+def test_a_size_that_the_target_cannot_share_out_is_pointed_to(textbook):
+    assert "less than one element" not in textbook.run("project", "--nodes", 256).stderr
+    assert "less than one element" in textbook.run("project", "--nodes", 257).stderr
 
 
 @pytest.mark.parametrize(

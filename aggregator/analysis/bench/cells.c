@@ -174,12 +174,6 @@ static cw_phrase explain(const result *chosen, const cw_bench_scope *scope)
     return text;
 }
 
-/* A run whose groups do not show is taken for an unsplit one, against the rules. */
-static bool may_have_mask(const cw_bench_run *run, int64_t mask)
-{
-    return run->mask == mask || (run->mask == CW_NULL && mask == 0 && run->groups <= 1);
-}
-
 static void excuse_skips(const cw_bench_cell *cell, const cw_bench_run *run, cw_phrase *excuse)
 {
     CW_EACH (const cw_bench_skip, skip, &run->skips) {
@@ -267,8 +261,8 @@ static cw_bench_filling fill_from(cw_map *results, const cw_bench_scope *scope,
     if (filling.cell.size_bytes == CW_BENCH_OPTIMAL) {
         keep_one_scale(results);
         if (results->items.count < LEAST_SWEEP) {
-            filling.reason = cw_phrase_of("no sweep over sizes: %zu run, and %d needed",
-                                          results->items.count, LEAST_SWEEP);
+            filling.reason = cw_phrase_of("no sweep: it takes %d sizes or more, not %zu",
+                                          LEAST_SWEEP, results->items.count);
             return filling;
         }
         chosen = choose_optimal(&results->items, &filling.choice, &doubt);
@@ -296,8 +290,8 @@ cw_bench_filling cw_bench_fill(const cw_bench_system *system, const cw_bench_sco
         .latency_s = NAN};
     cw_map results = CW_MAP(result, 1);
     CW_EACH (const cw_bench_run, run, &system->runs) {
-        if (cw_bench_is(run->collective, cell->collective) && may_have_mask(run, cell->mask) &&
-            !cw_bench_is(run->purpose, "pair"))
+        if (cw_bench_is(run->collective, cell->collective) &&
+            cw_bench_assumed_mask(run) == cell->mask && !cw_bench_is(run->purpose, "pair"))
             gather(run, scope, cell, &results, &filling.reason);
     }
     if (results.items.count)

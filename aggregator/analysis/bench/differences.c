@@ -37,7 +37,7 @@ const char *cw_bench_unlikeness_name(cw_bench_unlikeness unlikeness)
 
 void cw_bench_times_of(const cw_bench_run *run, cw_array *times)
 {
-    int64_t mask = run->mask == CW_NULL && run->groups <= 1 ? 0 : run->mask;
+    int64_t mask = cw_bench_assumed_mask(run);
     CW_EACH (const cw_bench_row, row, &run->rows) {
         cw_bench_time time = {run, row, cw_bench_nominal_size(run, row), mask,
                               cw_bench_timing_of(row)->latency_s};

@@ -93,6 +93,11 @@ bool cw_bench_run_is_sound(const cw_bench_run *run)
     return run->status == CW_BENCH_OK || run->status == CW_BENCH_AVG_ONLY;
 }
 
+int64_t cw_bench_assumed_mask(const cw_bench_run *run)
+{
+    return run->mask == CW_NULL && run->groups <= 1 ? 0 : run->mask;
+}
+
 const cw_bench_timing *cw_bench_timing_of(const cw_bench_row *row)
 {
     return isnan(row->in_place.latency_s) ? &row->out_of_place : &row->in_place;

@@ -131,6 +131,9 @@ void cw_bench_set_fact(cw_array *facts, const char *name, const char *value);
 /* Whether its times can be trusted: it is ok or avg-only. */
 bool cw_bench_run_is_sound(const cw_bench_run *run);
 
+/* Its mask, or 0 if that is unknown and nothing shows a split. */
+int64_t cw_bench_assumed_mask(const cw_bench_run *run);
+
 /* The in-place timing if there is one, else the other. */
 const cw_bench_timing *cw_bench_timing_of(const cw_bench_row *row);
 

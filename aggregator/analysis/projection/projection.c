@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/bench/cells.h"
 #include "common/memory.h"
+#include "common/plural.h"
 #include "proto/model.h"
 
 /* A series, as it bears on one target. */
@@ -52,17 +53,17 @@ static cw_phrase refusal_of(const attempt *a)
     long per_node = (long)p->series->ranks_per_node, most = (long)p->most_nodes;
     if (p->reach.nodes == 1 && (!a->alike.count || !a->inside.count))
         return cw_phrase_of("a communicator would lie inside one node, of which other scales say "
-                            "nothing: run it on one node with %ld ranks",
-                            (long)a->target->ranks_per_node);
+                            "nothing: run it on one node with %ld rank%s",
+                            (long)a->target->ranks_per_node, cw_plural(a->target->ranks_per_node));
     if (!p->scale_count)
         return cw_phrase_of("its communicators lay inside one node, which says nothing of the "
-                            "network: run it on 2, 4 and 8 nodes with %ld ranks each",
-                            per_node);
+                            "network: run it on 2, 4 and 8 nodes with %ld rank%s each",
+                            per_node, cw_plural(per_node));
     if (p->scale_count == 1 && !a->alike.count)
-        return cw_phrase_of("it was run across nodes at one scale only (%ld nodes with %ld ranks "
+        return cw_phrase_of("it was run across nodes at one scale only (%ld nodes with %ld rank%s "
                             "each), and needs two or more: run it in the same way on %ld and %ld "
                             "nodes",
-                            most, per_node, most >= 8 ? most / 4 : most * 2,
+                            most, per_node, cw_plural(per_node), most >= 8 ? most / 4 : most * 2,
                             most >= 8 ? most / 2 : most * 4);
     if (p->reach.nodes > p->most_nodes * CW_PROJECTION_REACH)
         return cw_phrase_of("%ld nodes are more than %d times the %ld that were measured: run it "

@@ -68,10 +68,11 @@ static cw_series *find_or_add(cw_array *all, const cw_series *key)
 static void add_run(cw_array *all, const cw_bench_run *run)
 {
     bool is_mpi = cw_bench_is(run->suite, "osu") || cw_bench_is(run->suite, "commwatch");
+    int64_t mask = cw_bench_assumed_mask(run);
     cw_series key = {
         .collective = run->collective,
-        .mask = run->mask,
-        .groups = run->mask == CW_NULL ? cw_max(run->groups, 1) : CW_NULL,
+        .mask = mask,
+        .groups = mask == CW_NULL ? run->groups : CW_NULL,
         .ranks_per_node = (run->ranks + run->hosts - 1) / run->hosts,
         .pattern = pattern_of(run, is_mpi),
         .is_worst_case = run->aggregation == CW_BENCH_MAX,
@@ -88,6 +89,7 @@ static void add_run(cw_array *all, const cw_bench_run *run)
         key.dtype = row->dtype;
         key.is_in_place = timing == &row->in_place;
         cw_series *series = find_or_add(all, &key);
+        series->assumes_mask |= mask != run->mask;
         *CW_PUSH(&series->timings, cw_timing) =
             (cw_timing){reach, (double)bytes, timing->latency_s};
         size_t count = series->runs.count;

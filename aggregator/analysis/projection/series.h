@@ -9,13 +9,14 @@ typedef struct {
     const char *collective, *dtype;
     int64_t mask;
     /* How it was run. */
-    int64_t groups; /* Only where the mask is unknown; otherwise CW_NULL. */
+    int64_t groups; /* Only of a split whose mask is unknown; otherwise CW_NULL. */
     int64_t ranks_per_node;
     cw_cost_pattern pattern;
     bool is_worst_case, is_in_place, is_mpi;
 
-    cw_array timings; /* cw_timing at nominal sizes, repeats and single nodes included. */
-    cw_array runs;    /* const cw_bench_run * */
+    bool assumes_mask; /* Some run's is unknown, and is taken for 0. */
+    cw_array timings;  /* cw_timing at nominal sizes, repeats and single nodes included. */
+    cw_array runs;     /* const cw_bench_run * */
 } cw_series;
 
 /* Appends cw_series, by collective, type and mask. Returns how many sound runs it left out because

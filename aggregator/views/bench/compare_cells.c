@@ -155,7 +155,7 @@ static void conclude(cw_comparing *comparing, const tally *counts)
     if (!counts->like)
         cw_comparing_add(&comparing->faults, "nothing is comparable");
     else if (!isnan(tolerance))
-        cw_comparing_add(&comparing->merits, "none of %zu case%s is more than %g%% slower",
+        cw_comparing_add(&comparing->merits, "in %zu case%s, no time is more than %g%% slower",
                          counts->like, cw_plural(counts->like), tolerance);
     if (counts->unlike)
         blame_unlike(comparing, counts);

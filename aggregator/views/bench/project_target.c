@@ -104,8 +104,16 @@ cw_error *cw_request_projection(const cw_request *request, const cw_bench_system
 /* How many of the projected cases each caveat is about. */
 typedef struct {
     size_t projected, not_worst_case, out_of_place, split, two_scales, denser, blind_inside,
-        like_ring;
+        like_ring, assumed_mask, below_an_element;
 } tally;
+
+static bool is_below_an_element(const cw_projected_case *projected)
+{
+    const cw_series *series = projected->series;
+    int64_t share =
+        CW_AT(&projected->sizes, cw_projected_size, 0)->size_bytes / projected->reach.ranks;
+    return cw_bench_is_shared_out(series->collective) && share < cw_bench_dtype_size(series->dtype);
+}
 
 static tally count_cases(const cw_projection *projection)
 {
@@ -117,6 +125,8 @@ static tally count_cases(const cw_projection *projection)
         t.not_worst_case += !each->series->is_worst_case;
         t.out_of_place += !each->series->is_in_place;
         t.split += each->series->mask > 0 || each->series->groups > 1;
+        t.assumed_mask += each->series->assumes_mask;
+        t.below_an_element += is_below_an_element(each);
         t.like_ring += each->grows_like_ring;
         t.two_scales += each->scale_count == 2;
         t.denser += each->series->ranks_per_node != projection->target.ranks_per_node;
@@ -143,6 +153,12 @@ void cw_projection_caveats(const cw_projection *projection, cw_array *sentences)
     say_of(sentences, &t, t.not_worst_case,
            "the runs are not known to give the maximum over ranks, so this is no worst case");
     say_of(sentences, &t, t.out_of_place, "the times are out of place");
+    say_of(sentences, &t, t.assumed_mask,
+           "runs that do not show their groups are taken for a single one: import with --mask to "
+           "state it");
+    say_of(sentences, &t, t.below_an_element,
+           "the smallest sizes leave a rank less than one element, so they cannot be run at that "
+           "scale");
     say_of(sentences, &t, t.two_scales,
            "there are only two scales, so a congested one would go unnoticed: run a third");
     say_of(sentences, &t, t.like_ring,

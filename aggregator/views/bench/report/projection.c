@@ -3,18 +3,16 @@
 #include "aggregator/views/bench/report/report.h"
 #include "aggregator/views/document/markup.h"
 
-/* A run whose groups do not show stands in for an unsplit one, as it does in a measured cell. */
 static const cw_projected_case *case_of(const cw_projection *projection, const cw_bench_cell *cell)
 {
-    const cw_projected_case *found = NULL;
     CW_EACH (const cw_projected_case, each, &projection->cases) {
         const cw_series *series = each->series;
         if (cw_bench_is(series->collective, cell->collective) &&
             cw_bench_is(series->dtype, cell->dtype) && each->sizes.count &&
-            (series->mask == cell->mask || (!cell->mask && series->groups == 1)))
-            found = each;
+            series->mask == cell->mask)
+            return each;
     }
-    return found;
+    return NULL;
 }
 
 static const cw_projected_size *size_of(const cw_projected_case *projected,
