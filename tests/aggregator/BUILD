@@ -21,3 +21,8 @@ unit_test(
     name = "lately_test",
     deps = ["//aggregator/data"],
 )
+
+unit_test(
+    name = "bench_changes_test",
+    deps = ["//aggregator/data"],
+)

@@ -5,7 +5,18 @@ import subprocess
 import urllib.request
 
 import pytest
-from bench_logs import GIB, KIB, MIB, System, annotated, planted_us, table
+from bench_logs import (
+    GIB,
+    KIB,
+    MIB,
+    System,
+    annotated,
+    osu,
+    planted_us,
+    table,
+    text,
+    without_groups,
+)
 from harness import BIN, Client, commwatch, environment
 from planted import pick
 from shard_cluster import Shards
@@ -107,6 +118,53 @@ def test_each_rule_is_named_and_what_failed_fills_nothing(local, tmp_path):
     assert {cell["status"] for key, cell in found.items() if key[3] == "0x1"} == {"missing"}
     met = [key for key, cell in cells(system, "--memory=host").items() if cell["status"] == "met"]
     assert met == [("all_gather", "half", "32 MiB", "0x0")]
+
+
+def test_a_time_that_may_be_split_or_out_of_place_meets_no_cell(local, tmp_path):
+    def slow(size):
+        """Too little bandwidth for its digits to tell the size of a group."""
+        return size / 10
+
+    hidden = without_groups(table(sizes=[GIB], dtype="half", time=slow))
+    apart = [line.replace("in-place", "") for line in table(sizes=[GIB], dtype="bfloat16")]
+    apart = [" ".join(line.split()[:-4]) if line.count(".") == 6 else line for line in apart]
+    apart = [line.removesuffix("  time  algbw  busbw  #wrong") for line in apart]
+    of_osu = [line.replace(str(2 * MIB), str(GIB)) for line in osu()]
+    system = System(local, "su", tmp_path)
+    system.add(
+        hidden + apart + of_osu, "--aggregation=max", "--nodes=2", "--ranks=8", "--warmups=5"
+    )
+    found = cells(system)
+    assert {key: cell["broken_rules"] for key, cell in found.items() if cell["latency_s"]} == {
+        ("all_reduce", "half", "1 GiB", "0x0"): ["mask"],
+        ("all_reduce", "bfloat16", "1 GiB", "0x0"): ["in-place"],
+        ("all_reduce", "float", "1 GiB", "0x0"): ["in-place"],
+    }
+    system.import_paths(tmp_path / "run.log", "--mask", "0x1")
+    assert cells(system)["all_reduce", "half", "1 GiB", "0x1"]["status"] == "met"
+
+
+def bulky(megabytes, mark=""):
+    """Runs of 64,000 bytes each as stored, which are quicker to read than as many bytes of rows."""
+    facts = dict.fromkeys(["mapping", "hardware", "build-options", "command"], "x" * 16_000)
+    return text(annotated(table(host=f"node{mark}-"), **facts) * int(megabytes / 0.064))
+
+
+@pytest.mark.heavy
+def test_the_bounds_on_what_is_stored(cluster, tmp_path):
+    client = cluster.aggregator().client
+    system = System(client, "n" * 200, tmp_path)
+    assert "200 bytes" in System(client, "n" * 201, tmp_path).add(table(), status=1).said
+    lines = table()
+    lines[-4] += " " * MIB
+    assert system.add(lines).run()["rows"] == 1
+    client.run("bench", "describe", system.name, *(f"fact-{n}=x" for n in range(256)))
+    assert "256 facts" in client.run("bench", "describe", system.name, "more=x", status=2).stderr
+
+    assert "split it" in system.add(bulky(4.1), file="long.log", status=1).said
+    for number in range(17):
+        system.add(bulky(3.9, number), file=f"{number}.log")
+    assert "more than 64 MiB" in system.add(bulky(3.9), file="long.log", status=1).said
 
 
 @pytest.mark.heavy
