@@ -8,7 +8,7 @@ import urllib.request
 
 import pytest
 from acceptance import bench, rows
-from bench_logs import FOOTER, MIB, table, text
+from bench_logs import FOOTER, MIB, System, table, text
 from harness import BIN, Cluster
 
 
@@ -149,3 +149,18 @@ def test_a_fault_of_all_pairs_shows_only_against_a_baseline(lab):
 @pytest.mark.parametrize("flag", ["--tolerance=-1", "--tolerance=nan", "--tolerance=%", "--by=x"])
 def test_wrong_usage(lab, flag):
     bench(lab.client, "compare", lab.system(log({1: 1})), flag, status=2)
+
+
+def test_jitter_at_the_small_sizes_of_a_sweep_hides_no_host(local, tmp_path):
+    sizes, lines = [8 << power for power in range(0, 28, 3)], []
+    for number, pair in enumerate(itertools.combinations("abcde", 2)):
+
+        def time(size, number=number, pair=pair):
+            jitter = 8 * (sizes.index(size) % 5 == number % 5)
+            return 20 + jitter + 40 * ("e" in pair) + size / 1e5 * (2 if "b" in pair else 1)
+
+        run = "\n".join(table(sizes=sizes, time=time, host="@"))
+        lines.append(run.replace("@0", pair[0]).replace("@1", pair[1]))
+    hosts = System(local, "sweeps", tmp_path).add(lines).view("compare")
+    verdicts = {host["host"]: host["verdict"] for host in hosts}
+    assert verdicts == {"a": "pass", "b": "fail", "c": "pass", "d": "pass", "e": "fail"}

@@ -10,6 +10,9 @@ enum {
     LUCKY_PART = 8, /* One pair in so many may be fast by luck, as under one switch. */
 };
 
+/* Sound pairs differ by this much. Among a sweep's many small sizes it would fail every pair. */
+static const double jitter_s = 20e-6;
+
 typedef struct {
     cw_bench_time time;
     cw_bench_pair *pair; /* NULL for the baseline's. */
@@ -143,17 +146,29 @@ static double typical_of(cw_array *latencies, double tolerance_percent)
     return cw_lower_median(latencies);
 }
 
+static bool is_below_largest(const cw_bench_time *time)
+{
+    CW_EACH (const cw_bench_row, row, &time->run->rows) {
+        if (row->size_bytes > time->row->size_bytes)
+            return true;
+    }
+    return false;
+}
+
 static void hold_against(const sample *measured, double reference_s, double tolerance_percent)
 {
     cw_bench_pair *pair = measured->pair;
     double latency_s = measured->time.latency_s;
+    bool is_slow = !cw_bench_is_within(reference_s, latency_s, tolerance_percent);
+    if (is_slow && latency_s < reference_s + jitter_s && is_below_largest(&measured->time))
+        return;
     if (!pair->worst.run || latency_s / reference_s > pair->worst.latency_s / pair->reference_s) {
         pair->worst = measured->time;
         pair->reference_s = reference_s;
         if (cw_bench_run_is_sound(pair->run))
             pair->run = measured->time.run;
     }
-    if (!cw_bench_is_within(reference_s, latency_s, tolerance_percent))
+    if (is_slow)
         pair->verdict = CW_BENCH_FAIL;
     else if (pair->verdict == CW_BENCH_UNDECIDED)
         pair->verdict = CW_BENCH_PASS;
