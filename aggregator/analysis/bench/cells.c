@@ -60,12 +60,6 @@ static bool is_of_case(const cw_bench_cell *cell, const cw_bench_run *run, const
            has_size(cell, cw_bench_nominal_size(run, row));
 }
 
-bool cw_bench_matches(const cw_bench_cell *cell, const cw_bench_run *run, const cw_bench_row *row)
-{
-    return run->mask == cell->mask && cw_bench_timing_of(row)->latency_s > 0 &&
-           is_of_case(cell, run, row);
-}
-
 cw_bench_scope cw_bench_scope_of(const cw_bench_system *system, cw_bench_memory memory,
                                  int64_t nodes)
 {

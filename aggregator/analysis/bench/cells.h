@@ -25,10 +25,6 @@ cw_bench_cell cw_bench_cell_at(size_t index);
 /* The warm-ups that the rules ask for at that size; CW_NULL where they name none. */
 int64_t cw_bench_required_warmups(int64_t size_bytes);
 
-/* Whether the row has a time for the cell, whatever the run's status, memory and scale. A row of
- * any size matches an Optimal cell. */
-bool cw_bench_matches(const cw_bench_cell *cell, const cw_bench_run *run, const cw_bench_row *row);
-
 /* The results that are judged. */
 typedef struct {
     cw_bench_memory memory;
