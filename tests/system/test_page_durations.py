@@ -90,6 +90,16 @@ def test_a_right_click_aligns_and_restores(tab, job, thumbnail):
     assert thumbnail.bars("rank-0")[0]["name"] == "all_reduce#3"
 
 
+def test_it_aligns_on_the_one_of_two_sends_that_was_clicked(tab, site, thumbnail):
+    job = site.load(
+        [op(0, 0, 0, 5, "send", peer=1, name="back"), op(0, 0, 10, 15, "send", peer=2, name="on")],
+        [op(1, 0, 1, 5, "recv", peer=0), op(2, 0, 11, 15, "recv", peer=0)],
+    )
+    tab.open("durations", job=job.name)
+    thumbnail.menu("rank-0", "on", "Align on this operator")
+    expect(tab.reload().page.get_by_text("Aligned on on")).to_be_visible()
+
+
 def test_the_keyboard_does_all_that_the_pointer_does(tab, job, thumbnail):
     tab.open("durations", job=job.name, step=0)
     thumbnail.element.focus()

@@ -7,6 +7,7 @@
 #include "aggregator/views/narrow.h"
 #include "aggregator/views/op_name.h"
 #include "aggregator/views/timeline/picture.h"
+#include "aggregator/views/timeline/timeline_axis.h"
 #include "aggregator/views/values.h"
 
 enum {
@@ -224,7 +225,7 @@ const cw_view cw_lanes_view = {
     .needs_job = true,
     CW_PARAMETERS(CW_FILTERS, &by_parameter, &window_parameter, &ranks_parameter, &around_parameter,
                   &find_parameter, &bars_parameter, &lane_parameter, &cw_align_parameter,
-                  &cw_clocks_parameter, &cw_limit_parameter),
+                  &cw_align_peer_parameter, &cw_clocks_parameter, &cw_limit_parameter),
     CW_COLUMNS(cw_picture_columns),
     .run = list_lanes,
     CW_VARIANTS({&lane_parameter, NULL, &slices_view}),

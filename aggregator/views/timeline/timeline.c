@@ -2,6 +2,7 @@
 
 #include "aggregator/views/filters.h"
 #include "aggregator/views/op_name.h"
+#include "aggregator/views/timeline/timeline_axis.h"
 #include "aggregator/views/timeline/timeline_plan.h"
 #include "aggregator/views/values.h"
 
@@ -103,8 +104,8 @@ const cw_view cw_timeline_view = {
                "commwatch timeline llama --step 40:42 --format chrome --output llama.json.gz",
     .layout = CW_LAYOUT_TIMELINE,
     .needs_job = true,
-    CW_PARAMETERS(CW_FILTERS, &cw_align_parameter, &cw_clocks_parameter, &cw_limit_parameter,
-                  &format_parameter),
+    CW_PARAMETERS(CW_FILTERS, &cw_align_parameter, &cw_align_peer_parameter, &cw_clocks_parameter,
+                  &cw_limit_parameter, &format_parameter),
     CW_COLUMNS(columns),
     .run = list_timeline,
     CW_VARIANTS({&format_parameter, "chrome", &cw_trace_view}),

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/places.h"
 #include "aggregator/analysis/rank_list.h"
 #include "aggregator/views/narrow.h"
 #include "aggregator/views/raw_scan.h"
@@ -12,6 +13,9 @@ enum {
     SMALL_ATTEMPT_OPS = 100000,
     MOST_SCANNED_OPS = 2000000,
 };
+
+const cw_parameter cw_align_peer_parameter = {
+    "align-peer", "R", "where --align names messages with several peers, take the one with R"};
 
 typedef struct {
     cw_clock_samples samples;
@@ -140,7 +144,23 @@ typedef struct {
     const char *name;
     cw_op earlier[CW_BAND_RANKS]; /* Each rank's anchor, once it has one. */
     cw_map groups;
+    cw_places places;
+    int64_t peer;     /* Whose message is preferred, or CW_NULL. */
+    bool has_guessed; /* Some rank has several messages, and `peer` is not given. */
 } finder;
+
+/* Messages are numbered for each peer, so a rank can have several of one number. */
+static bool differs_by_peer(const cw_op *op, const cw_op *earlier)
+{
+    return op->group == earlier->group && op->type == earlier->type && op->seq == earlier->seq &&
+           op->peer != earlier->peer;
+}
+
+static bool is_preferred(finder *f, const cw_op *op)
+{
+    return f->peer != CW_NULL &&
+           cw_global_peer(&f->places, op->group, op->peer, op->flags) == f->peer;
+}
 
 static cw_error *ambiguous(const finder *f, const cw_resolved_op *resolved)
 {
@@ -166,10 +186,16 @@ static cw_error *take_anchor(void *context, const cw_resolved_op *resolved)
     cw_timeline_rank *rank = cw_map_find(&f->timeline->ranks, &op->rank);
     if (!rank || op->end_ns == CW_NULL || !cw_op_is_placed(op))
         return NULL;
-    if (rank->anchor_end_ns != CW_NULL)
-        return ambiguous(f, resolved);
+    cw_op *earlier = &f->earlier[op->rank % CW_BAND_RANKS];
+    if (rank->anchor_end_ns != CW_NULL) {
+        if (!differs_by_peer(op, earlier))
+            return ambiguous(f, resolved);
+        f->has_guessed |= f->peer == CW_NULL;
+        if (is_preferred(f, earlier) || (!is_preferred(f, op) && earlier->end_ns <= op->end_ns))
+            return NULL;
+    }
     rank->anchor_end_ns = op->end_ns;
-    f->earlier[op->rank % CW_BAND_RANKS] = *op;
+    *earlier = *op;
     cw_map_insert(&f->groups, &op->group, NULL);
     return NULL;
 }
@@ -225,12 +251,21 @@ static cw_error *shift_to_latest(cw_timeline *timeline, const char *name)
 cw_error *cw_timeline_align_on(cw_timeline *timeline, const char *name)
 {
     CW_TRY(read_anchor(timeline, name));
-    finder f = {.timeline = timeline, .name = name, .groups = CW_MAP(cw_symbol, 1)};
+    finder f = {
+        .timeline = timeline, .name = name, .groups = CW_MAP(cw_symbol, 1), .peer = CW_NULL};
+    CW_TRY(cw_integer_argument(timeline->request->query, cw_align_peer_parameter.name, &f.peer));
+    cw_places_init(&f.places, &timeline->request->data.catalog);
     cw_error *error = find_anchors(&f);
+    cw_places_free(&f.places);
     size_t groups = f.groups.items.count;
     cw_map_free(&f.groups);
     CW_TRY(error);
     CW_TRY(shift_to_latest(timeline, name));
+    if (f.has_guessed)
+        CW_TRY(cw_request_note(timeline->request,
+                               "where '%s' is a message with each of several peers, the first to "
+                               "end is taken; --align-peer chooses another",
+                               name));
     return groups > 1 ? cw_request_note(timeline->request,
                                         "'%s' is a call in each of %zu groups, which need not have "
                                         "ended together; --group picks one",

@@ -3,6 +3,8 @@
 
 #include "aggregator/views/timeline/timeline_plan.h"
 
+extern const cw_parameter cw_align_peer_parameter;
+
 /* Sets the ranks' lines so that all run on the lowest rank's clock. */
 CW_MUST_USE cw_error *cw_timeline_align_clocks(cw_timeline *timeline);
 

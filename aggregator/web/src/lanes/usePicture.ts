@@ -7,7 +7,18 @@ import { keptSteps, type Lane } from "./model";
 import { covers, fit, lengthOf, parseRange, type Range, rangeText, scaled } from "./range";
 
 /** What a picture keeps in the address, after its prefix. All of it goes when the filters change. */
-const NAMES = ["shown", "within", "zoom", "lanes", "align", "find", "on", "peer", "pick"] as const;
+const NAMES = [
+  "shown",
+  "within",
+  "zoom",
+  "lanes",
+  "align",
+  "align-peer",
+  "find",
+  "on",
+  "peer",
+  "pick",
+] as const;
 
 export type PictureState = Partial<Record<(typeof NAMES)[number], Patch[string]>>;
 
@@ -145,7 +156,13 @@ export function usePicture(filters: Patch, prefix: string, mostLanes: number): P
     step: state.shown ?? filters.step,
     group: state.within ?? filters.group,
   };
-  const query = { ...params, align: state.align, find: state.find, around: state.on };
+  const query = {
+    ...params,
+    align: state.align,
+    "align-peer": state["align-peer"],
+    find: state.find,
+    around: state.on,
+  };
   const whole = useView<Lane>("lanes", query);
   const coarse = useMemo(() => withNumbers(whole.data?.rows ?? []), [whole.data]);
   const steps = keptSteps(coarse);

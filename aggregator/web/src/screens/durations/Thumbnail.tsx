@@ -65,7 +65,10 @@ function actionsFor(picture: Picture, spot: Spot | null): Action[] {
     { text: "Find in Timeline", run: op && (() => showInTimeline(picture.params, op)) },
     {
       text: "Align on this operator",
-      run: op && !op.pending && !op.anchor ? () => picture.set({ align: callOf(op) }) : null,
+      run:
+        op && !op.pending && !op.anchor
+          ? () => picture.set({ align: callOf(op), "align-peer": op.peer })
+          : null,
     },
     { text: "Zoom to it", run: spot && (() => zoomTo(picture, spot)) },
     {

@@ -23,16 +23,16 @@ export function bringUp(element: HTMLElement | null | undefined): void {
 }
 
 export function showInThumbnail(op: Operation): void {
-  const { step, group, shown, within, align } = route.value.params;
+  const { step, group, shown, within, align, "align-peer": peer } = route.value.params;
   const own = op.step?.toString();
   const steps = own === step ? undefined : own;
   // In a large job the group's members are far apart, and would not be in view together.
   const members = group ? undefined : op.group;
   // What the ranks are aligned on may lie in another step or group.
-  const kept = steps === shown && members === within ? align : null;
+  const kept = steps === shown && members === within ? { align, "align-peer": peer } : null;
   setParams({
     ...FRESH,
-    align: kept,
+    ...kept,
     shown: steps,
     within: members,
     find: callOf(op),
