@@ -35,41 +35,57 @@ export function refreshAll(): void {
   round.set(round.value + 1);
 }
 
-/** Asks now, and again as long as `everyMs` or a passing failure calls for. Returns what stops it. */
+interface Poll {
+  /** Takes up the refreshes again, once `everyMs` is no longer 0. */
+  resume: () => void;
+  stop: () => void;
+}
+
+/** Asks now, and again as long as `everyMs` or a passing failure calls for. */
 function poll<Row>(
   path: string,
   everyMs: { current: number },
   take: (outcome: ViewData<Row> | ApiError) => void,
-): () => void {
+): Poll {
   const abort = new AbortController();
   const question = asker<Row>(path, abort.signal);
   let timer: number | undefined;
-  const askWhenSeen = () => {
-    if (!document.hidden) return void ask();
-    document.addEventListener("visibilitychange", askWhenSeen, {
+  let isPaused = false;
+  const askWhenSeen = (isRefresh: boolean) => {
+    isPaused = isRefresh && !everyMs.current;
+    if (isPaused) return;
+    if (!document.hidden) return void ask(isRefresh);
+    document.addEventListener("visibilitychange", () => askWhenSeen(isRefresh), {
       once: true,
       signal: abort.signal,
     });
   };
-  const ask = async () => {
+  const ask = async (isRefresh: boolean) => {
     const began = performance.now();
     const outcome = await question().catch((error: ApiError) => error);
     if (abort.signal.aborted) return;
-    take(outcome);
+    // What was paused meanwhile must not move.
+    if (!isRefresh || everyMs.current) take(outcome);
     const restMs = Math.max(everyMs.current, REST_PER_WORK * (performance.now() - began));
-    if (outcome instanceof ApiError && outcome.isPassing) timer = setTimeout(askWhenSeen, RETRY_MS);
-    else if (everyMs.current) timer = setTimeout(askWhenSeen, restMs);
+    const isRetry = outcome instanceof ApiError && outcome.isPassing;
+    timer = setTimeout(() => askWhenSeen(!isRetry), isRetry ? RETRY_MS : restMs);
   };
-  void ask();
-  return () => {
-    abort.abort();
-    clearTimeout(timer);
+  void ask(false);
+  return {
+    resume: () => {
+      if (isPaused) askWhenSeen(true);
+    },
+    stop: () => {
+      isPaused = false;
+      abort.abort();
+      clearTimeout(timer);
+    },
   };
 }
 
 /**
- * A view's table, asked for again when its parameters change, and every `refreshMs` if that is not
- * 0. With null for the parameters nothing is asked.
+ * A view's table, asked for again when its parameters change, and every `refreshMs` while that is
+ * not 0. With null for the parameters nothing is asked.
  */
 export function useView<Row>(view: string, params: Patch | null, refreshMs = 0): Answer<Row> {
   const path = params && viewPath(view, params);
@@ -79,18 +95,20 @@ export function useView<Row>(view: string, params: Patch | null, refreshMs = 0):
   const secret = useStore(token);
   const everyMs = useRef(refreshMs);
   everyMs.current = refreshMs;
-  const refreshes = refreshMs > 0;
+  const polling = useRef<Poll>();
 
   useLayoutEffect(() => {
     if (path === null) return undefined;
-    return poll<Row>(path, everyMs, (outcome) =>
+    polling.current = poll<Row>(path, everyMs, (outcome) =>
       setLast((before) => {
         if (!(outcome instanceof ApiError)) return { path, subject, data: outcome, error: null };
         const kept = outcome.isPassing && before?.path === path ? before.data : null;
         return { path, subject, data: kept, error: outcome };
       }),
     );
-  }, [path, subject, refreshes, asked, secret]);
+    return polling.current.stop;
+  }, [path, subject, asked, secret]);
+  useLayoutEffect(() => polling.current?.resume(), [refreshMs]);
 
   const loading = path !== null && last?.path !== path;
   useLayoutEffect(() => {

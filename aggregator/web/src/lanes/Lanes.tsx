@@ -111,6 +111,11 @@ export function Lanes(props: Props) {
     geometry,
     boxAt,
   );
+  const [isPointedAt, { setPointedAt }] = [Boolean(pointed ?? menu), picture];
+  useLayoutEffect(() => {
+    setPointedAt(isPointedAt);
+    return () => setPointedAt(false);
+  }, [isPointedAt, setPointedAt]);
   const anchor = lanes.flatMap((lane) => lane.bars?.find((bar) => bar.anchor) ?? [])[0];
   const tipAt = !menu && pointAt();
 

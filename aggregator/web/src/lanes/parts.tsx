@@ -1,4 +1,5 @@
 /** What stands around a picture, on either screen. */
+import { usePace } from "../api/pace";
 import { count, plural, visible } from "../format";
 import { Facts } from "../ui/controls";
 import { zoomBy } from "./gestures";
@@ -20,6 +21,20 @@ export function ZoomButtons({ picture }: { picture: Picture }) {
       </button>
       <button disabled={isWhole} onClick={() => picture.setTime([0, picture.span])}>
         Fit
+      </button>
+    </span>
+  );
+}
+
+/** Says whether the picture follows a running job. */
+function Following({ picture }: { picture: Picture }) {
+  if (!usePace().runs) return null;
+  if (!picture.isHeld) return <span class="chip">Live</span>;
+  return (
+    <span class="chip">
+      Paused
+      <button class="link" onClick={() => picture.set(FRESH)}>
+        Follow the job
       </button>
     </span>
   );
@@ -47,6 +62,7 @@ export function Narrowing({ picture, step: asked }: { picture: Picture; step: un
           )}
         </span>
       )}
+      <Following picture={picture} />
     </>
   );
 }

@@ -1,6 +1,7 @@
 /** A picture's data and its state in the address. The whole is fetched once, and detail on demand. */
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
+import { usePace } from "../api/pace";
 import { type Answer, pending, useView } from "../api/useView";
 import { type How, type Params, type Patch, setParams, toQuery, useParams } from "../router";
 import { keptSteps, type Lane } from "./model";
@@ -40,6 +41,10 @@ export interface Picture {
   params: Patch;
   state: Params;
   set: (patch: PictureState, how?: How) => void;
+  /** Whether the reader has zoomed, aligned or selected, so that it no longer follows the job. */
+  isHeld: boolean;
+  /** Nor does it move from under a tooltip or a menu. */
+  setPointedAt: (is: boolean) => void;
   span: number;
   time: Range;
   setTime: (time: Range) => void;
@@ -163,7 +168,10 @@ export function usePicture(filters: Patch, prefix: string, mostLanes: number): P
     find: state.find,
     around: state.on,
   };
-  const whole = useView<Lane>("lanes", query);
+  const [isPointedAt, setPointedAt] = useState(false);
+  const isHeld = Object.values(state).some(Boolean);
+  const { refreshMs } = usePace();
+  const whole = useView<Lane>("lanes", query, isHeld || isPointedAt ? 0 : refreshMs);
   const coarse = useMemo(() => withNumbers(whole.data?.rows ?? []), [whole.data]);
   const steps = keptSteps(coarse);
 
@@ -204,6 +212,8 @@ export function usePicture(filters: Patch, prefix: string, mostLanes: number): P
     params: { ...params, step: drawn.step },
     state,
     set,
+    isHeld,
+    setPointedAt,
     span,
     time,
     setTime: (range) => {

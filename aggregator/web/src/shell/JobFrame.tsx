@@ -1,5 +1,6 @@
 import type { FunctionComponent } from "preact";
 
+import { Paced } from "../api/pace";
 import { navigate, setParams, useParams } from "../router";
 import type { JobScope } from "../screens";
 import { AttemptPicker, JobPicker, StepPicker } from "../ui/pickers";
@@ -33,7 +34,9 @@ export function JobFrame(props: {
         )}
       </div>
       {job ? (
-        <props.ofJob key={job} job={job} attempt={attempt} />
+        <Paced key={job} scope={{ job, attempt }}>
+          <props.ofJob job={job} attempt={attempt} />
+        </Paced>
       ) : (
         <State kind="empty" title="No job is chosen">
           Choose one above, or on the Fleet screen.

@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import type { Int } from "../../api/json";
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { quantity, rankList, visible, words } from "../../format";
 import { type Patch, toQuery } from "../../router";
@@ -42,6 +43,9 @@ const STATUSES: readonly (readonly [status: string, Tone, text: string])[] = [
   ["clear", "good", "Clear"],
   ["no_data", "plain", "No data"],
 ];
+
+/** Its rules cost more than the screen's other parts, and their findings change slowly. */
+const SLOWER = 5;
 
 const SPREAD = { max: "Highest", mean: "Mean", min: "Lowest", difference: "Difference" };
 
@@ -109,6 +113,7 @@ function Item({ finding }: { finding: Finding }) {
 export function Advice({ params, waits }: { params: Patch; waits: boolean }) {
   const place = useRef<HTMLDivElement>(null);
   const [seen, setSeen] = useState<string | null>(null);
+  const refreshMs = SLOWER * usePace().refreshMs;
   const question = toQuery(params);
   useLayoutEffect(() => {
     const observer = new IntersectionObserver((entries) => {
@@ -117,7 +122,7 @@ export function Advice({ params, waits }: { params: Patch; waits: boolean }) {
     observer.observe(place.current!);
     return () => observer.disconnect();
   }, [question]);
-  const answer = useView<Finding>("advice", !waits || seen === question ? params : null);
+  const answer = useView<Finding>("advice", !waits || seen === question ? params : null, refreshMs);
   return (
     <Panel title="Advice" hint="What slows the links down, and what to try.">
       <div ref={place} />

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 
 import type { Int } from "../../api/json";
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { Chart, type ChartOption } from "../../chart/Chart";
 import { count, quantity, real, visible } from "../../format";
@@ -102,9 +103,10 @@ function PacketChart({ link, all }: { link: string | null; all: Size[] }) {
 
 /** What one rank sent over each kind of link, and in which packets. */
 export function Bandwidth({ params }: { params: Patch }) {
-  const links = useView<Traffic>("bandwidth", params);
-  const classes = useView<Traffic>("bandwidth", { ...params, by: "class" });
-  const sizes = useView<Size>("bandwidth", { ...params, by: "size" });
+  const { refreshMs } = usePace();
+  const links = useView<Traffic>("bandwidth", params, refreshMs);
+  const classes = useView<Traffic>("bandwidth", { ...params, by: "class" }, refreshMs);
+  const sizes = useView<Size>("bandwidth", { ...params, by: "size" }, refreshMs);
   const sums = classes.data?.rows.filter((sum) => CLASSES.has(sum.class ?? "")) ?? [];
   const bySize = sizes.data?.rows ?? [];
   const nameOf = (row: Traffic) =>

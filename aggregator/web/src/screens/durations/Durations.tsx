@@ -1,5 +1,6 @@
 import "./durations.css";
 
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { type Patch, setParams, useParams } from "../../router";
 import { Segments } from "../../ui/controls";
@@ -83,7 +84,7 @@ function seeMore([detail, title]: readonly [Detail, string]): Column<DurationRow
 export function Durations(scope: JobScope) {
   const { step, group, op, rank, detail } = useParams();
   const filters = { ...scope, step, group, op };
-  const durations = useView<DurationRow>("durations", filters);
+  const durations = useView<DurationRow>("durations", filters, usePace().refreshMs);
   const hasOperators = !op || TYPE.test(op);
   const details = hasOperators ? DETAILS : DETAILS.slice(0, 1);
   const hasRows = durations.data?.rows.length !== 0 && !(durations.error && !durations.data);

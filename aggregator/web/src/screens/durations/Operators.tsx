@@ -1,4 +1,5 @@
 import type { Int } from "../../api/json";
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { count, visible } from "../../format";
 import { type Patch, setParams, useParams } from "../../router";
@@ -51,7 +52,7 @@ export function Operators({ params }: { params: Patch }) {
   const isLongest = part === "longest";
   const page = Math.max(1, parseInt(part ?? "") || 1);
   const which = isLongest ? { longest: PART } : { page, "page-size": PART };
-  const answer = useView<Op>("ops", { ...params, ...which });
+  const answer = useView<Op>("ops", { ...params, ...which }, usePace().refreshMs);
   const isFull = answer.data?.rows.length === PART;
   const turn = (to: string | number) => setParams({ part: to !== 1 && to, "ops.page": null });
   return (

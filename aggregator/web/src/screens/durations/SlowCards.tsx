@@ -1,4 +1,5 @@
 import type { Int } from "../../api/json";
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { count, quantity, visible } from "../../format";
 import { type Patch, setParams, useParams } from "../../router";
@@ -84,7 +85,7 @@ function SlowCard({ card, place }: { card: Card; place: number }) {
 }
 
 export function SlowCards({ params }: { params: Patch }) {
-  const answer = useView<Card>("slow-cards", params);
+  const answer = useView<Card>("slow-cards", params, usePace().refreshMs);
   const shown = Math.max(AT_ONCE, parseInt(useParams().cards ?? "") || 0);
   return (
     <Panel

@@ -1,12 +1,13 @@
 import "./fleet.css";
 
+import { isLive } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { count } from "../../format";
 import { useParams } from "../../router";
 import { Tiles } from "../../ui/Tiles";
 import { Hosts } from "./Hosts";
 import { Jobs, OpenIncidents } from "./Jobs";
-import { isLive, TOP_EVERY_MS, type TopRow } from "./top";
+import { TOP_EVERY_MS, type TopRow } from "./top";
 
 function Totals({ rows }: { rows: TopRow[] }) {
   const live = rows.filter(isLive);

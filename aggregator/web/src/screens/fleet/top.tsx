@@ -29,8 +29,6 @@ export interface TopRow {
 
 export const TOP_EVERY_MS = 2000;
 
-export const isLive = (row: TopRow) => row.state === "running" || row.state === "stalled";
-
 const TONES: Record<string, Tone> = {
   running: "good",
   stalled: "bad",

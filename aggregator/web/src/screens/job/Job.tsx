@@ -1,23 +1,19 @@
 import "./job.css";
 
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { count, duration, quantity, UNKNOWN } from "../../format";
 import { useParams } from "../../router";
 import { Failure, NotesAbove } from "../../ui/State";
 import { Tiles } from "../../ui/Tiles";
 import type { JobScope } from "..";
-import { isLive, JobState, TOP_EVERY_MS, type TopRow } from "../fleet/top";
+import { JobState, TOP_EVERY_MS, type TopRow } from "../fleet/top";
 import { Incidents } from "./Incidents";
 import { Lateness } from "./Lateness";
 import { Overlap } from "./Overlap";
 import { Findings, type ReportLine, Verdict } from "./Report";
 import type { Incident, Period } from "./rows";
 import { StepTimes } from "./StepTimes";
-
-const LIVE_EVERY_MS = 4000;
-
-/** Files and late data may still come, and the job may be started again. */
-const QUIET_EVERY_MS = 20_000;
 
 const NONE: Incident[] = [];
 
@@ -41,8 +37,7 @@ export function Job(scope: JobScope) {
   const { step } = useParams();
   const now = useView<TopRow>("top", scope.attempt ? null : { job: scope.job }, TOP_EVERY_MS).data
     ?.rows[0];
-  const mayBeLive = !scope.attempt && (!now || isLive(now));
-  const refreshMs = mayBeLive ? LIVE_EVERY_MS : QUIET_EVERY_MS;
+  const { refreshMs } = usePace();
   const report = useView<ReportLine>("report", scope, refreshMs);
   const listing = useView<Incident>("incidents", scope, refreshMs);
   const incidents = listing.data?.rows ?? NONE;

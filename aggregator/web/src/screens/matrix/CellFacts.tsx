@@ -1,6 +1,7 @@
 /** What is said of one cell: in passing, in a list of the outstanding ones, and in full. */
 import { useMemo } from "preact/hooks";
 
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { count, quantity, visible } from "../../format";
 import { type Patch, setParams } from "../../router";
@@ -126,11 +127,8 @@ function OneSide({ row }: { row: Joined }) {
 /** `question` is the matrix's, without its range and its ranks. */
 export function CellDetails(props: { cell: Cell; question: Patch }) {
   const { cell, question } = props;
-  const answer = useView<Joined>("matrix", {
-    ...question,
-    src: cell.src.ranks,
-    dst: cell.dst.ranks,
-  });
+  const ends = { src: cell.src.ranks, dst: cell.dst.ranks };
+  const answer = useView<Joined>("matrix", { ...question, ...ends }, usePace().refreshMs);
   const link = (row: Joined) => ({
     group: row.group ?? question.group,
     op: row.op_name ?? question.op,

@@ -1,3 +1,4 @@
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { type Patch, setParams } from "../../router";
 import { type Joined, signed } from "../../ui/BothSides";
@@ -48,7 +49,7 @@ function columnsOf(rows: readonly Joined[], isCompared: boolean): ColumnSpec<Joi
 
 /** The cells of a matrix of single ranks, with all their figures. */
 export function Links(props: { question: Patch; isCompared: boolean; selected?: string }) {
-  const answer = useView<Joined>("matrix", props.question);
+  const answer = useView<Joined>("matrix", props.question, usePace().refreshMs);
   return (
     <Panel title="Links">
       <Loaded answer={answer} hideNotes>

@@ -2,6 +2,7 @@ import "./matrix.css";
 
 import { useMemo, useRef } from "preact/hooks";
 
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { type Patch, setParams, toQuery, useChoice, useParams } from "../../router";
 import { useTheme } from "../../theme";
@@ -15,8 +16,6 @@ import { Legend } from "./Legend";
 import { Links } from "./Links";
 import { type Cell, cellKey, isFolded, type Line, pictureOf, ranksText, VALUES } from "./picture";
 import { shadesOf } from "./shades";
-
-const REFRESH_MS = 10_000;
 
 /** The table has every figure of every cell, so it is for a part of a large job. */
 const MOST_LINKS = 4096;
@@ -61,7 +60,11 @@ export function MatrixOf({ scope }: { scope: Patch }) {
   const isCompared = Boolean(scope.baseline);
   const filters = { ...scope, group, op, pick, inner };
   const shown = { ...filters, value, min, max, src, dst };
-  const answer = useView<Line>("heat-map", { ...shown, by: fold !== "auto" && fold }, REFRESH_MS);
+  const answer = useView<Line>(
+    "heat-map",
+    { ...shown, by: fold !== "auto" && fold },
+    usePace().refreshMs,
+  );
 
   // Until a new answer comes the old one stays, and is drawn as what it is.
   const answered = useRef({ filters, shown, fold });

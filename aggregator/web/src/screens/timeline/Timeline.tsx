@@ -2,6 +2,7 @@ import "./timeline.css";
 
 import { useMemo } from "preact/hooks";
 
+import { usePace } from "../../api/pace";
 import { useView } from "../../api/useView";
 import { duration, visible } from "../../format";
 import { seriesColour, typeColour } from "../../lanes/colours";
@@ -159,12 +160,12 @@ export function Timeline(scope: JobScope) {
   const first = { ...scope, "page-size": 1 };
   const busy = useView<{ rank: number }>("durations", rank ? null : { ...first, group });
   const isIdle = busy.data?.rows.length === 0;
-  const any = useView<{ rank: number }>("ranks", isIdle ? first : null);
+  const any = useView<{ rank: number }>("ranks", isIdle ? first : null, usePace().refreshMs);
   const lowest = isIdle ? any : busy;
   const shown = rank ?? lowest.data?.rows[0]?.rank.toString();
   if (shown !== undefined) return <RankTimeline scope={scope} rank={shown} />;
   return (
-    <Loaded answer={lowest} empty="No rank has reported yet. Load the page again in a moment.">
+    <Loaded answer={lowest} empty="No rank has reported yet. This fills in when one does.">
       {() => null}
     </Loaded>
   );
