@@ -18,6 +18,8 @@ export interface Theme {
   good: string;
   /** Okabe and Ito's eight, which readers with any colour vision tell apart. */
   series: string[];
+  /** A ninth, for what has no place among them. */
+  other: string;
   /** From little to much (viridis). */
   sequential: string[];
   /** From nothing, close to the background, to much. */
@@ -46,6 +48,7 @@ function apply(isDark: boolean): Theme {
     warn: token("warn"),
     good: token("good"),
     series: list("series"),
+    other: token("other"),
     sequential: list("sequential"),
     heat: list("heat"),
     diverging: list("diverging"),

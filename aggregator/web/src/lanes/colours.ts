@@ -21,7 +21,7 @@ export function seriesColour(theme: Theme, place: number | undefined): string {
 
 export function typeColour(theme: Theme, type: string): string {
   // The series' one colour that is left is a yellow, in which a thin bar is lost on white.
-  return PLACES.has(type) ? seriesColour(theme, PLACES.get(type)) : theme.warn;
+  return PLACES.has(type) ? seriesColour(theme, PLACES.get(type)) : theme.other;
 }
 
 /** Black or white, whichever reads better on a colour "#rrggbb". */
