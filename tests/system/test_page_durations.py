@@ -222,6 +222,8 @@ def test_names_stay_text_and_a_group_with_messages_has_no_slow_cards(tab, site, 
     tab.open("durations", job=job.name, group=name)
     assert pick([thumbnail.hover("rank-0", name)], "", "Group") == [(name, name)]
     expect(tab.panel("Slow cards")).to_contain_text("point-to-point")
+    assert "--op all_reduce compares" in job.said("slow-cards")
+    expect(tab.panel("Slow cards")).to_contain_text("Operator filter, set to all_reduce, compares")
     tab.open("durations", job=job.name, step=7)
     expect(tab.panel("Operator thumbnail")).to_contain_text("Choose another step or group")
 

@@ -2,9 +2,9 @@
 import { useState } from "preact/hooks";
 
 import { useView } from "../api/useView";
-import { sentence } from "../format";
 import type { Patch } from "../router";
 import { type Option, Select } from "./Select";
+import { reworded } from "./wording";
 
 interface Props {
   /** The job, and the filters that narrow the list. With a `baseline`, it lists both sides'. */
@@ -38,7 +38,7 @@ function useChoices(of: string, params: Patch) {
   // Until the answer comes, Enter must not take what an earlier search has found.
   const fits = ({ value }: Option) => value.toLowerCase().includes(search?.toLowerCase() ?? "");
   const said = error ? [error.message] : (data?.notes ?? []);
-  const hint = loading ? "Searching…" : said.map(sentence).join(" ") || undefined;
+  const hint = loading ? "Searching…" : said.map(reworded).join(" ") || undefined;
   return { options: loading ? found.filter(fits) : found, hint, onSearch };
 }
 

@@ -4,8 +4,8 @@ import { useContext } from "preact/hooks";
 
 import type { ApiError, ViewData } from "../api/client";
 import { type Answer, refreshAll } from "../api/useView";
-import { sentence } from "../format";
 import { navigate, route } from "../router";
+import { reworded } from "./wording";
 
 export function State(props: {
   kind: "loading" | "empty" | "error";
@@ -31,7 +31,7 @@ export function Failure({ error }: { error: ApiError }) {
   const isAsked = error.status === 400 || error.status === 404;
   const clear = () => navigate(route.value.screen, { attempt: "", step: "" });
   return (
-    <State kind="error" title={sentence(error.message)}>
+    <State kind="error" title={reworded(error.message)}>
       {isAsked ? (
         <>
           Choose something else above, or <button onClick={clear}>Clear the filters</button>
@@ -58,7 +58,7 @@ export function Notes({ notes }: { notes: readonly string[] | undefined }) {
     <ul class="notes" aria-label="Notes">
       {fresh.map((note) => (
         <li key={note} class={note.startsWith("incomplete: ") ? "incomplete" : undefined}>
-          {sentence(note)}
+          {reworded(note)}
         </li>
       ))}
     </ul>

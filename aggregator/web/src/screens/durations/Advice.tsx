@@ -9,6 +9,7 @@ import { Badge, Facts, type Tone } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
 import { Table } from "../../ui/Table";
+import { reworded } from "../../ui/wording";
 import { realColumns } from "./columns";
 import { showInThumbnail } from "./jumps";
 
@@ -100,7 +101,7 @@ function Item({ finding }: { finding: Finding }) {
         )}
         {ranks.length > 0 && <p class="hint">On ranks {rankList(ranks)}.</p>}
         {cost && <p class="hint">{visible(cost)}</p>}
-        {suggestion && <p class="suggestion">{visible(suggestion)}</p>}
+        {suggestion && <p class="suggestion">{reworded(suggestion)}</p>}
         {operators.length > 0 && (
           <Cases title={title} id={`${rule}${finding.class ?? ""}`} cases={operators} />
         )}
