@@ -185,6 +185,14 @@ def test_the_chart_the_table_and_the_drill_downs_are_the_clis(tab, job):
     assert facts(tab.settle().panel("Selection"))["Title"] == "broadcast#5"
 
 
+def test_a_narrow_window_keeps_every_jump_in_view(tab, job):
+    tab.page.set_viewport_size({"width": 1000, "height": 800})
+    tab.open("durations", job=job.name, rank=1)
+    hidden = """(all) => all.filter((each) => each.scrollWidth > each.clientWidth)
+        .map((each) => each.firstChild.ariaLabel)"""
+    assert tab.page.locator(".scroller").evaluate_all(hidden) == []
+
+
 def test_what_is_too_much_to_draw_is_merged_and_fetched_when_it_comes_into_view(
     tab, site, thumbnail
 ):

@@ -90,6 +90,7 @@ export function DurationChart(props: { rows: DurationRow[]; onPick: (rank: numbe
   const rows = useMemo(() => props.rows.slice(from, to), [props.rows, from, to]);
   const figures = useMemo(() => figuresOf(rows), [rows]);
   const option = useMemo(() => optionOf(rows, figures, theme), [rows, figures, theme]);
+  if (!figures.length && lengthOf(range) === total) return null;
   const tip = (row: DurationRow | undefined) =>
     row && (
       <Facts

@@ -84,8 +84,8 @@ function Tracks({ picture, selected }: { picture: Picture; selected: Spot | null
     [theme],
   );
   const legend = useMemo(() => {
-    const tasks = lanes.filter((lane) => lane.kind === "plane");
-    const kinds = tasks.flatMap((lane) =>
+    const mixed = lanes.filter((lane) => lane.kind === "plane" || lane.kind === "group");
+    const kinds = mixed.flatMap((lane) =>
       (lane.bars ?? []).map((bar) => [bar.type, colourOf(theme, bar, lane)] as const),
     );
     const names = new Map([["task", "other task"]]);
