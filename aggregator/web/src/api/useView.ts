@@ -68,7 +68,7 @@ function poll<Row>(
     if (!isRefresh || everyMs.current) take(outcome);
     const restMs = Math.max(everyMs.current, REST_PER_WORK * (performance.now() - began));
     const isRetry = outcome instanceof ApiError && outcome.isPassing;
-    timer = setTimeout(() => askWhenSeen(!isRetry), isRetry ? RETRY_MS : restMs);
+    timer = setTimeout(() => askWhenSeen(isRefresh || !isRetry), isRetry ? RETRY_MS : restMs);
   };
   void ask(false);
   return {
