@@ -122,6 +122,7 @@ def test_names_with_colons_and_earlier_attempts(local, tmp_path):
     assert baseline("ns/run:2:") == 20
     assert baseline("ns/run:1", "--baseline-attempt", 1) == 1
     assert baseline("ns/run:1", "--attempt", 1) == 1
+    assert baseline("ns/run:1", "--attempt", 1, "--baseline-attempt", "latest") == 10
     assert pick(local.view("overlap", "ns/run", "--baseline-attempt", 1), "diff_computing_us") == [
         27000
     ]

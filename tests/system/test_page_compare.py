@@ -1,6 +1,7 @@
 """The Compare screen in a browser. Planted times are milliseconds."""
 
 import pytest
+from harness import write_events
 from pages import expect
 from pictures import Picture
 from planted import collective, group, op, pick, record, transfer
@@ -67,6 +68,15 @@ def test_each_side_has_its_own_job_and_step(tab, before, after, sides):
     assert "52.0 ms against 43.0 ms" in verdict
     assert verdict == before("compare", f"{after.name}:8", "--baseline-step", 1)[0]["text"]
     assert labels(tab.click("Swap the sides"))[0] == "+15\n5 → 20"
+
+
+def test_an_earlier_attempt_can_be_on_either_side_of_the_latest(site, tab):
+    for token, took in ("first", 3), ("second", 6):
+        path = write_events(site.cluster.folder / token, planted_step(1, "g", took))
+        site.client.run("import", path, "--job", "twice", "--attempt-token", token)
+    tab.open("compare", job="twice").choose("Baseline attempt", "1")
+    assert labels(tab)[0] == "-10\n20 → 10"
+    assert labels(tab.click("Swap the sides").reload())[0] == "+10\n10 → 20"
 
 
 def test_a_cell_has_both_values_and_opens_to_all_of_them(tab, before, after, sides):

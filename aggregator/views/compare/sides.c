@@ -12,7 +12,7 @@ const cw_parameter cw_baseline_parameter = {
     BASELINE, "JOB[:STEP]", "what to compare with; STEP is N or A:B, and by default as --step"};
 const cw_parameter cw_baseline_step_parameter = {BASELINE "-step", "N|A:B|all",
                                                  "as --step, for the baseline"};
-const cw_parameter cw_baseline_attempt_parameter = {BASELINE "-attempt", "N",
+const cw_parameter cw_baseline_attempt_parameter = {BASELINE "-attempt", "N|latest",
                                                     "as --attempt, for the baseline"};
 const cw_parameter cw_baseline_since_parameter = {BASELINE "-since", "TIME",
                                                   "as --since, for the baseline"};
@@ -72,12 +72,16 @@ static void gather_arguments(cw_side *side, const cw_side *job, const char *cons
     static const char *const of_job_alone[] = {"attempt", "since", "until", NULL};
     const cw_query *query = side->answer->query;
     const char *steps = side == job ? NULL : cw_query_argument(query, BASELINE "-step");
-    if (side != job && cw_symbol_of(side->job) == cw_symbol_of(job->job))
+    const char *attempt = cw_query_argument(query, cw_baseline_attempt_parameter.name);
+    if (side != job && !attempt && cw_symbol_of(side->job) == cw_symbol_of(job->job))
         add_argument(side, "attempt", cw_query_argument(query, "attempt"));
     for (const cw_argument *a = query->arguments; a < query->arguments + query->argument_count;
          a++) {
         size_t prefix = strlen(BASELINE "-");
         if (steps && (strcmp(a->name, "step") == 0 || strcmp(a->name, BASELINE "-step") == 0))
+            continue;
+        if (strcmp(a->name, cw_baseline_attempt_parameter.name) == 0 &&
+            strcmp(attempt, "latest") == 0)
             continue;
         if (strncmp(a->name, BASELINE "-", prefix) == 0)
             add_argument(side, a->name + prefix, side == job ? NULL : a->value);

@@ -12,24 +12,29 @@ export interface Sides {
   comparison: Side;
 }
 
+/** A baseline of the same job has the comparison's attempt, unless it names one or this. */
+const LATEST = "latest";
+
 export function sidesOf(params: Params): Sides {
   const { job, attempt, step } = params;
   const isSameJob = (params.baseline ?? job) === job;
+  const own = params["baseline-attempt"] ?? (isSameJob ? attempt : undefined);
   return {
     comparison: { job, attempt, step },
     baseline: {
       job: params.baseline ?? job,
-      attempt: params["baseline-attempt"] ?? (isSameJob ? attempt : undefined),
+      attempt: own === LATEST ? undefined : own,
       step: params["baseline-step"],
     },
   };
 }
 
 export function toParams({ baseline, comparison }: Sides): Patch {
+  const wouldInherit = baseline.job === comparison.job && comparison.attempt;
   return {
     ...comparison,
     baseline: baseline.job,
-    "baseline-attempt": baseline.attempt,
+    "baseline-attempt": baseline.attempt ?? (wouldInherit ? LATEST : undefined),
     "baseline-step": baseline.step,
   };
 }
