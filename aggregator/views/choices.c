@@ -16,8 +16,8 @@ enum {
     MOST_LIMIT = 10000,
 };
 
-static const cw_parameter of_parameter = {"of", "group|op|type",
-                                          "what to list; op is the types, and then operations"};
+static const cw_parameter of_parameter = {
+    "of", "group|op|type", "groups by default; op is the types, and then operations"};
 static const cw_parameter search_parameter = {
     "search", "TEXT", "only those that hold each of its words, in any case"};
 static const cw_parameter limit_parameter = {"limit", "N", "the most to list: 100 by default"};
@@ -183,11 +183,11 @@ static cw_error *read_chooser(chooser *c)
 {
     const cw_query *query = c->answer->query;
     c->of = cw_query_argument(query, of_parameter.name);
+    c->of = c->of ? c->of : "group";
     c->search = cw_query_argument(query, search_parameter.name);
     c->search = c->search ? c->search : "";
-    if (!c->of ||
-        (strcmp(c->of, "group") != 0 && strcmp(c->of, "op") != 0 && strcmp(c->of, "type") != 0))
-        return cw_error_new(CW_USAGE, "say what to list: of must be group, op or type");
+    if (strcmp(c->of, "group") != 0 && strcmp(c->of, "op") != 0 && strcmp(c->of, "type") != 0)
+        return cw_error_new(CW_USAGE, "of must be group, op or type");
     CW_TRY(cw_integer_argument(query, limit_parameter.name, &c->limit));
     if (c->limit < 1 || c->limit > MOST_LIMIT)
         return cw_error_new(CW_USAGE, "limit must be from 1 to %d", MOST_LIMIT);

@@ -170,7 +170,8 @@ def test_operations_follow_their_types_and_the_filters(grouped):
     assert found("--group", "across") == found("--search", "broad") == ["broadcast", "Weights"]
     assert found("--limit", 3) == ["all_reduce", "broadcast", "all_reduce#0"]
     assert all(grouped("ops", "--op", name) for name in found())
-    assert "of must be" in grouped.said("choices", status=2)
+    assert grouped("choices") == grouped("choices", "--of", "group")
+    assert "of must be" in grouped.said("choices", "--of", "hosts", status=2)
 
 
 def test_a_baseline_adds_what_it_alone_has(load):
