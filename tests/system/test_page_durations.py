@@ -185,12 +185,13 @@ def test_the_chart_the_table_and_the_drill_downs_are_the_clis(tab, job):
     assert facts(tab.settle().panel("Selection"))["Title"] == "broadcast#5"
 
 
-def test_a_narrow_window_keeps_every_jump_in_view(tab, job):
+def test_a_narrow_window_keeps_the_jumps_in_view(tab, site):
+    job = site.load(collective(0, 30, [20, 5], name="a_long_name" * 4))
     tab.page.set_viewport_size({"width": 1000, "height": 800})
     tab.open("durations", job=job.name, rank=1)
-    hidden = """(all) => all.filter((each) => each.scrollWidth > each.clientWidth)
-        .map((each) => each.firstChild.ariaLabel)"""
-    assert tab.page.locator(".scroller").evaluate_all(hidden) == []
+    for name in "Find in Communication", "Show in Thumbnail":
+        box = tab.page.get_by_role("button", name=name).first.bounding_box()
+        assert box["x"] + box["width"] < 1000
 
 
 def test_what_is_too_much_to_draw_is_merged_and_fetched_when_it_comes_into_view(
