@@ -81,7 +81,7 @@ static void gather_arguments(cw_side *side, const cw_side *job, const char *cons
         if (steps && (strcmp(a->name, "step") == 0 || strcmp(a->name, BASELINE "-step") == 0))
             continue;
         if (strcmp(a->name, cw_baseline_attempt_parameter.name) == 0 &&
-            strcmp(attempt, "latest") == 0)
+            strcmp(a->value, "latest") == 0)
             continue;
         if (strncmp(a->name, BASELINE "-", prefix) == 0)
             add_argument(side, a->name + prefix, side == job ? NULL : a->value);
