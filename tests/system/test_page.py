@@ -156,6 +156,8 @@ def test_loading_partial_and_wrong_each_say_what_to_do(site, tab):
 
     tab.expected.append(FAILED_REQUEST)
     assert "torn" in tab.open("job", job="tron").page.get_by_role("alert").text_content()
+    quoted = "a' ('b --step c') 'd"  # What a note quotes is not reworded.
+    expect(tab.open("job", job=quoted).page.get_by_role("alert")).to_contain_text(quoted)
     tab.open("job", job="torn", attempt=7).click("Clear the filters")
     assert tab.route() == ("job", {"job": "torn"})
     assert "Choose a screen" in tab.open("nothing").page.get_by_role("alert").text_content()

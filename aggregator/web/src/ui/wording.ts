@@ -19,7 +19,7 @@ const CONTROLS = new Map([
 
 /** Quoted text is a command or a user's name, and is matched so that it stays as it is. */
 const FLAG = new RegExp(
-  String.raw`(?<=^|\s)(?:'[^']*'|(?:${[...CONTROLS.keys()].join("|")}|--[a-z-]+)(?=$|[\s,.;]))`,
+  String.raw`(?<=^|[\s(])(?:'[^']*'|(?:${[...CONTROLS.keys()].join("|")}|--[a-z-]+)(?=$|[\s,.;]))`,
   "g",
 );
 
