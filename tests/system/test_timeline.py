@@ -88,15 +88,15 @@ def test_align_ends_one_operation_with_the_latest(load):
 
 def test_align_chooses_among_the_messages_that_share_a_number(load):
     job = load(
-        [op(0, 0, 0, 5, "send", peer=1), op(0, 0, 10, 15, "send", peer=2)],
+        [op(0, 0, 0, 5, "send", peer=1), op(0, 0, 10, 18, "send", peer=2)],
         [op(1, 0, 1, 5, "recv", peer=0), op(2, 0, 11, 15, "recv", peer=0)],
     )
 
-    def peers(*args):
+    def took(*args):
         rows = job("timeline", "--align", "send#0", *args)
-        return [row["peer"] for row in rows if row["anchor"]]
+        return [row["elapsed_ms"] for row in rows if row["anchor"]]
 
-    assert (peers(), peers("--align-peer", 1), peers("--align-peer", 2)) == ([1], [1], [2])
+    assert (took(), took("--align-peer", 1), took("--align-peer", 2)) == ([5], [5], [8])
     assert "the first to end is taken" in job.said("timeline", "--align", "send#0")
 
 
