@@ -12,7 +12,7 @@ declare -A DEBIAN=(
         python3-protobuf python3-pyte python3-venv python3-cryptography lammps
         e2fsprogs iproute2 libeatmydata1 util-linux"
     [node]="nodejs npm"
-    [browser]="chromium fonts-dejavu-core python3-venv"
+    [browser]="chromium-headless-shell fonts-dejavu-core python3-venv"
     [lint]="git clang-format clang-tidy shellcheck python3-venv"
     [sanitize]="clang libclang-rt-dev llvm python3"
     [bench]="python3-venv"

@@ -30,7 +30,9 @@ def playwright() -> Any:
 
 @contextmanager
 def chromium() -> Iterator[Any]:
-    names = [os.environ.get("COMMWATCH_CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    # The full browser spends over a second on each window's own bars and menus.
+    first = os.environ.get("COMMWATCH_CHROMIUM", "chromium-headless-shell")
+    names = [first, "chromium", "chromium-browser", "google-chrome"]
     program = next(filter(None, map(shutil.which, names)), None)
     if not program:
         raise MissingError("no chromium is on PATH, and COMMWATCH_CHROMIUM names none")
