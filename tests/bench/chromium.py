@@ -44,10 +44,12 @@ def chromium() -> Iterator[Any]:
             browser.close()
 
 
-# Returns once the page waits for no answer and has been painted.
-SETTLE = """async (limitMs) => {
+# Returns once the page waits for no answer and has been painted. With `inSight` it does not wait
+# for the parts outside the window, which come last.
+SETTLE = """async (limitMs, inSight) => {
     const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-    const isIdle = () => document.querySelector('#progress[data-pending="0"]');
+    const all = inSight ? "" : '[data-postponed="0"]';
+    const isIdle = () => document.querySelector(`#progress[data-pending="0"]${all}`);
     const deadline = performance.now() + limitMs;
     for (let idle = 0; idle < 2; idle = isIdle() ? idle + 1 : 0) {
         if (performance.now() > deadline) throw new Error("the page still waits for an answer");

@@ -35,6 +35,14 @@ CLOSER_LOOKS = [
     "compare?job=slow&step=15&baseline=healthy&baseline-step=5&form=durations&rank=421",
 ]
 
+TIMES = f"""async () => {{
+    const settle = {SETTLE};
+    const until = (inSight) => settle({LIMIT_MS}, inSight).then(() => performance.now());
+    const seen = await until(true);
+    const isWhole = document.querySelector('#progress[data-postponed="0"]');
+    return [seen, isWhole ? seen : await until(false)];
+}}"""
+
 RECEIVED = """() => performance.getEntriesByType("resource")
     .filter((each) => each.name.includes("/api/"))
     .reduce((sum, each) => sum + each.decodedBodySize, 0)"""
@@ -52,16 +60,16 @@ class Stopwatch:
         return {process["id"]: process["cpuTime"] for process in processes}
 
     def draw(self, place: str) -> list[float]:
-        """Milliseconds until it is drawn and of both sides' CPU, and its answers' kilobytes."""
+        """Milliseconds until the window and the page are drawn and of CPU, and kilobytes."""
         self.page.goto("about:blank")
         server_s, browser_s = cpu_seconds(self.pid), self.browser_seconds()
         self.page.goto(f"http://{self.http}/#/{place}")
-        took_ms = self.page.evaluate(f"({SETTLE})({LIMIT_MS}).then(() => performance.now())")
+        took_ms = self.page.evaluate(TIMES)
         server_s = cpu_seconds(self.pid) - server_s
         spent_s = sum(now - browser_s.get(pid, 0) for pid, now in self.browser_seconds().items())
         if failures := self.page.locator("[data-state=error]").all_text_contents():
             raise SystemExit(f"{place}: {failures[0]}")
-        return [took_ms, server_s * 1000, spent_s * 1000, self.page.evaluate(RECEIVED) / 1000]
+        return [*took_ms, server_s * 1000, spent_s * 1000, self.page.evaluate(RECEIVED) / 1000]
 
     def screens(self) -> list[str]:
         self.draw("job?job=slow")
@@ -102,6 +110,7 @@ def main() -> int:
         f"1,024 ranks, {options.steps:,} steps",
         "median ms",
         "longest ms",
+        "whole page ms",
         "server CPU ms",
         "browser CPU ms",
         "kB",

@@ -142,7 +142,7 @@ class Tab:
     def option(self, label, path):
         """A part of what ECharts was given, such as "series[0].data"."""
         # Playwright's own way of passing values is slow for thousands of them.
-        read = f"(element) => JSON.stringify(element.chart.getOption().{path} ?? null)"
+        read = f"(element) => JSON.stringify(element.drawnChart().getOption().{path} ?? null)"
         return json.loads(self.chart(label).evaluate(read))
 
     def point(self, label, index, series=0):

@@ -6,25 +6,39 @@ export type Int = number | bigint;
 export type Value = null | Int | string | Value[] | { [key: string]: Value };
 
 const MAY_HAVE_LONG = /[:,[]-?\d{16}/;
+/** A quote after a letter ends a string, so these digits lie outside all strings. */
+const LONG_FIELD = /(\w":)(-?\d{16,})(?![\d.eE])/g;
 const STRING_OR_LONG = /"[^"\\]*(?:\\.[^"\\]*)*"|([:,[])(-?\d{16,})(?![\d.eE])/g;
 
 /** The server's texts end at a NUL, so none can begin with this mark. */
 const MARK = "\0";
 
 function restore(value: unknown): unknown {
-  if (typeof value === "string") return value[0] === MARK ? BigInt(value.slice(1)) : value;
+  if (typeof value === "string" && value[0] === MARK) {
+    const digits = value.slice(1);
+    return Number.isSafeInteger(Number(digits)) ? Number(digits) : BigInt(digits);
+  }
+  if (Array.isArray(value)) return value.map(restore);
   if (typeof value === "object" && value !== null) {
     const fields = value as Record<string, unknown>;
-    for (const key in fields) fields[key] = restore(fields[key]);
+    for (const key in fields) {
+      const field = fields[key];
+      if (typeof field === "object" || (typeof field === "string" && field[0] === MARK))
+        fields[key] = restore(field);
+    }
   }
   return value;
 }
 
 export function parseJson(text: string): unknown {
   if (!MAY_HAVE_LONG.test(text)) return JSON.parse(text);
-  const marked = text.replace(STRING_OR_LONG, (whole, before: string, digits?: string) =>
-    digits && !Number.isSafeInteger(Number(digits)) ? `${before}"\\u0000${digits}"` : whole,
-  );
+  let marked = text.replace(LONG_FIELD, '$1"\\u0000$2"');
+  // Only a slower pass over every string tells whether any others are numbers.
+  if (MAY_HAVE_LONG.test(marked)) {
+    marked = marked.replace(STRING_OR_LONG, (whole, before: string, digits?: string) =>
+      digits ? `${before}"\\u0000${digits}"` : whole,
+    );
+  }
   return restore(JSON.parse(marked));
 }
 

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { useTheme } from "../theme";
+import { useTurn } from "../ui/turns";
 import { type ChartOption, createChart, type Instance } from "./echarts";
 import { type Item, itemCount, type Pixel, pixelOf } from "./items";
 import { middleOf, Outlines, type Plane } from "./Plane";
@@ -26,8 +27,6 @@ interface Props {
   /** The series that the arrow keys walk, and how many items Down or Right moves on. */
   walk?: { series?: number; rowLength?: number; columnLength?: number };
   plane?: Plane;
-  /** Called for each new instance, which a change of theme makes. For events and actions. */
-  onReady?: (chart: Instance) => void;
 }
 
 interface Pointed extends Item {
@@ -37,7 +36,8 @@ interface Pointed extends Item {
 
 /** Tests find the instance and an item's pixel on the chart's element. */
 interface Surface extends HTMLDivElement {
-  chart?: Instance;
+  /** Draws the chart, if it still waits for its turn. */
+  drawnChart: () => Instance;
   pixelOf?: (item: Item) => Pixel | null;
 }
 
@@ -83,10 +83,13 @@ export function Chart(props: Props) {
     redraw(current.current);
   }).current;
 
-  useLayoutEffect(() => {
+  const live = useRef<{ chart: Instance; observer: ResizeObserver } | null>(null);
+  const latestTheme = useRef(theme);
+  latestTheme.current = theme;
+
+  const create = () => {
     const element = surface.current!;
-    const chart = (element.chart = createChart(element, theme));
-    element.pixelOf = (item) => placeOf(chart, latest.current.plane, item);
+    const chart = createChart(element, latestTheme.current);
     const byAxis = () => latest.current.pointAt === "axis";
     chart.on("mousemove", (event) => void (byAxis() || point(itemOf(event))));
     chart.on("mouseout", () => void (byAxis() || point(null)));
@@ -109,29 +112,41 @@ export function Chart(props: Props) {
       if (clientWidth !== chart.getWidth() || clientHeight !== chart.getHeight()) chart.resize();
     });
     observer.observe(element);
-    latest.current.onReady?.(chart);
-    return () => {
-      observer.disconnect();
-      chart.dispose();
-    };
-  }, [theme, point]);
+    return { chart, observer };
+  };
 
-  useLayoutEffect(() => {
-    const chart = surface.current!.chart!;
+  const draw = useRef(() => {
+    const { option, pointAt } = latest.current;
+    const { chart } = (live.current ??= create());
     if (surface.current!.clientHeight !== chart.getHeight()) chart.resize();
     chart.setOption(withDefaults(option, pointAt), { notMerge: true });
     const isNew = drawn.current !== option;
     drawn.current = option;
     const item = current.current;
-    if (!item || !isNew) return;
+    if (!item || !isNew) return chart;
     const isThere = item.dataIndex < countOf(chart, latest.current.plane, item.seriesIndex);
     point(isThere ? item : null, item.at);
-  }, [option, pointAt, theme, point]);
+    return chart;
+  }).current;
+  const drawnChart = useRef(() => live.current?.chart ?? draw()).current;
+
+  useLayoutEffect(() => {
+    surface.current!.drawnChart = drawnChart;
+    surface.current!.pixelOf = (item) => placeOf(drawnChart(), latest.current.plane, item);
+    return () => {
+      live.current?.observer.disconnect();
+      live.current?.chart.dispose();
+      live.current = null;
+    };
+  }, [theme, drawnChart]);
+
+  useLayoutEffect(() => void (drawn.current && draw()), [option, pointAt, theme, draw]);
+  useTurn(surface, drawnChart);
 
   useLayoutEffect(() => point(null), [plane?.subject, point]);
 
   const walkBy = (stride: number, from?: number) => {
-    const chart = surface.current!.chart!;
+    const chart = drawnChart();
     const seriesIndex = props.walk?.series ?? 0;
     const count = countOf(chart, plane, seriesIndex);
     const corner = surface.current!.getBoundingClientRect();
@@ -152,7 +167,7 @@ export function Chart(props: Props) {
     if (event.shiftKey || event.ctrlKey || event.altKey || event.metaKey) return;
     const down = props.walk?.rowLength ?? 1;
     const right = props.walk?.columnLength ?? 1;
-    const last = countOf(surface.current!.chart!, plane, props.walk?.series ?? 0) - 1;
+    const last = countOf(drawnChart(), plane, props.walk?.series ?? 0) - 1;
     const move = (x: number, y: number) => {
       const next = current.current && plane?.neighbour(current.current.dataIndex, x, y);
       walkBy(x * right + y * down, next ?? undefined);

@@ -15,6 +15,7 @@ export interface Look {
 
 const FAINT = 0.3;
 const LEAST_FOR_TEXT = { width: 34, height: 12 };
+const LEAST_FOR_CORNERS = 8;
 const LETTER_WIDTH = 6.4;
 
 function paintBackground(pen: CanvasRenderingContext2D, geometry: Geometry, theme: Theme): void {
@@ -56,21 +57,27 @@ function paintStrip(
   theme: Theme,
 ): void {
   const hasNames = look.hasNames?.(strip.lane) ?? true;
+  let held = "";
   for (const bar of strip.lane.bars ?? []) {
     const box = boxOf(geometry, strip, bar);
     if (!box) continue;
     const colour = look.colour(bar, strip.lane);
     const isFaint = look.standsOut && !look.standsOut(bar);
     pen.globalAlpha = strengthOf(bar) * (isFaint ? FAINT : 1);
-    pen.fillStyle = colour;
-    pen.beginPath();
+    if (colour !== held) pen.fillStyle = held = colour;
     // The gap tells apart two bars that touch.
-    if (box.width > 5) pen.roundRect(box.x, box.y, box.width - 1, box.height, 2);
-    else pen.rect(box.x, box.y, box.width, box.height);
-    pen.fill();
-    const isPale = pen.globalAlpha < 0.7;
-    pen.globalAlpha = 1;
+    const width = box.width > 5 ? box.width - 1 : box.width;
+    if (Math.min(width, box.height) < LEAST_FOR_CORNERS) {
+      pen.fillRect(box.x, box.y, width, box.height);
+    } else {
+      pen.beginPath();
+      pen.roundRect(box.x, box.y, width, box.height, 2);
+      pen.fill();
+    }
     if (hasNames && box.width >= LEAST_FOR_TEXT.width && box.height >= LEAST_FOR_TEXT.height) {
+      const isPale = pen.globalAlpha < 0.7;
+      pen.globalAlpha = 1;
+      held = "";
       paintName(pen, box, bar, isFaint ? theme.muted : isPale ? theme.text : inkOn(colour));
     }
   }
@@ -79,6 +86,7 @@ function paintStrip(
 export function paint(canvas: HTMLCanvasElement, geometry: Geometry, look: Look, theme: Theme) {
   canvas.width = Math.round(geometry.width * devicePixelRatio);
   canvas.height = Math.round(geometry.height * devicePixelRatio);
+  if (!canvas.width) return;
   const pen = canvas.getContext("2d")!;
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.font = `11px ${theme.font}`;

@@ -8,6 +8,7 @@ import { type Screen, SCREENS } from "../screens";
 import { useStore } from "../store";
 import { Guard } from "../ui/Panel";
 import { State } from "../ui/State";
+import { postponed } from "../ui/turns";
 import { Header } from "./Header";
 import { JobFrame } from "./JobFrame";
 import { SignIn } from "./SignIn";
@@ -37,7 +38,9 @@ function DownBanner() {
 }
 
 function Progress() {
-  return <div id="progress" data-pending={useStore(pending)} />;
+  return (
+    <div id="progress" data-pending={useStore(pending)} data-postponed={useStore(postponed)} />
+  );
 }
 
 export function App() {

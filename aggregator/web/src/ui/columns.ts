@@ -77,11 +77,13 @@ export function completeColumns<Row extends object>(
   });
 }
 
-const COLLATOR = new Intl.Collator("en", { numeric: true });
+/** Made at the first sort, so that loading the page does not wait for it. */
+let collator: Intl.Collator | undefined;
 
 function compare(a: unknown, b: unknown): number {
-  if (typeof a === "string" && typeof b === "string") return COLLATOR.compare(a, b);
-  if (typeof a === "object") return COLLATOR.compare(toJson(a), toJson(b));
+  collator ??= new Intl.Collator("en", { numeric: true });
+  if (typeof a === "string" && typeof b === "string") return collator.compare(a, b);
+  if (typeof a === "object") return collator.compare(toJson(a), toJson(b));
   return (a as number) < (b as number) ? -1 : (a as number) > (b as number) ? 1 : 0;
 }
 

@@ -2,6 +2,7 @@
 import { useMemo } from "preact/hooks";
 
 import { Chart, type ChartOption } from "../../chart/Chart";
+import { AS_ONE_SHAPE, MOST_SHAPES, rankLabels } from "../../chart/many";
 import { short } from "../../format";
 import { type Theme, useTheme } from "../../theme";
 import { BothSides, type Joined } from "../../ui/BothSides";
@@ -42,7 +43,8 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
           barGap: "8%",
           itemStyle: isHollow ? { color: `${color}40`, borderColor: color } : { color },
         } as const);
-  const ranks = { type: "category" as const, data: rows.map((row) => String(row.rank)) };
+  const axisLabel = rankLabels(rows.length, 16);
+  const ranks = { type: "category" as const, axisLabel, data: rows.map((row) => String(row.rank)) };
   const amounts = (name: string) => ({
     name: figure.unit ? `${name} (${figure.unit})` : name,
     nameTextStyle: { align: "left" as const },
@@ -52,6 +54,27 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
   const grid = { left: 64, right: 12, outerBoundsMode: "none" as const };
   const [better, worse] = [theme.series[4]!, theme.series[5]!];
   const [less, more] = figure.unit === "GB/s" ? [worse, better] : [better, worse];
+  const changes = {
+    type: "bar",
+    name: "Change",
+    xAxisIndex: 1,
+    yAxisIndex: 1,
+    barMaxWidth: 44,
+    barCategoryGap: rows.length > MOST_PAIRS ? 0 : undefined,
+  } as const;
+  const ofSign = (color: string, keep: typeof Math.max) => ({
+    ...changes,
+    ...AS_ONE_SHAPE,
+    color,
+    barGap: "-100%",
+    data: data("diff_").map((value) => value && keep(value, 0)),
+  });
+  const ofBothSigns = {
+    ...changes,
+    data: data("diff_"),
+    label: label("+"),
+    itemStyle: { color: ({ value }: { value: unknown }) => (Number(value) < 0 ? less : more) },
+  };
   return {
     legend: { top: 0, right: 12, data: ["Baseline", "Comparison"], selectedMode: false },
     tooltip: { axisPointer: { type: "shadow" } },
@@ -61,7 +84,7 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
       { ...grid, top: 250, bottom: 44 },
     ],
     xAxis: [
-      { ...ranks, axisLabel: { show: false } },
+      { ...ranks, axisLabel: { ...axisLabel, show: false } },
       { ...ranks, gridIndex: 1, name: "Rank", nameLocation: "middle", nameGap: 26 },
     ],
     yAxis: [
@@ -71,17 +94,9 @@ function optionOf(rows: readonly Joined[], figure: Figure, theme: Theme): ChartO
     series: [
       side("Baseline", "baseline_", theme.muted, true),
       side("Comparison", "", theme.series[0]!, false),
-      {
-        type: "bar",
-        name: "Change",
-        xAxisIndex: 1,
-        yAxisIndex: 1,
-        barMaxWidth: 44,
-        barCategoryGap: rows.length > MOST_PAIRS ? 0 : undefined,
-        data: data("diff_"),
-        label: label("+"),
-        itemStyle: { color: ({ value }) => (Number(value) < 0 ? less : more) },
-      },
+      ...(rows.length > MOST_SHAPES
+        ? [ofSign(more, Math.max), ofSign(less, Math.min)]
+        : [ofBothSigns]),
     ],
   };
 }

@@ -11,6 +11,7 @@ import { Table } from "../../ui/Table";
 import { FIGURES } from "../durations/columns";
 import { ChangeChart } from "./ChangeChart";
 import { change } from "./columns";
+import { usePairs } from "./pairs";
 import { NO_RANK, RankDetails } from "./RankDetails";
 import { type Sides, toScope } from "./sides";
 import { NO_CALL, Thumbnails } from "./Thumbnails";
@@ -28,6 +29,7 @@ export function CompareDurations({ sides }: { sides: Sides }) {
   const answer = useView<Joined>("durations", question);
   const figure = FIGURES.find(({ name }) => name === params.figure) ?? FIGURES[0]!;
   const chosen = answer.data?.rows.find((row) => String(row.rank) === rank);
+  const pairs = usePairs(rank ? { ...question, rank } : null, params.type);
 
   // The details lie below the fold, so a reader who asks for them is taken there.
   const details = useRef<HTMLDivElement>(null);
@@ -98,7 +100,7 @@ export function CompareDurations({ sides }: { sides: Sides }) {
       )}
       {chosen && (
         <div ref={details} class="compare-details" tabIndex={-1}>
-          <RankDetails row={chosen} question={question} />
+          <RankDetails row={chosen} pairs={pairs} />
         </div>
       )}
     </>

@@ -8,7 +8,7 @@ import { Loaded } from "../../ui/State";
 import { Table } from "../../ui/Table";
 import { FIGURES } from "../durations/columns";
 import { change, inFull } from "./columns";
-import { usePairs } from "./pairs";
+import type { Pairs } from "./pairs";
 import { TooMany } from "./TooMany";
 
 export const NO_RANK: Patch = { rank: null, type: null, "types.page": null, "pairs.page": null };
@@ -65,10 +65,10 @@ function Operators({ answer }: { answer: Answer<Joined> }) {
   );
 }
 
-export function RankDetails(props: { row: Joined; question: Patch }) {
+export function RankDetails(props: { row: Joined; pairs: Pairs }) {
   const { row } = props;
   const { type } = useParams();
-  const { types, calls, operators } = usePairs({ ...props.question, rank: row.rank }, type);
+  const { types, calls, operators } = props.pairs;
   return (
     <Panel
       title={`Rank ${row.rank} on both sides`}

@@ -4,6 +4,7 @@ import { visible } from "../../format";
 import type { Bar } from "../../lanes/model";
 import { type Patch, setParams, useParams } from "../../router";
 import { BothSides, type Joined } from "../../ui/BothSides";
+import { Later } from "../../ui/Later";
 import { Panel } from "../../ui/Panel";
 import { Loaded, State } from "../../ui/State";
 import { FIGURES } from "../durations/columns";
@@ -102,13 +103,15 @@ export function Thumbnails({ sides }: { sides: Sides }) {
         </State>
       </Panel>
     ) : (
-      <Thumbnail
-        title={title}
-        hint="Select an operator to see it on both sides. Each has its own time scale."
-        prefix={`${side}.`}
-        params={{ ...sides[side], group: id, op }}
-        onSelect={(bar) => select(side, bar)}
-      />
+      <Later title={title}>
+        <Thumbnail
+          title={title}
+          hint="Select an operator to see it on both sides. Each has its own time scale."
+          prefix={`${side}.`}
+          params={{ ...sides[side], group: id, op }}
+          onSelect={(bar) => select(side, bar)}
+        />
+      </Later>
     );
   return (
     <>

@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 
 import { Chart, type ChartOption } from "../../chart/Chart";
+import { AS_ONE_SHAPE, MOST_SHAPES, rankLabels } from "../../chart/many";
 import { count, visible } from "../../format";
 import { setParams } from "../../router";
 import { useTheme } from "../../theme";
@@ -20,17 +21,27 @@ export function ByRank(props: { rows: readonly Statistic[]; chosenRank: string |
       value: heightOf(row) == null ? "-" : Number(heightOf(row)) / scale.size,
       itemStyle: String(row.rank) === chosenRank ? { color: theme.warn } : undefined,
     }));
+    const bars = { type: "bar", barMaxWidth: 48, barMinWidth: 1, barGap: "-100%" } as const;
+    const chosen = data.flatMap(({ value, itemStyle }, at) =>
+      itemStyle && rows.length > MOST_SHAPES ? [{ value: [at, value], itemStyle }] : [],
+    );
     return {
-      grid: { left: 60, right: 20, top: 32, bottom: 44 },
+      grid: { left: 60, right: 20, top: 32, bottom: 44, outerBoundsMode: "none" },
       xAxis: {
         type: "category",
         name: "Rank",
         nameLocation: "middle",
         nameGap: 28,
         data: rows.map((row) => String(row.rank)),
+        axisLabel: rankLabels(rows.length, 8),
       },
       yAxis: { type: "value", name: visible(scale.name) },
-      series: [{ type: "bar", barMaxWidth: 48, barMinWidth: 1, data }],
+      series: [
+        { ...bars, ...AS_ONE_SHAPE, data },
+        ...(chosen.length
+          ? [{ ...bars, barMinWidth: 2, tooltip: { trigger: "none" as const }, data: chosen }]
+          : []),
+      ],
     };
   }, [rows, chosenRank, theme]);
   return (

@@ -8,6 +8,7 @@ import { useTheme } from "../../theme";
 import { Facts, Segments } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
+import { useIsDue } from "../../ui/turns";
 import { type Cell, pictureOf, type Role } from "./heat";
 import { type Incident, type Period, span, stepsOf } from "./rows";
 
@@ -43,9 +44,10 @@ export function Lateness({ period, incidents }: { period: Period; incidents: Inc
   const params = useParams();
   const [against, setAgainst] = useChoice("against", ["peers", "usual"]);
   const ranks = { "first-rank": params["first-rank"], "last-rank": params["last-rank"] };
+  const [isDue, place] = useIsDue();
   const answer = useView<Cell>(
     "lateness",
-    { job, attempt, step: range, against, ...ranks },
+    isDue ? { job, attempt, step: range, against, ...ranks } : null,
     refreshMs,
   );
   const cells = answer.data?.rows;
@@ -78,6 +80,7 @@ export function Lateness({ period, incidents }: { period: Period; incidents: Inc
       hint="How much longer each rank works in a step. An incident's victims are grey. Click to look closer."
       actions={actions}
     >
+      <div ref={place} />
       <Loaded
         answer={answer}
         emptyTitle="No steps to compare ranks in"

@@ -9,6 +9,7 @@ import { Facts, Segments } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded, State } from "../../ui/State";
 import { Table } from "../../ui/Table";
+import { useIsDue } from "../../ui/turns";
 import { GRID } from "./grid";
 import type { Period } from "./rows";
 
@@ -103,7 +104,8 @@ export function Overlap({
 }) {
   const [form, setForm] = useChoice("overlap", ["chart", "table"]);
   const step = range ?? marked;
-  const answer = useView<Row>("overlap", { job, attempt, step }, refreshMs);
+  const [isDue, place] = useIsDue();
+  const answer = useView<Row>("overlap", isDue ? { job, attempt, step } : null, refreshMs);
   const ranks = answer.data?.rows;
   const theme = useTheme();
   const option = useMemo(() => optionOf(ranks ?? [], theme), [ranks, theme]);
@@ -123,6 +125,7 @@ export function Overlap({
         />
       }
     >
+      <div ref={place} />
       <Loaded answer={answer} empty="No rank has records here. Choose other steps.">
         {(rows, data) =>
           !rows.some((row) => row.computing_us ?? row.communication_us) ? (
