@@ -78,6 +78,31 @@ export function cellAt(cells: readonly Cell[], layout: Layout, pixel: Pixel): nu
   return nearest < 0 ? undefined : nearest;
 }
 
+/** A pixel for each cell, to be enlarged: a rectangle for each would take ten times as long. */
+function pixelsOf({ cells, senders, receivers }: Picture, shades: Shades): HTMLCanvasElement {
+  const canvas = document.createElement("canvas");
+  [canvas.width, canvas.height] = [senders.length, receivers.length];
+  const image = new ImageData(canvas.width, canvas.height);
+  const pixels = new DataView(image.data.buffer);
+  const colours = shades.colours.map((colour) => parseInt(`${colour.slice(1)}ff`, 16));
+  for (const cell of cells) {
+    pixels.setUint32(4 * (cell.y * senders.length + cell.x), colours[shades.shadeOf(cell)]!);
+  }
+  canvas.getContext("2d")!.putImageData(image, 0, 0);
+  return canvas;
+}
+
+/** Cells that lie one below another. `end` is the row after the last. */
+function runsOf(cells: readonly Cell[]): { x: number; y: number; end: number }[] {
+  const runs: ReturnType<typeof runsOf> = [];
+  for (const { x, y } of cells) {
+    const last = runs.at(-1);
+    if (last?.x === x && last.end === y) last.end++;
+    else runs.push({ x, y, end: y + 1 });
+  }
+  return runs;
+}
+
 /** All cells as one bitmap, in the screen's own pixels. */
 function paint(picture: Picture, size: number, shades: Shades, theme: Theme): HTMLCanvasElement {
   const canvas = document.createElement("canvas");
@@ -85,17 +110,16 @@ function paint(picture: Picture, size: number, shades: Shades, theme: Theme): HT
   const [columns, rows] = [picture.senders.length, picture.receivers.length];
   [canvas.width, canvas.height] = [edge(columns), edge(rows)];
   const pen = canvas.getContext("2d")!;
-  const fill = ({ x, y }: Cell) =>
-    pen.fillRect(edge(x), edge(y), edge(x + 1) - edge(x), edge(y + 1) - edge(y));
   pen.fillStyle = theme.sunken;
   pen.fillRect(0, 0, canvas.width, canvas.height);
-  for (const cell of picture.cells) {
-    pen.fillStyle = shades.colours[shades.shadeOf(cell)]!;
-    fill(cell);
-  }
+  pen.imageSmoothingEnabled = false;
+  if (picture.cells.length)
+    pen.drawImage(pixelsOf(picture, shades), 0, 0, canvas.width, canvas.height);
   const spacing = size >= LEAST_FOR_GAPS ? 8 : 5;
   pen.fillStyle = pen.createPattern(hatching(spacing, Math.ceil(devicePixelRatio)), "repeat")!;
-  picture.cells.filter(isModelled).forEach(fill);
+  for (const { x, y, end } of runsOf(picture.cells.filter(isModelled))) {
+    pen.fillRect(edge(x), edge(y), edge(x + 1) - edge(x), edge(end) - edge(y));
+  }
   if (size < LEAST_FOR_GAPS) return canvas;
   pen.fillStyle = theme.surface;
   for (let x = 1; x < columns; x++) pen.fillRect(edge(x), 0, devicePixelRatio, canvas.height);
@@ -155,6 +179,7 @@ export function optionOf(
     axisTick: { show: false },
     axisLabel: {
       fontSize: 11,
+      hideOverlap: false,
       width: MOST_LABEL,
       overflow: "truncate" as const,
       interval: 2 ** Math.max(0, Math.ceil(Math.log2(least / size))) - 1,
