@@ -71,18 +71,24 @@ function useAddress(prefix: string, filters: string): [Params, (patch: Patch, ho
   return [isStale ? {} : state, set];
 }
 
-/** The value, once it has stopped changing. Until then the page counts as loading. */
-function useSettled(value: string): string {
+/**
+ * The value, once it has stopped changing. Until then the page counts as loading. A value that
+ * comes with a new `source` is no gesture's, and is taken at once.
+ */
+function useSettled(value: string, source: unknown): string {
   const [settled, settle] = useState(value);
+  const before = useRef(source);
   useLayoutEffect(() => {
-    if (value === settled) return undefined;
+    const isGesture = before.current === source;
+    before.current = source;
+    if (value === settled || !isGesture) return settle(value);
     pending.set(pending.value + 1);
     const timer = setTimeout(() => settle(value), PAUSE_MS);
     return () => {
       clearTimeout(timer);
       pending.set(pending.value - 1);
     };
-  }, [value, settled]);
+  }, [value, settled, source]);
   return settled;
 }
 
@@ -119,7 +125,7 @@ function useDetail(query: Patch, whole: Answer<Lane>, inView: Range, time: Range
     ranks: `${lanes[0]!.rank}:${lanes.at(-1)!.rank}`,
   };
   const wanted = part ? toQuery({ ...query, ...part }) : "";
-  const settled = useSettled(wanted);
+  const settled = useSettled(wanted, whole.data);
   const asked = Object.fromEntries(new URLSearchParams(settled));
   const answer = useView<Lane>("lanes", settled ? asked : null);
 

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 import type { Int } from "../../api/json";
 import { usePace } from "../../api/pace";
@@ -9,6 +9,7 @@ import { Badge, Facts, type Tone } from "../../ui/controls";
 import { Panel } from "../../ui/Panel";
 import { Loaded } from "../../ui/State";
 import { Table } from "../../ui/Table";
+import { useIsDue } from "../../ui/turns";
 import { reworded } from "../../ui/wording";
 import { realColumns } from "./columns";
 import { showInThumbnail } from "./jumps";
@@ -112,7 +113,7 @@ function Item({ finding }: { finding: Finding }) {
 
 /** Its rules read raw events, so in a large job it `waits` until the reader has scrolled to it. */
 export function Advice({ params, waits }: { params: Patch; waits: boolean }) {
-  const place = useRef<HTMLDivElement>(null);
+  const [isDue, place] = useIsDue();
   const [seen, setSeen] = useState<string | null>(null);
   const refreshMs = SLOWER * usePace().refreshMs;
   const question = toQuery(params);
@@ -122,8 +123,9 @@ export function Advice({ params, waits }: { params: Patch; waits: boolean }) {
     });
     observer.observe(place.current!);
     return () => observer.disconnect();
-  }, [question]);
-  const answer = useView<Finding>("advice", !waits || seen === question ? params : null, refreshMs);
+  }, [question, place]);
+  const asks = waits ? seen === question : isDue;
+  const answer = useView<Finding>("advice", asks ? params : null, refreshMs);
   return (
     <Panel title="Advice" hint="What slows the links down, and what to try.">
       <div ref={place} />

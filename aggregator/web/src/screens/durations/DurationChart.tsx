@@ -1,6 +1,7 @@
 import { useMemo } from "preact/hooks";
 
 import { Chart, type ChartOption } from "../../chart/Chart";
+import { rankLabels } from "../../chart/many";
 import { quantity, short } from "../../format";
 import { seriesColour } from "../../lanes/colours";
 import { Legend } from "../../lanes/parts";
@@ -73,6 +74,7 @@ function optionOf(rows: readonly DurationRow[], figures: Figure[], theme: Theme)
       nameLocation: "middle",
       nameGap: 28,
       data: rows.map((row) => row.rank),
+      axisLabel: rankLabels(rows.length, 16),
     },
     yAxis: [
       { type: "value", name: "Time (ms)", axisLabel: { formatter: short } },
