@@ -9,6 +9,7 @@ from planned_job import PlannedJob, long_form
 from planned_rank import OPS_PER_STEP, SLOW_RANK, WORLD_SIZE
 
 RECORD_SIZE, RING_SIZE = 128, 1 << 20
+COUNTERS_SIZE = 64 + 1024 * 320  # They follow the slots: see ring_layout.h.
 
 
 def assert_loss_is_counted(job, client):
@@ -45,7 +46,7 @@ def test_a_corrupt_ring(cluster):
         job.record(10)
         ring = min(rings.iterdir())
         with ring.open("r+b") as file:
-            file.seek(ring.stat().st_size - RING_SIZE + 20 * RECORD_SIZE)
+            file.seek(ring.stat().st_size - COUNTERS_SIZE - RING_SIZE + 20 * RECORD_SIZE)
             file.write(b"\xa5" * damaged * RECORD_SIZE)
         job.record(10)
         aggregator = cluster.aggregator()

@@ -30,16 +30,15 @@ def test_the_planted_rank_leads_while_the_job_runs_and_counts_are_exact_after(cl
     client = aggregator.client
     agents = [cluster.agent(aggregator.address, node=node) for node in ("node-a", "node-b")]
     stop = tmp_path / "stop"
-    job = train(cluster, agents, "--slow-rank", SLOW, "--slow-ms", 40, "--until-file", stop)
+    # Long against the delays of a busy machine's scheduler, which would make other ranks slow too.
+    pace = "--step-ms", 80, "--slow-ms", 160
+    job = train(cluster, agents, "--slow-rank", SLOW, *pace, "--until-file", stop)
 
-    wait_for(lambda: ((client.job("team/train") or {}).get("last_step") or 0) >= 20, "20 steps")
+    wait_for(lambda: client.job("team/train"), "the job")
+    wait_for(lambda: [SLOW] in pick(client.view("incidents", "team/train"), "ranks"), "an incident")
     card = client.view("slow-cards", "team/train")[0]
     assert (card["rank"], card["host"]) == (SLOW, "node-b")
     assert first_named(client.view("report", "team/train")) == SLOW
-    # How many steps convict depends on the machine's noise.
-    wait_for(
-        lambda: [SLOW] in pick(client.view("incidents", "team/train"), "ranks"), "the incident"
-    )
     assert client.job("team/train")["state"] == "running"
     assert job.popen.poll() is None
 
