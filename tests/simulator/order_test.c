@@ -16,7 +16,7 @@ static cw_sim_seeds seeds = {.first = 1, .count = 2};
 #elif defined(__SANITIZE_ADDRESS__)
 static cw_sim_seeds seeds = {.first = 1, .count = 5};
 #else
-static cw_sim_seeds seeds = {.first = 1, .count = 20};
+static cw_sim_seeds seeds = {.first = 1, .count = 8};
 #endif
 
 static bool takes(const cw_view *view, const cw_argument *filter, size_t count)

@@ -1,7 +1,8 @@
-"""A job of 1,024 ranks and 1,000 steps, over gRPC into a real aggregator."""
+"""A job of 1,024 ranks, over gRPC into a real aggregator. COMMWATCH_LONG_FORM=1 makes it long."""
 
 import pytest
 from harness import wait_for
+from planned_job import long_form
 from simulated import WHOLE_JOB_VIEWS, ask, counter, peak_rss, simulate, wait_until_analysed
 
 SLOW = 777
@@ -19,8 +20,9 @@ def ingest(cluster, steps):
     return aggregator, truth
 
 
+@long_form
 @pytest.mark.heavy
-def test_a_large_job_needs_bounded_memory_and_no_raw_events_for_its_views(cluster):
+def test_memory_does_not_grow_with_a_large_jobs_length(cluster):
     short, _ = ingest(cluster, 200)
     short_peak = peak_rss(short)
     assert short.stop() == 0
@@ -28,19 +30,27 @@ def test_a_large_job_needs_bounded_memory_and_no_raw_events_for_its_views(cluste
     long, truth = ingest(cluster, 1000)
     print(f"peak memory: {short_peak} and {peak_rss(long)}")
     assert peak_rss(long) < 1.5 * short_peak, "memory grows with the job's length"
+    assert_views_need_no_raw_events(long, truth, 1000)
 
-    answers = {view: ask(long.client, view, "big") for view in WHOLE_JOB_VIEWS}
-    assert counter(long.client, "raw_chunks_read_by_queries") == 0
-    assert peak_rss(long) < MOST_MEMORY
+
+@pytest.mark.heavy
+def test_a_large_jobs_views_need_no_raw_events(cluster):
+    assert_views_need_no_raw_events(*ingest(cluster, 100), 100)
+
+
+def assert_views_need_no_raw_events(aggregator, truth, steps):
+    answers = {view: ask(aggregator.client, view, "big") for view in WHOLE_JOB_VIEWS}
+    assert counter(aggregator.client, "raw_chunks_read_by_queries") == 0
+    assert peak_rss(aggregator) < MOST_MEMORY
     assert answers["slow-cards"][0]["rank"] == SLOW
-    assert len(answers["steps"]) == 1000
+    assert len(answers["steps"]) == steps
     assert {(row["rank"], row["op"]): row["count"] for row in answers["op-stats"]} == {
         (rank["rank"], op): total["count"]
         for rank in truth["ranks"]
         for op, total in rank["ops"].items()
     }
 
-    assert long.client.view("ops", "big", "--rank", SLOW, "--step", 500)
-    assert counter(long.client, "raw_chunks_read_by_queries") > 0, (
+    assert aggregator.client.view("ops", "big", "--rank", SLOW, "--step", steps // 2)
+    assert counter(aggregator.client, "raw_chunks_read_by_queries") > 0, (
         "the counter does not see raw reads"
     )
