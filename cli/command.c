@@ -213,11 +213,6 @@ cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
     return menu;
 }
 
-cw_error *cw_menu_find(const cw_menu *menu, const char *name, const cw_command **command)
-{
-    return cw_menu_find_in(menu, NULL, name, command);
-}
-
 cw_error *cw_menu_find_in(const cw_menu *menu, const cw_command *group, const char *word,
                           const cw_command **command)
 {

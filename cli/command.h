@@ -76,11 +76,8 @@ typedef struct {
 cw_menu cw_menu_new(const cw_view *const *views, cw_command_fn *show_view,
                     const cw_command *const *others);
 
-/* CW_USAGE, with the near matches, if there is none of that name. */
-CW_MUST_USE cw_error *cw_menu_find(const cw_menu *menu, const char *name,
-                                   const cw_command **command);
-
-/* The same for the command of `group` that `word` names. */
+/* The command of `group`, which may be NULL, that `word` names. CW_USAGE, with the near matches, if
+ * there is none. */
 CW_MUST_USE cw_error *cw_menu_find_in(const cw_menu *menu, const cw_command *group,
                                       const char *word, const cw_command **command);
 

@@ -328,24 +328,11 @@ cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
     return error;
 }
 
-static cw_error *keep_cell(void *cells, const cw_matrix_cell *cell)
-{
-    *CW_PUSH(cells, cw_matrix_cell) = *cell;
-    return NULL;
-}
-
-cw_error *cw_matrix_list_cells(cw_dataset *dataset, const cw_filter *filter,
-                               const cw_matrix_options *options, cw_matrix_answer *answer)
-{
-    return cw_matrix_each_cell(dataset, filter, options, keep_cell, &answer->cells, answer);
-}
-
 void cw_matrix_answer_free(cw_matrix_answer *answer)
 {
     CW_EACH (char *, note, &answer->notes)
         free(*note);
     cw_array_free(&answer->notes);
-    cw_array_free(&answer->cells);
     cw_symbols_free(&answer->texts);
 }
 

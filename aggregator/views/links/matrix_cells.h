@@ -20,7 +20,6 @@ typedef struct {
 
 /* Zeroed, it is empty. */
 typedef struct {
-    cw_array cells; /* cw_matrix_cell */
     cw_array notes; /* char *: what qualifies the cells, for cw_request_note(). */
     cw_symbols texts;
 } cw_matrix_answer;
@@ -31,11 +30,6 @@ typedef cw_error *cw_matrix_cell_fn(void *context, const cw_matrix_cell *cell);
 CW_MUST_USE cw_error *cw_matrix_each_cell(cw_dataset *dataset, const cw_filter *filter,
                                           const cw_matrix_options *options, cw_matrix_cell_fn *emit,
                                           void *context, cw_matrix_answer *answer);
-
-/* Likewise, but keeps them in the answer's `cells`. */
-CW_MUST_USE cw_error *cw_matrix_list_cells(cw_dataset *dataset, const cw_filter *filter,
-                                           const cw_matrix_options *options,
-                                           cw_matrix_answer *answer);
 
 void cw_matrix_answer_free(cw_matrix_answer *answer);
 
