@@ -7,7 +7,7 @@
 
 enum {
     MOST_COMMUNICATORS = 1 << CW_COMMUNICATOR_BITS,
-    ID_BITS = 24,
+    SEAL_BITS = 28,
     FIRST_WITHOUT_BROADCASTS = 22902,
 };
 
@@ -83,6 +83,16 @@ static commwatch_group *open_group(const cw_nccl_rank *rank, const cw_nccl_membe
     return commwatch_group_open(rank->handle, &options);
 }
 
+/* Another process has nothing but the context to tell it whose traffic it sends. The seal ties the
+ * rank to the communicator, so a context that was damaged belongs to none and blames nobody. */
+static cw_handle make_context(const cw_communicator *entry)
+{
+    uint64_t rank = (uint64_t)entry->rank->number;
+    uint64_t seal = cw_hash_bits(entry->id, SEAL_BITS) ^ cw_hash_bits(rank, SEAL_BITS);
+    return cw_handle_make(CW_HANDLE_CONTEXT, (rank << SEAL_BITS | seal) << CW_COMMUNICATOR_BITS |
+                                                 (uint64_t)(entry - communicators));
+}
+
 cw_communicator *cw_communicator_open(const cw_nccl_member *member,
                                       const cw_nccl_settings *settings)
 {
@@ -112,9 +122,7 @@ cw_communicator *cw_communicator_open(const cw_nccl_member *member,
     memset(&entry->history, 0, sizeof entry->history);
     CW_POKE(entry->history.may_slip, hides_broadcasts(member));
 
-    uint64_t who = (uint64_t)rank->number << ID_BITS | cw_hash_bits(member->id, ID_BITS);
-    uint64_t bits = who << CW_COMMUNICATOR_BITS | (uint64_t)(entry - communicators);
-    atomic_store(&entry->context, cw_handle_make(CW_HANDLE_CONTEXT, bits));
+    atomic_store(&entry->context, make_context(entry));
     return entry;
 }
 
@@ -142,7 +150,8 @@ cw_communicator *cw_communicator_of(cw_handle context)
 
 static uint64_t id_hash_of(cw_handle context)
 {
-    return cw_low_bits(context >> CW_COMMUNICATOR_BITS, ID_BITS);
+    return cw_low_bits(context >> CW_COMMUNICATOR_BITS, SEAL_BITS) ^
+           cw_hash_bits((uint64_t)cw_context_rank(context), SEAL_BITS);
 }
 
 cw_communicator *cw_communicator_shared_with(cw_handle context)
@@ -160,5 +169,6 @@ cw_communicator *cw_communicator_shared_with(cw_handle context)
 
 int32_t cw_context_rank(cw_handle context)
 {
-    return (int32_t)(cw_low_bits(context, CW_HANDLE_KIND_SHIFT) >> CW_COMMUNICATOR_BITS >> ID_BITS);
+    return (int32_t)(cw_low_bits(context, CW_HANDLE_KIND_SHIFT) >> CW_COMMUNICATOR_BITS >>
+                     SEAL_BITS);
 }

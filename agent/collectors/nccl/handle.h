@@ -2,7 +2,7 @@
  * another process, so each is an integer that is checked before use and never a pointer.
  *
  *   bits        63-60 | 59 ...................................................... 0
- *   context      kind | global rank 24 | hash of the communicator's id 24 | index 12
+ *   context      kind | global rank 20 | seal of communicator and rank 28 | index 12
  *   launch       kind | as the context
  *   call         kind | hash of the stream 16 | time 44
  *   operation    kind | type 4 | number 30                  | generation 12 | slot 14

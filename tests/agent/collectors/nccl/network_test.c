@@ -204,20 +204,48 @@ static void send_for_the_neighbour(void)
     virtual_time_sweep(2);
 }
 
-TEST(what_is_sent_for_a_neighbour_is_the_neighbours)
+static cw_records records_beside_the_neighbour(void (*body)(void))
 {
     neighbour =
         mmap(NULL, sizeof *neighbour, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cw_records records = records_of(launch_as_neighbour);
     cw_records_free(&records);
-    records = records_of(send_for_the_neighbour);
+    records = records_of(body);
+    munmap(neighbour, sizeof *neighbour);
+    return records;
+}
+
+TEST(what_is_sent_for_a_neighbour_is_the_neighbours)
+{
+    cw_records records = records_beside_the_neighbour(send_for_the_neighbour);
     const cw_task *sent = task_for(&records, CW_TASK_TRANSFER, 3);
     assert_true(sent->rank == 11 && sent->seq == 77 && sent->bytes == 8000);
     assert_int_equal(length_of(sent), 4 * MS);
     assert_string_equal(text_of(&records, sent->type), "all_reduce");
     assert_int_equal(OP(&records, 0)->rank, 12);
     cw_records_free(&records);
-    munmap(neighbour, sizeof *neighbour);
+}
+
+static void send_under_damaged_contexts(void)
+{
+    setenv("RANK", "12", 1);
+    open_scene();
+    for (int bit = 0; bit < 64; bit++) {
+        uintptr_t flip = (uintptr_t)1 << bit;
+        send_one_step((void *)((uintptr_t)neighbour->context ^ flip), neighbour->task,
+                      neighbour->pid, 3);
+        send_one_step((void *)((uintptr_t)context ^ flip), neighbour->task, neighbour->pid, 3);
+    }
+    virtual_time_sweep(2);
+}
+
+TEST(a_damaged_context_blames_no_other_rank)
+{
+    cw_records records = records_beside_the_neighbour(send_under_damaged_contexts);
+    CW_EACH (const cw_task, task, &records.of[CW_TASK])
+        assert_int_equal(task->rank, 11);
+    assert_int_equal(lost(&records, "invalid record"), 0);
+    cw_records_free(&records);
 }
 
 TEST(the_link_follows_the_choice_of_network)
@@ -240,6 +268,7 @@ int main(void)
         RING_TEST(a_step_that_never_stops_gives_bytes_and_no_time),
         RING_TEST(traffic_is_reported_before_its_slot_is_used_again),
         RING_TEST(what_is_sent_for_a_neighbour_is_the_neighbours),
+        RING_TEST(a_damaged_context_blames_no_other_rank),
         RING_TEST(the_link_follows_the_choice_of_network),
     };
     return run_for_each_interface(tests, CW_COUNT(tests));
