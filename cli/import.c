@@ -1,5 +1,6 @@
 /* The commands import and analyze. */
 #include <inttypes.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,17 +14,25 @@
 #include "cli/paths.h"
 #include "cli/progress.h"
 #include "cli/show.h"
+#include "cli/suite/room.h"
 #include "common/clock.h"
 #include "common/plural.h"
 
 #define RANK_HELP "the rank of a capture, a dump or statistics, whatever the files say"
 #define KERNELS_HELP "more kernels of a PyTorch trace that communicate, as in my_a2a,!multimem"
+#define THREADS_HELP "read at most so many files at once; the default is one for each core"
+
+enum {
+    MAX_THREADS = 1024,
+    THREAD_ROOM = 256 << 20, /* What a thread takes for a trace of several gigabytes. */
+};
 
 typedef struct {
     const cw_invocation *invocation;
     const char *job;
     const char *token;
     int64_t rank; /* CW_NULL unless --rank gives it. */
+    int64_t threads;
     cw_connection connection;
     cw_uplink *uplink;
     bool uplink_failed;
@@ -124,6 +133,7 @@ static cw_error *read_and_store(import_state *self)
         .has_rank = self->rank != CW_NULL,
         .rank = self->rank,
         .comm_kernels = cw_setting(self->invocation, "comm-kernels"),
+        .threads = (size_t)self->threads,
     };
     cw_error *read_error = cw_import(paths->items, paths->count, &options, &self->totals);
     if (self->uplink_failed || !self->totals.records)
@@ -166,18 +176,36 @@ static void summarise(const import_state *self)
     free(skipped);
 }
 
-static cw_error *read_rank(const cw_invocation *invocation, int64_t *rank)
+/* Leaves `number` alone if the flag is not given. */
+static cw_error *read_number(const cw_invocation *invocation, const char *flag, const char *noun,
+                             int64_t least, int64_t most, int64_t *number)
 {
-    const char *text = cw_setting(invocation, "rank");
-    *rank = CW_NULL;
+    const char *text = cw_setting(invocation, flag);
     if (!text)
         return NULL;
-    long long value = strtoll(text, NULL, 10);
-    if (!*text || text[strspn(text, "0123456789")] || value >= CW_MAX_RANKS)
-        return cw_error_new(CW_USAGE, "--rank takes one rank from 0 to %" PRId64 ", not '%s'",
-                            CW_MAX_RANKS - 1, text);
-    *rank = value;
+    *number = strtoll(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || *number < least || *number > most)
+        return cw_error_new(CW_USAGE, "--%s takes %s from %" PRId64 " to %" PRId64 ", not '%s'",
+                            flag, noun, least, most, text);
     return NULL;
+}
+
+/* A container may see all of a large machine's cores and have little of its memory. */
+static int64_t default_threads(void)
+{
+    cpu_set_t cpus;
+    int64_t cores = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus)
+                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t room = cw_memory_room("");
+    return room == CW_NULL ? cores : cw_max(1, cw_min(cores, room / THREAD_ROOM));
+}
+
+static cw_error *read_numbers(import_state *self)
+{
+    self->rank = CW_NULL;
+    self->threads = default_threads();
+    CW_TRY(read_number(self->invocation, "rank", "one rank", 0, CW_MAX_RANKS - 1, &self->rank));
+    return read_number(self->invocation, "threads", "a number", 1, MAX_THREADS, &self->threads);
 }
 
 static int run_import(const cw_invocation *invocation)
@@ -190,7 +218,7 @@ static int run_import(const cw_invocation *invocation)
     };
     if (!self.job)
         return cw_exit_status(cw_error_new(CW_USAGE, "import needs --job NAME"));
-    cw_error *error = read_rank(invocation, &self.rank);
+    cw_error *error = read_numbers(&self);
     if (error)
         return cw_exit_status(error);
     error = cw_connection_init(&self.connection, invocation);
@@ -234,8 +262,8 @@ static char *job_named_after(const char *path)
 static int run_analyze(const cw_invocation *invocation)
 {
     char *scratch;
-    int64_t rank;
-    cw_error *error = read_rank(invocation, &rank);
+    import_state self = {.invocation = invocation, .token = CW_IMPORT_TOKEN};
+    cw_error *error = read_numbers(&self);
     if (!error)
         error = cw_scratch_folder(NULL, "commwatch-analyze", &scratch);
     if (error)
@@ -243,8 +271,7 @@ static int run_analyze(const cw_invocation *invocation)
     const char *given = cw_setting(invocation, "job");
     char *job =
         given ? cw_strdup(given) : job_named_after(*CW_AT(&invocation->operands, char *, 0));
-    import_state self = {
-        .invocation = invocation, .job = job, .token = CW_IMPORT_TOKEN, .rank = rank};
+    self.job = job;
     cw_connection_init_local(&self.connection, scratch);
     self.connection.hang_after_ns = cw_hang_after_ns(invocation);
     int status = cw_work_then_remove(import_and_report, &self, scratch);
@@ -260,6 +287,7 @@ static const cw_flag import_flags[] = {
      "COMMWATCH_ATTEMPT_TOKEN", CW_FLAG_TEXT},
     {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
     {"comm-kernels", "PATTERNS", KERNELS_HELP, CW_COMM_KERNELS_VARIABLE, CW_FLAG_TEXT},
+    {"threads", "N", THREADS_HELP, "COMMWATCH_THREADS", CW_FLAG_TEXT},
     {0},
 };
 
@@ -297,6 +325,7 @@ static const cw_flag analyze_flags[] = {
      CW_FLAG_TEXT},
     {"rank", "R", RANK_HELP, NULL, CW_FLAG_TEXT},
     {"comm-kernels", "PATTERNS", KERNELS_HELP, CW_COMM_KERNELS_VARIABLE, CW_FLAG_TEXT},
+    {"threads", "N", THREADS_HELP, "COMMWATCH_THREADS", CW_FLAG_TEXT},
     CW_EXIT_CODE_FLAG,
     {0},
 };

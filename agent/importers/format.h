@@ -5,6 +5,15 @@
 #include "agent/importers/input.h"
 #include "agent/importers/reading.h"
 
+/* What all the readers of one import share. */
+typedef struct {
+    const cw_import_options *options;
+    cw_import_totals totals;
+    uint64_t seed; /* For source ids. */
+    uint64_t bytes_done;
+    uint64_t bytes_total;
+} cw_import_run;
+
 typedef struct {
     cw_origin origin;
     /* Judges a file by its first bytes, which may stop anywhere. For a file that was probably meant
@@ -15,8 +24,7 @@ typedef struct {
     cw_error *(*read)(cw_input *input, cw_reading *reading);
     /* In place of `read`, for a stream that goes on from file to file: it gets all of them, last.
      */
-    cw_error *(*read_together)(const cw_kept_file *files, size_t count,
-                               const cw_import_options *options, cw_import_totals *totals);
+    cw_error *(*read_together)(cw_import_run *run, const cw_kept_file *files, size_t count);
 } cw_importer;
 
 extern const cw_importer cw_events_importer;
@@ -34,15 +42,6 @@ typedef struct {
     uint64_t size;      /* What it counts for in the progress. */
     const void *format; /* From `recognise`. NULL for a by-product. */
 } cw_claimed_file;
-
-/* What all the readers of one import share. */
-typedef struct {
-    const cw_import_options *options;
-    cw_import_totals totals;
-    uint64_t seed; /* For source ids. */
-    uint64_t bytes_done;
-    uint64_t bytes_total;
-} cw_import_run;
 
 typedef enum {
     CW_FOREIGN_PATH,

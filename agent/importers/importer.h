@@ -32,7 +32,8 @@ typedef struct {
     cw_import_process process;
 } cw_import_batch;
 
-/* The callbacks run on the caller's thread and borrow their arguments. Only `batch` is required. */
+/* The callbacks run one at a time, in an order that does not depend on `threads`, and borrow their
+ * arguments. Only `batch` is required. */
 typedef struct {
     const char *job; /* These two are hashed into source ids. NULL counts as empty. */
     const char *attempt_token;
@@ -49,6 +50,8 @@ typedef struct {
     int64_t rank;
     /* Patterns for more kernels that communicate, with commas between them. May be NULL. */
     const char *comm_kernels;
+    /* How many files may be read at once. With 0 or 1, all happens on the caller's thread. */
+    size_t threads;
 } cw_import_options;
 
 typedef struct {

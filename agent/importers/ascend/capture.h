@@ -86,7 +86,7 @@ typedef struct cw_ascend_import {
     cw_array captures; /* cw_ascend_capture */
     cw_symbols names;  /* The text of all places, facts and descriptions. */
     cw_map rosters;
-    cw_draft_file drafts;
+    cw_draft_file *drafts;
     cw_array paths; /* char *: of files that were found without being listed. */
 } cw_ascend_import;
 

@@ -292,6 +292,18 @@ void cw_ascend_members_in(cw_bytes json, cw_records *records)
     cw_map_free(&listed);
 }
 
+void cw_ascend_move_rosters(cw_map *to, cw_map *from)
+{
+    CW_EACH (cw_ascend_roster, roster, &from->items) {
+        bool added;
+        cw_ascend_roster *kept = cw_map_insert(to, roster, &added);
+        if (added) {
+            *kept = *roster;
+            roster->ranks = (cw_array){0};
+        }
+    }
+}
+
 void cw_ascend_free_rosters(cw_map *rosters)
 {
     CW_EACH (cw_ascend_roster, roster, &rosters->items)

@@ -48,4 +48,7 @@ void cw_ascend_list_members(const cw_ascend_import *import, const cw_ascend_capt
 /* For other readers: appends the members that the text of a "parallel_group_info" declares. */
 void cw_ascend_members_in(cw_bytes json, cw_records *records);
 
+/* Leaves `from` to be freed. */
+void cw_ascend_move_rosters(cw_map *to, cw_map *from);
+
 void cw_ascend_free_rosters(cw_map *rosters);

@@ -4,7 +4,33 @@
 #include "agent/importers/ascend/capture.h"
 #include "agent/importers/ascend/groups.h"
 #include "agent/importers/ascend/names.h"
+#include "agent/importers/turns.h"
 #include "common/memory.h"
+
+/* The reading of ranks' captures, from the one at `first` on. */
+typedef struct {
+    cw_ascend_import *import;
+    size_t first;
+    cw_draft_file *drafts; /* One for each thread. */
+    bool needs_hashes;
+} ranks_stage;
+
+static cw_ascend_import new_import(cw_import_run *run, cw_draft_file *drafts)
+{
+    return (cw_ascend_import){.run = run, .rosters = CW_MAP(cw_ascend_roster, 1), .drafts = drafts};
+}
+
+static void free_import(cw_ascend_import *import)
+{
+    CW_EACH (cw_ascend_capture, capture, &import->captures)
+        cw_ascend_capture_free(capture);
+    cw_array_free(&import->captures);
+    cw_ascend_free_rosters(&import->rosters);
+    CW_EACH (char *, path, &import->paths)
+        free(*path);
+    cw_array_free(&import->paths);
+    cw_symbols_free(&import->names);
+}
 
 static cw_ascend_capture *capture_at(const cw_ascend_import *import, size_t index)
 {
@@ -76,6 +102,45 @@ static bool read_rank(cw_ascend_import *import, cw_ascend_capture *capture)
     return cw_ascend_seek_hashes(import, capture);
 }
 
+static void absorb(cw_ascend_import *import, cw_ascend_import *part)
+{
+    cw_symbols_copy_all(&import->names, &part->names);
+    cw_ascend_move_rosters(&import->rosters, &part->rosters);
+    CW_EACH (char *const, path, &part->paths)
+        *CW_PUSH(&import->paths, char *) = *path;
+    part->paths.count = 0;
+}
+
+/* A capture is read as if it were the import's only one. */
+static cw_error *read_capture(void *context, cw_turn *turn)
+{
+    ranks_stage *stage = context;
+    cw_ascend_capture *capture = capture_at(stage->import, stage->first + turn->index);
+    if (capture->is_merged)
+        return NULL;
+    cw_ascend_import own = new_import(&turn->run, &stage->drafts[turn->thread]);
+    bool needs_hashes = read_rank(&own, capture);
+    cw_error *error = cw_turn_await(turn);
+    if (!error) {
+        stage->needs_hashes |= needs_hashes;
+        absorb(stage->import, &own);
+        error = cw_error_copy(own.drafts->failure);
+    }
+    free_import(&own);
+    return error;
+}
+
+static cw_error *read_ranks(ranks_stage *stage)
+{
+    cw_ascend_import *import = stage->import;
+    size_t found = import->captures.count;
+    CW_TRY(cw_take_turns(import->run, found, read_capture, stage));
+    for (size_t i = 0; i < found; i++)
+        split_off_devices(import, i);
+    stage->first = found;
+    return cw_take_turns(import->run, import->captures.count - found, read_capture, stage);
+}
+
 /* Whether every rank of the job has given all that a merged file could. */
 static bool is_job_complete(const cw_ascend_import *import)
 {
@@ -110,38 +175,26 @@ static void read_merged(cw_ascend_import *import, bool needs_hashes)
 
 static cw_error *read_and_send(cw_ascend_import *import)
 {
-    bool needs_hashes = false;
-    size_t found = import->captures.count;
-    for (size_t i = 0; i < import->captures.count && !import->drafts.failure; i++) {
-        if (!capture_at(import, i)->is_merged)
-            needs_hashes |= read_rank(import, capture_at(import, i));
-        if (i < found)
-            split_off_devices(import, i);
-    }
-    if (!import->drafts.failure) {
-        CW_TRY(cw_ascend_assign_ranks(import));
-        cw_ascend_choose_runs(import);
-        read_merged(import, needs_hashes);
-    }
-    const cw_error *failure = import->drafts.failure;
-    return failure ? cw_error_new(failure->code, "%s", failure->message) : cw_ascend_send(import);
+    ranks_stage stage = {import, .drafts = import->drafts};
+    CW_TRY(read_ranks(&stage));
+    CW_TRY(cw_ascend_assign_ranks(import));
+    cw_ascend_choose_runs(import);
+    read_merged(import, stage.needs_hashes);
+    CW_TRY(cw_error_copy(import->drafts->failure));
+    return cw_ascend_send(import);
 }
 
 static cw_error *read_files(cw_import_run *run, const cw_array *files)
 {
-    cw_ascend_import import = {.run = run, .rosters = CW_MAP(cw_ascend_roster, 1)};
+    size_t threads = cw_turn_threads(run, SIZE_MAX);
+    cw_draft_file *drafts = cw_alloc(threads * sizeof *drafts);
+    cw_ascend_import import = new_import(run, drafts);
     cw_ascend_find_captures(&import, files);
     cw_error *error = read_and_send(&import);
-
-    CW_EACH (cw_ascend_capture, capture, &import.captures)
-        cw_ascend_capture_free(capture);
-    cw_array_free(&import.captures);
-    cw_ascend_free_rosters(&import.rosters);
-    CW_EACH (char *, path, &import.paths)
-        free(*path);
-    cw_array_free(&import.paths);
-    cw_symbols_free(&import.names);
-    cw_draft_file_close(&import.drafts);
+    free_import(&import);
+    for (size_t i = 0; i < threads; i++)
+        cw_draft_file_close(&drafts[i]);
+    free(drafts);
     return error;
 }
 

@@ -182,7 +182,7 @@ void cw_ascend_read_part(cw_ascend_import *import, cw_ascend_part *part, int64_t
         .part = part,
     };
     part->was_read = true;
-    part->draft = (cw_draft){.file = &import->drafts};
+    part->draft = (cw_draft){.file = import->drafts};
     cw_error *error = part->form->format->read(&reading);
     cw_draft_flush(&part->draft);
 

@@ -106,7 +106,7 @@ static void add_kernel(const event *e)
     trace->envelope.device = cw_min(trace->envelope.device, ids[DEVICE]);
     int64_t stream = ids[STREAM] == CW_NULL ? track_of(e) : ids[STREAM];
     cw_symbol name = cw_symbol_from(e->fields[NAME], e->symbols);
-    cw_kernel_kind kind = cw_kernel_kind_of(&trace->context->kernel_names, name);
+    cw_kernel_kind kind = cw_kernel_kind_of(trace->kernel_names, name);
     if (kind.kernel_class == CW_KERNEL_COMPUTES) {
         *CW_PUSH(&trace->kernels, cw_kernel) =
             (cw_kernel){e->start_ns, e->end_ns, ids[CORRELATION], stream, name, CW_NULL};
@@ -211,7 +211,7 @@ static void add_event(const event *e, category is)
 
 bool cw_trace_scan_event(cw_trace *trace, cw_scanner *scanner)
 {
-    event e = {trace, &trace->context->symbols, .is_lenient = scanner->is_lenient};
+    event e = {trace, trace->kernel_names->symbols, .is_lenient = scanner->is_lenient};
     if (!cw_scan_fields(scanner, event_keys, EVENT_KEYS, e.fields))
         return false;
     category is = cw_bytes_are(e.fields[PHASE], "X") ? category_of(e.fields[CATEGORY]) : NO_WORK;

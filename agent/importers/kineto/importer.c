@@ -2,6 +2,7 @@
  * once and put aside, since the others may bear on its rank and its groups. */
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "agent/importers/format.h"
 #include "agent/importers/kineto/calls.h"
@@ -11,12 +12,21 @@
 #include "agent/importers/kineto/series.h"
 #include "agent/importers/kineto/steps.h"
 #include "agent/importers/scratch.h"
+#include "agent/importers/turns.h"
 #include "common/memory.h"
 #include "common/plural.h"
+
+/* What one thread keeps from trace to trace, since judging a kernel's name is slow. */
+typedef struct {
+    cw_symbols symbols; /* Of the trace at hand. */
+    cw_kernel_names kernel_names;
+} trace_reader;
 
 typedef struct {
     const cw_import_options *options;
     cw_import_totals *totals;
+    const cw_kept_file *files;
+    trace_reader *readers;
     cw_trace_context context;
     cw_array captures; /* cw_trace_capture */
     FILE *scratch;
@@ -69,35 +79,40 @@ static cw_error *take_back(FILE *scratch, const cw_trace_capture *capture, cw_ca
     return NULL;
 }
 
-/* Takes the trace's kernels and its list of groups. */
-static cw_error *add_capture(trace_import *self, const char *name, cw_trace *trace)
+/* Takes the trace's kernels. */
+static cw_capture_body body_of(cw_trace *trace)
 {
-    cw_trace_capture *capture = CW_PUSH(&self->captures, cw_trace_capture);
-    *capture = (cw_trace_capture){name, trace->envelope, .is_numbered = trace->steps.count > 0};
     cw_capture_body body = {.kernels = trace->kernels};
-    trace->kernels = trace->envelope.groups = (cw_array){0};
-
+    trace->kernels = (cw_array){0};
     cw_sort_launches(trace);
     cw_list_steps(trace, &body.steps);
     cw_list_calls(trace, &body.calls);
     cw_cut_steps(trace, &body);
-    cw_list_lanes(capture, &body.calls, &self->context.groups);
-    if (body.steps.count) {
-        const cw_trace_step *steps = body.steps.items;
-        capture->first_step = steps->number;
-        capture->step_count = steps[body.steps.count - 1].number - steps->number + 1;
-    }
-    cw_error *error = put_aside(self->scratch, capture, &body);
-    free_body(&body);
-    return error;
+    return body;
 }
 
-static void warn_of_faults(const trace_import *self, const char *name, const cw_envelope *envelope,
+/* Takes the trace's list of groups. */
+static cw_error *add_capture(trace_import *self, const char *name, cw_trace *trace,
+                             cw_capture_body *body)
+{
+    cw_trace_capture *capture = CW_PUSH(&self->captures, cw_trace_capture);
+    *capture = (cw_trace_capture){name, trace->envelope, .is_numbered = trace->steps.count > 0};
+    trace->envelope.groups = (cw_array){0};
+    cw_list_lanes(capture, &body->calls, &self->context.groups);
+    if (body->steps.count) {
+        const cw_trace_step *steps = body->steps.items;
+        capture->first_step = steps->number;
+        capture->step_count = steps[body->steps.count - 1].number - steps->number + 1;
+    }
+    return put_aside(self->scratch, capture, body);
+}
+
+static void warn_of_faults(cw_import_run *run, const char *name, const cw_envelope *envelope,
                            const cw_error *trouble)
 {
     int64_t faults = envelope->mended + envelope->skipped;
     if (faults)
-        cw_import_warn(self->options,
+        cw_import_warn(run->options,
                        "%s: invalid JSON or times in %" PRId64 " place%s: %" PRId64
                        " mended, %" PRId64 " event%s skipped; the rest is kept",
                        name, faults, cw_plural((uint64_t)faults), envelope->mended,
@@ -106,35 +121,67 @@ static void warn_of_faults(const trace_import *self, const char *name, const cw_
                         : trouble        ? trouble->message
                                          : "the trace is cut short";
     if (envelope->is_cut && envelope->events)
-        cw_import_warn(self->options, "%s: %s; the %" PRId64 " event%s before that %s kept", name,
+        cw_import_warn(run->options, "%s: %s; the %" PRId64 " event%s before that %s kept", name,
                        cause, envelope->events, cw_plural((uint64_t)envelope->events),
                        envelope->events == 1 ? "is" : "are");
     else if (!envelope->events)
-        cw_import_warn(self->options, "%s: skipped: %s", name,
+        cw_import_warn(run->options, "%s: skipped: %s", name,
                        envelope->is_cut ? cause : "the trace has no events");
     else if (trouble)
-        cw_import_warn(self->options, "%s: %s, so some figures may be wrong", name, cause);
-    self->totals->skipped += (uint64_t)envelope->skipped;
-    self->totals->damaged += envelope->is_cut;
+        cw_import_warn(run->options, "%s: %s, so some figures may be wrong", name, cause);
+    run->totals.skipped += (uint64_t)envelope->skipped;
+    run->totals.damaged += envelope->is_cut;
 }
 
-static cw_error *read_file(trace_import *self, const cw_kept_file *file)
+/* What needs the other traces' groups. */
+static cw_error *join_trace(trace_import *self, const char *name, cw_trace *trace,
+                            cw_capture_body *body)
 {
+    cw_group_table *groups = &self->context.groups;
+    cw_symbols_copy_all(&self->context.symbols, trace->kernel_names->symbols);
+    cw_read_group_config(groups, (cw_bytes){trace->group_config.items, trace->group_config.count},
+                         trace->envelope.world_size, &trace->envelope.groups);
+    if (trace->envelope.events)
+        CW_TRY(add_capture(self, name, trace, body));
+    return groups->excess ? cw_error_new(CW_FAILED, "%s: %s", name, groups->excess) : NULL;
+}
+
+static cw_error *read_file(void *context, cw_turn *turn)
+{
+    trace_import *self = context;
+    const cw_kept_file *file = &self->files[turn->index];
+    trace_reader *reader = &self->readers[turn->thread];
     cw_input *input;
     cw_error *error = cw_input_open(file->path, 0, &input);
     if (error) {
-        cw_import_warn(self->options, "%s: skipped: %s", file->name, error->message);
+        cw_import_warn(turn->run.options, "%s: skipped: %s", file->name, error->message);
         cw_error_free(error);
         return NULL;
     }
     cw_trace trace;
-    cw_trace_read(input, &self->context, &trace);
-    warn_of_faults(self, file->name, &trace.envelope, cw_input_trouble(input));
+    cw_trace_read(input, &reader->kernel_names, &trace);
+    warn_of_faults(&turn->run, file->name, &trace.envelope, cw_input_trouble(input));
     cw_input_close(input);
-    error = trace.envelope.events ? add_capture(self, file->name, &trace) : NULL;
+    cw_capture_body body = trace.envelope.events ? body_of(&trace) : (cw_capture_body){0};
+    error = cw_turn_await(turn);
+    if (!error)
+        error = join_trace(self, file->name, &trace, &body);
+    free_body(&body);
     cw_trace_free(&trace);
-    if (!error && self->context.groups.excess)
-        error = cw_error_new(CW_FAILED, "%s: %s", file->name, self->context.groups.excess);
+    cw_symbols_free(&reader->symbols);
+    return error;
+}
+
+static cw_error *read_files(trace_import *self, cw_import_run *run, size_t count)
+{
+    size_t threads = cw_turn_threads(run, count);
+    self->readers = cw_alloc(threads * sizeof *self->readers);
+    for (trace_reader *each = self->readers; each < self->readers + threads; each++)
+        each->kernel_names = cw_kernel_names_of(run->options->comm_kernels, &each->symbols);
+    cw_error *error = cw_take_turns(run, count, read_file, self);
+    for (size_t i = 0; i < threads; i++)
+        cw_kernel_names_free(&self->readers[i].kernel_names);
+    free(self->readers);
     return error;
 }
 
@@ -202,24 +249,19 @@ static cw_error *send_captures(trace_import *self)
     return error;
 }
 
-static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_import_options *options,
-                          cw_import_totals *totals)
+static cw_error *read_all(cw_import_run *run, const cw_kept_file *files, size_t count)
 {
-    trace_import self = {.options = options, .totals = totals};
+    trace_import self = {.options = run->options, .totals = &run->totals, .files = files};
     cw_trace_context *context = &self.context;
     CW_TRY(cw_scratch_open(&self.scratch, NULL));
-    context->kernel_names = cw_kernel_names_of(options->comm_kernels, &context->symbols);
     context->groups = cw_group_table_of(&context->symbols);
-    cw_error *error = NULL;
-    for (size_t i = 0; i < count && !error; i++)
-        error = read_file(&self, &files[i]);
+    cw_error *error = read_files(&self, run, count);
     if (!error)
         error = send_captures(&self);
     CW_EACH (cw_trace_capture, capture, &self.captures)
         free_capture(capture);
     cw_array_free(&self.captures);
     cw_group_table_free(&context->groups);
-    cw_kernel_names_free(&context->kernel_names);
     cw_symbols_free(&context->symbols);
     fclose(self.scratch);
     return error;

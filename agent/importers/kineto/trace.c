@@ -58,7 +58,7 @@ bool cw_trace_recognise(cw_bytes head, const char **hint)
 
 static void add_version(cw_trace *trace, const char *name, cw_bytes value)
 {
-    cw_symbols *symbols = &trace->context->symbols;
+    cw_symbols *symbols = trace->kernel_names->symbols;
     const char *before = cw_symbols_text(symbols, trace->envelope.versions);
     if (!value.size || value.size > LONGEST_LANDMARK)
         return;
@@ -97,9 +97,8 @@ static void read_distributed_info(cw_trace *trace, cw_bytes info, bool is_lenien
     if (envelope->world_size <= cw_or(envelope->rank, 0))
         envelope->world_size = CW_NULL;
     add_version(trace, "nccl", values[NCCL_VERSION]);
-    envelope->groups.count = 0;
-    cw_read_group_config(&trace->context->groups, values[GROUPS], envelope->world_size,
-                         &envelope->groups);
+    trace->group_config.count = 0;
+    cw_array_append(&trace->group_config, values[GROUPS].data, values[GROUPS].size);
 }
 
 static bool scan_field(reader *r, cw_scanner *scanner)
@@ -123,7 +122,7 @@ static bool scan_field(reader *r, cw_scanner *scanner)
     else if (cw_bytes_are(key, "baseTimeNanoseconds"))
         trace->envelope.base_ns = below(cw_natural_from(value), CW_MAX_TIME_NS);
     else if (cw_bytes_are(key, "host_name"))
-        trace->envelope.host = cw_symbol_from(value, &trace->context->symbols);
+        trace->envelope.host = cw_symbol_from(value, trace->kernel_names->symbols);
     else if (cw_bytes_are(key, "cuda_runtime_version"))
         add_version(trace, "cuda", value);
     return true;
@@ -212,9 +211,9 @@ static void read_items(reader *r)
     }
 }
 
-void cw_trace_read(cw_input *input, cw_trace_context *context, cw_trace *trace)
+void cw_trace_read(cw_input *input, cw_kernel_names *kernel_names, cw_trace *trace)
 {
-    *trace = (cw_trace){.context = context};
+    *trace = (cw_trace){.kernel_names = kernel_names};
     cw_envelope *envelope = &trace->envelope;
     envelope->base_ns = envelope->rank = envelope->world_size = envelope->pid = CW_NULL;
     envelope->device = envelope->host = envelope->versions = CW_NULL;
@@ -232,6 +231,7 @@ void cw_trace_read(cw_input *input, cw_trace_context *context, cw_trace *trace)
 void cw_trace_free(cw_trace *trace)
 {
     cw_array_free(&trace->envelope.groups);
+    cw_array_free(&trace->group_config);
     cw_array_free(&trace->kernels);
     cw_array_free(&trace->executions);
     cw_array_free(&trace->host_events);

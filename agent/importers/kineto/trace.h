@@ -73,28 +73,28 @@ typedef struct {
     const char *excess; /* Static text that names the limit at which reading stopped, or NULL. */
 } cw_envelope;
 
-/* What the traces of one import share. */
+/* What the traces of one import share, once they have been read. */
 typedef struct {
     cw_symbols symbols;
-    cw_kernel_names kernel_names;
     cw_group_table groups;
 } cw_trace_context;
 
 typedef struct {
-    cw_trace_context *context;
-    cw_envelope envelope;
-    cw_array kernels;     /* cw_kernel: those that compute. */
-    cw_array executions;  /* cw_execution */
-    cw_array host_events; /* cw_host_event */
-    cw_array launches;    /* cw_launch */
-    cw_array steps;       /* cw_mark */
-    cw_array updates;     /* cw_mark: the optimizers' steps. */
-    cw_array backwards;   /* int64_t: times at which gradients were worked out. */
+    cw_kernel_names *kernel_names; /* Borrowed. Its symbols get all of the trace's text. */
+    cw_envelope envelope;          /* Without its groups. */
+    cw_array group_config;         /* The text for cw_read_group_config(). */
+    cw_array kernels;              /* cw_kernel: those that compute. */
+    cw_array executions;           /* cw_execution */
+    cw_array host_events;          /* cw_host_event */
+    cw_array launches;             /* cw_launch */
+    cw_array steps;                /* cw_mark */
+    cw_array updates;              /* cw_mark: the optimizers' steps. */
+    cw_array backwards;            /* int64_t: times at which gradients were worked out. */
 } cw_trace;
 
 /* Whether `head` seems to begin a trace. */
 bool cw_trace_recognise(cw_bytes head, const char **hint);
 
 /* Keeps all that can be read; the envelope says how much could not. */
-void cw_trace_read(cw_input *input, cw_trace_context *context, cw_trace *trace);
+void cw_trace_read(cw_input *input, cw_kernel_names *kernel_names, cw_trace *trace);
 void cw_trace_free(cw_trace *trace);

@@ -73,9 +73,9 @@ static cw_error *check_one_rank(const cw_array *files, const cw_import_options *
     return NULL;
 }
 
-static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_import_options *options,
-                          cw_import_totals *totals)
+static cw_error *read_all(cw_import_run *run, const cw_kept_file *files, size_t count)
 {
+    const cw_import_options *options = run->options;
     cw_import_options quiet = *options;
     quiet.progress = NULL;
     cw_msmonitor monitor;
@@ -91,7 +91,7 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
         error = check_one_rank(&list, options);
     cw_array_sort(&list, sizeof(surveyed_file), in_reading_order);
     for (size_t i = 0; i < list.count && !error; i++)
-        error = read_file(&monitor, CW_AT(&list, surveyed_file, i), &quiet, totals);
+        error = read_file(&monitor, CW_AT(&list, surveyed_file, i), &quiet, &run->totals);
     cw_array_free(&list);
     cw_msmonitor_free(&monitor);
     return error;

@@ -110,6 +110,20 @@ void cw_census_seat(cw_nccl_census *census, const cw_nccl_seat *seat)
     known->is_default |= seat->is_default;
 }
 
+void cw_census_merge(cw_nccl_census *census, const cw_nccl_census *other)
+{
+    CW_EACH (const cw_nccl_process, process, &other->processes.items) {
+        bool added;
+        cw_nccl_process *known = cw_map_insert(&census->processes, process, &added);
+        if (added)
+            *known = *process;
+        known->first_ns = cw_min(known->first_ns, process->first_ns);
+        known->last_ns = cw_max(known->last_ns, process->last_ns);
+    }
+    CW_EACH (const cw_nccl_seat, seat, &other->seats.items)
+        cw_census_seat(census, seat);
+}
+
 /* Among several ranks of one process, only the device tells whose a smaller communicator is. */
 static int64_t rank_by_device(const cw_nccl_entrant *entrant, const cw_nccl_seat *seat)
 {

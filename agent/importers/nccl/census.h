@@ -68,6 +68,9 @@ int64_t cw_census_note(cw_nccl_census *census, const cw_import_options *options,
 /* Adds the seat of a process that has been noted, or what is new about it. */
 void cw_census_seat(cw_nccl_census *census, const cw_nccl_seat *seat);
 
+/* Adds what a census of other files has noted. Neither has been settled. */
+void cw_census_merge(cw_nccl_census *census, const cw_nccl_census *other);
+
 /* Gives ranks. While files grow, what could still be overturned waits, at most `patience_ns` from
  * the last news. A patience of 0 says that nothing more will come. */
 void cw_census_settle(cw_nccl_census *census, int64_t patience_ns);

@@ -32,6 +32,11 @@ cw_nccl_log *cw_nccl_log_new(cw_nccl_census *census, int64_t pid)
     return log;
 }
 
+void cw_nccl_log_move(cw_nccl_log *log, cw_nccl_census *census)
+{
+    log->census = census;
+}
+
 void cw_nccl_log_free(cw_nccl_log *log)
 {
     if (!log)

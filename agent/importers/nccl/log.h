@@ -10,6 +10,9 @@ typedef struct cw_nccl_log cw_nccl_log;
 /* The census is borrowed. Unless `pid` is CW_NULL, other processes' lines are passed over. */
 cw_nccl_log *cw_nccl_log_new(cw_nccl_census *census, int64_t pid);
 
+/* For when its census has been merged into another. */
+void cw_nccl_log_move(cw_nccl_log *log, cw_nccl_census *census);
+
 /* Accepts NULL. */
 void cw_nccl_log_free(cw_nccl_log *log);
 

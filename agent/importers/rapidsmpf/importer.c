@@ -285,10 +285,9 @@ static cw_error *import_files(import_state *self, const cw_kept_file *files, siz
     return NULL;
 }
 
-static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_import_options *options,
-                          cw_import_totals *totals)
+static cw_error *read_all(cw_import_run *run, const cw_kept_file *files, size_t count)
 {
-    import_state self = {.options = options, .totals = totals};
+    import_state self = {.options = run->options, .totals = &run->totals};
     cw_error *error = import_files(&self, files, count);
     cw_array_free(&self.files);
     cw_map_free(&self.seen);

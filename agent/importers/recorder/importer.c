@@ -10,12 +10,13 @@
 #include "agent/importers/recorder/members.h"
 #include "agent/importers/recorder/operations.h"
 #include "agent/importers/recorder/series.h"
+#include "agent/importers/turns.h"
 #include "common/memory.h"
 #include "proto/limits.h"
 
 typedef struct {
-    const cw_import_options *options;
-    cw_import_totals *totals;
+    cw_import_run *run;
+    cw_array ranks; /* rank_files */
     cw_dump_members members;
     cw_dump_counters counters;
     size_t blank_count; /* Dumps in which nothing at all was recorded. */
@@ -27,6 +28,10 @@ typedef struct {
     cw_dump dump; /* Only while its rank is being read. */
     bool is_usable;
 } dump_file;
+
+typedef struct {
+    dump_file *first, *end;
+} rank_files;
 
 /* The digits that end the name, or the last part of it before its extensions. */
 static int64_t rank_in_name(const char *path)
@@ -52,14 +57,14 @@ static int64_t named_rank(const cw_kept_file *file)
 }
 
 /* The source's id covers its records, so that the same import is trimmed away as a whole. */
-static cw_error *send_records(const dump_import *self, const char *name, cw_records *records,
+static cw_error *send_records(cw_import_run *run, const char *name, cw_records *records,
                               const cw_symbols *symbols)
 {
-    const cw_import_options *options = self->options;
+    const cw_import_options *options = run->options;
     uint64_t seed =
         (uint64_t)cw_symbol_of(options->job) * 31 + (uint64_t)cw_symbol_of(options->attempt_token);
     cw_reading reading = {.options = options,
-                          .totals = self->totals,
+                          .totals = &run->totals,
                           .name = name,
                           .source = cw_records_digest(records, seed) | 1,
                           .origin = CW_ORIGIN_RECORDER};
@@ -86,7 +91,8 @@ static void add_loss(cw_dump *dump, int64_t rank, const char *reason, int64_t co
     loss->count = count;
 }
 
-static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump *dump, int64_t rank)
+static cw_error *send_dump(dump_import *self, cw_import_run *run, const cw_kept_file *file,
+                           cw_dump *dump, int64_t rank)
 {
     cw_records records = {0};
     cw_dump_members_separate(&self->members, dump);
@@ -94,14 +100,14 @@ static cw_error *send_dump(dump_import *self, const cw_kept_file *file, cw_dump 
     cw_progress heartbeat = cw_dump_operations(dump, rank, &records);
     cw_dump_counters_add(&self->counters, dump, &heartbeat);
     if (dump->unusable) {
-        cw_import_warn(self->options, "%s: skipped %" PRId64 " of its entries; in the first, %s",
+        cw_import_warn(run->options, "%s: skipped %" PRId64 " of its entries; in the first, %s",
                        file->name, dump->unusable, dump->first_fault);
-        self->totals->skipped += (uint64_t)dump->unusable;
+        run->totals.skipped += (uint64_t)dump->unusable;
         add_loss(dump, rank, "bad entry", dump->unusable, &records);
     }
     self->blank_count += !dump->entries.count && !dump->statuses.items.count;
-    self->totals->files++;
-    return send_records(self, file->name, &records, &dump->symbols);
+    run->totals.files++;
+    return send_records(run, file->name, &records, &dump->symbols);
 }
 
 static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
@@ -114,55 +120,58 @@ static cw_error *read_dump(const cw_kept_file *file, cw_dump *dump)
     return error;
 }
 
-static bool check_rank(const dump_import *self, const dump_file *each)
+static bool check_rank(cw_import_run *run, const dump_file *each)
 {
     static const char advice[] =
         "end its name with its rank, " CW_RANK_RANGE ", or import it alone with --rank";
     const cw_dump_group *group = cw_dump_group_without(&each->dump, each->rank);
     if (each->rank == CW_NULL)
-        cw_import_warn(self->options,
+        cw_import_warn(run->options,
                        "%s: skipped: a Flight Recorder dump does not say whose it is; %s",
                        each->file->name, advice);
     else if (group)
         cw_import_warn(
-            self->options,
+            run->options,
             "%s: skipped: it is not of rank %" PRId64 ", which is no member of its group %s; %s",
             each->file->name, each->rank, cw_symbols_text(&each->dump.symbols, group->id), advice);
     else
         return true;
-    self->totals->unranked++;
+    run->totals.unranked++;
     return false;
 }
 
 /* A damaged dump leaves no record, not even of a loss. Its rank is then as unknown as one without
  * a dump, and a whole dump of it that comes later is not held in doubt. */
-static void load(const dump_import *self, dump_file *each)
+static void load(cw_import_run *run, dump_file *each)
 {
     cw_error *damage = read_dump(each->file, &each->dump);
     if (damage) {
-        self->totals->damaged += damage->code != CW_NOT_FOUND;
-        cw_import_warn(self->options, "%s: skipped: %s", each->file->name, damage->message);
+        run->totals.damaged += damage->code != CW_NOT_FOUND;
+        cw_import_warn(run->options, "%s: skipped: %s", each->file->name, damage->message);
     }
-    each->is_usable = !damage && check_rank(self, each);
+    each->is_usable = !damage && check_rank(run, each);
     if (!each->is_usable)
         cw_dump_free(&each->dump);
     cw_error_free(damage);
 }
 
-static cw_error *import_rank(dump_import *self, dump_file *first, dump_file *end)
+static cw_error *import_rank(void *context, cw_turn *turn)
 {
+    dump_import *self = context;
+    const rank_files *files = CW_AT(&self->ranks, rank_files, turn->index);
+    dump_file *first = files->first, *end = files->end;
     for (dump_file *each = first; each < end; each++)
-        load(self, each);
+        load(&turn->run, each);
     for (dump_file *each = first; each < end; each++) {
         for (const dump_file *other = first; each->is_usable && other < end; other++) {
             if (other != each && other->is_usable)
                 cw_dump_learn_from(&each->dump, &other->dump);
         }
     }
-    cw_error *error = NULL;
+    cw_error *error = cw_turn_await(turn);
     for (dump_file *each = first; each < end; each++) {
         if (each->is_usable && !error)
-            error = send_dump(self, each->file, &each->dump, each->rank);
+            error = send_dump(self, &turn->run, each->file, &each->dump, each->rank);
         cw_dump_free(&each->dump);
     }
     return error;
@@ -176,18 +185,19 @@ static int by_rank(const void *left, const void *right)
 
 static cw_error *import_files(dump_import *self, const cw_kept_file *files, size_t count)
 {
-    const cw_import_options *options = self->options;
+    const cw_import_options *options = self->run->options;
     dump_file *list = cw_resize(NULL, count, sizeof *list);
     for (size_t i = 0; i < count; i++)
         list[i] = (dump_file){.file = &files[i],
                               .rank = options->has_rank ? options->rank : named_rank(&files[i])};
     qsort(list, count, sizeof *list, by_rank);
-    cw_error *error = NULL;
-    for (dump_file *first = list, *end; first < list + count && !error; first = end) {
+    for (dump_file *first = list, *end; first < list + count; first = end) {
         for (end = first; end < list + count && end->rank == first->rank; end++)
             continue;
-        error = import_rank(self, first, end);
+        *CW_PUSH(&self->ranks, rank_files) = (rank_files){first, end};
     }
+    cw_error *error = cw_take_turns(self->run, self->ranks.count, import_rank, self);
+    cw_array_free(&self->ranks);
     free(list);
     return error;
 }
@@ -206,12 +216,12 @@ static cw_error *check_one_rank(const cw_kept_file *files, size_t count)
     return NULL;
 }
 
-static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_import_options *options,
-                          cw_import_totals *totals)
+static cw_error *read_all(cw_import_run *run, const cw_kept_file *files, size_t count)
 {
+    const cw_import_options *options = run->options;
     if (options->has_rank)
         CW_TRY(check_one_rank(files, count));
-    dump_import self = {.options = options, .totals = totals};
+    dump_import self = {.run = run};
     cw_dump_members_init(&self.members);
     cw_dump_counters_init(&self.counters);
     cw_error *error = import_files(&self, files, count);
@@ -220,7 +230,7 @@ static cw_error *read_all(const cw_kept_file *files, size_t count, const cw_impo
         cw_dump_members_complete(&self.members, &records);
         cw_dump_counters_complete(&self.counters, &records);
         cw_symbols_copy_all(&self.members.symbols, &records.symbols);
-        error = send_records(&self, "the dumps", &records, &self.members.symbols);
+        error = send_records(run, "the dumps", &records, &self.members.symbols);
     }
     if (self.blank_count == count)
         cw_import_warn(options,

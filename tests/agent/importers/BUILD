@@ -27,5 +27,6 @@ cc_library(
     "rapidsmpf",
     "recorder_fuzz",
     "sorter",
+    "turns",
     "vocabulary",
 ]]
