@@ -7,3 +7,9 @@ double cw_lower_median(cw_array *values);
 
 /* The same, but the mean of the middle two. */
 double cw_median(cw_array *values);
+
+/* The value that sorting would put at `index`, in linear time. It leaves them in no order. */
+double cw_select_value(cw_array *values, size_t index);
+
+/* The lower median by that means. */
+double cw_select_median(cw_array *values);

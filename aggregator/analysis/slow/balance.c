@@ -20,57 +20,72 @@ typedef struct {
     int64_t stage;
     double work_ns;
     double inner_ns; /* From its first message received to its last one sent. */
-    int64_t ranks;
 } stage_work;
 
 /* Later stages idle while the pipeline fills and drains, and may do so in no recorded call. */
-static stage_work work_of(const cw_runner *runner)
+void cw_measure_stage_work(cw_runner *runner)
 {
-    stage_work work = {runner->state->stage, .ranks = 1};
+    double work_ns = 0, inner_ns = 0;
     size_t first = runner->count, last = 0;
     for (size_t i = 0; i < runner->count; i++) {
-        if (runner->nodes[i].call->is_message) {
+        if (runner->nodes[i].is_message) {
             first = first < i ? first : i;
             last = i;
         }
     }
-    bool has_upstream = work.stage > 0 && first < runner->count;
+    bool has_upstream = runner->state->stage > 0 && first < runner->count;
     for (size_t i = 0; i < runner->count; i++) {
-        work.work_ns += i == first ? runner->nodes[i].gap_ns : runner->nodes[i].work_ns;
-        work.inner_ns += !has_upstream || (i > first && i <= last) ? runner->nodes[i].work_ns : 0;
+        work_ns += i == first ? runner->nodes[i].gap_ns : runner->nodes[i].work_ns;
+        inner_ns += !has_upstream || (i > first && i <= last) ? runner->nodes[i].work_ns : 0;
     }
-    /* A stage is not heavy for being mostly on a slow host. */
-    double slowness = runner->score > 0 ? exp(runner->score) : 1;
-    work.work_ns /= slowness;
-    work.inner_ns /= slowness;
-    return work;
+    runner->stage_ns = work_ns;
+    runner->inner_ns = inner_ns;
 }
 
-static int by_stage_and_work(const void *left, const void *right)
+typedef struct {
+    double work_ns, inner_ns;
+} rank_work;
+
+typedef struct {
+    int64_t stage;
+    cw_array ranks; /* rank_work */
+} stage_ranks;
+
+/* By work, and among equals by inner work. */
+static stage_work median_rank(const stage_ranks *stage, cw_array *values)
 {
-    const stage_work *a = left, *b = right;
-    if (a->stage != b->stage)
-        return cw_compare(a->stage, b->stage);
-    return a->work_ns != b->work_ns ? (a->work_ns > b->work_ns ? 1 : -1)
-                                    : (a->inner_ns > b->inner_ns) - (a->inner_ns < b->inner_ns);
+    values->count = 0;
+    CW_EACH (const rank_work, rank, &stage->ranks)
+        *CW_PUSH(values, double) = rank->work_ns;
+    size_t index = (values->count - 1) / 2;
+    double work_ns = cw_select_value(values, index);
+    values->count = 0;
+    CW_EACH (const rank_work, rank, &stage->ranks) {
+        if (rank->work_ns < work_ns)
+            index--;
+        else if (!(rank->work_ns > work_ns))
+            *CW_PUSH(values, double) = rank->inner_ns;
+    }
+    return (stage_work){stage->stage, work_ns, cw_select_value(values, index)};
 }
 
 /* Each stage's median rank. */
-static void list_stages(const cw_graph *graph, cw_array *stages)
+static void list_stages(cw_graph *graph, cw_array *stages)
 {
-    cw_array ranks = {0};
-    CW_EACH (const cw_runner, runner, &graph->runners)
-        *CW_PUSH(&ranks, stage_work) = work_of(runner);
-    cw_array_sort(&ranks, sizeof(stage_work), by_stage_and_work);
-    const stage_work *all = ranks.items;
-    for (size_t first = 0, end = 0; first < ranks.count; first = end) {
-        while (end < ranks.count && all[end].stage == all[first].stage)
-            end++;
-        stage_work *stage = CW_PUSH(stages, stage_work);
-        *stage = all[first + (end - first - 1) / 2];
-        stage->ranks = (int64_t)(end - first);
+    cw_map all = CW_MAP(stage_ranks, 1);
+    CW_EACH (const cw_runner, runner, &graph->runners) {
+        /* A stage is not heavy for being mostly on a slow host. */
+        double slowness = runner->score > 0 ? exp(runner->score) : 1;
+        stage_ranks *stage = cw_map_insert(&all, &runner->state->stage, NULL);
+        *CW_PUSH(&stage->ranks, rank_work) =
+            (rank_work){runner->stage_ns / slowness, runner->inner_ns / slowness};
     }
-    cw_array_free(&ranks);
+    cw_map_sort(&all);
+    CW_EACH (stage_ranks, stage, &all.items) {
+        *CW_PUSH(stages, stage_work) = median_rank(stage, &graph->values);
+        cw_array_free(&stage->ranks);
+    }
+    cw_map_free(&all);
 }
 
 static double usual_work(const cw_array *stages, bool inner, cw_array *values)
@@ -109,8 +124,7 @@ void cw_signal_stages(cw_graph *graph, cw_array *signals)
 /* The move that four ranks in five stay within. */
 static double large_move(cw_array *moves)
 {
-    cw_lower_median(moves);
-    return moves->count ? *CW_AT(moves, double, moves->count * 4 / 5) : NAN;
+    return moves->count ? cw_select_value(moves, moves->count * 4 / 5) : NAN;
 }
 
 static void push_known(cw_array *values, double value)
@@ -216,8 +230,7 @@ static double usual_of(const double *past, int64_t count, cw_array *values)
         return NAN;
     values->count = 0;
     memcpy(cw_array_grow(values, sizeof(double), kept), past, kept * sizeof(double));
-    cw_lower_median(values);
-    return *CW_AT(values, double, kept < CW_USUAL_STEPS ? (kept - 1) / 2 : (kept - 1) * 2 / 3);
+    return cw_select_value(values, kept < CW_USUAL_STEPS ? (kept - 1) / 2 : (kept - 1) * 2 / 3);
 }
 
 /* The usual change of length from one step to the next. */
@@ -237,7 +250,7 @@ double cw_signal_job(cw_graph *graph, cw_job_state *job, cw_array *signals)
     values->count = 0;
     CW_EACH (const cw_runner, runner, &graph->runners)
         *CW_PUSH(values, double) = runner->work_ns;
-    double work_ns = cw_lower_median(values);
+    double work_ns = cw_select_median(values);
     double work_rise = log(work_ns / usual_of(job->usual_work_ns, job->usual_count, values));
     double score = log(graph->length_ns / usual_of(job->usual_ns, job->usual_count, values));
     *CW_PUSH(signals, cw_signal) =

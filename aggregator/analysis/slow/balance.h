@@ -3,6 +3,9 @@
 
 #include "aggregator/analysis/slow/graph.h"
 
+/* For each runner, after cw_find_work(): sets what the signals of stages need of its nodes. */
+void cw_measure_stage_work(cw_runner *runner);
+
 /* These append signals. */
 void cw_signal_stages(cw_graph *graph, cw_array *signals);
 void cw_signal_data(cw_graph *graph, cw_job_state *job, cw_array *signals);

@@ -74,7 +74,7 @@ static double median_of(const search *s, const cw_crew *crew)
                 *CW_PUSH(values, double) = value_of(s, runner);
         }
         if (values->count > 1)
-            return cw_lower_median(values);
+            return cw_select_median(values);
     }
     return NAN;
 }
@@ -105,7 +105,7 @@ static double elsewhere(const search *s, const cw_crew *crew, large_host *host)
         *CW_PUSH(values, double) = value_of(s, runner);
         host->witness_rise = runner->rise;
     }
-    return cw_lower_median(values);
+    return cw_select_median(values);
 }
 
 static void hear_witnesses(search *s, const cw_crew *crew)
@@ -131,8 +131,8 @@ static void hear_witnesses(search *s, const cw_crew *crew)
 /* A single witness may just have less to do, so it counts only as far as things have changed. */
 static void settle(large_host *host)
 {
-    double change = cw_lower_median(&host->rises) - host->witness_rise;
-    host->excess = cw_lower_median(&host->excesses);
+    double change = cw_select_median(&host->rises) - host->witness_rise;
+    host->excess = cw_select_median(&host->excesses);
     if (host->witnesses < 2)
         host->excess = isnan(change) ? 0 : fmin(host->excess, change);
     cw_array_free(&host->excesses);
@@ -151,7 +151,7 @@ static void move_centre(const search *s, cw_crew *crew)
             if (!isnan(crew->runners[i]->rise))
                 *CW_PUSH(&s->graph->values, double) = crew->runners[i]->rise;
         }
-        above = cw_lower_median(&s->graph->values);
+        above = cw_select_median(&s->graph->values);
     }
     if (above > 0)
         *centre -= fmin(above, ALIKE * host->excess);

@@ -1,5 +1,6 @@
 #include "aggregator/analysis/slow/crews.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "aggregator/analysis/digest.h"
@@ -23,7 +24,7 @@ typedef struct {
 /* Ports that look alike, such as sends to the next stage and to the one before, are told apart by
  * the order in which they are first used. A rank that has lost a port keeps the order from before.
  */
-static void name_ports(cw_graph *graph, cw_slow_state *state, cw_runner *runner, cw_map *kinds)
+static void name_ports(cw_graph *graph, cw_runner *runner, cw_map *kinds)
 {
     cw_map_clear(kinds);
     bool has_all = runner->is_intact = (int64_t)runner->ports >= runner->state->ports;
@@ -33,7 +34,7 @@ static void name_ports(cw_graph *graph, cw_slow_state *state, cw_runner *runner,
             cw_digest(cw_digest(channel->pattern, channel->types), (int64_t)port->slots);
         kind = cw_digest(kind, channel->is_message ? -port->receives : channel->known->size);
         port_kind *same = cw_map_insert(kinds, &kind, NULL);
-        cw_channel_state *past = cw_map_find(&state->channels, channel);
+        cw_channel_state *past = channel->past;
         int64_t turn = has_all ? same->count : cw_max(past->turns[port->receives], same->count);
         if (has_all)
             past->turns[port->receives] = turn;
@@ -50,11 +51,13 @@ static cw_runner *upstream_of(const cw_graph *graph, const cw_runner *runner)
     for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
         if (first && node->start_ns >= first->end_ns && node->start_ns > first->start_ns)
             break;
-        if (node->call->is_message && node->call->known_type != CW_RECV)
+        if (node->is_message && node->known_type != CW_RECV)
             return NULL;
-        if (node->call->is_message && !first)
+        if (node->is_message && !first)
             first = node;
     }
+    if (first && first->meeting->is_whole)
+        return first->meeting->first->runner;
     return first ? cw_graph_runner(graph, first->call->peer) : NULL;
 }
 
@@ -74,11 +77,13 @@ static bool keeps_its_stage(const cw_graph *graph, const cw_runner *runner)
 }
 
 /* Without a pipeline group, a stage is the number of ranks that a step's first message has passed.
- */
-static void find_stages(cw_graph *graph)
+ * Returns whether any has changed. */
+static bool find_stages(cw_graph *graph)
 {
     CW_EACH (cw_runner, runner, &graph->runners) {
-        if (!keeps_its_stage(graph, runner))
+        runner->last_stage = runner->state->stage;
+        if (runner->state->stage != runner->state->declared_stage &&
+            !keeps_its_stage(graph, runner))
             runner->state->stage = runner->state->declared_stage;
     }
     cw_array path = {0};
@@ -93,6 +98,10 @@ static void find_stages(cw_graph *graph)
             (*CW_AT(&path, cw_rank_state *, --path.count))->stage = is_ring ? 0 : stage;
     }
     cw_array_free(&path);
+    bool has_changed = false;
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        has_changed |= runner->state->stage != runner->last_stage;
+    return has_changed;
 }
 
 /* A rank that lacks a port is taken to have lost its records. Calls that meet nobody are part of
@@ -109,8 +118,7 @@ static void sign(const cw_graph *graph, cw_runner *runner)
     for (cw_port *port = ports_of(graph, runner), *end = port + runner->ports; port < end; port++) {
         const cw_channel *channel = port->channel;
         if (channel->known->size > 1)
-            state->signature +=
-                cw_digest(port->key, channel->has_steady_sizes ? channel->largest_bytes : 0);
+            state->signature += cw_digest(port->key, channel->steady_bytes);
     }
 }
 
@@ -185,7 +193,6 @@ static void add_slots(cw_graph *graph, cw_slow_state *state, cw_crew *crew, cons
     for (size_t i = 0; i < port->slots; i++) {
         uint64_t key = cw_digest(crew->signature + port->key, (int64_t)i);
         cw_habit *habit = cw_map_insert(&state->habits, &key, NULL);
-        habit->used = state->job.cut;
         *CW_PUSH(&graph->slots, cw_slot) =
             (cw_slot){.count = (size_t)(habit - (cw_habit *)state->habits.items.items)};
     }
@@ -235,14 +242,27 @@ static void fill_slots(cw_graph *graph)
 
 void cw_find_crews(cw_graph *graph, cw_slow_state *state)
 {
-    cw_map kinds = CW_MAP(port_kind, 1);
-    CW_EACH (cw_runner, runner, &graph->runners)
-        name_ports(graph, state, runner, &kinds);
-    cw_map_free(&kinds);
-    find_stages(graph);
-    CW_EACH (cw_runner, runner, &graph->runners)
-        sign(graph, runner);
-    list_crews(graph);
-    list_slots(graph, state);
-    fill_slots(graph);
+    /* The ports' names then depend on the shape alone. */
+    bool keeps_ports = graph->keeps_shape && graph->has_all_ports;
+    if (!keeps_ports) {
+        cw_map kinds = CW_MAP(port_kind, 1);
+        graph->has_all_ports = true;
+        CW_EACH (cw_runner, runner, &graph->runners) {
+            graph->has_all_ports &= (int64_t)runner->ports >= runner->state->ports;
+            name_ports(graph, runner, &kinds);
+        }
+        cw_map_free(&kinds);
+    }
+    if (find_stages(graph) || !keeps_ports || !graph->keeps_sizes) {
+        CW_EACH (cw_runner, runner, &graph->runners)
+            sign(graph, runner);
+        list_crews(graph);
+        list_slots(graph, state);
+        fill_slots(graph);
+    }
+    CW_EACH (cw_slot, slot, &graph->slots) {
+        slot->habit->used = state->job.cut;
+        slot->key = slot->habit->key;
+        slot->least_ns = NAN;
+    }
 }

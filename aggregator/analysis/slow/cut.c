@@ -8,16 +8,14 @@ typedef struct {
     cw_queue *queue;
     const cw_rank_state *state;
     cw_cut_rank *part;
-    size_t most_calls; /* In one step. Beyond that they are passed over, to bound memory. */
+    size_t most_calls;
 } cutter;
 
 static cutter cutter_at(cw_cut *cut, const cw_slow_state *state, cw_queues *queues, size_t index)
 {
-    int64_t share = (INT64_C(1) << 23) / cw_max(1, (int64_t)cut->ranks.count);
     return (cutter){queues, CW_AT(&queues->of_rank.items, cw_queue, index),
                     CW_AT(&state->ranks.items, cw_rank_state, index),
-                    CW_AT(&cut->ranks, cw_cut_rank, index),
-                    (size_t)cw_max(1 << 12, cw_min(share, 1 << 17))};
+                    CW_AT(&cut->ranks, cw_cut_rank, index), cut->most_calls};
 }
 
 static void see(const cutter *c, int64_t time_ns)
@@ -109,7 +107,8 @@ static void take(const cutter *c, int64_t from_ns, int64_t until_ns)
     see(c, until_ns);
     if (from_ns == CW_FOREVER)
         return;
-    c->part->skipped = cw_queues_count(c->queues, c->queue, CW_FED_CALLS, cw_minus(from_ns, 1));
+    if (from_ns != CW_NULL)
+        c->part->skipped = cw_queues_count(c->queues, c->queue, CW_FED_CALLS, cw_minus(from_ns, 1));
     c->part->calls =
         cw_queues_count(c->queues, c->queue, CW_FED_CALLS, until_ns) - c->part->skipped;
 }
@@ -191,7 +190,11 @@ static int64_t choose_number(cw_cut *cut, const cw_slow_state *state, cw_queues 
         if (number != CW_NULL)
             *CW_PUSH(&numbers, int64_t) = number;
     }
-    cw_array_sort(&numbers, sizeof(int64_t), cw_by_integer);
+    bool all_agree = true;
+    CW_EACH (const int64_t, each, &numbers)
+        all_agree &= *each == *CW_AT(&numbers, int64_t, 0);
+    if (!all_agree)
+        cw_array_sort(&numbers, sizeof(int64_t), cw_by_integer);
     int64_t number = numbers.count ? *CW_AT(&numbers, int64_t, (numbers.count - 1) / 2) : CW_NULL;
     cw_array_free(&numbers);
     return number;
@@ -277,6 +280,8 @@ static void take_extras(const cutter *c)
 
 bool cw_cut_next(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const cw_catalog *catalog)
 {
+    int64_t share = (INT64_C(1) << 23) / cw_max(1, (int64_t)state->ranks.items.count);
+    cut->most_calls = (size_t)cw_max(1 << 12, cw_min(share, 1 << 17));
     cut->ranks.count = 0;
     cut->next_beat = state->job.next_beat;
     CW_EACH (const cw_rank_state, rank, &state->ranks.items)

@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     int64_t number;
     int64_t next_beat;
-    bool ran_out;   /* The records of a rank have ended that had not before. */
-    cw_array ranks; /* cw_cut_rank, in the order of the queues */
+    size_t most_calls; /* Of a rank. A longer step is passed over, to bound memory. */
+    bool ran_out;      /* The records of a rank have ended that had not before. */
+    cw_array ranks;    /* cw_cut_rank, in the order of the queues */
 } cw_cut;
 
 /* False if there is no further step. It leaves the state fit for a checkpoint. */

@@ -58,7 +58,12 @@ typedef struct {
 
 static double lateness_of(const cw_node *node)
 {
-    return cw_node_length(node) - node->slot->least_ns;
+    return cw_node_length(node) - cw_slot_least_ns(node->slot);
+}
+
+static cw_symbol group_of(const cw_node *node)
+{
+    return node->meeting->channel->group;
 }
 
 static void measure(cw_node *node, position *at)
@@ -67,9 +72,10 @@ static void measure(cw_node *node, position *at)
         at->main = (anchor){at->busy_ns, EARLIER_STEP};
     anchor from = at->main;
     node->anchor = from.name;
+    node->is_held = node->is_queued = false;
     node->gap_ns = (double)(node->start_ns - from.time_ns);
     if (at->ended && at->ended->end_ns > from.time_ns) {
-        bool is_own = at->ended->call->group == node->call->group && !node->call->is_message;
+        bool is_own = !node->is_message && group_of(at->ended) == group_of(node);
         node->after_ns = (double)(node->start_ns - at->ended->end_ns);
         node->is_held = node->after_ns <= (is_own ? QUEUED_WITHIN : HELD_WITHIN) * node->gap_ns;
         node->is_queued = node->is_held && is_own;
@@ -78,11 +84,39 @@ static void measure(cw_node *node, position *at)
         node->is_held |= at->gather && at->gather->end_ns > from.time_ns &&
                          lateness_of(at->gather) > LATE_GATHER * node->gap_ns;
     }
-    if (!node->is_aside)
-        at->main = (anchor){node->start_ns, node->slot->habit->key};
+    if (!node->slot->is_aside)
+        at->main = (anchor){node->start_ns, node->slot->key};
 }
 
-static void walk(const cw_graph *graph, cw_runner *runner)
+/* Counts the node if it has the anchor that the slot had in the last step, as most do. */
+static void tally(cw_slot *slot, const cw_node *node)
+{
+    slot->is_uneven |= node->bytes != slot->first_bytes;
+    if (node->anchor != slot->anchor)
+        return;
+    slot->anchored++;
+    if (node->is_held)
+        return;
+    slot->plain++;
+    if (!slot->least || node->gap_ns < slot->least->gap_ns)
+        slot->least = node;
+}
+
+static void clear_tally(cw_slot *slot)
+{
+    slot->anchored = slot->plain = 0;
+    slot->least = NULL;
+    slot->is_uneven = false;
+    slot->first_bytes = slot->count ? slot->nodes[0]->bytes : CW_NULL;
+}
+
+void cw_begin_gaps(cw_graph *graph)
+{
+    CW_EACH (cw_slot, slot, &graph->slots)
+        clear_tally(slot);
+}
+
+void cw_measure_gaps(const cw_graph *graph, cw_runner *runner)
 {
     cw_rank_state *state = runner->state;
     position at = {first_anchor(runner), .busy_ns = runner->follows ? state->busy_ns : CW_NULL};
@@ -92,16 +126,17 @@ static void walk(const cw_graph *graph, cw_runner *runner)
         cw_node *node = cw_event_node(runner, event);
         if (!cw_event_is_end(runner, event)) {
             measure(node, &at);
+            tally(node->slot, node);
             continue;
         }
         at.ended = node;
-        if (node->call->known_type == CW_ALL_GATHER &&
+        if (node->known_type == CW_ALL_GATHER &&
             (!at.gather || at.gather->end_ns <= at.main.time_ns ||
              lateness_of(node) > lateness_of(at.gather)))
             at.gather = node;
         state->busy_ns = node->end_ns;
-        if (node->is_awaited)
-            at.main = later(at.main, (anchor){node->end_ns, ~node->slot->habit->key});
+        if (node->slot->is_awaited)
+            at.main = later(at.main, (anchor){node->end_ns, ~node->slot->key});
     }
     runner->length_ns = has_length ? (double)cw_minus(at.main.time_ns, began_ns) : NAN;
     state->resumed_ns = at.main.time_ns;
@@ -120,16 +155,21 @@ static uint64_t usual_anchor(const cw_slot *slot)
     return leader;
 }
 
+static bool is_comparable(const cw_node *node)
+{
+    return node->slot->is_visible && !node->is_held && node->anchor == node->slot->anchor;
+}
+
 static double sample_median(const cw_slot *slot, bool of_bytes, cw_array *values)
 {
     size_t taken = slot->count < MOST_SAMPLED ? slot->count : MOST_SAMPLED;
     values->count = 0;
     for (size_t i = 0; i < taken; i++) {
         const cw_node *node = slot->nodes[(2 * i + 1) * slot->count / (2 * taken)];
-        if (of_bytes ? node->call->bytes != CW_NULL : cw_gap_is_comparable(node))
-            *CW_PUSH(values, double) = of_bytes ? (double)node->call->bytes : node->gap_ns;
+        if (of_bytes ? node->bytes != CW_NULL : is_comparable(node))
+            *CW_PUSH(values, double) = of_bytes ? (double)node->bytes : node->gap_ns;
     }
-    return cw_lower_median(values);
+    return cw_select_median(values);
 }
 
 static bool hides_wait(const cw_graph *graph, const cw_slot *slot, double gap_ns)
@@ -138,41 +178,50 @@ static bool hides_wait(const cw_graph *graph, const cw_slot *slot, double gap_ns
            gap_ns > HIDDEN_WAIT_SHARE * graph->length_ns;
 }
 
+/* Whether the rank has a gap there that is far below the usual one. */
+static bool is_far_quicker(const cw_slot *slot, int64_t rank)
+{
+    size_t first = 0;
+    for (size_t end = slot->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (slot->nodes[middle]->runner->state->rank < rank)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < slot->count && slot->nodes[i]->runner->state->rank == rank; i++) {
+        const cw_node *node = slot->nodes[i];
+        if (is_comparable(node) && HIDDEN_WAIT_RATIO * node->gap_ns < slot->gap_ns)
+            return true;
+    }
+    return false;
+}
+
 /* A short gap shows that others hide a wait only if it is the same rank's each time. Otherwise it
  * is a light batch. Experts' shares differ by any amount. */
 static void find_least_gap(cw_slot *slot)
 {
-    const cw_node *least = NULL;
-    bool is_steady = !slot->habit->quickest;
-    for (size_t i = 0; i < slot->count; i++) {
-        const cw_node *node = slot->nodes[i];
-        if (!cw_gap_is_comparable(node))
-            continue;
-        least = !least || node->gap_ns < least->gap_ns ? node : least;
-        is_steady |= node->runner->state->rank + 1 == slot->habit->quickest &&
-                     HIDDEN_WAIT_RATIO * node->gap_ns < slot->gap_ns;
-    }
-    if (!least || cw_gap_is_for_experts(least))
+    const cw_node *least = slot->least;
+    if (cw_gap_is_for_experts(least))
         return;
+    bool is_steady = !slot->habit->quickest || is_far_quicker(slot, slot->habit->quickest - 1);
     slot->least_gap_ns = is_steady ? least->gap_ns : slot->gap_ns;
     slot->habit->quickest = least->runner->state->rank + 1;
 }
 
 static void find_usual(cw_graph *graph, cw_slot *slot)
 {
-    size_t plain = 0;
-    bool is_uneven = false;
-    slot->anchor = usual_anchor(slot);
-    slot->least_gap_ns = INFINITY;
-    for (size_t i = 0; i < slot->count; i++) {
-        const cw_node *node = slot->nodes[i];
-        is_uneven |= node->call->bytes != slot->nodes[0]->call->bytes;
-
-        plain += !node->is_held && node->anchor == slot->anchor;
+    if (2 * slot->anchored <= slot->count) {
+        slot->anchor = usual_anchor(slot);
+        clear_tally(slot);
+        for (size_t i = 0; i < slot->count; i++)
+            tally(slot, slot->nodes[i]);
     }
-    slot->is_visible = plain > 1 && 2 * plain > slot->count && slot->anchor != NO_ANCHOR;
+    slot->least_gap_ns = INFINITY;
+    slot->is_visible =
+        slot->plain > 1 && 2 * slot->plain > slot->count && slot->anchor != NO_ANCHOR;
     slot->gap_ns = slot->is_visible ? sample_median(slot, false, &graph->values) : NAN;
-    slot->bytes = is_uneven ? sample_median(slot, true, &graph->values) : NAN;
+    slot->bytes = slot->is_uneven ? sample_median(slot, true, &graph->values) : NAN;
     if (!isnan(slot->gap_ns))
         find_least_gap(slot);
     slot->is_visible = !isnan(slot->gap_ns) && !hides_wait(graph, slot, slot->gap_ns);
@@ -190,9 +239,10 @@ static double work_in(const cw_graph *graph, const cw_node *node)
     bool is_odd = node->anchor != slot->anchor || slot->count < 2;
     bool may_span_loss = is_odd && !(runner->is_intact && runner->state->was_intact);
     if (node->is_queued)
-        return node->anchor == slot->habit->anchor ? fmin(node->gap_ns, slot->habit->gap_ns) : 0;
+        return node->anchor == slot->habit->anchor ? cw_smaller(node->gap_ns, slot->habit->gap_ns)
+                                                   : 0;
     if (node->is_held || (may_span_loss && runner->follows))
-        return slot->is_visible ? fmin(node->gap_ns, slot->gap_ns) : 0;
+        return slot->is_visible ? cw_smaller(node->gap_ns, slot->gap_ns) : 0;
     return !is_odd && hides_wait(graph, slot, node->gap_ns) ? slot->least_gap_ns : node->gap_ns;
 }
 
@@ -201,33 +251,30 @@ static double work_in(const cw_graph *graph, const cw_node *node)
 static void drop_idle_time(const cw_runner *runner)
 {
     cw_node *node = runner->nodes, *end = node + runner->count;
-    while (node < end && !node->call->is_message)
+    while (node < end && !node->is_message)
         node++;
-    if (runner->state->stage > 0 && node < end && node->call->known_type == CW_RECV)
-        node->work_ns =
-            cw_gap_is_comparable(node) ? fmax(0, node->work_ns - node->slot->gap_ns) : 0;
+    if (runner->state->stage > 0 && node < end && node->known_type == CW_RECV)
+        node->work_ns = node->is_comparable ? fmax(0, node->work_ns - node->slot->gap_ns) : 0;
 }
 
-void cw_measure_gaps(cw_graph *graph)
+void cw_find_usual_gaps(cw_graph *graph)
 {
-    CW_EACH (cw_slot, slot, &graph->slots) {
-        slot->least_ns = INFINITY;
-        for (size_t i = 0; i < slot->count; i++)
-            slot->least_ns = fmin(slot->least_ns, cw_node_length(slot->nodes[i]));
-    }
     graph->values.count = 0;
-    CW_EACH (cw_runner, runner, &graph->runners) {
-        walk(graph, runner);
+    CW_EACH (const cw_runner, runner, &graph->runners) {
         if (runner->length_ns > 0)
             *CW_PUSH(&graph->values, double) = runner->length_ns;
     }
-    graph->length_ns = cw_lower_median(&graph->values);
+    graph->length_ns = cw_select_median(&graph->values);
     CW_EACH (cw_slot, slot, &graph->slots)
         find_usual(graph, slot);
-    CW_EACH (cw_node, node, &graph->nodes)
+}
+
+void cw_find_work(const cw_graph *graph, const cw_runner *runner)
+{
+    for (cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
+        node->is_comparable = is_comparable(node);
         node->work_ns = work_in(graph, node);
-    CW_EACH (cw_runner, runner, &graph->runners) {
-        drop_idle_time(runner);
-        runner->state->was_intact = runner->is_intact;
     }
+    drop_idle_time(runner);
+    runner->state->was_intact = runner->is_intact;
 }

@@ -3,19 +3,21 @@
 
 #include "aggregator/analysis/slow/graph.h"
 
-/* Sets the nodes' gaps, what is usual in each slot, and the step's length. It also leaves in each
- * rank's state where its next step begins. */
-void cw_measure_gaps(cw_graph *graph);
+/* The four are called in this order, the second and the last for each runner. */
+void cw_begin_gaps(cw_graph *graph);
 
-/* Whether the gap shows work that can be compared with the slot's. */
-static inline bool cw_gap_is_comparable(const cw_node *node)
-{
-    return node->slot->is_visible && !node->is_held && node->anchor == node->slot->anchor;
-}
+/* Sets its nodes' gaps and its length, and leaves in its state where its next step begins. */
+void cw_measure_gaps(const cw_graph *graph, cw_runner *runner);
+
+/* Sets the step's length, and what is usual in each slot. */
+void cw_find_usual_gaps(cw_graph *graph);
+
+/* Sets its nodes' work_ns and is_comparable. */
+void cw_find_work(const cw_graph *graph, const cw_runner *runner);
 
 /* Between dispatch and combine, a rank works on whatever the router sent it. */
 static inline bool cw_gap_is_for_experts(const cw_node *node)
 {
     return node->ordinal % 2 &&
-           (node->call->known_type == CW_ALLTOALL || node->call->known_type == CW_ALLTOALLV);
+           (node->known_type == CW_ALLTOALL || node->known_type == CW_ALLTOALLV);
 }

@@ -31,15 +31,15 @@ static bool times_transfer(const cw_meeting *meeting)
 {
     if (!meeting->first || meeting->is_blurred)
         return false;
-    const cw_call *call = meeting->first->call;
-    if (call->known_type == CW_ALLTOALLV || call->known_type == CW_ALLTOALL) {
-        if (meeting->channel->known->size == 2 && meeting->members == 2 && call->bytes != CW_NULL &&
-            call->blocked_ns == CW_NULL)
+    if (meeting->known_type == CW_ALLTOALLV || meeting->known_type == CW_ALLTOALL) {
+        if (meeting->channel->known->size == 2 && meeting->members == 2 &&
+            meeting->bytes != CW_NULL && !meeting->is_timed_by_host)
             return true;
     }
-    return call->synchronises && !meeting->is_uneven;
+    return meeting->synchronises && !meeting->is_uneven;
 }
-static void add_up(const cw_graph *graph, const cw_slow_state *state, group_total *total)
+
+static void add_up(const cw_graph *graph, group_total *total)
 {
     const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, total->channel->first_meeting);
     const cw_node *unsized = NULL;
@@ -47,45 +47,55 @@ static void add_up(const cw_graph *graph, const cw_slow_state *state, group_tota
         if (!times_transfer(each))
             continue;
         total->time_ns += each->transfer_ns;
-        total->is_timed_by_host |= each->first->call->blocked_ns != CW_NULL;
+        total->is_timed_by_host |= each->is_timed_by_host;
         total->size += (double)cw_max(1, each->largest_bytes);
         total->count++;
-        unsized = !unsized && each->first->call->bytes == CW_NULL ? each->first : unsized;
+        unsized = !unsized && each->bytes == CW_NULL ? each->first : unsized;
     }
     if (!unsized)
         return;
     /* Without sizes, only its place tells a rank's reduction of gradients from that of the loss.
      * Stages may hold unequal parameters, but pass equal activations in their many calls. */
-    const cw_channel_state *past = cw_map_find(&state->channels, total->channel);
-    total->calls = cw_digest(0, past->turns[0]);
+    total->calls = cw_digest(0, total->channel->past->turns[0]);
     total->kind = total->channel->meetings < MANY_CALLS ? unsized->runner->crew->signature : 0;
 }
 
-/* Groups are alike if they span as many hosts or, where those are unknown, would do so. False if
- * a member is missing: it may be the one that the others wait for. */
-static bool describe(const cw_graph *graph, group_total *total, cw_array *hosts)
+/* Its spread is how many hosts it spans or, where those are unknown, would span. */
+static cw_placement placement_of(const cw_graph *graph, const cw_group *group, cw_array *hosts)
 {
-    const cw_channel *channel = total->channel;
-    int64_t spread = 0;
+    cw_placement found = {.is_known = true, .is_whole = true, .has_hosts = true};
     hosts->count = 0;
-    total->has_hosts = true;
-    CW_EACH (const int64_t, rank, &channel->known->members) {
+    CW_EACH (const int64_t, rank, &group->members) {
         const cw_runner *runner = cw_graph_runner(graph, *rank);
         if (!runner)
-            return false;
+            return (cw_placement){.is_known = true};
         *CW_PUSH(hosts, cw_symbol) = runner->state->host;
-        total->has_hosts &= runner->state->host != CW_NULL;
+        found.has_hosts &= runner->state->host != CW_NULL;
     }
     cw_array_sort(hosts, sizeof(cw_symbol), cw_by_integer);
     for (size_t i = 1; i < hosts->count; i++)
-        spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
-    if (!total->has_hosts) {
+        found.spread += *CW_AT(hosts, cw_symbol, i) != *CW_AT(hosts, cw_symbol, i - 1);
+    if (!found.has_hosts) {
         hosts->count = 0;
-        CW_EACH (const int64_t, rank, &channel->known->members)
+        CW_EACH (const int64_t, rank, &group->members)
             *CW_PUSH(hosts, int64_t) = *rank;
         cw_array_sort(hosts, sizeof(int64_t), cw_by_integer);
-        spread = cw_span_class(hosts->items, hosts->count);
+        found.spread = cw_span_class(hosts->items, hosts->count);
     }
+    return found;
+}
+
+/* Groups are alike if they have the same spread. False if a member is missing: it may be the one
+ * that the others wait for. */
+static bool describe(const cw_graph *graph, cw_channel *channel, group_total *total,
+                     cw_array *hosts)
+{
+    if (!channel->placement.is_known)
+        channel->placement = placement_of(graph, channel->known, hosts);
+    if (!channel->placement.is_whole)
+        return false;
+    int64_t spread = channel->placement.spread;
+    total->has_hosts = channel->placement.has_hosts;
     const int64_t facts[] = {channel->types, (int64_t)channel->meetings, channel->known->size,
                              spread, cw_size_class(total->size / total->count)};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
@@ -102,11 +112,19 @@ static double rate_of(const group_total *total)
     return total->time_ns / total->size;
 }
 
+static double usual_rate(const cw_channel_state *past)
+{
+    double rates[CW_PAST_RATES];
+    memcpy(rates, past->usual_rates, sizeof rates);
+    cw_array known = {.items = rates, .count = (size_t)cw_min(past->usual_steps, CW_PAST_RATES)};
+    return known.count % 2 ? cw_select_median(&known) : cw_median(&known);
+}
+
 /* Only healthy steps enter the past. A step that moves another amount, as with an evaluation, is
  * passed over, and several in a row start a new past. */
-static double rise_of(const group_total *total, double step_ns, cw_slow_state *state)
+static double rise_of(const group_total *total, double step_ns)
 {
-    cw_channel_state *past = cw_map_find(&state->channels, total->channel);
+    cw_channel_state *past = total->channel->past;
     double bytes = total->size / total->count * (double)total->channel->meetings;
     if (fabs(bytes - past->usual_bytes) > 0.25 * bytes) {
         if (past->usual_steps >= LEAST_PAST_STEPS && ++past->odd_steps <= LEAST_PAST_STEPS)
@@ -115,10 +133,8 @@ static double rise_of(const group_total *total, double step_ns, cw_slow_state *s
         past->usual_bytes = bytes;
     }
     past->odd_steps = 0;
-    double rates[CW_PAST_RATES];
-    memcpy(rates, past->usual_rates, sizeof rates);
-    cw_array known = {.items = rates, .count = (size_t)cw_min(past->usual_steps, CW_PAST_RATES)};
-    double rise = known.count >= LEAST_PAST_STEPS ? log(rate_of(total) / cw_median(&known)) : NAN;
+    double rise =
+        past->usual_steps >= LEAST_PAST_STEPS ? log(rate_of(total) / usual_rate(past)) : NAN;
     if (isnan(rise) || rise < cw_transfer_floor(total->time_ns, step_ns))
         past->usual_rates[past->usual_steps++ % CW_PAST_RATES] = rate_of(total);
     return rise;
@@ -182,22 +198,22 @@ static void signal_kind(const group_total *totals, size_t count, double common_r
     }
 }
 
-void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, cw_array *signals)
+void cw_signal_groups(cw_graph *graph, double work_rise, cw_array *signals)
 {
     cw_array totals = {0}, hosts = {0}, *rises = &graph->values;
     rises->count = 0;
-    CW_EACH (const cw_channel, channel, &graph->channels.items) {
+    CW_EACH (cw_channel, channel, &graph->channels.items) {
         group_total total = {0, channel};
         if (!channel->is_message && channel->is_matched && channel->known->size > 1)
-            add_up(graph, state, &total);
-        if (total.time_ns <= 0 || !describe(graph, &total, &hosts))
+            add_up(graph, &total);
+        if (total.time_ns <= 0 || !describe(graph, channel, &total, &hosts))
             continue;
-        total.rise = rise_of(&total, graph->length_ns, state);
+        total.rise = rise_of(&total, graph->length_ns);
         if (!isnan(total.rise) && total.time_ns > MATERIAL * graph->length_ns)
             *CW_PUSH(rises, double) = total.rise;
         *CW_PUSH(&totals, group_total) = total;
     }
-    double common_rise = fmax(fmax(0, work_rise), rises->count > 1 ? cw_lower_median(rises) : 0);
+    double common_rise = fmax(fmax(0, work_rise), rises->count > 1 ? cw_select_median(rises) : 0);
     cw_array_sort(&totals, sizeof(group_total), by_kind_and_rate);
     cw_map families = CW_MAP(family, 1);
     list_families(&totals, &families);

@@ -5,7 +5,7 @@
 
 /* Appends signals. `work_rise` is the score of all ranks' own time against its past: as far as a
  * group has slowed with that, it is not the group. */
-void cw_signal_groups(cw_graph *graph, cw_slow_state *state, double work_rise, cw_array *signals);
+void cw_signal_groups(cw_graph *graph, double work_rise, cw_array *signals);
 
 /* The only host that all the groups among the suspects (cw_track *) have a member on, or CW_NULL.
  */

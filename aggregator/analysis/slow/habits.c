@@ -204,8 +204,6 @@ static void poll_crew(comparison *c, const cw_crew *crew, int64_t step)
     cw_runner *least = NULL, *most = NULL;
     for (size_t i = 0; i < crew->count; i++) {
         cw_runner *runner = crew->runners[i];
-        for (size_t n = 0; n < runner->count; n++)
-            runner->busy_ns += cw_node_length(&runner->nodes[n]);
         least = !least || runner->busy_ns < least->busy_ns ? runner : least;
         most = !most || runner->busy_ns >= most->busy_ns ? runner : most;
     }
@@ -255,8 +253,8 @@ void cw_learn_habits(cw_graph *graph)
     }
     free(c.twins);
     free(c.leads);
-    CW_EACH (cw_node, node, &graph->nodes) {
-        node->is_awaited = is_awaited(&node->slot->habit->end);
-        node->is_aside = !is_awaited(&node->slot->habit->start);
+    CW_EACH (cw_slot, slot, &graph->slots) {
+        slot->is_awaited = is_awaited(&slot->habit->end);
+        slot->is_aside = !is_awaited(&slot->habit->start);
     }
 }

@@ -9,5 +9,5 @@
 
 #include "aggregator/analysis/slow/graph.h"
 
-/* Sets is_awaited and is_aside on every node. A call is awaited until the votes say otherwise. */
+/* Sets is_awaited and is_aside on every slot. A call is awaited until the votes say otherwise. */
 void cw_learn_habits(cw_graph *graph);

@@ -24,7 +24,8 @@ enum {
 
 void cw_judge_init(cw_judge *judge, int64_t attempt_key, const cw_catalog *catalog)
 {
-    *judge = (cw_judge){attempt_key, catalog, .uses = CW_MAP(cw_link_use, 3)};
+    *judge = (cw_judge){attempt_key, catalog};
+    cw_link_survey_init(&judge->links);
     cw_queues_init(&judge->queues, catalog);
     cw_slow_state_init(&judge->state, &judge->queues, catalog);
     cw_graph_init(&judge->graph);
@@ -37,7 +38,8 @@ void cw_judge_free(cw_judge *judge)
     cw_incidents_free(&judge->closed);
     cw_array_free(&judge->cut.ranks);
     cw_graph_free(&judge->graph);
-    cw_map_free(&judge->uses);
+    cw_link_survey_free(&judge->links);
+    cw_replay_free(&judge->replay);
     cw_array_free(&judge->signals);
 }
 
@@ -155,9 +157,9 @@ static void list_signals(cw_judge *judge)
             *CW_PUSH(&judge->signals, cw_signal) = cw_rank_signal(runner);
     }
     size_t of_ranks = judge->signals.count;
-    cw_signal_links(graph, state, &judge->uses, &judge->signals);
+    cw_signal_links(graph, state, &judge->links, &judge->signals);
     double work_rise = cw_signal_job(graph, &state->job, &judge->signals);
-    cw_signal_groups(graph, state, work_rise, &judge->signals);
+    cw_signal_groups(graph, work_rise, &judge->signals);
     cw_signal_stages(graph, &judge->signals);
     cw_signal_data(graph, &state->job, &judge->signals);
     /* Without durations, transfers pass for work. */
@@ -171,7 +173,7 @@ static void judge_graph(cw_judge *judge)
     cw_step_note *note = &state->job.steps[state->job.judged % CW_TRACK_STEPS];
     *note = note_of(judge);
     list_signals(judge);
-    cw_trial trial = {&judge->graph, &judge->uses};
+    cw_trial trial = {&judge->graph, &judge->replay, &judge->links.uses};
     cw_find_suspects(state, &judge->graph, &judge->signals, &trial.suspects);
     cw_try_suspects(&trial, state->job.judged);
     cw_check_replays(state, &trial.suspects);
@@ -183,8 +185,9 @@ static void judge_graph(cw_judge *judge)
     state->job.judged++;
 }
 
-/* `used_at` is the offset of the count of the step that last used an item. */
-static void forget_unused(cw_map *map, size_t used_at, int64_t now)
+/* `used_at` is the offset of the count of the step that last used an item. Returns whether
+ * any has gone. */
+static bool forget_unused(cw_map *map, size_t used_at, int64_t now)
 {
     char *items = map->items.items;
     size_t kept = 0;
@@ -194,8 +197,27 @@ static void forget_unused(cw_map *map, size_t used_at, int64_t now)
         if (now - used < KEPT_STEPS)
             memmove(items + kept++ * map->item_size, items + i * map->item_size, map->item_size);
     }
+    if (kept == map->items.count)
+        return false;
     map->items.count = kept;
     cw_map_reindex(map);
+    return true;
+}
+
+static void measure_step(cw_graph *graph)
+{
+    cw_begin_gaps(graph);
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        cw_measure_gaps(graph, runner);
+        cw_time_calls(graph, runner);
+    }
+    cw_find_usual_gaps(graph);
+    cw_measure_compute(graph);
+    CW_EACH (cw_runner, runner, &graph->runners) {
+        cw_find_work(graph, runner);
+        cw_measure_work(graph, runner);
+        cw_measure_stage_work(runner);
+    }
 }
 
 void cw_judge_step(cw_judge *judge)
@@ -208,13 +230,14 @@ void cw_judge_step(cw_judge *judge)
         cw_infer_waits(graph);
     else
         cw_learn_habits(graph);
-    cw_measure_gaps(graph);
+    measure_step(graph);
     if (!isnan(graph->length_ns))
         judge_graph(judge);
     cw_cut_finish(&judge->cut, state, &judge->queues);
     if (state->job.cut % KEPT_STEPS == 0) {
-        forget_unused(&state->habits, offsetof(cw_habit, used), state->job.cut);
-        forget_unused(&state->channels, offsetof(cw_channel_state, used), state->job.cut);
+        int64_t now = state->job.cut;
+        graph->has_shape &= !forget_unused(&state->habits, offsetof(cw_habit, used), now);
+        graph->has_shape &= !forget_unused(&state->channels, offsetof(cw_channel_state, used), now);
     }
 }
 

@@ -12,7 +12,8 @@ typedef struct {
     cw_array closed; /* cw_incident: closed since the caller last emptied it. */
     cw_cut cut;
     cw_graph graph;
-    cw_map uses;
+    cw_link_survey links;
+    cw_replay replay;
     cw_array signals;
 } cw_judge;
 

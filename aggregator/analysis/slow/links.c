@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "aggregator/analysis/digest.h"
+#include "aggregator/analysis/median.h"
 #include "common/memory.h"
 
 enum {
@@ -23,9 +24,32 @@ typedef struct {
 typedef struct {
     cw_graph *graph;
     const cw_slow_state *state;
-    cw_map *uses;
-    cw_map flows;
+    cw_map *uses, *flows;
 } survey;
+
+/* The flows of one kind. */
+typedef struct {
+    uint64_t kind;
+    cw_array flows; /* const flow * */
+} kind_flows;
+
+typedef struct {
+    cw_signal signal;
+    double usual_ns, worst_ns;
+    const flow *first;
+} pair_total;
+
+void cw_link_survey_init(cw_link_survey *links)
+{
+    *links = (cw_link_survey){CW_MAP(cw_link_use, 3), CW_MAP(flow, 3), CW_MAP(pair_total, 3)};
+}
+
+void cw_link_survey_free(cw_link_survey *links)
+{
+    cw_map_free(&links->uses);
+    cw_map_free(&links->flows);
+    cw_map_free(&links->pairs);
+}
 
 int64_t cw_size_class(double bytes)
 {
@@ -52,34 +76,42 @@ static cw_symbol host_of(const survey *s, int64_t rank)
 
 /* Without sizes, only the same call of the same crew is alike. Without a kind of link or hosts,
  * pairs that are equally far apart may be. */
-static void add_flow(survey *s, const cw_node *node, const cw_transfer *sent, double time_ns)
+static flow *flow_of(survey *s, const cw_channel *channel, const cw_pair *pair, const cw_node *node,
+                     const cw_transfer *sent)
 {
-    const cw_channel *channel = node->meeting->channel;
-    int64_t src = node->runner->state->rank;
-    cw_symbol from = node->runner->state->host, to = host_of(s, sent->peer);
+    int64_t src = pair->sender, dst = pair->receiver;
+    cw_symbol from = pair->hosts[0], to = pair->hosts[1];
     bool has_hosts = from != CW_NULL && to != CW_NULL;
     uint64_t kind = cw_digest(channel->is_message ? 0 : (uint64_t)channel->known->size, sent->link);
-    kind = cw_digest(kind, sent->bytes == CW_NULL ? (int64_t)node->slot->habit->key
+    kind = cw_digest(kind, sent->bytes == CW_NULL ? (int64_t)node->slot->key
                                                   : cw_size_class((double)sent->bytes));
-    const int64_t ends[] = {cw_min(src, sent->peer), cw_max(src, sent->peer)};
+    const int64_t ends[] = {cw_min(src, dst), cw_max(src, dst)};
     if (has_hosts || sent->link == CW_NULL)
         kind = cw_digest(kind, has_hosts ? -(from == to) : cw_span_class(ends, 2));
-    flow *sum = cw_map_insert(&s->flows, &(flow){kind, src, sent->peer}, NULL);
-    *sum = (flow){kind,
-                  src,
-                  sent->peer,
-                  channel->group,
-                  sent->link,
-                  sum->time_ns + time_ns,
-                  sum->size + (double)cw_max(1, sent->bytes),
-                  !has_hosts && sent->link == CW_NULL,
-                  has_hosts && from != to,
-                  sum->slowest_rate};
-    if (!channel->has_transfers)
-        sum->slowest_rate = fmax(sum->slowest_rate, time_ns / (double)cw_max(1, sent->bytes));
-    int64_t meeting = node->meeting - (cw_meeting *)s->graph->meetings.items;
-    cw_link_use *use = cw_map_insert(s->uses, (int64_t[]){meeting, src, sent->peer}, NULL);
-    use->time_ns += time_ns;
+    flow *sum = cw_map_insert(s->flows, (int64_t[]){(int64_t)kind, src, dst}, NULL);
+    sum->group = channel->group;
+    sum->link = sent->link;
+    sum->is_doubtful = !has_hosts && sent->link == CW_NULL;
+    sum->leaves_host = has_hosts && from != to;
+    return sum;
+}
+
+static int64_t index_of(const survey *s, const cw_meeting *meeting)
+{
+    return meeting - (const cw_meeting *)s->graph->meetings.items;
+}
+
+static void add_transfer(survey *s, const cw_node *owner, const cw_transfer *sent)
+{
+    const cw_rank_state *from = owner->runner->state;
+    cw_pair pair = {from->rank, sent->peer, .hosts = {from->host, host_of(s, sent->peer)}};
+    double time_ns = (double)(sent->end_ns - sent->start_ns);
+    owner->meeting->channel->has_transfers = true;
+    flow *sum = flow_of(s, owner->meeting->channel, &pair, owner, sent);
+    sum->time_ns += time_ns;
+    sum->size += (double)cw_max(1, sent->bytes);
+    int64_t key[] = {index_of(s, owner->meeting), from->rank, sent->peer};
+    ((cw_link_use *)cw_map_insert(s->uses, key, NULL))->time_ns += time_ns;
 }
 
 static const cw_node *owner_of(const cw_runner *runner, size_t begun, const cw_transfer *sent)
@@ -103,33 +135,38 @@ static void add_transfers(survey *s, const cw_runner *runner)
         while (begun < runner->count && runner->nodes[begun].call->start_ns <= sent->start_ns)
             begun++;
         const cw_node *owner = owner_of(runner, begun, sent);
-        if (owner) {
-            owner->meeting->channel->has_transfers = true;
-            add_flow(s, owner, sent, (double)(sent->end_ns - sent->start_ns));
-        }
+        if (owner)
+            add_transfer(s, owner, sent);
     }
 }
 
 /* Between processes of one host, times taken by the host show its scheduler and no link. */
 static bool times_link(const cw_meeting *message)
 {
-    cw_symbol host = message->first->runner->state->host;
+    const cw_symbol *hosts = message->channel->pair->hosts;
     return !message->is_blurred &&
-           (message->first->call->blocked_ns == CW_NULL || host == CW_NULL ||
-            host != message->second->runner->state->host);
+           (!message->is_timed_by_host || hosts[0] == CW_NULL || hosts[0] != hosts[1]);
 }
 
-static void add_messages(survey *s)
+static void add_messages(survey *s, const cw_channel *channel)
 {
-    CW_EACH (const cw_meeting, message, &s->graph->meetings) {
-        const cw_channel *channel = message->channel;
-        if (!channel->is_message || !message->is_whole || channel->has_transfers ||
-            !times_link(message))
+    const cw_meeting *first = CW_AT(&s->graph->meetings, cw_meeting, channel->first_meeting);
+    const cw_pair *pair = channel->pair;
+    cw_transfer sent = {.link = CW_NULL, .bytes = CW_NULL};
+    flow *sum = NULL;
+    for (const cw_meeting *message = first; message < first + channel->meetings; message++) {
+        if (!message->is_whole || !times_link(message))
             continue;
-        cw_transfer sent = {.peer = message->second->runner->state->rank,
-                            .link = CW_NULL,
-                            .bytes = message->first->call->bytes};
-        add_flow(s, message->first, &sent, message->transfer_ns);
+        if (sent.bytes == CW_NULL || sent.bytes != message->bytes) {
+            sent.bytes = message->bytes;
+            sum = flow_of(s, channel, pair, message->first, &sent);
+        }
+        double size = (double)cw_max(1, message->bytes);
+        sum->time_ns += message->transfer_ns;
+        sum->size += size;
+        sum->slowest_rate = cw_larger(sum->slowest_rate, message->transfer_ns / size);
+        *CW_PUSH(&s->uses->items, cw_link_use) =
+            (cw_link_use){index_of(s, message), pair->sender, pair->receiver, message->transfer_ns};
     }
 }
 
@@ -137,12 +174,13 @@ static void add_messages(survey *s)
  * only the slowest is believed. */
 static double rate_of(const flow *each)
 {
-    return fmax(each->time_ns / each->size, each->slowest_rate);
+    return cw_larger(each->time_ns / each->size, each->slowest_rate);
 }
 
-static int by_kind_and_rate(const void *left, const void *right)
+static int by_first_flow(const void *left, const void *right)
 {
-    const flow *a = left, *b = right;
+    const flow *a = (*(const pair_total *const *)left)->first;
+    const flow *b = (*(const pair_total *const *)right)->first;
     double faster = rate_of(a) - rate_of(b);
     if (a->kind != b->kind)
         return a->kind < b->kind ? -1 : 1;
@@ -151,20 +189,22 @@ static int by_kind_and_rate(const void *left, const void *right)
     return a->src != b->src ? cw_compare(a->src, b->src) : cw_compare(a->dst, b->dst);
 }
 
-typedef struct {
-    cw_signal signal;
-    double usual_ns, worst_ns;
-} pair_total;
-
-static void add_kind(const flow *flows, size_t count, cw_map *pairs)
+static void add_kind(const cw_array *flows, cw_map *pairs, cw_array *rates)
 {
+    size_t count = flows->count;
+    rates->count = 0;
+    CW_EACH (const flow *, each, flows)
+        *CW_PUSH(rates, double) = rate_of(*each);
     /* One host's network can hold two thirds of the links between a few hosts. */
-    const flow *middle = &flows[(count - 1) / (flows->leaves_host ? 3 : 2)];
-    for (const flow *each = flows; each < flows + count && count > 1; each++) {
+    bool leaves_host = (*CW_AT(flows, const flow *, 0))->leaves_host;
+    double usual_rate = cw_select_value(rates, (count - 1) / (leaves_host ? 3 : 2));
+    for (size_t i = 0; i < count && count > 1; i++) {
+        const flow *each = *CW_AT(flows, const flow *, i);
         bool added;
         pair_total *pair =
             cw_map_insert(pairs, &(cw_subject){CW_SLOW_LINK, each->src, each->dst}, &added);
-        double usual_ns = each->size * rate_of(middle);
+        double usual_ns = each->size * usual_rate;
+        pair->first = added ? each : pair->first;
         pair->signal.took_ns += each->time_ns;
         pair->usual_ns += usual_ns;
         if (!added && each->time_ns - usual_ns <= pair->worst_ns)
@@ -196,34 +236,54 @@ static void flag_channels(cw_graph *graph, const cw_map *uses, const cw_map *pai
     }
 }
 
-void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_map *uses, cw_array *signals)
+static void add_up_pairs(cw_link_survey *links, cw_array *scratch)
 {
-    survey s = {graph, state, uses, CW_MAP(flow, 3)};
-    cw_map_clear(uses);
-    CW_EACH (const cw_runner, runner, &graph->runners)
-        add_transfers(&s, runner);
-    add_messages(&s);
-    cw_array_sort(&s.flows.items, sizeof(flow), by_kind_and_rate);
-    cw_map pairs = CW_MAP(pair_total, 3);
-    const flow *flows = s.flows.items.items;
-    for (size_t first = 0, end = 0; first < s.flows.items.count; first = end) {
-        while (end < s.flows.items.count && flows[end].kind == flows[first].kind)
-            end++;
-        add_kind(flows + first, end - first, &pairs);
+    cw_map kinds = CW_MAP(kind_flows, 1);
+    CW_EACH (const flow, each, &links->flows.items) {
+        /* Turned so that the map sorts them as unsigned. */
+        kind_flows *same = cw_map_insert(&kinds, &(uint64_t){each->kind ^ UINT64_C(1) << 63}, NULL);
+        *CW_PUSH(&same->flows, const flow *) = each;
     }
-    bool any_slow = false;
-    CW_EACH (pair_total, pair, &pairs.items) {
-        pair->signal.score = pair->usual_ns > 0 ? log(pair->signal.took_ns / pair->usual_ns) : NAN;
-        any_slow |= is_high(graph, &pair->signal);
-        *CW_PUSH(signals, cw_signal) = pair->signal;
+    cw_map_sort(&kinds);
+    CW_EACH (kind_flows, same, &kinds.items) {
+        add_kind(&same->flows, &links->pairs, scratch);
+        cw_array_free(&same->flows);
     }
-    if (any_slow)
-        flag_channels(graph, uses, &pairs);
-    cw_map_free(&pairs);
-    cw_map_free(&s.flows);
+    cw_map_free(&kinds);
 }
 
-void cw_apply_link_trials(cw_graph *graph, const cw_map *uses)
+void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_link_survey *links,
+                     cw_array *signals)
+{
+    survey s = {graph, state, &links->uses, &links->flows};
+    cw_map_clear(&links->uses);
+    cw_map_clear(&links->flows);
+    cw_map_clear(&links->pairs);
+    CW_EACH (const cw_runner, runner, &graph->runners)
+        add_transfers(&s, runner);
+    CW_EACH (const cw_channel, channel, &graph->channels.items) {
+        if (channel->pair && !channel->has_transfers)
+            add_messages(&s, channel);
+    }
+    add_up_pairs(links, &graph->values);
+    /* Only the order of high ones matters: it is that in which they become suspects. */
+    cw_array high = {0};
+    CW_EACH (pair_total, pair, &links->pairs.items) {
+        pair->signal.score = pair->usual_ns > 0 ? log(pair->signal.took_ns / pair->usual_ns) : NAN;
+        if (is_high(graph, &pair->signal))
+            *CW_PUSH(&high, const pair_total *) = pair;
+        else
+            *CW_PUSH(signals, cw_signal) = pair->signal;
+    }
+    cw_array_sort(&high, sizeof(const pair_total *), by_first_flow);
+    CW_EACH (const pair_total *, pair, &high)
+        *CW_PUSH(signals, cw_signal) = (*pair)->signal;
+    if (high.count)
+        flag_channels(graph, &links->uses, &links->pairs);
+    cw_array_free(&high);
+}
+
+void cw_apply_link_trials(const cw_graph *graph, const cw_map *uses, double *trials_ns)
 {
     cw_link_use *slowest = cw_alloc(graph->meetings.count * sizeof *slowest);
     CW_EACH (const cw_link_use, use, &uses->items) {
@@ -231,10 +291,9 @@ void cw_apply_link_trials(cw_graph *graph, const cw_map *uses)
         slowest[use->meeting].trial_ns = fmax(slowest[use->meeting].trial_ns, use->trial_ns);
     }
     for (size_t i = 0; i < graph->meetings.count; i++) {
-        cw_meeting *meeting = CW_AT(&graph->meetings, cw_meeting, i);
         if (slowest[i].trial_ns < slowest[i].time_ns)
-            meeting->trial_ns = fmax(meeting->trial_ns - slowest[i].time_ns + slowest[i].trial_ns,
-                                     meeting->trial_ns * slowest[i].trial_ns / slowest[i].time_ns);
+            trials_ns[i] = fmax(trials_ns[i] - slowest[i].time_ns + slowest[i].trial_ns,
+                                trials_ns[i] * slowest[i].trial_ns / slowest[i].time_ns);
     }
     free(slowest);
 }

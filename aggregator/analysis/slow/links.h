@@ -10,11 +10,21 @@ typedef struct {
     double time_ns, trial_ns;
 } cw_link_use;
 
-/* Replaces `uses`, a map of cw_link_use, and appends signals. */
-void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_map *uses, cw_array *signals);
+/* Its memory serves one step after another. */
+typedef struct {
+    cw_map uses; /* cw_link_use. Only for going through: those of messages have no index. */
+    cw_map flows, pairs;
+} cw_link_survey;
 
-/* Shortens each meeting's trial by as much as its slowest link's. */
-void cw_apply_link_trials(cw_graph *graph, const cw_map *uses);
+void cw_link_survey_init(cw_link_survey *links);
+void cw_link_survey_free(cw_link_survey *links);
+
+/* Replaces the survey, and appends signals. */
+void cw_signal_links(cw_graph *graph, const cw_slow_state *state, cw_link_survey *links,
+                     cw_array *signals);
+
+/* Shortens each meeting's time in `trials_ns` by as much as its slowest link's. */
+void cw_apply_link_trials(const cw_graph *graph, const cw_map *uses, double *trials_ns);
 
 /* Without hosts: equal for sorted ranks that span as many hosts of any usual size. */
 int64_t cw_span_class(const int64_t *ranks, size_t count);

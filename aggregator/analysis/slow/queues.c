@@ -4,9 +4,6 @@
 
 #include "aggregator/analysis/split.h"
 
-static const size_t item_sizes[CW_FED_KINDS] = {sizeof(cw_call), sizeof(cw_interval),
-                                                sizeof(cw_interval), sizeof(cw_transfer)};
-
 void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
 {
     *queues = (cw_queues){.of_rank = CW_MAP(cw_queue, 1), .takes_untimed = true};
@@ -150,48 +147,41 @@ void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void 
             (cw_interval){compute->start_ns, compute->end_ns, CW_NULL};
 }
 
-const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, size_t index)
-{
-    return (const char *)queue->items[kind].items +
-           (queue->dropped[kind] + index) * item_sizes[kind];
-}
-
-size_t cw_queue_length(const cw_queue *queue, cw_fed_kind kind)
-{
-    return queue->items[kind].count - queue->dropped[kind];
-}
-
 static int64_t start_at(const cw_queue *queue, cw_fed_kind kind, size_t index)
 {
     return *(const int64_t *)cw_queue_at(queue, kind, index);
 }
 
-const void *cw_queues_peek(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, size_t index,
-                           int64_t until_ns)
+/* Of those that are loaded. A guess spares it a walk through memory that is not in the cache. */
+static inline size_t count_until(const cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
 {
-    while (index >= cw_queue_length(queue, kind) && queue->loaded_ns < until_ns && !queues->error)
-        queues->error = queues->load(queues, queue);
-    return index < cw_queue_length(queue, kind) && start_at(queue, kind, index) <= until_ns
-               ? cw_queue_at(queue, kind, index)
-               : NULL;
+    size_t length = cw_queue_length(queue, kind), count = 0;
+    if (kind == CW_FED_CALLS && queue->last_calls && queue->last_calls <= length &&
+        start_at(queue, kind, queue->last_calls - 1) <= until_ns)
+        count = queue->last_calls;
+    while (count < length && start_at(queue, kind, count) <= until_ns)
+        count++;
+    return count;
 }
 
 size_t cw_queues_count(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
 {
-    size_t count = 0;
+    size_t count = count_until(queue, kind, until_ns);
     while (cw_queues_peek(queues, queue, kind, count, until_ns))
         count++;
     return count;
 }
 
-static void drop(cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
+static inline void drop(cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
 {
-    while (cw_queue_length(queue, kind) && start_at(queue, kind, 0) <= until_ns)
-        queue->dropped[kind]++;
+    size_t count = count_until(queue, kind, until_ns);
+    queue->dropped[kind] += count;
+    if (kind == CW_FED_CALLS)
+        queue->last_calls = count;
     size_t left = cw_queue_length(queue, kind);
     if (queue->dropped[kind] <= left)
         return;
-    memmove(queue->items[kind].items, cw_queue_at(queue, kind, 0), left * item_sizes[kind]);
+    memmove(queue->items[kind].items, cw_queue_at(queue, kind, 0), left * cw_fed_size(kind));
     queue->items[kind].count = left;
     queue->dropped[kind] = 0;
 }

@@ -47,6 +47,7 @@ typedef struct {
     int64_t skipped_ns; /* It takes no compute or transfer that starts by then. */
     cw_array items[CW_FED_KINDS];
     size_t dropped[CW_FED_KINDS]; /* Items at the front that no longer count. */
+    size_t last_calls;            /* How many were last dropped: the next step may have as many. */
 } cw_queue;
 
 #define CW_FOREVER INT64_MAX
@@ -70,17 +71,40 @@ void cw_queues_free(cw_queues *queues);
 void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void *record,
                    const cw_symbols *symbols);
 
+/* These two load nothing. */
+static inline size_t cw_queue_length(const cw_queue *queue, cw_fed_kind kind)
+{
+    return queue->items[kind].count - queue->dropped[kind];
+}
+
+static inline size_t cw_fed_size(cw_fed_kind kind)
+{
+    return kind == CW_FED_CALLS       ? sizeof(cw_call)
+           : kind == CW_FED_TRANSFERS ? sizeof(cw_transfer)
+                                      : sizeof(cw_interval);
+}
+
+static inline const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, size_t index)
+{
+    return (const char *)queue->items[kind].items +
+           (queue->dropped[kind] + index) * cw_fed_size(kind);
+}
+
 /* The item at `index`, or NULL if there is none that starts by `until_ns`. Any later call may move
  * the items of every queue. */
-const void *cw_queues_peek(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, size_t index,
-                           int64_t until_ns);
+static inline const void *cw_queues_peek(cw_queues *queues, cw_queue *queue, cw_fed_kind kind,
+                                         size_t index, int64_t until_ns)
+{
+    while (index >= cw_queue_length(queue, kind) && queue->loaded_ns < until_ns && !queues->error)
+        queues->error = queues->load(queues, queue);
+    if (index >= cw_queue_length(queue, kind))
+        return NULL;
+    const cw_interval *item = cw_queue_at(queue, kind, index);
+    return item->start_ns <= until_ns ? item : NULL;
+}
 
 /* How many items start by `until_ns`. */
 size_t cw_queues_count(cw_queues *queues, cw_queue *queue, cw_fed_kind kind, int64_t until_ns);
-
-/* These load nothing. */
-const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, size_t index);
-size_t cw_queue_length(const cw_queue *queue, cw_fed_kind kind);
 
 /* Drops the calls and marks that start by `taken_ns`, and the rest by `extras_ns`. */
 void cw_queue_skip(cw_queue *queue, int64_t taken_ns, int64_t extras_ns);

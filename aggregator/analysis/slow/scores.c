@@ -14,13 +14,13 @@
 
 static bool is_compared(const cw_node *node)
 {
-    return cw_gap_is_comparable(node) && !cw_gap_is_for_experts(node);
+    return node->is_comparable && !cw_gap_is_for_experts(node);
 }
 
 /* How much more data than is usual the call moves. */
 static double load_of(const cw_node *node)
 {
-    return node->slot->bytes > 0 ? fmax(1, (double)node->call->bytes / node->slot->bytes) : 1;
+    return node->slot->bytes > 0 ? cw_larger(1, (double)node->bytes / node->slot->bytes) : 1;
 }
 
 static double computing_ns(const cw_runner *runner)
@@ -44,7 +44,7 @@ static double slowness_of(const cw_runner *runner, cw_array *values)
     double longest_ns = 0;
     bool has_experts = false;
     for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
-        longest_ns = is_compared(node) ? fmax(longest_ns, node->usual_ns) : longest_ns;
+        longest_ns = is_compared(node) ? cw_larger(longest_ns, node->usual_ns) : longest_ns;
         has_experts |= cw_gap_is_for_experts(node);
     }
     if (!has_experts && runner->computing_ns > 0 && runner->crew->computing_ns > 0)
@@ -54,12 +54,12 @@ static double slowness_of(const cw_runner *runner, cw_array *values)
         if (is_compared(node) && node->usual_ns > SMALL_GAP * longest_ns)
             *CW_PUSH(values, double) = node->gap_ns / node->usual_ns;
     }
-    return values->count ? fmax(cw_lower_median(values), 0.1) : 1;
+    return values->count ? cw_larger(cw_select_median(values), 0.1) : 1;
 }
 
 static void score_runner(cw_runner *runner, cw_array *values)
 {
-    double compared_ns = 0, other_ns = 0;
+    double compared_ns = 0, other_ns = 0, excused_ns = 0, usual_ns = 0;
     cw_node *nodes = runner->nodes, *end = nodes + runner->count;
     for (cw_node *node = nodes; node < end; node++) {
         node->usual_ns = node->work_ns;
@@ -67,12 +67,16 @@ static void score_runner(cw_runner *runner, cw_array *values)
             other_ns += node->is_held ? 0 : node->work_ns;
             continue;
         }
-        double load = fmax(load_of(node), node > nodes ? load_of(node - 1) : 1);
-        node->usual_ns = fmax(node->slot->gap_ns, fmin(node->gap_ns, load * node->slot->gap_ns));
-        runner->excused_ns += node->usual_ns - node->slot->gap_ns;
-        runner->usual_ns += node->usual_ns;
+        double load = cw_larger(load_of(node), node > nodes ? load_of(node - 1) : 1);
+        node->usual_ns =
+            cw_larger(node->slot->gap_ns, cw_smaller(node->gap_ns, load * node->slot->gap_ns));
+        excused_ns += node->usual_ns - node->slot->gap_ns;
+        usual_ns += node->usual_ns;
         compared_ns += node->gap_ns;
     }
+    runner->score = NAN;
+    runner->excused_ns = excused_ns;
+    runner->usual_ns = usual_ns;
     runner->work_ns = compared_ns + other_ns;
     if (runner->usual_ns <= 0 || compared_ns <= LEAST_COMPARED * runner->work_ns)
         return;
@@ -81,31 +85,35 @@ static void score_runner(cw_runner *runner, cw_array *values)
         if (is_compared(node) || node->is_held)
             continue;
         node->usual_ns /= slowness;
-        if (cw_gap_is_for_experts(node) && cw_gap_is_comparable(node))
+        if (cw_gap_is_for_experts(node) && node->is_comparable)
             runner->excused_ns += node->usual_ns - node->slot->gap_ns;
     }
     runner->usual_ns += other_ns / slowness;
     runner->score = log(runner->work_ns / runner->usual_ns);
 }
 
-static void score_crew(cw_crew *crew, cw_array *values)
+void cw_measure_compute(cw_graph *graph)
 {
-    values->count = 0;
-    for (size_t i = 0; i < crew->count; i++) {
-        cw_runner *runner = crew->runners[i];
-        runner->computing_ns = computing_ns(runner);
-        if (runner->computing_ns > 0)
-            *CW_PUSH(values, double) = runner->computing_ns;
+    cw_array *values = &graph->values;
+    CW_EACH (cw_crew, crew, &graph->crews) {
+        values->count = 0;
+        for (size_t i = 0; i < crew->count; i++) {
+            cw_runner *runner = crew->runners[i];
+            runner->computing_ns = computing_ns(runner);
+            if (runner->computing_ns > 0)
+                *CW_PUSH(values, double) = runner->computing_ns;
+        }
+        crew->computing_ns = values->count > 1 ? cw_select_median(values) : 0;
     }
-    crew->computing_ns = values->count > 1 ? cw_lower_median(values) : 0;
-    for (size_t i = 0; i < crew->count; i++) {
-        cw_runner *runner = crew->runners[i];
-        score_runner(runner, values);
-        runner->measures[CW_ALL_WORK] = runner->score;
-        runner->rise = runner->state->scored > CW_WARM_UP_STEPS
-                           ? log(runner->work_ns / runner->state->past_work_ns)
-                           : NAN;
-    }
+}
+
+void cw_measure_work(cw_graph *graph, cw_runner *runner)
+{
+    score_runner(runner, &graph->values);
+    runner->measures[CW_ALL_WORK] = runner->score;
+    runner->rise = runner->state->scored > CW_WARM_UP_STEPS
+                       ? log(runner->work_ns / runner->state->past_work_ns)
+                       : NAN;
 }
 
 /* Steps of warming up are long, and so are those with a pause. */
@@ -114,18 +122,17 @@ static void note_past(const cw_runner *runner)
     cw_rank_state *rank = runner->state;
     if (isnan(runner->score))
         return;
-    double reach = fmax(2 * fabs(rank->recent), 0.25);
-    rank->recent += (fmax(-reach, fmin(runner->score, reach)) - rank->recent) / RECENT_STEPS;
+    double reach = cw_larger(2 * fabs(rank->recent), 0.25);
+    rank->recent +=
+        (cw_larger(-reach, cw_smaller(runner->score, reach)) - rank->recent) / RECENT_STEPS;
     if (isnan(runner->rise))
         rank->past_work_ns = fmin(rank->past_work_ns, runner->work_ns);
     else if (runner->score < CW_RANK_FLOOR)
-        rank->past_work_ns *= exp(fmin(runner->rise, CW_RANK_FLOOR) / PAST_STEPS);
+        rank->past_work_ns *= exp(cw_smaller(runner->rise, CW_RANK_FLOOR) / PAST_STEPS);
 }
 
 void cw_score_ranks(cw_graph *graph, const cw_slow_state *state)
 {
-    CW_EACH (cw_crew, crew, &graph->crews)
-        score_crew(crew, &graph->values);
     cw_find_centres(graph, state, CW_ALL_WORK);
     CW_EACH (cw_runner, runner, &graph->runners) {
         double centre = runner->crew->centres[CW_ALL_WORK];
@@ -211,6 +218,6 @@ cw_signal cw_rank_signal(const cw_runner *runner)
                        is_high ? share_on_host(runner) : NAN,
                        is_concentrated,
                        is_high && !is_concentrated && normal_share(runner) > PARTLY,
-                       .runs_on_cpu = runner->nodes[0].call->blocked_ns != CW_NULL,
-                       .is_untimed = runner->nodes[0].call->is_untimed};
+                       .runs_on_cpu = runner->runs_on_cpu,
+                       .is_untimed = runner->is_untimed};
 }

@@ -3,7 +3,13 @@
 
 #include "aggregator/analysis/slow/graph.h"
 
-/* Sets the runners' work and scores, and what each node's gap should have been. */
+/* The three are called in this order. The first sets computing_ns on runners and crews. */
+void cw_measure_compute(cw_graph *graph);
+
+/* For each runner: sets its work, and what each node's gap should have been. */
+void cw_measure_work(cw_graph *graph, cw_runner *runner);
+
+/* Sets the runners' scores. */
 void cw_score_ranks(cw_graph *graph, const cw_slow_state *state);
 
 /* For a runner that has a score. */

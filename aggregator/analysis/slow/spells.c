@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "aggregator/analysis/slow/centres.h"
-#include "aggregator/analysis/slow/gaps.h"
 
 #define NOISY 0.04        /* Below this noise, a rank's whole work shows enough. */
 #define STEADY 0.33       /* Of that noise: how far a steady gap moves from step to step. */
@@ -32,7 +31,7 @@ static void note_moves(const cw_graph *graph, double noise)
     CW_EACH (const cw_slot, slot, &graph->slots) {
         cw_habit *habit = slot->habit;
         const cw_node *node = slot->count ? slot->nodes[0] : NULL;
-        if (!node || !cw_gap_is_comparable(node) || node->gap_ns <= 0)
+        if (!node || !node->is_comparable || node->gap_ns <= 0)
             continue;
         int64_t rank = node->runner->state->rank;
         if (habit->followed_ns > 0 && habit->followed == rank) {
@@ -50,8 +49,7 @@ static void measure_steady_gaps(cw_runner *runner, double noise)
     double took_ns = 0, usual_ns = 0, moved_ns = 0;
     for (const cw_node *node = runner->nodes; node < runner->nodes + runner->count; node++) {
         const cw_habit *habit = node->slot->habit;
-        if (!cw_gap_is_comparable(node) || habit->moves < LEAST_MOVES ||
-            habit->move > STEADY * noise)
+        if (!node->is_comparable || habit->moves < LEAST_MOVES || habit->move > STEADY * noise)
             continue;
         took_ns += node->gap_ns;
         usual_ns += node->slot->gap_ns;
@@ -135,7 +133,7 @@ void cw_follow_spells(cw_graph *graph, const cw_slow_state *state)
     note_moves(graph, job->noise);
     CW_EACH (cw_runner, runner, &graph->runners) {
         /* Its host times its calls, so its neighbours' load shows in every gap. */
-        if (job->noise < NOISY || runner->nodes[0].call->blocked_ns != CW_NULL) {
+        if (job->noise < NOISY || runner->runs_on_cpu) {
             runner->state->spell = (cw_spell){0};
             runner->measures[CW_STEADY_WORK] = NAN;
         } else {

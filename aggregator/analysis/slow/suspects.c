@@ -33,15 +33,16 @@ static double rank_floor(cw_graph *graph)
         cw_rank_state *rank = runner->state;
         if (!isfinite(runner->score))
             continue;
-        rank->scored = fmin(rank->scored + 1, CW_TRACK_STEPS);
+        rank->scored = cw_smaller(rank->scored + 1, CW_TRACK_STEPS);
         /* A pause says nothing of how cards differ. */
-        rank->level += (fmax(-0.1, fmin(runner->score, 0.1)) - rank->level) / rank->scored;
+        rank->level +=
+            (cw_larger(-0.1, cw_smaller(runner->score, 0.1)) - rank->level) / rank->scored;
         if (rank->level <= 0) /* The faster ones, so that culprits do not widen it. */
             *CW_PUSH(&graph->values, double) = -rank->level;
     }
     if (graph->values.count < LEAST_FOR_SPREAD)
         return CW_RANK_FLOOR;
-    return fmax(CW_RANK_FLOOR, NATURAL_SPREADS * cw_lower_median(&graph->values));
+    return fmax(CW_RANK_FLOOR, NATURAL_SPREADS * cw_select_median(&graph->values));
 }
 
 static void set_bars(cw_job_state *job, cw_graph *graph, const cw_array *signals, cw_bar *bars)

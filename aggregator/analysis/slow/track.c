@@ -15,7 +15,8 @@ enum {
 
 double cw_transfer_floor(double took_ns, double step_ns)
 {
-    return fmin(CW_TRANSFER_FLOOR, CW_RANK_FLOOR * fmax(1.5, step_ns / took_ns));
+    double times = step_ns / took_ns, floor = CW_RANK_FLOOR * (times > 1.5 ? times : 1.5);
+    return floor < CW_TRANSFER_FLOOR ? floor : CW_TRANSFER_FLOOR;
 }
 
 static size_t place_of(int64_t count)

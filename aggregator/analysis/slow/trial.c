@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "aggregator/analysis/slow/gaps.h"
-#include "aggregator/analysis/slow/replay.h"
 #include "common/memory.h"
 
 enum {
@@ -23,12 +21,12 @@ typedef enum {
 static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
 {
     cw_runner *runner = cw_graph_runner(trial->graph, track->latest.subject.a);
-    cw_node *end = runner->nodes + runner->count;
-    double excess_ns = 0, total_ns = 0;
-    for (cw_node *node = runner->nodes; node < end; node++) {
-        node->trial_ns = cw_gap_is_comparable(node) ? node->gap_ns : node->work_ns;
-        excess_ns += fmax(0, node->trial_ns - node->usual_ns);
-        total_ns += node->trial_ns;
+    const cw_node *nodes = runner->nodes;
+    double *gaps_ns = cw_replay_gap(trial->replay, nodes), excess_ns = 0, total_ns = 0;
+    for (size_t i = 0; i < runner->count; i++) {
+        gaps_ns[i] = nodes[i].is_comparable ? nodes[i].gap_ns : nodes[i].work_ns;
+        excess_ns += fmax(0, gaps_ns[i] - nodes[i].usual_ns);
+        total_ns += gaps_ns[i];
     }
     /* A pause in the step, such as a checkpoint, does not shrink with the rest. */
     double saved_ns =
@@ -37,52 +35,54 @@ static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
     double scale = saved_ns > excess_ns && total_ns > saved_ns
                        ? (total_ns - saved_ns) / (total_ns - excess_ns)
                        : 1;
-    for (cw_node *node = runner->nodes; node < end && repairs; node++)
-        node->trial_ns =
-            scale * (node->trial_ns - share * fmax(0, node->trial_ns - node->usual_ns));
+    for (size_t i = 0; i < runner->count && repairs; i++)
+        gaps_ns[i] = scale * (gaps_ns[i] - share * fmax(0, gaps_ns[i] - nodes[i].usual_ns));
 }
 
-static void scale_runner(const cw_runner *runner, double scale)
+static void scale_runner(const cw_replay *replay, const cw_runner *runner, double scale)
 {
+    double *gaps_ns = cw_replay_gap(replay, runner->nodes);
     for (size_t i = 0; i < runner->count; i++)
-        runner->nodes[i].trial_ns *= scale;
+        gaps_ns[i] *= scale;
 }
 
-static double compared_work(const cw_runner *runner)
+static double compared_work(const cw_replay *replay, const cw_runner *runner)
 {
+    const double *gaps_ns = cw_replay_gap(replay, runner->nodes);
     double work_ns = 0;
     for (size_t i = 0; i < runner->count; i++)
-        work_ns += cw_gap_is_comparable(&runner->nodes[i]) ? runner->nodes[i].trial_ns : 0;
+        work_ns += runner->nodes[i].is_comparable ? gaps_ns[i] : 0;
     return work_ns;
 }
 
-static void even_out_slots(const cw_graph *graph)
+static void even_out_slots(const cw_replay *replay)
 {
-    CW_EACH (const cw_slot, slot, &graph->slots) {
+    CW_EACH (const cw_slot, slot, &replay->graph->slots) {
         double total_ns = 0, count = 0;
         for (size_t i = 0; i < slot->count; i++) {
-            total_ns += cw_gap_is_comparable(slot->nodes[i]) ? slot->nodes[i]->trial_ns : 0;
-            count += cw_gap_is_comparable(slot->nodes[i]);
+            total_ns += slot->nodes[i]->is_comparable ? *cw_replay_gap(replay, slot->nodes[i]) : 0;
+            count += slot->nodes[i]->is_comparable;
         }
         for (size_t i = 0; i < slot->count; i++) {
-            if (cw_gap_is_comparable(slot->nodes[i]))
-                slot->nodes[i]->trial_ns = total_ns / count;
+            if (slot->nodes[i]->is_comparable)
+                *cw_replay_gap(replay, slot->nodes[i]) = total_ns / count;
         }
     }
 }
 
 /* Gaps that cannot be compared shrink as the rank's others do. */
-static void share_data_evenly(const cw_graph *graph)
+static void share_data_evenly(const cw_replay *replay)
 {
+    const cw_graph *graph = replay->graph;
     const cw_runner *runners = graph->runners.items;
     double *before_ns = cw_alloc(graph->runners.count * sizeof *before_ns);
     for (size_t i = 0; i < graph->runners.count; i++)
-        before_ns[i] = compared_work(&runners[i]);
-    even_out_slots(graph);
+        before_ns[i] = compared_work(replay, &runners[i]);
+    even_out_slots(replay);
     for (size_t i = 0; i < graph->runners.count; i++) {
-        double scale = fmin(1, compared_work(&runners[i]) / before_ns[i]);
+        double scale = fmin(1, compared_work(replay, &runners[i]) / before_ns[i]);
         for (cw_node *node = runners[i].nodes; node < runners[i].nodes + runners[i].count; node++)
-            node->trial_ns *= cw_gap_is_comparable(node) ? 1 : scale;
+            *cw_replay_gap(replay, node) *= node->is_comparable ? 1 : scale;
     }
     free(before_ns);
 }
@@ -94,13 +94,12 @@ static void repair_other(const cw_trial *trial, const cw_track *track)
     if (subject->kind == CW_SLOW_TRANSFER) {
         const cw_channel *channel = cw_map_find(&trial->graph->channels, &subject->a);
         for (size_t i = 0; i < channel->meetings; i++)
-            CW_AT(&trial->graph->meetings, cw_meeting, channel->first_meeting + i)->trial_ns *=
-                scale;
+            *CW_AT(&trial->replay->transfers_ns, double, channel->first_meeting + i) *= scale;
     } else if (subject->kind == CW_STAGE_IMBALANCE) {
         CW_EACH (const cw_runner, runner, &trial->graph->runners)
-            scale_runner(runner, runner->state->stage == subject->a ? scale : 1);
+            scale_runner(trial->replay, runner, runner->state->stage == subject->a ? scale : 1);
     } else if (subject->kind == CW_DATA_IMBALANCE) {
-        share_data_evenly(trial->graph);
+        share_data_evenly(trial->replay);
     }
 }
 
@@ -115,7 +114,7 @@ static void repair_links(const cw_trial *trial, const cw_map *repairs)
         const link_repair *repair = cw_map_find(repairs, &use->src);
         use->trial_ns = use->time_ns * (repair ? repair->scale : 1);
     }
-    cw_apply_link_trials(trial->graph, trial->uses);
+    cw_apply_link_trials(trial->graph, trial->uses, trial->replay->transfers_ns.items);
 }
 
 /* `treatments` has one for each suspect. Ranks come first, for the other repairs build on them. */
@@ -123,7 +122,7 @@ static double replay_with(const cw_trial *trial, const treatment *treatments, do
 {
     cw_track *const *suspects = trial->suspects.items;
     cw_map links = CW_MAP(link_repair, 2);
-    cw_replay_reset(trial->graph);
+    cw_replay_reset(trial->replay);
     for (size_t i = 0; i < trial->suspects.count; i++) {
         const cw_subject *subject = &suspects[i]->latest.subject;
         if (subject->kind == CW_SLOW_RANK)
@@ -139,7 +138,7 @@ static double replay_with(const cw_trial *trial, const treatment *treatments, do
         if (treatments[i] == REPAIRED)
             repair_other(trial, suspects[i]);
     }
-    return cw_replay(trial->graph, lengths_ns);
+    return cw_replay_run(trial->replay, lengths_ns);
 }
 
 /* Which others are repaired for a suspect's trial. */
@@ -214,6 +213,7 @@ void cw_try_suspects(cw_trial *trial, int64_t now)
     trial->as_is_ns = NAN;
     if (!trial->suspects.count)
         return;
+    cw_replay_prepare(trial->replay, trial->graph);
     cw_array_sort(&trial->suspects, sizeof(cw_track *), by_urgency);
     treatment *treatments = cw_alloc(trial->suspects.count * sizeof *treatments);
     trial->as_is_ns = replay_with(trial, treatments, NULL);
@@ -260,7 +260,7 @@ void cw_trace_suspects(cw_trial *trial, const cw_catalog *catalog, cw_incident *
         }
     }
     replay_with(trial, treatments, lengths_ns);
-    cw_replay_trace(trial->graph, lengths_ns, lengths_ns + nodes, &sources, catalog, incident);
+    cw_replay_trace(trial->replay, lengths_ns, lengths_ns + nodes, &sources, catalog, incident);
     cw_array_free(&sources);
     free(lengths_ns);
     free(treatments);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "aggregator/analysis/slow/links.h"
+#include "aggregator/analysis/slow/replay.h"
 
 typedef struct {
     cw_graph *graph;
+    cw_replay *replay;
     cw_map *uses;      /* From cw_signal_links(). */
     cw_array suspects; /* cw_track *: those that are high in this step, and have been before. */
     double as_is_ns;   /* The replay without repairs; NaN if there was none. */

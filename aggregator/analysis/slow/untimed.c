@@ -108,7 +108,7 @@ static void read_step(reading *self, size_t tie)
     }
     assert(self->late && self->early); /* There are two ranks at least. */
     self->spread_ns = most_ns - least_ns;
-    self->usual_ns = cw_lower_median(waits) - least_ns;
+    self->usual_ns = cw_select_median(waits) - least_ns;
 }
 
 /* The time that it explains as waiting. Ranks run the same code, so waits at a call count for less
@@ -177,7 +177,7 @@ static double find_usual_intervals(const reading *self, size_t count)
         values->count = 0;
         CW_EACH (const cw_runner, runner, &self->graph->runners)
             *CW_PUSH(values, double) = interval_ns(&runner->nodes[i]);
-        step_ns += self->intervals_ns[i] = cw_lower_median(values);
+        step_ns += self->intervals_ns[i] = cw_select_median(values);
     }
     return step_ns;
 }
@@ -258,8 +258,10 @@ static void lengthen_calls(const reading *self)
 
 void cw_infer_waits(cw_graph *graph)
 {
-    CW_EACH (cw_node, node, &graph->nodes)
-        node->is_awaited = true;
+    CW_EACH (cw_slot, slot, &graph->slots) {
+        slot->is_awaited = true;
+        slot->is_aside = false;
+    }
     if (!are_alike(graph))
         return;
     reading self = {graph, cw_alloc(graph->nodes.count * sizeof(double)),
