@@ -1,18 +1,39 @@
 #include "common/json_sink.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/unicode.h"
 
+enum { /* Of a real, with the zeros at its end. */
+    FEWEST_DIGITS = 15,
+    MOST_DIGITS = 17,
+};
+
+static void append_character(cw_array *text, char character)
+{
+    *CW_PUSH(text, char) = character;
+}
+
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
 /* JSON is often read in a terminal, so every control is escaped, and not just those that must be.
  */
 static void append_string(cw_array *text, const char *string)
 {
-    cw_array_append_text(text, "\"");
+    append_character(text, '"');
     while (*string) {
+        size_t plain = 0;
+        while (is_plain(string[plain]))
+            plain++;
+        cw_array_append(text, string, plain);
+        string += plain;
+        if (!*string)
+            break;
         cw_character next = cw_character_at(string);
         char escape[sizeof "\\u10ffff"];
         if (next.code == '"' || next.code == '\\')
@@ -26,39 +47,104 @@ static void append_string(cw_array *text, const char *string)
             cw_array_append(text, string, next.size);
         string += next.size;
     }
-    cw_array_append_text(text, "\"");
+    append_character(text, '"');
+}
+
+/* Writes `digits` with a point before the last `decimals` of them, and no zeros at the end of
+ * those. */
+static void append_decimal(cw_array *text, bool is_negative, uint64_t digits, int decimals)
+{
+    for (; decimals && digits % 10 == 0; decimals--)
+        digits /= 10;
+    char room[32], *end = room + sizeof room, *first = end;
+    do {
+        *--first = (char)('0' + digits % 10);
+        digits /= 10;
+        if (--decimals == 0)
+            *--first = '.';
+    } while (digits || decimals >= 0);
+    if (is_negative)
+        *--first = '-';
+    cw_array_append(text, first, (size_t)(end - first));
+}
+
+typedef unsigned __int128 wide;
+
+static wide power_of_ten(int exponent)
+{
+    wide power = 1;
+    for (uint64_t square = 10; exponent; exponent /= 2, square *= square)
+        power *= exponent % 2 ? square : 1;
+    return power;
+}
+
+/* Gives what append_real() would, for a magnitude from 1e-4 to below 1e15. In that range the exact
+ * products fit 128 bits, and it takes a tenth of the time of printing and reading back. */
+static void append_ordinary_real(cw_array *text, double real)
+{
+    int exponent;
+    uint64_t mantissa = (uint64_t)(frexp(fabs(real), &exponent) * 0x1p53);
+    int shift = 53 - exponent;
+    int decimals = FEWEST_DIGITS - 1 - (int)floor((exponent - 1) * (M_LN2 / M_LN10));
+    decimals -= mantissa * power_of_ten(decimals) >> shift >= power_of_ten(FEWEST_DIGITS);
+    for (int count = FEWEST_DIGITS;; count++, decimals++) {
+        wide scale = power_of_ten(decimals), exact = mantissa * scale;
+        /* To the nearest, and from halfway to the even one. */
+        wide digits = (exact + ((wide)1 << (shift - 1)) - 1 + (exact >> shift & 1)) >> shift;
+        /* It reads back the same within half the gap to the next double, which is `scale` here, or
+         * half that below a power of two. */
+        wide rounded = digits << shift;
+        wide error = rounded >= exact ? rounded - exact
+                                      : (exact - rounded) << (mantissa == UINT64_C(1) << 52);
+        if (error * 2 < scale || count == MOST_DIGITS) {
+            append_decimal(text, real < 0, (uint64_t)digits, decimals);
+            return;
+        }
+    }
+}
+
+static void append_real(cw_array *text, double real)
+{
+    if (real == 0) {
+        cw_array_append_text(text, signbit(real) ? "-0" : "0");
+    } else if (fabs(real) >= 1e-4 && fabs(real) < 1e15) {
+        append_ordinary_real(text, real);
+    } else {
+        char number[32];
+        for (int digits = FEWEST_DIGITS; digits <= MOST_DIGITS; digits++) {
+            snprintf(number, sizeof number, "%.*g", digits, real);
+            if (strtod(number, NULL) == real)
+                break;
+        }
+        cw_array_append_text(text, number);
+    }
 }
 
 static void append_field(cw_array *text, size_t index, const char *key, const cw_value *value)
 {
     if (index)
-        cw_array_append_text(text, ",");
+        append_character(text, ',');
     if (key) {
         append_string(text, key);
-        cw_array_append_text(text, ":");
+        append_character(text, ':');
     }
     cw_json_append(text, value);
 }
 
 void cw_json_append(cw_array *text, const cw_value *value)
 {
-    char number[32];
     bool is_object = value->type == CW_VALUE_OBJECT;
     switch (value->type) {
     case CW_VALUE_NULL:
         cw_array_append_text(text, "null");
         break;
     case CW_VALUE_INT:
-        snprintf(number, sizeof number, "%" PRId64, value->integer);
-        cw_array_append_text(text, number);
+        append_decimal(text, value->integer < 0,
+                       value->integer < 0 ? -(uint64_t)value->integer : (uint64_t)value->integer,
+                       0);
         break;
     case CW_VALUE_REAL:
-        for (int digits = 15; digits <= 17; digits++) {
-            snprintf(number, sizeof number, "%.*g", digits, value->real);
-            if (strtod(number, NULL) == value->real)
-                break;
-        }
-        cw_array_append_text(text, number);
+        append_real(text, value->real);
         break;
     case CW_VALUE_TEXT:
         append_string(text, value->text);

@@ -4,3 +4,8 @@ unit_test(
     name = "common_test",
     deps = ["//common"],
 )
+
+unit_test(
+    name = "json_test",
+    deps = ["//common"],
+)
