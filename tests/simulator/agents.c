@@ -7,7 +7,8 @@
 #include "tests/simulator/ring.h"
 
 enum {
-    FIRST_PID = 1000
+    FIRST_PID = 1000,
+    RUSHED_INTERVALS = 8, /* In one request. */
 };
 
 typedef struct {
@@ -125,9 +126,21 @@ static cw_error *send_rank(agent_output *feed, rank_feed *rank, bool exited)
     return beats && !rank->buried ? send_snapshot(feed, rank, exited) : NULL;
 }
 
+static bool is_rushing(const agent_output *feed)
+{
+    return feed->sent_ns < feed->agents->rush_s * CW_SECOND;
+}
+
+static int64_t next_interval_ns(const agent_output *feed)
+{
+    return feed->agents->interval_ms * CW_MILLISECOND * (is_rushing(feed) ? RUSHED_INTERVALS : 1);
+}
+
 static cw_error *send_interval(agent_output *feed, bool exited)
 {
     const cw_sim_options *options = feed->options;
+    if (is_rushing(feed))
+        feed->began_ns = cw_monotonic_ns() - feed->sent_ns;
     int64_t early_ns = feed->began_ns + feed->sent_ns - cw_monotonic_ns();
     if (feed->agents->paced && early_ns > 0)
         cw_sleep_ns(early_ns);
@@ -145,9 +158,8 @@ static cw_error *send_interval(agent_output *feed, bool exited)
 static cw_error *on_advance(cw_sim_output *output, int64_t true_ns)
 {
     agent_output *feed = (agent_output *)output;
-    int64_t interval_ns = feed->agents->interval_ms * CW_MILLISECOND;
-    for (bool last = false; !last && feed->sent_ns + interval_ns <= true_ns;) {
-        feed->sent_ns += interval_ns;
+    for (bool last = false; !last && feed->sent_ns + next_interval_ns(feed) <= true_ns;) {
+        feed->sent_ns += next_interval_ns(feed);
         last = true_ns == INT64_MAX && feed->sent_ns > feed->last_due_ns;
         CW_TRY(send_interval(feed, last && !feed->stopped));
     }

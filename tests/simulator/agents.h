@@ -12,6 +12,7 @@ typedef struct {
     const char *attempt_token;
     int64_t interval_ms; /* Of simulated time, between one host's requests. */
     bool paced;          /* An interval is sent when as much real time has passed. */
+    int64_t rush_s;      /* So much of the start is sent at once, in longer intervals. */
     void *context;
     /* Borrows the batch. */
     cw_error *(*batch)(void *context, int64_t host, const cw_uplink_batch *batch);

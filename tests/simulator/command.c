@@ -88,6 +88,7 @@ static const struct {
     {"interval-ms", NUMBER, AT(agents.interval_ms), "simulated time between requests (250)"},
     {"connections", NUMBER, AT(connections), "the most streams that the hosts share (16)"},
     {"paced", ON, AT(agents.paced), "run in real time, starting now"},
+    {"rush-s", NUMBER, AT(agents.rush_s), "with --paced, send the first seconds at once (0)"},
 };
 
 enum {
@@ -187,6 +188,6 @@ cw_sim_command cw_sim_parse_command(int argc, char **argv)
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &command);
     if (command.agents.paced)
-        command.options.epoch_ns = cw_wall_ns();
+        command.options.epoch_ns = cw_wall_ns() - command.agents.rush_s * CW_SECOND;
     return command;
 }
