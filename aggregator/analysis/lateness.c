@@ -81,7 +81,7 @@ static void add_step(const cw_step_figures *step, cw_map *sums, cw_array *scratc
     }
     if (scratch->count < 2)
         return;
-    double median_ns = cw_lower_median(scratch);
+    double median_ns = cw_select_median(scratch);
     CW_EACH (const cw_rank_step, rank, &step->ranks) {
         if (isnan(work_of(rank, with_overlap)))
             continue;

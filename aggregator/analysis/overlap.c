@@ -107,5 +107,10 @@ static int by_rank_and_step(const void *left, const void *right)
 
 void cw_sort_activities(cw_array *activities)
 {
-    cw_array_sort(activities, sizeof(cw_activity), by_rank_and_step);
+    const cw_activity *all = activities->items;
+    size_t in_order = 1;
+    while (in_order < activities->count && by_rank_and_step(&all[in_order - 1], &all[in_order]) < 0)
+        in_order++;
+    if (in_order < activities->count)
+        cw_array_sort(activities, sizeof(cw_activity), by_rank_and_step);
 }

@@ -40,6 +40,8 @@ CW_SCHEMA(cw_op_stats_schema, cw_op_total, "reported op totals", 45, 3, OP_TOTAL
 CW_SCHEMA(cw_wait_total_schema, cw_wait_total, "wait totals", 46, 5,
           {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"flags", 4}, {"peer", 5}, SUM("count", 6),
           SUM("time_ns", 7));
+CW_SCHEMA(cw_numbers_schema, cw_numbers, "numbers", 47, 2,
+          TEXT("group", 1), TEXT("op", 2), MIN("first_seq", 3), {"last_seq", 4, CW_FIELD_END});
 /* clang-format on */
 
 /* In the order of the CW_WANT bits. */
@@ -51,17 +53,18 @@ enum {
     STEPS,
     STATS,
     WAITS,
+    NUMBERS,
     TABLES
 };
 
 static const cw_schema *const schemas[TABLES] = {
-    &cw_op_total_schema,   &cw_link_total_schema, &cw_activity_schema,  &cw_lead_schema,
-    &cw_step_total_schema, &cw_op_stats_schema,   &cw_wait_total_schema};
+    &cw_op_total_schema,   &cw_link_total_schema, &cw_activity_schema,   &cw_lead_schema,
+    &cw_step_total_schema, &cw_op_stats_schema,   &cw_wait_total_schema, &cw_numbers_schema};
 
 static cw_map *table_of(cw_summary *summary, int table)
 {
     cw_map *maps[TABLES] = {&summary->ops,   &summary->links, &summary->ranks, &summary->leads,
-                            &summary->steps, &summary->stats, &summary->waits};
+                            &summary->steps, &summary->stats, &summary->waits, &summary->numbers};
     return maps[table];
 }
 
@@ -128,6 +131,12 @@ void cw_summary_add_wait(cw_summary *summary, const cw_wait_total *total)
 {
     if (summary->wanted & CW_WANT_WAITS)
         cw_fold_into(&summary->waits, &cw_wait_total_schema, total);
+}
+
+void cw_summary_add_numbers(cw_summary *summary, const cw_numbers *numbers)
+{
+    if (summary->wanted & CW_WANT_NUMBERS && numbers->first_seq != CW_NULL)
+        cw_fold_into(&summary->numbers, &cw_numbers_schema, numbers);
 }
 
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total)
@@ -214,9 +223,9 @@ static void add_rows(cw_summary *summary, const cw_array rows[TABLES], const cw_
         if (cw_passes(filter->rank, activity->rank))
             cw_fold_into(&summary->ranks, &cw_activity_schema, activity);
     }
-    CW_EACH (const cw_activity, activity, &rows[STEPS]) {
-        if (cw_passes(filter->rank, activity->rank) && cw_filter_takes_step(filter, activity->step))
-            cw_fold_into(&summary->steps, &cw_activity_schema, activity);
+    CW_EACH (const cw_numbers, numbers, &rows[NUMBERS]) {
+        if (takes(filter, filter->rank, numbers->group, numbers->type))
+            cw_summary_add_numbers(summary, numbers);
     }
 }
 

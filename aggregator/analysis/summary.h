@@ -121,6 +121,13 @@ typedef struct {
     cw_symbol name;
 } cw_lead;
 
+/* The range of numbers among the operations of one group and type, and their stray transfers. */
+typedef struct {
+    cw_symbol group;
+    cw_symbol type;
+    int64_t first_seq, last_seq;
+} cw_numbers;
+
 enum { /* The tables of a summary. */
     CW_WANT_OPS = 1,
     CW_WANT_LINKS = 2,
@@ -129,20 +136,22 @@ enum { /* The tables of a summary. */
     CW_WANT_STEPS = 16,
     CW_WANT_STATS = 32,
     CW_WANT_WAITS = 64,
-    CW_WANT_ROLLUP =
-        CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS | CW_WANT_STATS | CW_WANT_WAITS,
+    CW_WANT_NUMBERS = 128,
+    CW_WANT_ROLLUP = CW_WANT_OPS | CW_WANT_LINKS | CW_WANT_RANKS | CW_WANT_LEADS | CW_WANT_STATS |
+                     CW_WANT_WAITS | CW_WANT_NUMBERS,
 };
 
 typedef struct {
     int wanted; /* Rows for other tables are dropped. */
     cw_bounds bounds;
-    cw_map ops;   /* cw_op_total */
-    cw_map links; /* cw_link_total */
-    cw_map ranks; /* cw_activity, with the step CW_NULL */
-    cw_map leads; /* cw_lead */
-    cw_map steps; /* cw_activity */
-    cw_map stats; /* cw_op_total without a group: a vendor's, for ranks that have no operations */
-    cw_map waits; /* cw_wait_total */
+    cw_map ops;     /* cw_op_total */
+    cw_map links;   /* cw_link_total */
+    cw_map ranks;   /* cw_activity, with the step CW_NULL */
+    cw_map leads;   /* cw_lead */
+    cw_map steps;   /* cw_activity */
+    cw_map stats;   /* cw_op_total without a group: a vendor's, for ranks that have no operations */
+    cw_map waits;   /* cw_wait_total */
+    cw_map numbers; /* cw_numbers */
     cw_symbols symbols;
 } cw_summary;
 
@@ -161,6 +170,7 @@ void cw_leads_offer(cw_lead kept[CW_KEPT_LEADS], const cw_lead *lead);
 void cw_summary_add_ops(cw_summary *summary, const cw_op_total *total);
 void cw_summary_add_stats(cw_summary *summary, const cw_op_total *total);
 void cw_summary_add_wait(cw_summary *summary, const cw_wait_total *total);
+void cw_summary_add_numbers(cw_summary *summary, const cw_numbers *numbers);
 void cw_summary_add_link(cw_summary *summary, const cw_link_total *total);
 void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity);
 void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead);

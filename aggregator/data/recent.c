@@ -23,18 +23,25 @@ static cw_error *add_bounds(void *bounds, const cw_rollup *rollup)
     return NULL;
 }
 
+typedef struct {
+    cw_pace *pace;
+    cw_filter filter;
+    const cw_catalog *catalog;
+} pacer;
+
+static cw_error *add_rank(void *context, cw_array *rows)
+{
+    pacer *p = context;
+    cw_pace_add_steps(p->pace, rows, &p->filter, p->catalog);
+    return NULL;
+}
+
 static cw_error *add_steps(cw_dataset *dataset, int64_t band, int64_t last_step, cw_pace *pace)
 {
-    cw_filter filter = cw_everything;
-    filter.first_step = cw_minus(last_step, RECENT_STEPS);
-    filter.last_step = last_step;
-    cw_summary summary;
-    cw_summary_init(&summary, CW_WANT_STEPS);
-    cw_error *error = cw_select_band(dataset, band, &filter, &summary);
-    if (!error)
-        cw_pace_add_steps(pace, &summary.steps.items, &filter, &dataset->catalog);
-    cw_summary_free(&summary);
-    return error;
+    pacer p = {pace, cw_everything, &dataset->catalog};
+    p.filter.first_step = cw_minus(last_step, RECENT_STEPS);
+    p.filter.last_step = last_step;
+    return cw_select_band_steps(dataset, band, &p.filter, add_rank, &p);
 }
 
 /* All of it, so that no raw events are read. */

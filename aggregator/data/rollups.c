@@ -1,6 +1,7 @@
 #include "aggregator/data/rollups.h"
 
 #include "aggregator/analysis/grid.h"
+#include "aggregator/analysis/step_vector.h"
 #include "aggregator/data/chunks.h"
 #include "proto/varint.h"
 
@@ -65,7 +66,8 @@ static cw_error *visit_node(void *context, const cw_key *key, const void *value,
     node.relation = cw_filter_relate(w->filter, &node.bounds);
     if (node.relation == CW_OUTSIDE)
         return NULL;
-    bool is_whole = w->walk == CW_WALK_COARSEST && node.relation == CW_INSIDE;
+    bool is_whole =
+        w->walk == CW_WALK_HIGHEST || (w->walk == CW_WALK_COARSEST && node.relation == CW_INSIDE);
     if (w->walk == CW_WALK_COARSEST && !is_whole)
         CW_TRY(ask_if_thin(w->dataset, &node, &is_whole));
     if (node.level > 0 && !is_whole)
@@ -81,6 +83,19 @@ cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const cw_filter *fi
     cw_key top = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, CW_TOP_LEVEL);
     return cw_scan(dataset->reader, cw_keys_under(top, 3), visit_node,
                    &(walker){dataset, filter, walk, visit, context});
+}
+
+cw_error *cw_rollups_open(cw_dataset *dataset, const cw_rollup *rollup, const cw_filter *filter,
+                          cw_rollup_fn *visit, void *context)
+{
+    return walk_children(&(walker){dataset, filter, CW_WALK_HIGHEST, visit, context}, rollup->band,
+                         rollup->level, rollup->index);
+}
+
+cw_range cw_rollup_slices(const cw_rollup *rollup)
+{
+    int64_t width = INT64_C(1) << rollup->level * CW_LEVEL_BITS;
+    return (cw_range){rollup->index * width, (rollup->index + 1) * width};
 }
 
 static cw_error *visit_window(void *context, const cw_key *key, const void *value, size_t size)
@@ -135,7 +150,7 @@ cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice
         put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, write));
     CW_TRY(replace(dataset, CW_KEY(CW_KEY_CARRY, dataset->attempt, band, slice), carry, write));
     cw_array steps = {0};
-    cw_summary_encode(summary, CW_WANT_STEPS, &steps);
+    cw_step_vector_encode(&summary->steps.items, &steps);
     cw_error *error =
         replace(dataset, CW_KEY(CW_KEY_STEPS, dataset->attempt, band, slice), &steps, write);
     cw_array_free(&steps);

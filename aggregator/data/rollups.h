@@ -30,11 +30,18 @@ typedef enum {
     CW_WALK_COARSEST, /* Rollups inside the filter, and the windows or thin ones across its edges.
                        */
     CW_WALK_WINDOWS,  /* Every window that the filter touches. */
+    CW_WALK_HIGHEST,  /* The highest that it touches. The visitor opens those that it wants to. */
 } cw_walk;
 
 /* Visits them in the order of time. */
 CW_MUST_USE cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const cw_filter *filter,
                                       cw_walk walk, cw_rollup_fn *visit, void *context);
+
+/* Goes on with CW_WALK_HIGHEST below a rollup that is not a window. */
+CW_MUST_USE cw_error *cw_rollups_open(cw_dataset *dataset, const cw_rollup *rollup,
+                                      const cw_filter *filter, cw_rollup_fn *visit, void *context);
+
+cw_range cw_rollup_slices(const cw_rollup *rollup);
 
 /* Visits the band's first window from `slice` on. */
 CW_MUST_USE cw_error *cw_rollups_first_window(cw_dataset *dataset, int64_t band, int64_t slice,

@@ -2,6 +2,8 @@
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/lanes.h"
+#include "aggregator/analysis/overlap.h"
+#include "aggregator/analysis/step_vector.h"
 
 typedef struct {
     cw_dataset *dataset;
@@ -11,6 +13,7 @@ typedef struct {
     const cw_op_visitor *visitor; /* May be NULL. */
     cw_carry carry;               /* Between windows, when they are all analysed afresh, */
     int64_t touched[2];           /* and the first and last of those. */
+    cw_step_vectors vectors;      /* Their rows are not yet in the summary. */
 } selection;
 
 /* Analyses one window with `s->carry`, and leaves there what it carries on. */
@@ -52,32 +55,48 @@ static bool has_raw(const selection *s, int64_t slice)
     return cw_holding_has_raw(&s->dataset->holding, slice);
 }
 
-static cw_range slices_of(const cw_rollup *rollup)
+/* Whether nothing that it stands for has expired. */
+static bool is_intact(const selection *s, const cw_rollup *rollup)
 {
-    int64_t width = INT64_C(1) << rollup->level * CW_LEVEL_BITS;
-    return (cw_range){rollup->index * width, (rollup->index + 1) * width};
+    return cw_rollup_slices(rollup).first >= s->dataset->holding.is.raw_from;
 }
 
 static void note_summarised(const selection *s, const cw_rollup *rollup)
 {
-    s->dataset->shortfall.is_summarised |= !has_raw(s, slices_of(rollup).first);
+    s->dataset->shortfall.is_summarised |= !has_raw(s, cw_rollup_slices(rollup).first);
 }
 
 static cw_error *add_step_vector(void *context, const cw_key *key, const void *value, size_t size)
 {
     (void)key;
-    selection *s = context;
-    return cw_summary_add_block(s->summary, value, size, s->filter);
+    return cw_step_vectors_add(&((selection *)context)->vectors, value, size);
 }
 
 static cw_error *read_step_vector(selection *s, const cw_rollup *window)
 {
     cw_key key = CW_KEY(CW_KEY_STEPS, s->dataset->attempt, window->band, window->index);
-    cw_range slices = slices_of(window);
+    cw_range slices = cw_rollup_slices(window);
     return window->level
                ? cw_scan(s->dataset->reader, cw_keys_between(key, 2, slices.first, slices.end - 1),
                          add_step_vector, s)
                : cw_read(s->dataset->reader, key, add_step_vector, s);
+}
+
+static cw_error *empty_vectors(selection *s, int64_t band)
+{
+    cw_array rows = {0};
+    cw_error *error = NULL;
+    for (int64_t place = 0; place < CW_BAND_RANKS && !error; place++) {
+        rows.count = 0;
+        if (s->ranks >> place & 1)
+            error =
+                cw_step_vectors_read(&s->vectors, band * CW_BAND_RANKS + place, s->filter, &rows);
+        CW_EACH (const cw_activity, row, &rows)
+            cw_summary_add_activity(s->summary, row);
+    }
+    cw_array_free(&rows);
+    cw_step_vectors_free(&s->vectors);
+    return error;
 }
 
 static bool is_cut_in_time(const selection *s, const cw_rollup *window)
@@ -85,17 +104,6 @@ static bool is_cut_in_time(const selection *s, const cw_rollup *window)
     cw_filter by_time = *s->filter;
     by_time.first_step = by_time.last_step = CW_NULL;
     return cw_filter_relate(&by_time, &window->bounds) == CW_ACROSS;
-}
-
-static cw_error *add_ranks_from_steps(selection *s, const cw_rollup *window)
-{
-    cw_summary steps;
-    cw_summary_init(&steps, CW_WANT_STEPS);
-    cw_error *error = read_step_vector(&(selection){s->dataset, s->filter, 0, &steps}, window);
-    CW_EACH (const cw_activity, activity, &steps.steps.items)
-        cw_summary_add_activity(s->summary, activity);
-    cw_summary_free(&steps);
-    return error;
 }
 
 /* Gives what a window or a thin rollup can in place of raw events, and notes what it cannot. */
@@ -117,7 +125,7 @@ static cw_error *add_expired(selection *s, const cw_rollup *window)
         return NULL;
     shortfall->is_summarised = true;
     if (wanted == CW_WANT_RANKS && !is_cut_in_time(s, window))
-        return add_ranks_from_steps(s, window);
+        return read_step_vector(s, window);
     if (window->relation == CW_ACROSS) {
         shortfall->is_widened = true;
         cw_bounds_merge(&shortfall->widened, &window->bounds);
@@ -139,6 +147,52 @@ static cw_error *add_raw(void *context, const cw_rollup *window)
     return analyse(context, window->band, window->index);
 }
 
+static bool lists_number(const cw_summary *summary, const cw_filter *filter)
+{
+    CW_EACH (const cw_numbers, numbers, &summary->numbers.items) {
+        if (numbers->first_seq <= filter->seq && filter->seq <= numbers->last_seq)
+            return true;
+    }
+    return false;
+}
+
+static bool lists_long_op(const cw_summary *summary, uint32_t ranks, int64_t least_ns)
+{
+    CW_EACH (const cw_op_total, total, &summary->ops.items) {
+        if (total->longest_ns >= least_ns && ranks >> total->rank % CW_BAND_RANKS & 1)
+            return true;
+    }
+    return false;
+}
+
+/* Whether its totals rule out that it has any of the operations that are looked for. */
+static cw_error *ask_if_barren(const selection *s, const cw_rollup *rollup, bool *is_barren)
+{
+    int64_t least_ns = s->visitor ? s->visitor->least_ns : 0;
+    int wanted = least_ns ? CW_WANT_OPS : 0;
+    *is_barren = false;
+    if (!wanted || !is_intact(s, rollup) || (s->visitor && s->visitor->record))
+        return NULL;
+    cw_summary totals;
+    cw_summary_init(&totals, wanted);
+    cw_error *error = cw_summary_add_block(&totals, rollup->block, rollup->block_size, s->filter);
+    *is_barren = (wanted & CW_WANT_NUMBERS && !lists_number(&totals, s->filter)) ||
+                 (wanted & CW_WANT_OPS && !lists_long_op(&totals, s->ranks, least_ns));
+    cw_summary_free(&totals);
+    return error;
+}
+
+static cw_error *sift_raw(void *context, const cw_rollup *rollup)
+{
+    selection *s = context;
+    bool is_barren;
+    CW_TRY(ask_if_barren(s, rollup, &is_barren));
+    if (is_barren)
+        return NULL;
+    return rollup->level ? cw_rollups_open(s->dataset, rollup, s->filter, sift_raw, s)
+                         : add_raw(s, rollup);
+}
+
 static cw_error *add_rollup(void *context, const cw_rollup *rollup)
 {
     selection *s = context;
@@ -151,6 +205,8 @@ static cw_error *add_rollup(void *context, const cw_rollup *rollup)
 static cw_error *add_steps(void *context, const cw_rollup *window)
 {
     selection *s = context;
+    if (window->level && !(window->relation == CW_INSIDE && is_intact(s, window)))
+        return cw_rollups_open(s->dataset, window, s->filter, add_steps, s);
     /* The vector has a row for each step, so only an edge in time needs raw events. */
     note_summarised(s, window);
     return is_cut_in_time(s, window) ? add_raw(s, window) : read_step_vector(s, window);
@@ -222,9 +278,9 @@ static cw_error *select_band(selection *s, int64_t band)
     if (s->summary->wanted & (CW_WANT_RANKS | CW_WANT_STEPS) && cw_filter_picks_calls(filter))
         return add_picked_unions(s, band);
     if (s->summary->wanted & CW_WANT_STEPS)
-        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_WINDOWS, add_steps, s);
+        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_HIGHEST, add_steps, s);
     if (filter->name != CW_NULL || filter->seq != CW_NULL)
-        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_WINDOWS, add_raw, s);
+        return cw_rollups_walk(s->dataset, band, filter, CW_WALK_HIGHEST, sift_raw, s);
     return cw_rollups_walk(s->dataset, band, filter, CW_WALK_COARSEST, add_rollup, s);
 }
 
@@ -238,7 +294,59 @@ cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw_filter *fil
 {
     selection s = {dataset, filter, ranks_of(filter), summary};
     cw_error *error = select_band(&s, band);
+    if (!error)
+        error = empty_vectors(&s, band);
+    cw_step_vectors_free(&s.vectors);
     cw_carry_free(&s.carry);
+    return error;
+}
+
+/* The summary has the rows that came from raw events. */
+static cw_error *visit_ranks(selection *s, int64_t band, cw_rank_steps_fn *visit, void *context)
+{
+    cw_array rows = {0}, *from_raw = &s->summary->steps.items;
+    cw_sort_activities(from_raw);
+    cw_error *error = NULL;
+    size_t next = 0;
+    for (int64_t place = 0; place < CW_BAND_RANKS && !error; place++) {
+        int64_t rank = band * CW_BAND_RANKS + place;
+        rows.count = 0;
+        if (s->ranks >> place & 1)
+            error = cw_step_vectors_read(&s->vectors, rank, s->filter, &rows);
+        for (; next < from_raw->count && CW_AT(from_raw, cw_activity, next)->rank == rank; next++)
+            *CW_PUSH(&rows, cw_activity) = *CW_AT(from_raw, cw_activity, next);
+        cw_fold_steps(&rows);
+        if (!error && rows.count)
+            error = visit(context, &rows);
+    }
+    cw_array_free(&rows);
+    return error;
+}
+
+cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band, const cw_filter *filter,
+                               cw_rank_steps_fn *visit, void *context)
+{
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_STEPS);
+    selection s = {dataset, filter, ranks_of(filter), &summary};
+    cw_error *error = select_band(&s, band);
+    if (!error)
+        error = visit_ranks(&s, band, visit, context);
+    cw_step_vectors_free(&s.vectors);
+    cw_carry_free(&s.carry);
+    cw_summary_free(&summary);
+    return error;
+}
+
+cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter, cw_rank_steps_fn *visit,
+                          void *context)
+{
+    cw_array bands = {0};
+    cw_dataset_list_bands(dataset, filter->rank, &bands);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands.count && !error; i++)
+        error = cw_select_band_steps(dataset, *CW_AT(&bands, int64_t, i), filter, visit, context);
+    cw_array_free(&bands);
     return error;
 }
 
@@ -282,7 +390,7 @@ cw_error *cw_select_band_ops(cw_dataset *dataset, int64_t band, uint32_t ranks,
     cw_summary unused;
     cw_summary_init(&unused, 0);
     selection s = {dataset, filter, ranks & ranks_of(filter), &unused, visitor};
-    cw_error *error = cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, add_raw, &s);
+    cw_error *error = cw_rollups_walk(dataset, band, filter, CW_WALK_HIGHEST, sift_raw, &s);
     cw_carry_free(&s.carry);
     cw_summary_free(&unused);
     return error;

@@ -11,6 +11,15 @@ CW_MUST_USE cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw
                                      cw_summary *summary);
 CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *summary);
 
+/* The same as CW_WANT_STEPS, many times faster and in less memory. It gives each rank in turn its
+ * rows (cw_activity), in the order of their steps. */
+typedef cw_error *cw_rank_steps_fn(void *context, cw_array *rows);
+CW_MUST_USE cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band,
+                                           const cw_filter *filter, cw_rank_steps_fn *visit,
+                                           void *context);
+CW_MUST_USE cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter,
+                                      cw_rank_steps_fn *visit, void *context);
+
 /* The attempt's extent and its number of completed operations, without decoding any summary. */
 CW_MUST_USE cw_error *cw_select_extent(cw_dataset *dataset, cw_bounds *bounds, int64_t *op_count);
 
@@ -23,6 +32,7 @@ typedef struct {
     /* Optional; see cw_window.visit_record. Compute has its step filled in, and whatever began
      * before an operation ended is seen before that operation. */
     cw_error *(*record)(void *context, cw_kind kind, const void *record, const cw_symbols *symbols);
+    int64_t least_ns; /* If above 0, windows without so long an operation may be passed over. */
 } cw_op_visitor;
 
 /* Visits the filter's operations on `ranks` of one band, from raw events. */

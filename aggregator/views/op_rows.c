@@ -11,7 +11,8 @@ static cw_error *list_ranks(cw_request *request, const cw_op_lister *lister, int
     bool one_rank = (ranks & (ranks - 1)) == 0;
     cw_op_visitor visitor = {.op = lister->hold,
                              .window_done = one_rank ? lister->write_held : NULL,
-                             .context = lister->context};
+                             .context = lister->context,
+                             .least_ns = lister->least_ns};
     CW_TRY(cw_select_band_ops(&request->data, band, ranks, &request->filter, &visitor));
     return lister->write_held(lister->context);
 }

@@ -11,7 +11,7 @@ typedef struct {
     cw_error *(*write_held)(void *context);
     void *context;
     int64_t most_held; /* Operations; only one rank's share of one window can exceed it. */
-    int64_t least_ns;  /* If above 0, ranks without so long an operation are not read. */
+    int64_t least_ns;  /* If above 0, ranks and windows without so long a one are not read. */
 } cw_op_lister;
 
 CW_MUST_USE cw_error *cw_list_ops(cw_request *request, const cw_op_lister *lister);

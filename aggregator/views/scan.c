@@ -10,15 +10,32 @@ enum {
     MOST_CELLS = 4000000,
 };
 
+enum {
+    FIRST_REACH = 8 /* Slices. */
+};
+
 typedef struct {
     int64_t slice;
     int64_t op_count;
 } slice_load;
 
-static cw_error *count_window(void *loads, const cw_rollup *window)
+/* The windows from `from_slice` on count singly, and those before it may count together. */
+typedef struct {
+    const cw_raw_scan *scan;
+    int64_t from_slice;
+    cw_map loads;
+    bool has_lumps;
+} census;
+
+static cw_error *count_rollup(void *context, const cw_rollup *rollup)
 {
-    slice_load *load = cw_map_insert(loads, &window->index, NULL);
-    load->op_count = cw_sum(load->op_count, window->op_count);
+    census *c = context;
+    cw_range slices = cw_rollup_slices(rollup);
+    if (rollup->level && (rollup->relation != CW_INSIDE || slices.end > c->from_slice))
+        return cw_rollups_open(c->scan->dataset, rollup, c->scan->filter, count_rollup, c);
+    c->has_lumps |= rollup->level > 0;
+    slice_load *load = cw_map_insert(&c->loads, &slices.first, NULL);
+    load->op_count = cw_sum(load->op_count, rollup->op_count);
     return NULL;
 }
 
@@ -36,44 +53,59 @@ static cw_error *count_cells(const cw_raw_scan *scan, int64_t band, double *cell
     return error;
 }
 
-static void choose_start(cw_raw_scan *scan, cw_map *loads, double cells)
+/* False if that takes the single windows of earlier slices. */
+static bool choose_start(cw_raw_scan *scan, census *c, double cells)
 {
-    cw_map_sort(loads);
+    cw_map_sort(&c->loads);
     int64_t taken = 0, all = 0, first_slice = CW_NULL;
-    CW_EACH (const slice_load, load, &loads->items)
+    CW_EACH (const slice_load, load, &c->loads.items)
         all += load->op_count;
     double most = fmin(MOST_OPS, (double)all * MOST_CELLS / fmax(cells, MOST_CELLS));
-    for (size_t i = loads->items.count; i > 0 && (double)taken < most; i--) {
-        const slice_load *load = CW_AT(&loads->items, slice_load, i - 1);
+    for (size_t i = c->loads.items.count; i > 0 && (double)taken < most; i--) {
+        const slice_load *load = CW_AT(&c->loads.items, slice_load, i - 1);
         taken += load->op_count;
         first_slice = load->slice;
     }
+    if (c->has_lumps && taken && first_slice < c->from_slice)
+        return false;
     if (taken < all) {
         scan->first_slice = first_slice;
         scan->share = (double)taken / (double)all;
     }
+    return true;
+}
+
+static cw_error *find_start(cw_raw_scan *scan, const cw_array *bands, double cells)
+{
+    int64_t last_slice = cw_or(scan->dataset->holding.is.last_slice, 0);
+    cw_error *error = NULL;
+    bool is_chosen = false;
+    for (int64_t reach = FIRST_REACH; !error && !is_chosen; reach *= 4) {
+        census c = {scan, last_slice - reach, CW_MAP(slice_load, 1)};
+        for (size_t i = 0; i < bands->count && !error; i++)
+            error = cw_rollups_walk(scan->dataset, *CW_AT(bands, int64_t, i), scan->filter,
+                                    CW_WALK_HIGHEST, count_rollup, &c);
+        is_chosen = choose_start(scan, &c, cells);
+        cw_map_free(&c.loads);
+    }
+    return error;
 }
 
 cw_error *cw_scan_plan(cw_dataset *dataset, const cw_filter *filter, bool expands,
                        cw_raw_scan *scan)
 {
     *scan = (cw_raw_scan){dataset, filter, CW_NULL, 1};
-    /* One call can be anywhere, and every view reads all raw events to find it. */
+    /* One call can be anywhere. */
     if (filter->name != CW_NULL || filter->seq != CW_NULL)
         return NULL;
     cw_array bands = {0};
-    cw_map loads = CW_MAP(slice_load, 1);
     double cells = 0;
     cw_dataset_list_bands(dataset, filter->rank, &bands);
     cw_error *error = NULL;
-    for (size_t i = 0; i < bands.count && !error; i++) {
-        int64_t band = *CW_AT(&bands, int64_t, i);
-        error = cw_rollups_walk(dataset, band, filter, CW_WALK_WINDOWS, count_window, &loads);
-        if (!error && expands)
-            error = count_cells(scan, band, &cells);
-    }
-    choose_start(scan, &loads, cells);
-    cw_map_free(&loads);
+    for (size_t i = 0; expands && i < bands.count && !error; i++)
+        error = count_cells(scan, *CW_AT(&bands, int64_t, i), &cells);
+    if (!error)
+        error = find_start(scan, &bands, cells);
     cw_array_free(&bands);
     return error;
 }
@@ -87,6 +119,12 @@ static cw_error *read_window(void *context, const cw_rollup *rollup)
 {
     const cw_raw_scan *scan = ((band_pass *)context)->scan;
     const cw_op_visitor *visitor = ((band_pass *)context)->visitor;
+    if (rollup->level) {
+        bool is_early = cw_rollup_slices(rollup).end <= scan->first_slice;
+        return is_early && !rollup->bounds.has_timeless
+                   ? NULL
+                   : cw_rollups_open(scan->dataset, rollup, scan->filter, read_window, context);
+    }
     if (rollup->index >= scan->first_slice)
         return cw_select_window_ops(scan->dataset, rollup, scan->filter, visitor);
     if (!rollup->bounds.has_timeless || !visitor->record)
@@ -98,7 +136,9 @@ static cw_error *read_window(void *context, const cw_rollup *rollup)
 
 cw_error *cw_scan_band(const cw_raw_scan *scan, int64_t band, const cw_op_visitor *visitor)
 {
-    return cw_rollups_walk(scan->dataset, band, scan->filter, CW_WALK_WINDOWS, read_window,
+    if (!cw_scan_is_partial(scan))
+        return cw_select_band_ops(scan->dataset, band, CW_ALL_RANKS, scan->filter, visitor);
+    return cw_rollups_walk(scan->dataset, band, scan->filter, CW_WALK_HIGHEST, read_window,
                            &(band_pass){scan, visitor});
 }
 

@@ -1,4 +1,5 @@
 #include "aggregator/analysis/overlap.h"
+#include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/history/history.h"
 #include "aggregator/views/values.h"
@@ -19,28 +20,38 @@ static const cw_column columns[] = {
 };
 
 typedef struct {
-    cw_activity sums; /* Of all ranks; the step is the key. */
+    int64_t step;
     int64_t ranks, marked_ranks;
-    int64_t duration_ns, longest_ns, communication_ns;
+    int64_t ops, bytes, duration_ns, communication_ns, transit_ns, wait_ns; /* Sums over them. */
+    int64_t longest_ns;
 } step_total;
 
-static cw_error *add_band(cw_request *request, cw_summary *summary, void *steps)
+typedef struct {
+    const cw_catalog *catalog;
+    cw_map steps; /* step_total */
+} totals;
+
+static cw_error *add_rank(void *context, cw_array *activities)
 {
-    CW_EACH (const cw_activity, activity, &summary->steps.items) {
-        cw_overlap overlap = cw_overlap_of(activity, &request->data.catalog, true);
+    totals *t = context;
+    CW_EACH (const cw_activity, activity, activities) {
+        cw_overlap overlap = cw_overlap_of(activity, t->catalog, true);
         bool added;
-        step_total *total = cw_map_insert(steps, &activity->step, &added);
+        step_total *total = cw_map_insert(&t->steps, &activity->step, &added);
         if (added)
-            *total = (step_total){*activity, 0, 0, CW_NULL, CW_NULL, 0};
-        else
-            cw_row_fold(&cw_activity_schema, &total->sums, activity);
+            total->bytes = total->duration_ns = total->transit_ns = total->wait_ns =
+                total->longest_ns = CW_NULL;
         int64_t duration_ns = overlap.basis == CW_REPORTED_BASIS
                                   ? overlap.span_ns
                                   : cw_minus(activity->mark_end_ns, activity->mark_start_ns);
-        total->communication_ns = cw_sum(total->communication_ns, overlap.communication_ns);
         total->ranks++;
         total->marked_ranks += duration_ns != CW_NULL;
+        total->ops = cw_sum(total->ops, activity->ops);
+        total->bytes = cw_sum(total->bytes, activity->bytes);
         total->duration_ns = cw_sum(total->duration_ns, duration_ns);
+        total->communication_ns = cw_sum(total->communication_ns, overlap.communication_ns);
+        total->transit_ns = cw_sum(total->transit_ns, activity->transit_ns);
+        total->wait_ns = cw_sum(total->wait_ns, activity->wait_ns);
         total->longest_ns = cw_max(total->longest_ns, duration_ns);
     }
     return NULL;
@@ -53,22 +64,19 @@ static cw_value mean_ms(int64_t sum_ns, int64_t count)
 
 static cw_error *list_steps(cw_request *request)
 {
-    cw_map steps = CW_MAP(step_total, 1);
-    cw_error *error =
-        cw_request_each_band(request, &request->filter, CW_WANT_STEPS, add_band, &steps);
-    cw_map_sort(&steps);
-    for (size_t i = 0; i < steps.items.count && !error; i++) {
-        const step_total *step = CW_AT(&steps.items, step_total, i);
-        const cw_activity *sums = &step->sums;
-        error = CW_ROW(request, columns, cw_int(sums->step), cw_int(step->ranks),
-                       cw_int(cw_or(sums->ops, 0)), cw_mb(sums->bytes),
-                       mean_ms(step->duration_ns, step->marked_ranks), cw_ms(step->longest_ns),
-                       mean_ms(step->communication_ns, step->ranks),
-                       mean_ms(sums->transit_ns, step->ranks), mean_ms(sums->wait_ns, step->ranks));
+    totals t = {&request->data.catalog, CW_MAP(step_total, 1)};
+    cw_error *error = cw_select_steps(&request->data, &request->filter, add_rank, &t);
+    cw_map_sort(&t.steps);
+    for (size_t i = 0; i < t.steps.items.count && !error; i++) {
+        const step_total *step = CW_AT(&t.steps.items, step_total, i);
+        error = CW_ROW(request, columns, cw_int(step->step), cw_int(step->ranks), cw_int(step->ops),
+                       cw_mb(step->bytes), mean_ms(step->duration_ns, step->marked_ranks),
+                       cw_ms(step->longest_ns), mean_ms(step->communication_ns, step->ranks),
+                       mean_ms(step->transit_ns, step->ranks), mean_ms(step->wait_ns, step->ranks));
     }
-    if (!error && !steps.items.count)
+    if (!error && !t.steps.items.count)
         error = cw_note_no_steps(request);
-    cw_map_free(&steps);
+    cw_map_free(&t.steps);
     return error;
 }
 

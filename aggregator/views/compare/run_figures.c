@@ -55,10 +55,10 @@ static cw_error *times_to_steps(cw_request *request, cw_filter *filter)
     return error;
 }
 
-static cw_error *add_steps(cw_request *request, cw_summary *summary, void *context)
+static cw_error *add_steps(void *context, cw_array *activities)
 {
     cw_run *run = context;
-    cw_pace_add_steps(&run->pace, &summary->steps.items, &run->filter, &request->data.catalog);
+    cw_pace_add_steps(&run->pace, activities, &run->filter, &run->side->request.data.catalog);
     return NULL;
 }
 
@@ -82,7 +82,7 @@ static cw_error *measure_steps(cw_run *run)
         with_neighbours.first_step = cw_max(with_neighbours.first_step - 1, CW_NULL + 1);
         with_neighbours.last_step = cw_sum(with_neighbours.last_step, 1);
     }
-    CW_TRY(cw_request_each_band(request, &with_neighbours, CW_WANT_STEPS, add_steps, run));
+    CW_TRY(cw_select_steps(&request->data, &with_neighbours, add_steps, run));
     run->filter.first_step = run->pace.first_step;
     run->filter.last_step = run->pace.last_step;
     return NULL;

@@ -1,5 +1,8 @@
 #include "aggregator/views/history/history.h"
 
+#include <string.h>
+
+#include "aggregator/analysis/grid.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/values.h"
@@ -44,25 +47,26 @@ static cw_error *note_window(void *context, const cw_rollup *window)
 }
 
 static cw_error *select_stretch(const plan *p, int64_t band, const stretch *steps,
-                                cw_summary *summary)
+                                cw_rank_steps_fn *visit, void *context)
 {
     cw_filter filter = *p->filter;
     filter.first_step = steps->first;
     filter.last_step = steps->last;
-    return cw_select_band(&p->request->data, band, &filter, summary);
+    return cw_select_band_steps(&p->request->data, band, &filter, visit, context);
+}
+
+static cw_error *count_rows(void *count, cw_array *rows)
+{
+    *(double *)count += (double)rows->count;
+    return NULL;
 }
 
 /* The rows of one band's window, going by one in the middle. */
 static cw_error *probe(const plan *p, double *rows)
 {
-    cw_summary summary;
-    cw_summary_init(&summary, CW_WANT_STEPS);
-    cw_error *error =
-        select_stretch(p, *CW_AT(&p->bands, int64_t, 0),
-                       CW_AT(&p->stretches, stretch, p->stretches.count / 2), &summary);
-    *rows = (double)summary.steps.items.count;
-    cw_summary_free(&summary);
-    return error;
+    *rows = 0;
+    return select_stretch(p, *CW_AT(&p->bands, int64_t, 0),
+                          CW_AT(&p->stretches, stretch, p->stretches.count / 2), count_rows, rows);
 }
 
 /* Keeps the first, the last, and others evenly between them. */
@@ -107,17 +111,27 @@ static cw_error *make_plan(plan *p, cw_rank_need need, int64_t most_bins)
     return p->stretches.count ? fit_to_bound(p, need, most_bins) : NULL;
 }
 
+static cw_error *gather_rows(void *of_rank, cw_array *rows)
+{
+    cw_array *own = (cw_array *)of_rank + CW_AT(rows, cw_activity, 0)->rank % CW_BAND_RANKS;
+    memcpy(cw_array_grow(own, sizeof(cw_activity), rows->count), rows->items,
+           rows->count * sizeof(cw_activity));
+    return NULL;
+}
+
 static cw_error *read_band(const plan *p, int64_t band, cw_history *history)
 {
-    cw_summary summary;
-    cw_summary_init(&summary, CW_WANT_STEPS);
+    cw_dataset *data = &p->request->data;
+    cw_array of_rank[CW_BAND_RANKS] = {0};
     cw_error *error =
-        p->is_sampled ? NULL : cw_select_band(&p->request->data, band, p->filter, &summary);
+        p->is_sampled ? NULL : cw_select_band_steps(data, band, p->filter, gather_rows, of_rank);
     for (size_t i = 0; p->is_sampled && i < p->stretches.count && !error; i++)
-        error = select_stretch(p, band, CW_AT(&p->stretches, stretch, i), &summary);
-    if (!error)
-        cw_step_figures_add(&history->steps, &summary.steps.items, &p->request->data.catalog);
-    cw_summary_free(&summary);
+        error = select_stretch(p, band, CW_AT(&p->stretches, stretch, i), gather_rows, of_rank);
+    for (size_t place = 0; place < CW_BAND_RANKS; place++) {
+        if (!error)
+            cw_step_figures_add(&history->steps, &of_rank[place], &data->catalog);
+        cw_array_free(&of_rank[place]);
+    }
     return error;
 }
 

@@ -62,3 +62,8 @@ unit_test(
     name = "bench_pairs_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "step_vector_test",
+    deps = ["//aggregator/analysis"],
+)
