@@ -1,5 +1,8 @@
 /* The agent's loop. Collectors make no system call to say that they have written, so it polls: it
- * glances at the rings often, and reads them when a round is due or one of them is filling. */
+ * glances at the rings often, and reads them when a round is due or one of them is filling.
+ *
+ * What an agent costs its aggregator goes by the number of its requests. So a job that runs
+ * steadily gets one round a second, whose records and live state share a request. */
 #include "agent/agent.h"
 
 #include <stdatomic.h>
@@ -11,11 +14,12 @@
 #include "common/memory.h"
 #include "common/thread.h"
 
-#define ROUND_NS (200 * CW_MILLISECOND)
-#define SNAPSHOT_NS CW_SECOND
+#define ROUND_NS CW_SECOND
+#define QUICK_ROUND_NS (200 * CW_MILLISECOND) /* Without live state, */
+#define NEW_FOR_NS (10 * CW_SECOND)           /* while somebody may be watching a job start. */
 #define SCAN_NS (100 * CW_MILLISECOND)
 #define GLANCE_NS (40 * CW_MILLISECOND)
-#define BUSY_GLANCE_NS (2 * CW_MILLISECOND) /* For a round's length after a ring was filling. */
+#define BUSY_GLANCE_NS (2 * CW_MILLISECOND) /* For a quick round after a ring was filling. */
 
 /* How long an acknowledgement may take before the spool stands in for it. */
 #define SPILL_AGE_NS CW_SECOND
@@ -26,7 +30,7 @@ struct cw_agent {
     cw_rings rings;
     cw_feed_context context;
     size_t turn; /* The feed to read first, so that a full outbox starves none. */
-    int64_t scan_at_ns, round_at_ns, snapshot_at_ns, busy_until_ns;
+    int64_t scan_at_ns, round_at_ns, quick_round_at_ns, busy_until_ns;
 
     pthread_t thread;
     int64_t patience_ns, limit_ns; /* Written before `stopping`. */
@@ -50,6 +54,16 @@ static bool is_alive(const cw_feed *feed)
 static bool is_behind(const cw_feed *feed)
 {
     return feed->behind;
+}
+
+static bool is_new(const cw_feed *feed)
+{
+    return cw_monotonic_ns() - feed->opened_ns < NEW_FOR_NS;
+}
+
+static bool has_just_ended(const cw_feed *feed)
+{
+    return !feed->alive && !feed->complete;
 }
 
 static bool has_room_for(const cw_agent *agent, const cw_feed *feed)
@@ -87,21 +101,18 @@ static void read_rings(cw_agent *agent, bool only_behind)
         }
     }
     agent->turn = has_passed_over ? agent->turn : 0;
-    cw_outbox_flush(agent->context.outbox);
 }
 
-/* Of every ring when they are due, and until then of those that are new or had to wait. */
-static void send_snapshots(cw_agent *agent, int64_t now_ns)
+/* What has been read, and snapshots of the rings that are new, had to wait, or are due. */
+static void send_records_and_state(cw_agent *agent, bool are_all_due)
 {
-    bool due = now_ns >= agent->snapshot_at_ns;
-    if (due)
-        agent->snapshot_at_ns = now_ns + SNAPSHOT_NS;
     CW_EACH (cw_feed, feed, &agent->rings.feeds) {
-        feed->announced &= !due;
+        feed->announced &= !are_all_due;
         if (!feed->announced && cw_outbox_takes_live(agent->context.outbox, feed->source.job))
             cw_feed_snapshot(feed, &agent->context);
     }
     cw_outbox_send_live(agent->context.outbox);
+    cw_outbox_flush(agent->context.outbox);
 }
 
 static void spill_and_settle(cw_agent *agent, int64_t age_ns)
@@ -129,7 +140,7 @@ static void take_turn(cw_agent *agent)
 {
     /* On every turn, since the order of deaths tells a failure from what it brought down. */
     CW_EACH (cw_feed, feed, &agent->rings.feeds)
-        cw_ring_reader_alive(feed->reader);
+        feed->alive = cw_ring_reader_alive(feed->reader);
     int64_t now_ns = cw_monotonic_ns();
     if (now_ns >= agent->scan_at_ns) {
         cw_rings_answer(&agent->rings, agent->context.outbox);
@@ -138,15 +149,20 @@ static void take_turn(cw_agent *agent)
     }
     bool filling = any_with_room(agent, cw_feed_is_filling);
     if (filling)
-        agent->busy_until_ns = now_ns + ROUND_NS;
-    if (filling || now_ns >= agent->round_at_ns) {
-        read_rings(agent, false);
+        agent->busy_until_ns = now_ns + QUICK_ROUND_NS;
+    bool is_due = now_ns >= agent->round_at_ns;
+    if (is_due)
         agent->round_at_ns = now_ns + ROUND_NS;
+    if (is_due || filling || any_with_room(agent, has_just_ended) ||
+        (now_ns >= agent->quick_round_at_ns && any_feed(agent, is_new))) {
+        read_rings(agent, false);
+        agent->quick_round_at_ns = now_ns + QUICK_ROUND_NS;
     }
-    send_snapshots(agent, now_ns);
+    send_records_and_state(agent, is_due);
 
     int64_t glance_ns = now_ns < agent->busy_until_ns ? BUSY_GLANCE_NS : GLANCE_NS;
-    wait_for_aggregator(agent, any_feed(agent, is_alive) ? now_ns + glance_ns : agent->scan_at_ns);
+    int64_t next_ns = cw_min(now_ns + glance_ns, agent->round_at_ns);
+    wait_for_aggregator(agent, any_feed(agent, is_alive) ? next_ns : agent->scan_at_ns);
 }
 
 /* Reads each ring to its present end once. A process that goes on writing is the next agent's. */
@@ -160,10 +176,9 @@ static void drain(cw_agent *agent)
         feed->behind = !feed->complete;
         feed->announced = false;
     }
-    agent->snapshot_at_ns = INT64_MAX;
     while (now_ns - start_ns < agent->limit_ns && now_ns - progress_ns < agent->patience_ns) {
         read_rings(agent, true);
-        send_snapshots(agent, now_ns);
+        send_records_and_state(agent, false);
         if (!any_feed(agent, is_behind) && cw_outbox_is_empty(outbox))
             break;
         bool delivered = wait_for_aggregator(agent, now_ns + GLANCE_NS);
@@ -172,6 +187,7 @@ static void drain(cw_agent *agent)
     }
     do {
         read_rings(agent, true);
+        cw_outbox_flush(outbox);
         spill_and_settle(agent, 0);
     } while (can_read_on(agent) && cw_monotonic_ns() - now_ns < LAST_SPILL_NS);
 }

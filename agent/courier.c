@@ -6,6 +6,7 @@
 #include "common/log.h"
 
 #define GOODBYE_NS (250 * CW_MILLISECOND)
+#define EARLY_STATUS_NS (1500 * CW_MILLISECOND) /* More than lies between two rounds. */
 /* For a job that no shard takes. One that comes back is asked at once. */
 #define ASK_AGAIN_NS (200 * CW_MILLISECOND)
 #define ASK_IN_OUTAGE_NS (2 * CW_SECOND)
@@ -64,6 +65,18 @@ static void pack_status(cw_courier *courier)
 {
     courier->health.spooled_bytes = cw_lanes_spooled_bytes(&courier->lanes);
     cw_health_pack(&courier->health, &courier->scratch);
+}
+
+/* Not for a shard, which says where jobs belong only in answer to a request without batches. */
+void cw_courier_enclose_status(cw_courier *courier, cw_link *link, cw_packed *request)
+{
+    int64_t now_ns = cw_monotonic_ns();
+    if (!link->has_spoken || link->is_shard || now_ns < link->status_due_ns - EARLY_STATUS_NS ||
+        !cw_packed_is_small(request))
+        return;
+    pack_status(courier);
+    cw_array_append(&request->bytes, courier->scratch.items, courier->scratch.count);
+    link->status_due_ns = now_ns + CW_AGENT_STATUS_INTERVAL_NS;
 }
 
 static void pack_questions(cw_courier *courier)

@@ -33,6 +33,10 @@ cw_link *cw_courier_route(cw_courier *courier, cw_job_lane *lane);
 /* Sends what it can of the lanes, without waiting. */
 void cw_courier_send(cw_courier *courier);
 
+/* Adds the agent's status to a request that is about to be sent, if that saves it one of its own.
+ */
+void cw_courier_enclose_status(cw_courier *courier, cw_link *link, cw_packed *request);
+
 /* As cw_outbox_run(). */
 bool cw_courier_run(cw_courier *courier, int64_t until_ns);
 

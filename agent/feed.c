@@ -28,6 +28,7 @@ cw_feed cw_feed_new(const char *name, cw_ring_reader *reader)
                                 (cw_origin)source->origin, source->incarnation, source->rank,
                                 source->started_ns, source->world_size},
                      .position = cw_ring_reader_tail(reader),
+                     .opened_ns = cw_monotonic_ns(),
                      .alive = cw_ring_reader_alive(reader),
                      .behind = true};
 }

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t contact;     /* For cw_outbox_lacks_definitions(), */
     int64_t redefine_ns;  /* and when that is asked next, on the monotonic clock. */
     double read_share;    /* Of the ring: read, but not yet safe. */
+    int64_t opened_ns;    /* On that clock too. */
     int64_t dropped;      /* Records that it had lost at the last snapshot. */
     bool alive;           /* When last asked. */
     bool behind;          /* The last read stopped at its limit, or there has been none. */

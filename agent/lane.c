@@ -13,6 +13,7 @@ void cw_lane_free(cw_lane *lane)
         cw_array_free(&waiting->bytes);
     cw_array_free(&lane->parcels);
     cw_packer_free(&lane->packer);
+    cw_packer_free(&lane->live);
 }
 
 static void take_requests(cw_lane *lane, bool even_small)
@@ -45,14 +46,37 @@ static const cw_array *next_request(cw_lane *lane, cw_array *scratch)
     return &CW_AT(&lane->parcels, parcel, lane->parcels_sent++)->bytes;
 }
 
-bool cw_lane_send(cw_lane *lane, cw_pipeline *pipeline, cw_array *scratch)
+static void dispatch(cw_lane *lane, cw_pipeline *pipeline, const cw_array *request)
 {
-    const cw_array *request = next_request(lane, scratch);
-    if (!request)
-        return false;
     cw_pipeline_send(pipeline, lane->id, request);
     lane->flights++;
     lane->size_in_flight += request->count;
+}
+
+bool cw_lane_send(cw_lane *lane, cw_pipeline *pipeline, cw_array *scratch)
+{
+    const cw_array *request = next_request(lane, scratch);
+    if (request)
+        dispatch(lane, pipeline, request);
+    return request != NULL;
+}
+
+bool cw_lane_can_carry(const cw_lane *lane)
+{
+    return lane->packer.requests.count && !lane->parcels.count && !lane->flights &&
+           !cw_lane_spooled_bytes(lane);
+}
+
+bool cw_lane_carry(cw_lane *lane, cw_pipeline *pipeline, const cw_packed *live, cw_array *scratch)
+{
+    if (!cw_lane_can_carry(lane) || !cw_packed_is_small(live))
+        return false;
+    cw_lane_flush(lane);
+    const cw_array *own = &CW_AT(&lane->parcels, parcel, lane->parcels_sent++)->bytes;
+    scratch->count = 0;
+    cw_array_append(scratch, own->items, own->count);
+    cw_array_append(scratch, live->bytes.items, live->bytes.count);
+    dispatch(lane, pipeline, scratch);
     return true;
 }
 

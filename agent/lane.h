@@ -14,6 +14,7 @@ typedef struct {
     uint64_t id;          /* Of all its requests. */
     cw_spool_lane *spool; /* May be NULL. */
     cw_packer packer;
+    cw_packer live;   /* Live state that is to share the request which `packer` has begun. */
     cw_array parcels; /* The requests in memory, oldest first. */
     size_t parcels_size;
     size_t parcels_sent; /* Not 0 only when the whole spool is in flight too. */
@@ -30,6 +31,13 @@ void cw_lane_flush(cw_lane *lane);
 
 /* Sends the next request. False if there is none. */
 bool cw_lane_send(cw_lane *lane, cw_pipeline *pipeline, cw_array *scratch);
+
+/* Whether all that the lane holds is one request that has been begun. */
+bool cw_lane_can_carry(const cw_lane *lane);
+
+/* Sends that request together with `live`, which is neither kept nor sent again. False, with
+ * nothing sent, if the lane cannot carry it. */
+bool cw_lane_carry(cw_lane *lane, cw_pipeline *pipeline, const cw_packed *live, cw_array *scratch);
 
 /* The oldest request in flight, which had `size` bytes. */
 void cw_lane_acknowledge(cw_lane *lane, size_t size);

@@ -187,7 +187,8 @@ void cw_links_hear(cw_links *links, cw_link *link, cw_array *taken)
     const cw_array *bytes = cw_pipeline_last_ack(link->pipeline);
     Commwatch__V1__Ack *ack = commwatch__v1__ack__unpack(NULL, bytes->count, bytes->items);
     cw_addresses_free(&link->shards);
-    if (ack && ack->placement) {
+    link->is_shard = ack && ack->placement;
+    if (link->is_shard) {
         take_placement(link, ack->placement, taken);
     } else {
         /* Two aggregators that know nothing of each other would each get a part of a job. */

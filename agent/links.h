@@ -13,7 +13,8 @@ typedef struct {
     bool is_listed;  /* A shard, or our memory of one, names this address. */
     bool is_away;    /* Between a break and the next connection. */
     bool takes_all;  /* It is the only aggregator, or is taken to be until it says otherwise. */
-    bool has_spoken; /* On this connection, so the next two are current. */
+    bool has_spoken; /* On this connection, so the next three are current. */
+    bool is_shard;
     size_t shard;
     cw_array shards; /* Of char *: the addresses that it gave. */
 

@@ -110,19 +110,28 @@ bool cw_outbox_takes_live(cw_outbox *outbox, const char *job)
 
 void cw_outbox_add_live(cw_outbox *outbox, const cw_uplink_batch *batch)
 {
-    cw_packer_add(&link_of(outbox, batch->source->job)->live, batch);
+    cw_job_lane *lane = cw_lanes_want(&outbox->courier.lanes, batch->source->job);
+    cw_packer_add(cw_lane_can_carry(&lane->queue) ? &lane->queue.live : &lane->link->live, batch);
+}
+
+/* `carrier` may be NULL. */
+static void send_live(cw_outbox *outbox, cw_packer *live, cw_link *link, cw_lane *carrier)
+{
+    for (cw_packed request; cw_packer_take(live, true, &request); cw_array_free(&request.bytes)) {
+        cw_courier_enclose_status(&outbox->courier, link, &request);
+        if (carrier && cw_lane_carry(carrier, link->pipeline, &request, &outbox->courier.scratch))
+            continue;
+        cw_pipeline_send(link->pipeline, CW_ID_LIVE, &request.bytes);
+        link->live_in_flight++;
+    }
 }
 
 void cw_outbox_send_live(cw_outbox *outbox)
 {
-    CW_EACH (cw_link *, each, &outbox->courier.links.open) {
-        cw_link *link = *each;
-        for (cw_packed request; cw_packer_take(&link->live, true, &request);) {
-            cw_pipeline_send(link->pipeline, CW_ID_LIVE, &request.bytes);
-            cw_array_free(&request.bytes);
-            link->live_in_flight++;
-        }
-    }
+    CW_EACH (cw_link *, link, &outbox->courier.links.open)
+        send_live(outbox, &(*link)->live, *link, NULL);
+    CW_EACH (cw_job_lane *, lane, &outbox->courier.lanes.active)
+        send_live(outbox, &(*lane)->queue.live, (*lane)->link, &(*lane)->queue);
 }
 
 bool cw_outbox_run(cw_outbox *outbox, int64_t until_ns)

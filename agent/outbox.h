@@ -30,7 +30,8 @@ void cw_outbox_flush(cw_outbox *outbox);
 bool cw_outbox_is_safe(const cw_outbox *outbox, uint64_t receipt);
 
 /* Live state is sent at once or not at all: the third sends what the second was given, for
- * jobs of which the first said yes. */
+ * jobs of which the first said yes. Where a job has no backlog, its state shares a request with
+ * what has been added and not yet flushed. */
 bool cw_outbox_takes_live(cw_outbox *outbox, const char *job);
 void cw_outbox_add_live(cw_outbox *outbox, const cw_uplink_batch *batch);
 void cw_outbox_send_live(cw_outbox *outbox);

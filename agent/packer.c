@@ -219,13 +219,16 @@ void cw_packer_add(cw_packer *packer, const cw_uplink_batch *batch)
     free(p.source.attempt_token);
 }
 
+bool cw_packed_is_small(const cw_packed *request)
+{
+    return request->bytes.count < WORTHWHILE_SIZE && request->record_count < WORTHWHILE_RECORDS;
+}
+
 bool cw_packer_take(cw_packer *packer, bool even_small, cw_packed *request)
 {
     cw_array *requests = &packer->requests;
     cw_packed *first = requests->items;
-    if (!requests->count ||
-        (!even_small && requests->count == 1 && first->bytes.count < WORTHWHILE_SIZE &&
-         first->record_count < WORTHWHILE_RECORDS))
+    if (!requests->count || (!even_small && requests->count == 1 && cw_packed_is_small(first)))
         return false;
     *request = *first;
     cw_array_drop_first(requests, sizeof *first);

@@ -37,6 +37,9 @@ typedef struct {
     size_t record_count;
 } cw_packed;
 
+/* Whether it is worth adding to. Two such, strung together, are one request within the limits. */
+bool cw_packed_is_small(const cw_packed *request);
+
 /* Zeroed, it is empty. */
 typedef struct {
     cw_array requests; /* Of cw_packed. Only the last can still grow. */
@@ -45,7 +48,7 @@ typedef struct {
 void cw_packer_add(cw_packer *packer, const cw_uplink_batch *batch);
 
 /* Removes the oldest request, whose bytes the caller then owns. False if there is none, or if
- * `even_small` is false and it is worth adding to. */
+ * `even_small` is false and it is small. */
 bool cw_packer_take(cw_packer *packer, bool even_small, cw_packed *request);
 
 void cw_packer_free(cw_packer *packer);

@@ -11,6 +11,10 @@
 #include "common/rpc/client.h"
 #include "proto/ingest.pb-c.h"
 
+/* A wait in gRPC costs several times a plain sleep. A stream that is owed nothing needs one only to
+ * answer pings and to learn of a break. */
+#define RESTING_POLL_NS (250 * CW_MILLISECOND)
+
 /* Enough to keep the aggregator's writer busy, and little for live state to queue behind. */
 enum {
     WINDOW_SIZE = 2 << 20,
@@ -37,6 +41,7 @@ struct cw_pipeline {
     cw_code reported_code; /* Of the last break that was worth reporting. */
     cw_call *call;         /* NULL between connections. */
     bool connected;
+    int64_t polled_ns;
     cw_array flights; /* Oldest first. */
     size_t size_in_flight;
     cw_map undefined;
@@ -136,6 +141,17 @@ static cw_pipeline_event ended(cw_pipeline *pipeline)
     return broken(pipeline, error);
 }
 
+/* Returns whether the time is up. */
+static bool sleep_if_resting(const cw_pipeline *pipeline, int64_t until_ns)
+{
+    if (cw_pipeline_is_waiting(pipeline) || until_ns - pipeline->polled_ns > RESTING_POLL_NS)
+        return false;
+    int64_t pause_ns = until_ns - cw_monotonic_ns();
+    if (pause_ns > 0)
+        cw_sleep_ns(pause_ns);
+    return pause_ns > 0;
+}
+
 cw_pipeline_event cw_pipeline_next(cw_pipeline *pipeline, int64_t until_ns)
 {
     if (!pipeline->call) {
@@ -149,7 +165,11 @@ cw_pipeline_event cw_pipeline_next(cw_pipeline *pipeline, int64_t until_ns)
         if (error)
             return broken(pipeline, error);
     }
-    switch (cw_call_next(pipeline->call, until_ns, &pipeline->scratch)) {
+    if (sleep_if_resting(pipeline, until_ns))
+        return (cw_pipeline_event){.kind = CW_PIPELINE_IDLE};
+    cw_call_event event = cw_call_next(pipeline->call, until_ns, &pipeline->scratch);
+    pipeline->polled_ns = cw_monotonic_ns();
+    switch (event) {
     case CW_CALL_CONNECTED:
         pipeline->connected = true;
         return (cw_pipeline_event){.kind = CW_PIPELINE_CONNECTED};

@@ -21,7 +21,7 @@
 enum {
     MOST_OPEN = 4096,
     MOST_OPEN_OF_A_USER = 512,
-    DESCRIPTORS_OF_A_RING = 3, /* The file, its process and NCCL's log. */
+    DESCRIPTORS_OF_A_RING = 4, /* The file, two of its process, and NCCL's log. */
     OTHER_DESCRIPTORS = 128,
     MOST_KNOWN_FILES = 65536,
     ENTRIES_OF_ANY_SCAN = 2048, /* So a usual folder is passed in one, however slow the machine. */

@@ -23,16 +23,22 @@ static fixture open_fixture(uint64_t spool_size)
     return f;
 }
 
-static uint64_t add_ops(fixture *f, size_t count)
+static uint64_t add_unflushed_ops(fixture *f, size_t count)
 {
     cw_records records = {0};
     cw_uplink_range range = {f->op_count, f->op_count + count};
     ledger_make_ops(&records, range.first, range.end, 8);
     uint64_t receipt =
         cw_outbox_add(f->outbox, &(cw_uplink_batch){&source, &range, 1, &records, 0});
-    cw_outbox_flush(f->outbox);
     cw_records_free(&records);
     f->op_count += count;
+    return receipt;
+}
+
+static uint64_t add_ops(fixture *f, size_t count)
+{
+    uint64_t receipt = add_unflushed_ops(f, count);
+    cw_outbox_flush(f->outbox);
     return receipt;
 }
 
@@ -94,6 +100,29 @@ TEST(live_state_passes_a_backlog)
     WAIT_FOR((turn(&f), f.ledger->snapshots == 1));
     assert_true(f.ledger->ops < 40);
     ledger_stop(f.ledger);
+    deliver_and_close(&f);
+}
+
+TEST(live_state_shares_a_request_and_is_not_sent_again)
+{
+    fixture f = open_fixture(0);
+    f.ledger->mood = LEDGER_STAYS_SILENT;
+    ledger_start(f.ledger);
+    WAIT_FOR((turn(&f), cw_outbox_takes_live(f.outbox, source.job)));
+    add_unflushed_ops(&f, 10);
+    cw_records none = {0};
+    cw_outbox_add_live(f.outbox, &(cw_uplink_batch){&source, NULL, 0, &none, 1});
+    cw_outbox_send_live(f.outbox);
+    cw_outbox_flush(f.outbox);
+    WAIT_FOR((turn(&f), f.ledger->snapshots == 1 && f.ledger->ops == 10));
+    assert_int_equal(f.ledger->requests - f.ledger->statuses, 1);
+
+    cw_outbox_spill(f.outbox, 0);
+    ledger_stop(f.ledger);
+    f.ledger->mood = LEDGER_ACKS;
+    ledger_start(f.ledger);
+    WAIT_FOR((turn(&f), cw_outbox_is_empty(f.outbox)));
+    assert_int_equal(f.ledger->snapshots, 1);
     deliver_and_close(&f);
 }
 
@@ -190,6 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_was_sent_is_safe_only_once_acknowledged_or_spooled),
         cmocka_unit_test(live_state_passes_a_backlog),
+        cmocka_unit_test(live_state_shares_a_request_and_is_not_sent_again),
         cmocka_unit_test(a_full_spool_stops_the_intake),
         cmocka_unit_test(a_flood_takes_neither_the_room_nor_the_turn_of_another_job),
         cmocka_unit_test(a_refused_request_does_not_block_the_queue),

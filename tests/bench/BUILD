@@ -4,3 +4,10 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//agent/collectors:api"],
 )
+
+cc_binary(
+    name = "steady-job",
+    srcs = ["steady_job.c"],
+    visibility = ["//visibility:public"],
+    deps = ["//agent/collectors:api"],
+)

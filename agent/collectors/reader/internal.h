@@ -41,9 +41,11 @@ struct cw_ring_reader {
     int64_t clock_offset_ns; /* From this process's monotonic clock to the ring's. */
     bool dead, crashed;
     cw_ending ending;
-    int64_t looked_ns; /* When the process's state was last read. */
-    uint64_t activity; /* As last seen, */
-    int64_t active_ns; /* and when it was last seen to change. */
+    int stat_fd;          /* Of its first thread, once that has been looked at; else -1. */
+    int64_t looked_ns;    /* When the process's state was last read. */
+    uint64_t looked_head; /* The head then. */
+    uint64_t activity;    /* As last seen, */
+    int64_t active_ns;    /* and when it was last seen to change. */
     uint64_t tail;
     uint64_t head; /* The furthest seen, and never more than a ring's length past the tail. */
     cw_ring_notes notes;

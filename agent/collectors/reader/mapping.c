@@ -62,6 +62,13 @@ void cw_mapping_close(cw_mapping *mapping)
     mapping->memory = NULL;
 }
 
+void cw_mapping_release(cw_mapping *mapping, size_t offset, size_t end)
+{
+    size_t page = (size_t)getpagesize(), first = (offset + page - 1) / page, last = end / page;
+    if (first < last)
+        madvise((char *)mapping->memory + first * page, (last - first) * page, MADV_DONTNEED);
+}
+
 void cw_mapping_enter(cw_mapping *mapping)
 {
     sigset_t bus;

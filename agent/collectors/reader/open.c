@@ -175,7 +175,7 @@ cw_error *cw_ring_reader_open(int folder_fd, const char *name, cw_ring_reader **
                               cw_ring_refusal *refusal)
 {
     *reader = cw_alloc(sizeof **reader);
-    (*reader)->fd = -1;
+    (*reader)->fd = (*reader)->stat_fd = -1;
     cw_error *error = open_ring(*reader, folder_fd, name, refusal);
     if (error) {
         cw_ring_reader_close(*reader);
@@ -190,6 +190,8 @@ void cw_ring_reader_close(cw_ring_reader *reader)
         return;
     cw_ending_close(&reader->ending);
     cw_mapping_close(&reader->mapping);
+    if (reader->stat_fd >= 0)
+        close(reader->stat_fd);
     if (reader->fd >= 0)
         close(reader->fd);
     for (size_t i = 0; i < CW_RING_NAMES; i++)

@@ -1,6 +1,10 @@
 /* Reading the queue of finished records. */
 #include "agent/collectors/reader/internal.h"
 
+enum {
+    RELEASE_EVERY = 4096 /* Positions, which take half a megabyte. */
+};
+
 void cw_reader_take_head(cw_ring_reader *reader)
 {
     uint64_t head = atomic_load(&reader->file->head);
@@ -57,6 +61,10 @@ cw_ring_range cw_ring_reader_read(cw_ring_reader *reader, uint64_t position, siz
            read_one(reader, range.end, records))
         range.end++;
     cw_reader_end(reader);
+    /* Or the whole of every ring would come to count as the agent's memory. */
+    if (range.first / RELEASE_EVERY != range.end / RELEASE_EVERY)
+        cw_mapping_release(&reader->mapping, sizeof(cw_ring_file),
+                           sizeof(cw_ring_file) + reader->identity.capacity * sizeof(cw_ring_slot));
     return range;
 }
 

@@ -33,26 +33,42 @@ bool cw_ring_is_locked(int fd, pid_t *holder)
     return failed || lock.l_type != F_UNLCK;
 }
 
+/* The kernel walks all threads to write a process's file, but not for that of its first thread. */
+static int open_stat(pid_t pid, bool of_first_thread)
+{
+    char path[48];
+    if (of_first_thread)
+        snprintf(path, sizeof path, "/proc/%d/task/%d/stat", (int)pid, (int)pid);
+    else
+        snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    return pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
 /* A process that cannot be seen from this PID namespace is taken to be running. */
-static process_state state_of(pid_t pid)
+static process_state read_state(int stat_fd)
 {
     process_state state = {0};
-    char path[32], text[1024];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
-    int fd = pid > 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return state;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
+    char text[1024];
+    ssize_t size = stat_fd < 0 ? 0 : pread(stat_fd, text, sizeof text - 1, 0);
     text[size > 0 ? size : 0] = '\0';
     const char *at = strrchr(text, ')'); /* The second field is a name, which may hold anything. */
     for (int field = 3; at && (at = strchr(at, ' ')); field++) {
-        unsigned long long value = strtoull(++at, NULL, 10);
+        at++;
         state.is_stopped |= field == 3 && (*at == 'T' || *at == 't');
-        state.is_dying |= field == FLAGS_FIELD && value & KILLED_BY_SIGNAL;
-        state.is_dying |= field == PENDING_SIGNALS_FIELD && value >> (SIGKILL - 1) & 1;
-        state.status = field == EXIT_STATUS_FIELD ? (int)value : state.status;
+        state.is_dying |= field == FLAGS_FIELD && strtoull(at, NULL, 10) & KILLED_BY_SIGNAL;
+        state.is_dying |=
+            field == PENDING_SIGNALS_FIELD && strtoull(at, NULL, 10) >> (SIGKILL - 1) & 1;
+        state.status = field == EXIT_STATUS_FIELD ? (int)strtol(at, NULL, 10) : state.status;
     }
+    return state;
+}
+
+static process_state state_of(pid_t pid)
+{
+    int fd = open_stat(pid, false);
+    process_state state = read_state(fd);
+    if (fd >= 0)
+        close(fd);
     return state;
 }
 
@@ -67,14 +83,35 @@ static void note_gone(cw_ring_reader *reader)
         reader->notes.gone_ns = cw_reader_now(reader);
 }
 
+static bool has_recorded_since_last_look(cw_ring_reader *reader)
+{
+    cw_mapping_enter(&reader->mapping);
+    uint64_t head = atomic_load(&reader->file->head), earlier = reader->looked_head;
+    cw_mapping_leave();
+    reader->looked_head = head;
+    return reader->looked_ns && head != earlier;
+}
+
+/* Asking the kernel is the largest part of an agent's work, and a process that has just recorded
+ * something has saved it that. If it was hit since, the next look shows it. */
+static process_state present_state(cw_ring_reader *reader, pid_t pid)
+{
+    if (has_recorded_since_last_look(reader) && !reader->notes.gone_ns && !reader->notes.stopped_ns)
+        return (process_state){0};
+    if (reader->stat_fd < 0)
+        reader->stat_fd = open_stat(pid, true);
+    return read_state(reader->stat_fd);
+}
+
 /* `now_ns` is from before the lock was seen, so the process was alive then. */
 static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
 {
-    reader->looked_ns = now_ns;
     cw_ending_follow(&reader->ending, pid);
-    process_state state = state_of(pid);
+    process_state state = present_state(reader, pid);
+    reader->looked_ns = now_ns;
     if (state.is_dying) {
-        reader->crashed |= cw_is_crash(state.status);
+        /* The thread's own status may not be set yet. */
+        reader->crashed |= cw_is_crash(state.status) || cw_is_crash(state_of(pid).status);
         note_gone(reader);
     } else {
         reader->notes.gone_ns = 0;
