@@ -76,8 +76,11 @@ static bool knows_less(const examination *e)
     const cw_incident *found = e->found, *current = e->current;
     if (current->facts.kind == CW_DEAD_RANK || !current->culprits.count)
         return false;
-    return !found->culprits.count || (found->facts.kind == CW_HANG && has_dead_culprit(e) &&
-                                      found->culprits.count == current->culprits.count);
+    /* Those that it left in the middle of a collective then look stuck with it. */
+    bool adds_none = found->culprits.count == current->culprits.count ||
+                     (found->facts.side == CW_SIDE_DEVICE && current->facts.side == CW_SIDE_HOST);
+    return !found->culprits.count ||
+           (found->facts.kind == CW_HANG && has_dead_culprit(e) && adds_none);
 }
 
 static void update_live(examination *e)

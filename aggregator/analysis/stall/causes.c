@@ -22,7 +22,7 @@ static bool others_have_finished(const cw_seat *seat)
 {
     const size_t *count = seat->meeting->in_state;
     return cw_op_proves_arrival(seat->op) && !seat->meeting->may_have_failed &&
-           !count[CW_SEAT_ABSENT] &&
+           !seat->meeting->is_held && !count[CW_SEAT_ABSENT] &&
            count[CW_SEAT_FINISHED] >= count[CW_SEAT_PENDING] + 2 * count[CW_SEAT_UNKNOWN];
 }
 

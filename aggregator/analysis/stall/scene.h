@@ -78,7 +78,8 @@ struct cw_open_meeting {
     size_t in_state[CW_SEAT_STATES]; /* Members that the catalog lacks count as unknown. */
     size_t waiting, firmly_waiting;  /* Seats that wait, and those of them not overtaken. */
     bool may_have_failed; /* Or for another reason, a member's end says nothing of the others. */
-    size_t started;       /* Pending members that are known to be past their queues. */
+    bool is_held;   /* A member was stopped in it, perhaps with only some of the others served. */
+    size_t started; /* Pending members that are known to be past their queues. */
 };
 
 struct cw_party {

@@ -164,6 +164,7 @@ static void add_seat(cw_scene *scene, cw_open_meeting *meeting, cw_sequence_key 
     if (seat->op && seat->state == CW_SEAT_PENDING) {
         seat->waits = cw_may_wait_in(scene, party, seat->op);
         seat->is_overtaken = cw_is_overtaken(party, seat->op);
+        meeting->is_held |= cw_party_was_stopped_early(party);
         meeting->started += !cw_has_flag(seat->op->flags, CW_NOT_STARTED);
     }
     meeting->in_state[seat->state]++;

@@ -116,6 +116,22 @@ TEST(a_rank_that_was_stopped_inside_a_collective_is_named_unless_all_were)
     job_free(&job);
 }
 
+/* As in recursive doubling, between the two rounds. */
+TEST(a_rank_that_was_stopped_when_it_had_served_some_members_is_named_alone)
+{
+    stalled_job job;
+    job_start(&job, 4);
+    for (int64_t rank = 0; rank < 4; rank++) {
+        (rank % 2 ? job_finished : job_pending)(&job, rank, "world", NEXT, 0);
+        if (rank % 2)
+            job_pending(&job, rank, "world", NEXT + 1, 10);
+    }
+    job_heartbeats(&job, LONG_MS, CW_ALIVE, 2);
+    job_heartbeat(&job, 2, LONG_MS, CW_STOPPED)->gone_ns = job_time(2, 10);
+    assert_verdict(&job, "hang: rank 2");
+    job_free(&job);
+}
+
 TEST(a_debugger_on_a_victim_does_not_make_it_a_culprit)
 {
     stalled_job job;
@@ -287,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_victim_that_aborts_on_a_mismatch_is_not_either),
         cmocka_unit_test(a_rank_that_exits_early_is_no_hardware_fault),
         cmocka_unit_test(a_rank_that_was_stopped_inside_a_collective_is_named_unless_all_were),
+        cmocka_unit_test(a_rank_that_was_stopped_when_it_had_served_some_members_is_named_alone),
         cmocka_unit_test(a_debugger_on_a_victim_does_not_make_it_a_culprit),
         cmocka_unit_test(a_rank_in_a_call_that_is_not_recorded_is_named_only_if_no_other_is),
         cmocka_unit_test(silence_is_death_only_from_a_source_that_cannot_report_one),
