@@ -10,6 +10,7 @@ import json
 import math
 import multiprocessing
 import os
+import shutil
 import sqlite3
 import subprocess
 import tempfile
@@ -18,13 +19,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from glob import glob
+from importlib import metadata
 from pathlib import Path
 
 from ascend_capture import SPLIT, write_capture
 from programs import OUT, print_table, run
 
-CPU_AIM, MEMORY_AIM = 1 / 10, 1 / 5
+AIMS = 1 / 15, 1 / 5
 SAMPLE_S = 0.05
+OUR_RUNS = 3
 COLUMNS = ["elapsed_ms", "transit_ms", "wait_ms", "sync_ms"]
 
 Totals = dict[int, list[float]]  # For each rank, in the order of COLUMNS.
@@ -38,6 +42,7 @@ class NotMeasuredError(Exception):
 class Cost:
     cpu_s: float
     memory: int
+    wall_s: float
 
 
 def tree_memory(pid: int) -> int:
@@ -52,6 +57,7 @@ def tree_memory(pid: int) -> int:
 
 def measure(command: Sequence[object], log: Path) -> Cost:
     clean = {name: value for name, value in os.environ.items() if not name.startswith("COMMWATCH_")}
+    started = time.monotonic()
     with log.open("w") as file:
         try:
             process = subprocess.Popen(list(map(str, command)), env=clean, stdout=file, stderr=file)
@@ -65,7 +71,29 @@ def measure(command: Sequence[object], log: Path) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise NotMeasuredError(f"{command[0]} ended with {process.returncode}: {last_line(log)}")
-    return Cost(usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss * 1024))
+    memory = max(peak, usage.ru_maxrss * 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, memory, time.monotonic() - started)
+
+
+def measure_import(path: Path, folder: Path) -> Cost:
+    """The run of median CPU time, each into a new `folder`/store. The last one's store stays."""
+    store = folder / "store"
+    command = [OUT / "bin/commwatch", "import", path, "--job", "bench", "--data", store]
+    costs = []
+    for _ in range(OUR_RUNS):
+        shutil.rmtree(store, ignore_errors=True)
+        try:
+            costs.append(measure(command, folder / "ours.log"))
+        except NotMeasuredError as error:
+            raise SystemExit(error) from error
+    return sorted(costs, key=lambda cost: cost.cpu_s)[OUR_RUNS // 2]
+
+
+def peer_name(package: str, program: Path) -> str:
+    """With the version that is installed where `program` is."""
+    folder = Path(shutil.which(program) or program).parent.parent
+    found = metadata.distributions(name=package, path=glob(f"{folder}/lib/*/site-packages"))
+    return next((f"{package} {each.version}" for each in found), package)
 
 
 def last_line(log: Path) -> str:
@@ -115,11 +143,7 @@ def measure_peer(peer: Path, folder: Path, form: str) -> tuple[Cost, Totals]:
 
 def measure_ours(folder: Path) -> tuple[Cost, Totals]:
     store = ["--data", folder / "store"]
-    command = [OUT / "bin/commwatch", "import", folder / "capture", "--job", "bench", *store]
-    try:
-        cost = measure(command, folder / "ours.log")
-    except NotMeasuredError as error:
-        raise SystemExit(error) from error
+    cost = measure_import(folder / "capture", folder)
     rows = json.loads(run("bin/commwatch", "durations", "bench", "--format", "json", *store))
     return cost, {row["rank"]: [row[column] for column in COLUMNS] for row in rows}
 
@@ -133,7 +157,31 @@ def agree(ours: Totals, theirs: Totals) -> bool:
 
 
 def cost_row(name: str, cost: Cost) -> list[str]:
-    return [name, f"{cost.cpu_s:.2f}", f"{cost.memory / 1e6:,.0f}"]
+    figures = f"{cost.cpu_s:.2f}", f"{cost.memory / 1e6:,.0f}", f"{cost.wall_s:.2f}"
+    return [name, *figures, f"{cost.cpu_s / cost.wall_s:.1f}"]
+
+
+def print_costs(
+    title: str, ours: Cost, peer: str, theirs: Cost | NotMeasuredError, aims: tuple[float, float]
+) -> None:
+    """`aims` are the shares of the peer's CPU time and memory."""
+    cores = f"cores used of {len(os.sched_getaffinity(0))}"
+    rows = [[title, "CPU s", "peak MB", "wall s", cores], cost_row("commwatch import", ours)]
+    if isinstance(theirs, NotMeasuredError):
+        print_table(rows)
+        print(f"{peer}: not measured: {theirs}\n")
+        return
+    shares = ours.cpu_s / theirs.cpu_s, ours.memory / theirs.memory
+    verdicts = (
+        f"{aim:.3f}, {'met' if share < aim else 'MISSED'}"
+        for share, aim in zip(shares, aims, strict=True)
+    )
+    rows += [
+        cost_row(peer, theirs),
+        ["ratio", *(f"{share:.3f}" for share in shares), "", ""],
+        ["aim", *verdicts, "", ""],
+    ]
+    print_table(rows)
 
 
 def compare(peer: Path, folder: Path, form: str, ranks: int, operators: int) -> None:
@@ -141,22 +189,15 @@ def compare(peer: Path, folder: Path, form: str, ranks: int, operators: int) -> 
     size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
     title = f"Ascend {form}, {ranks} ranks x {operators:,} operators, {size / 1e6:,.0f} MB"
     ours, our_totals = measure_ours(folder)
-    rows = [[title, "CPU s", "peak MB"], cost_row("commwatch import", ours)]
+    name = peer_name("msprof-analyze", peer)
     try:
         theirs, their_totals = measure_peer(peer, folder, form)
     except NotMeasuredError as error:
-        print_table(rows)
-        print(f"msprof-analyze: not measured: {error}\n")
+        print_costs(title, ours, name, error, AIMS)
         return
     if not agree(our_totals, their_totals):
         raise SystemExit(f"{title}: the totals differ:\n{our_totals}\n{their_totals}")
-    shares = [(ours.cpu_s / theirs.cpu_s, CPU_AIM), (ours.memory / theirs.memory, MEMORY_AIM)]
-    rows += [
-        cost_row("msprof-analyze cluster, whose totals agree", theirs),
-        ["ratio", *(f"{share:.3f}" for share, _ in shares)],
-        ["aim", *(f"{aim:.1f}, {'met' if share < aim else 'MISSED'}" for share, aim in shares)],
-    ]
-    print_table(rows)
+    print_costs(title, ours, f"{name}, whose totals agree", theirs, AIMS)
 
 
 def main() -> None:

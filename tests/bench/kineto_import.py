@@ -11,10 +11,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ascend_import import NotMeasuredError, cost_row, measure
-from programs import OUT, print_table, run
+from ascend_import import NotMeasuredError, measure, measure_import, peer_name, print_costs
+from programs import run
 
-CPU_AIM, MEMORY_AIM = 1 / 15, 1 / 4
+AIMS = 1 / 15, 1 / 4
 RANKS, KERNELS_PER_BUCKET, STEP = 4, 20, 7
 PEER_SCRIPT = """
 import json, sys
@@ -76,26 +76,17 @@ def write_trace(path: Path, rank: int, kernels: int) -> int:
 
 def compare(peer: Path, folder: Path, traces: Path, title: str, is_synthetic: bool) -> None:
     store = ["--data", folder / "store"]
-    command = [OUT / "bin/commwatch", "import", traces, "--job", "bench", *store]
-    ours = measure(command, folder / "ours.log")
-    rows = [[title, "CPU s", "peak MB"], cost_row("commwatch import", ours)]
+    ours, name = measure_import(traces, folder), peer_name("HolisticTraceAnalysis", peer)
     try:
         theirs = measure([peer, "-c", PEER_SCRIPT, traces, folder / "hta"], folder / "peer.log")
     except NotMeasuredError as error:
-        print_table(rows)
-        print(f"HolisticTraceAnalysis: not measured: {error}\n")
+        print_costs(title, ours, name, error, AIMS)
         return
     overlap = json.loads(run("bin/commwatch", "overlap", "bench", "--format", "json", *store))
     computing = [row["computing_us"] for row in overlap]
     if is_synthetic and computing != json.loads((folder / "hta").read_text()):
         raise SystemExit(f"{title}: the compute times differ")
-    shares = [(ours.cpu_s / theirs.cpu_s, CPU_AIM), (ours.memory / theirs.memory, MEMORY_AIM)]
-    rows += [
-        cost_row("HolisticTraceAnalysis", theirs),
-        ["ratio", *(f"{share:.3f}" for share, _ in shares)],
-        ["aim", *(f"{aim:.3f}, {'met' if share < aim else 'MISSED'}" for share, aim in shares)],
-    ]
-    print_table(rows)
+    print_costs(title, ours, name, theirs, AIMS)
 
 
 def main() -> None:
