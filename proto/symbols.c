@@ -21,8 +21,12 @@ static cw_symbol hash_text(const char *text, size_t size)
 char *cw_clean_text(const char *text, size_t size)
 {
     size = strnlen(text, size < CW_MAX_TEXT_SIZE ? size : CW_MAX_TEXT_SIZE);
-    char *clean = memcpy(cw_alloc(size + 1), text, size);
-    for (char *at = clean; *at;) {
+    char *clean = memcpy(cw_resize(NULL, size + 1, 1), text, size);
+    clean[size] = '\0';
+    char *at = clean;
+    while (*at && (unsigned char)*at < 0x80)
+        at++;
+    while (*at) {
         cw_character next = cw_character_at(at);
         if (!next.valid)
             *at = '?';

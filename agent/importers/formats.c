@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "agent/importers/benchmark_signs.h"
+#include "agent/importers/database.h"
 #include "agent/importers/format.h"
 #include "agent/importers/nccl/log_line.h"
 #include "agent/importers/nccl/relatives.h"
@@ -51,7 +52,7 @@ const cw_capture_importer *cw_profiler_of(const char *path, cw_path_kind *kind)
 /* Whether it is now known what the file is, even if no importer reads that. */
 static bool look_at(cw_bytes head, const char *path, cw_recognition *found)
 {
-    for (size_t i = 0; i < CW_COUNT(importers); i++) {
+    for (size_t i = 0; i < CW_COUNT(importers) && !cw_is_database(head); i++) {
         if (importers[i]->recognise(head, &found->why)) {
             found->importer = importers[i];
             return true;
