@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "common/clock.h"
 #include "common/daemon.h"
+#include "common/relay_sink.h"
 #include "common/rpc/address.h"
 
 #define USUAL_ADDRESS "127.0.0.1:7461"
@@ -22,28 +23,14 @@ typedef struct {
 
 /* Knows whether an answer has begun, after which it cannot be asked for again. */
 typedef struct {
-    cw_sink sink;
-    cw_sink *out;
+    cw_relay_sink relay;
     bool has_begun;
-} relay;
+} answer;
 
-static cw_error *relay_columns(cw_sink *sink, const cw_column *columns, size_t count)
+static cw_error *begin_answer(cw_sink *sink, const cw_column *columns, size_t count)
 {
-    relay *self = (relay *)sink;
-    self->has_begun = true;
-    return self->out->columns(self->out, columns, count);
-}
-
-static cw_error *relay_row(cw_sink *sink, const cw_value *cells)
-{
-    cw_sink *out = ((relay *)sink)->out;
-    return out->row(out, cells);
-}
-
-static cw_error *relay_note(cw_sink *sink, const char *text)
-{
-    cw_sink *out = ((relay *)sink)->out;
-    return out->note(out, text);
+    ((answer *)sink)->has_begun = true;
+    return cw_relay_columns(sink, columns, count);
 }
 
 static cw_error *check_asker(void *context)
@@ -73,10 +60,10 @@ static cw_error *ask_once(source *from, const cw_query *query, cw_sink *sink)
 static cw_error *ask(void *context, const cw_query *query, cw_sink *sink)
 {
     source *from = context;
-    relay r = {{relay_columns, relay_row, relay_note}, sink, false};
+    answer given = {{{begin_answer, cw_relay_row, cw_relay_note}, sink}, false};
     for (int64_t until_ns = cw_monotonic_ns() + PATIENCE_NS;; cw_sleep_ns(50 * CW_MILLISECOND)) {
-        cw_error *error = ask_once(from, query, &r.sink);
-        if (!error || error->code != CW_UNAVAILABLE || r.has_begun ||
+        cw_error *error = ask_once(from, query, &given.relay.sink);
+        if (!error || error->code != CW_UNAVAILABLE || given.has_begun ||
             cw_monotonic_ns() > until_ns || query->has_asker_left(query->asker))
             return error;
         cw_error_free(error);

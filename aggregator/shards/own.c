@@ -5,11 +5,11 @@
 
 #include "aggregator/views/shards.h"
 #include "common/memory.h"
+#include "common/relay_sink.h"
 #include "common/version.h"
 
 typedef struct {
-    cw_sink sink;
-    cw_sink *out;
+    cw_relay_sink relay;
     cw_shard_row row;
     size_t jobs_column;
 } describing;
@@ -19,20 +19,14 @@ static cw_error *pass_columns(cw_sink *sink, const cw_column *columns, size_t co
     describing *self = (describing *)sink;
     while (strcmp(columns[self->jobs_column].name, "jobs") != 0)
         self->jobs_column++;
-    return self->out->columns(self->out, columns, count);
+    return cw_relay_columns(sink, columns, count);
 }
 
 static cw_error *replace_row(cw_sink *sink, const cw_value *cells)
 {
     describing *self = (describing *)sink;
     self->row.jobs = cells[self->jobs_column].integer;
-    return cw_write_shard_row(self->out, &self->row);
-}
-
-static cw_error *pass_note(cw_sink *sink, const char *text)
-{
-    cw_sink *out = ((describing *)sink)->out;
-    return out->note(out, text);
+    return cw_write_shard_row(self->relay.out, &self->row);
 }
 
 cw_error *cw_own_query(cw_engine *engine, cw_members *members, const cw_query *query, cw_sink *sink)
@@ -48,10 +42,9 @@ cw_error *cw_own_query(cw_engine *engine, cw_members *members, const cw_query *q
                                        __builtin_ctzll(awaited))
                            : NULL;
     describing self = {
-        .sink = {pass_columns, replace_row, pass_note},
-        .out = sink,
+        .relay = {{pass_columns, replace_row, cw_relay_note}, sink},
         .row = {shard, address, awaited ? "joining" : "up", CW_NULL, CW_VERSION, reason}};
-    cw_error *error = cw_engine_query(engine, query, &self.sink);
+    cw_error *error = cw_engine_query(engine, query, &self.relay.sink);
     free(address);
     free(reason);
     return error;

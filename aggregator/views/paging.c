@@ -6,6 +6,7 @@
 #include "aggregator/views/filters.h"
 #include "common/clock.h"
 #include "common/quantity.h"
+#include "common/relay_sink.h"
 
 #define USUAL_TIMEOUT_NS (600 * CW_SECOND)
 #define END_OF_PAGE "the page is full"
@@ -23,8 +24,7 @@ static const cw_parameter timeout = {
 const cw_parameter *const cw_paging_parameters[] = {&page, &page_size, &timeout, NULL};
 
 typedef struct {
-    cw_sink sink;
-    cw_sink *out;
+    cw_relay_sink relay;
     int64_t number, size;
     int64_t rows; /* Seen so far. */
 } pager;
@@ -41,27 +41,15 @@ cw_error *cw_query_read_timeout(const cw_query *query, int64_t *deadline_ns)
     return NULL;
 }
 
-static cw_error *pass_columns(cw_sink *sink, const cw_column *columns, size_t count)
-{
-    cw_sink *out = ((pager *)sink)->out;
-    return out->columns(out, columns, count);
-}
-
-static cw_error *pass_note(cw_sink *sink, const char *text)
-{
-    cw_sink *out = ((pager *)sink)->out;
-    return out->note(out, text);
-}
-
 static cw_error *pass_row_of_page(cw_sink *sink, const cw_value *cells)
 {
     pager *self = (pager *)sink;
     int64_t number = self->rows++ / self->size + 1;
     if (number <= self->number)
-        return number < self->number ? NULL : self->out->row(self->out, cells);
+        return number < self->number ? NULL : cw_relay_row(sink, cells);
     char note[64];
     snprintf(note, sizeof note, "more rows follow on page %ld", (long)number);
-    CW_TRY(pass_note(sink, note));
+    CW_TRY(cw_relay_note(sink, note));
     return cw_error_new(CW_FAILED, END_OF_PAGE);
 }
 
@@ -81,7 +69,7 @@ static bool is_ours(const char *name)
 
 cw_error *cw_answer_page(const cw_query *query, cw_sink *sink, cw_answer_fn *answer, void *context)
 {
-    pager paged = {{pass_columns, pass_row_of_page, pass_note}, sink, 1, USUAL_PAGE_SIZE};
+    pager paged = {{{cw_relay_columns, pass_row_of_page, cw_relay_note}, sink}, 1, USUAL_PAGE_SIZE};
     CW_TRY(read_count(query, &page, &paged.number));
     CW_TRY(read_count(query, &page_size, &paged.size));
     cw_query plain = *query;
@@ -98,7 +86,7 @@ cw_error *cw_answer_page(const cw_query *query, cw_sink *sink, cw_answer_fn *ans
     plain.arguments = others.items;
     plain.argument_count = others.count;
     bool is_paged = cw_query_argument(query, page.name) || cw_query_argument(query, page_size.name);
-    cw_error *error = answer(context, &plain, is_paged ? &paged.sink : sink);
+    cw_error *error = answer(context, &plain, is_paged ? &paged.relay.sink : sink);
     cw_array_free(&others);
     if (!is_paged || !cw_is_end_of_page(error))
         return error;
