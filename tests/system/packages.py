@@ -36,7 +36,8 @@ def need(program):
 
 def build_deb(folder):
     need("dh")
-    return Path(run(ROOT / "deploy/package/deb.sh", OUT, folder).strip())
+    quickly = {"DPKG_DEB_COMPRESSOR_LEVEL": 1}
+    return Path(run(ROOT / "deploy/package/deb.sh", OUT, folder, env=quickly).strip())
 
 
 def jobs_on_a_host(deb, scratch, scenario, **files):

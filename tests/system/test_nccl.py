@@ -131,7 +131,7 @@ def test_a_job_that_stands_still(jobs, ending):
     if ending == "fails":
         wait_for(lambda: (jobs.client.job(ending) or {}).get("ranks") == 4, "all ranks")
         assert jobs.ranks[ending][2].stop(signal.SIGUSR1) == 1
-    wait_for(lambda: jobs.stalls(ending) == [ENDINGS[ending]], ENDINGS[ending], limit_s=30)
+    wait_for(lambda: jobs.stalls(ending) == [ENDINGS[ending]], ENDINGS[ending])
 
 
 @pytest.mark.parametrize("ending", LOSSES)

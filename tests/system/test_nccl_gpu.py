@@ -35,7 +35,7 @@ def replay(cluster, rings):
         ranks = aggregator.client.view("ranks", JOB) if aggregator.client.job(JOB) else []
         return [row["state"] for row in ranks] == ["exited"] * len(paths)
 
-    wait_for(has_all, "every rank to have left in good order", limit_s=20)
+    wait_for(has_all, "every rank to have left in good order")
     return aggregator.client
 
 

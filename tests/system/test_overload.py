@@ -62,9 +62,9 @@ def test_every_page_tells_of_losses(cluster):
 
 @heavy
 def test_a_query_ends_at_its_deadline(big):
-    done = big.client.run("ops", "big", "--page", NO_ROWS["page"], "--timeout", "20ms", status=1)
+    done = big.client.run("ops", "big", "--page", NO_ROWS["page"], "--timeout", "2ms", status=1)
     assert "run out of time" in done.stderr or "did not answer in time" in done.stderr
-    with ask_over_http(big, "ops", timeout="20ms", **NO_ROWS) as web:
+    with ask_over_http(big, "ops", timeout="2ms", **NO_ROWS) as web:
         answer = web.getresponse()
         assert answer.status == 504 and "run out of time" in json.load(answer)["error"]
 
@@ -82,7 +82,7 @@ def test_a_query_stops_working_when_its_asker_leaves(api, big):
     whole, before = whole_query(), chunks_read()
     with ask_over_http(big, "ops", **NO_ROWS), connect(big) as channel:
         pages = api.Query(channel).Run(
-            api.query.QueryRequest(view="ops", parameters=NO_ROWS), timeout=0.05
+            api.query.QueryRequest(view="ops", parameters=NO_ROWS), timeout=0.02
         )
         with pytest.raises(grpc.RpcError) as failure:
             list(pages)
