@@ -11,3 +11,10 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//agent/collectors:api"],
 )
+
+cc_binary(
+    name = "weigh-store",
+    srcs = ["weigh_store.c"],
+    visibility = ["//visibility:public"],
+    deps = ["//storage"],
+)

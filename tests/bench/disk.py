@@ -1,0 +1,117 @@
+"""Measures the bytes on disk for each operation of real traces.
+
+Each trace gets a store of its own. Once all is analysed and rolled up, the store is flushed and
+compacted, and all its live files count. Two jobs are recorded now, through an agent, and the other
+traces are captures in the folder that COMMWATCH_CORPUS names.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from live import Http
+from programs import OUT, aggregator, incidents, print_table, run
+
+TARGET, INSPECTOR = 12, 440
+ROLLUP_QUIET_S = 12
+TORCH = os.environ.get("COMMWATCH_TORCH_PYTHON", str(OUT.parent / ".venv/torch/bin/python"))
+PARTS = "chunks", "matches", "rollups", "checkpoints"
+# Each has at least 2,000 operations, since an empty store takes some kilobytes.
+CAPTURES = {
+    "ByteDance, a slow worker": "stragglers/slow-worker/events.jsonl.gz",
+    "ByteDance, uneven stages": "stragglers/stage-imbalance/events.jsonl.gz",
+    "PyTorch's profiler on V100, with kernels": "pytorch/hta-v100-many-allreduce",
+}
+MPIRUN = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none -np 4"
+MPIRUN += " --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
+MELT = """
+units lj
+lattice fcc 0.8442
+region box block 0 8 0 8 0 8
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 3.0 87287 loop geom
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0 2.5
+neigh_modify every 10 delay 0 check no
+fix 1 all nve
+run {steps}
+"""
+
+Feed = Callable[[str], object]  # Sends the job "trace" to the aggregator at an address.
+
+
+def record(command: list[str], text: str, address: str) -> None:
+    watch = [str(OUT / "bin/commwatch"), "run", "--job", "trace", "--server", address, "--"]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run([*watch, *command], input=text, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{command[0]} failed: {done.stderr}")
+
+
+def lammps(steps: int) -> Feed | None:
+    command = [*MPIRUN.split(), "lmp", "-log", "none"]
+    return partial(record, command, MELT.format(steps=steps)) if shutil.which("lmp") else None
+
+
+def ddp(buckets: int, steps: int) -> Feed | None:
+    script = Path(__file__).with_name("buckets_job.py")
+    command = [TORCH, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    command += ["--standalone", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    command += [str(script), str(buckets), str(steps)]
+    return partial(record, command, "") if shutil.which(TORCH) else None
+
+
+def capture(path: str) -> Feed | None:
+    corpus = os.environ.get("COMMWATCH_CORPUS")
+    command = "bin/commwatch", "import", f"{corpus}/{path}", "--job", "trace", "--server"
+    return partial(run, *command) if corpus and Path(corpus, path).exists() else None
+
+
+def measure(name: str, feed: Feed | None) -> list[str]:
+    if not feed:
+        return [name, *["-"] * (len(PARTS) + 4), "not measured"]
+    with tempfile.TemporaryDirectory() as folder:
+        with aggregator(Path(folder)) as (_, address):
+            feed(address)
+            incidents(address, "trace")
+            time.sleep(ROLLUP_QUIET_S)
+            http = Http(Path(folder))
+            (job,) = http.rows("jobs")
+            records = next(r["value"] for r in http.rows("status") if r["name"] == "records_filed")
+        sizes = json.loads(run("test/weigh-store", Path(folder, "data")))
+    ops, total = job["ops"], sum(sizes.values())
+    parts = [sizes[part] for part in PARTS]
+    figures = (f"{size / ops:.1f}" for size in (*parts, total - sum(parts), total))
+    holds = "yes" if total / ops <= TARGET else "NO"
+    return [name, f"{ops:,}", f"{records / ops:.1f}", *figures, holds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the jobs' steps")
+    scale = parser.parse_args().scale
+    jobs = {
+        "LAMMPS, 4 ranks": lammps(round(10_000 * scale)),
+        "DDP on gloo, 16 buckets": ddp(16, round(1500 * scale)),
+        "DDP on gloo, 1 bucket": ddp(1, round(10_000 * scale)),
+    }
+    with ThreadPoolExecutor() as pool:  # They mostly wait.
+        imported = pool.map(measure, CAPTURES, map(capture, CAPTURES.values()))
+        rows = [*map(measure, jobs, jobs.values()), *imported]
+    heading = ["Bytes on disk for an operation", "operations", "records for each", *PARTS]
+    print_table([[*heading, "other", "all", f"at most {TARGET}"], *rows])
+    print(f"NCCL Inspector's log takes about {INSPECTOR}.\n")
+
+
+if __name__ == "__main__":
+    main()
