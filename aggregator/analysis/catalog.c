@@ -85,8 +85,11 @@ void cw_catalog_touch(cw_catalog *catalog, const void *row)
     for (int64_t p = 0; p < PARTS; p++) {
         const cw_map *map = parts[p].map;
         size_t index = ((uintptr_t)row - (uintptr_t)map->items.items) / map->item_size;
-        if (index < map->items.count)
-            cw_map_insert(&catalog->changed, (int64_t[]){p, (int64_t)index / PAGE_ROWS}, NULL);
+        if (index >= map->items.count)
+            continue;
+        cw_map_insert(&catalog->changed, (int64_t[]){p, (int64_t)index / PAGE_ROWS}, NULL);
+        catalog->revision +=
+            map != &catalog->losses && map != &catalog->claims && map != &catalog->routes;
     }
 }
 
@@ -187,6 +190,11 @@ static void fold_in(cw_catalog *catalog, const cw_schema *schema, void *into, co
     cw_catalog_touch(catalog, into);
 }
 
+static uint64_t bit_of_origin(int64_t origin)
+{
+    return origin >= 0 && origin <= CW_ORIGIN_LIMIT ? UINT64_C(1) << origin : 0;
+}
+
 void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
                                const cw_symbols *symbols)
 {
@@ -195,6 +203,7 @@ void cw_catalog_define_process(cw_catalog *catalog, const cw_process *process,
     defined.position = CW_NULL;
     bool added;
     cw_process *stored = cw_map_insert(&catalog->processes, &defined, &added);
+    catalog->process_origins |= bit_of_origin(process->origin);
     if (added || defined.revision > stored->revision)
         cw_row_clear(schema, stored);
     if (defined.revision >= stored->revision)
@@ -258,6 +267,8 @@ cw_process cw_catalog_process(const cw_catalog *catalog, int64_t rank)
     cw_row_clear(schema, &merged);
     int64_t *fields = (int64_t *)&merged;
     for (int64_t origin = CW_ORIGIN_LIMIT; origin >= 0; origin--) {
+        if (!(catalog->process_origins >> origin & 1))
+            continue;
         const int64_t *known = cw_map_find(&catalog->processes, (int64_t[]){CW_NULL, origin, rank});
         for (size_t i = 0; known && i < schema->field_count; i++) {
             if (fields[i] == CW_NULL || schema->fields[i].fold == CW_FOLD_OR)
@@ -346,6 +357,8 @@ void cw_catalog_index(cw_catalog *catalog)
     list_parts(catalog, parts);
     for (size_t p = 0; p < PARTS; p++)
         cw_map_reindex(parts[p].map);
+    CW_EACH (const cw_process, process, &catalog->processes.items)
+        catalog->process_origins |= bit_of_origin(process->origin);
     CW_EACH (const cw_membership, member, &catalog->memberships.items)
         join_group(catalog, member)->reporting += member->first_slice != CW_NULL;
 }

@@ -93,6 +93,8 @@ typedef struct {
     cw_map routes;      /* cw_route. They are many, so only those who need them load them. */
     cw_map changed;     /* Pages, as (table, number), that differ from what was last encoded. */
     cw_symbols symbols;
+    uint64_t process_origins; /* A bit for each that `processes` has. */
+    int64_t revision; /* Rises with each change, but for those of losses, claims and routes. */
 } cw_catalog;
 
 void cw_catalog_init(cw_catalog *catalog);

@@ -35,6 +35,7 @@ struct cw_diagnosis_run {
     int64_t due_ns;
     int64_t current_slice; /* When it began. */
     cw_map changes;        /* Since it began: it may have read their windows already. */
+    int64_t revision;      /* The catalog's, at its last step. */
     bool any_ran_out;
     int64_t redone_ns; /* Work on steps that an earlier run had judged. */
     struct {           /* Since its last checkpoint. */
@@ -340,6 +341,9 @@ static cw_error *take_step(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *
     cw_diagnosis_run *run = diagnosis->run;
     cw_judge *judge = &run->judge;
     int64_t began_ns = cw_monotonic_ns();
+    if (run->revision != data->catalog.revision)
+        cw_judge_note_catalog(judge);
+    run->revision = data->catalog.revision;
     bool is_found = cw_judge_find_step(judge), runs_out = !is_found || judge->cut.ran_out;
     cw_error *error = judge->queues.error;
     judge->queues.error = NULL;

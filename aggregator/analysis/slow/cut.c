@@ -9,13 +9,17 @@ typedef struct {
     const cw_rank_state *state;
     cw_cut_rank *part;
     size_t most_calls;
+    bool *has_discarded;
 } cutter;
 
 static cutter cutter_at(cw_cut *cut, const cw_slow_state *state, cw_queues *queues, size_t index)
 {
-    return (cutter){queues, CW_AT(&queues->of_rank.items, cw_queue, index),
+    return (cutter){queues,
+                    CW_AT(&queues->of_rank.items, cw_queue, index),
                     CW_AT(&state->ranks.items, cw_rank_state, index),
-                    CW_AT(&cut->ranks, cw_cut_rank, index), cut->most_calls};
+                    CW_AT(&cut->ranks, cw_cut_rank, index),
+                    cut->most_calls,
+                    &cut->has_discarded};
 }
 
 static void see(const cutter *c, int64_t time_ns)
@@ -27,6 +31,7 @@ static void discard(const cutter *c, int64_t until_ns)
 {
     c->part->taken_ns = cw_max(c->part->taken_ns, until_ns);
     see(c, until_ns);
+    *c->has_discarded = true;
     cw_queue_skip(c->queue, until_ns, until_ns);
 }
 
@@ -283,6 +288,7 @@ bool cw_cut_next(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const cw_
     int64_t share = (INT64_C(1) << 23) / cw_max(1, (int64_t)state->ranks.items.count);
     cut->most_calls = (size_t)cw_max(1 << 12, cw_min(share, 1 << 17));
     cut->ranks.count = 0;
+    cut->has_discarded = false;
     cut->next_beat = state->job.next_beat;
     CW_EACH (const cw_rank_state, rank, &state->ranks.items)
         *CW_PUSH(&cut->ranks, cw_cut_rank) =
@@ -317,4 +323,10 @@ void cw_cut_finish(const cw_cut *cut, cw_slow_state *state, cw_queues *queues)
     }
     state->job.next_beat = cut->next_beat;
     state->job.cut++;
+}
+
+void cw_cut_free(cw_cut *cut)
+{
+    cw_array_free(&cut->ranks);
+    cw_market_clear(&cut->market);
 }

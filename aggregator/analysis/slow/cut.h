@@ -13,13 +13,23 @@ typedef struct {
     int64_t taken_ns, extras_ns, seen_ns;
 } cw_cut_rank;
 
+/* Who calls in which sequence space, kept from step to step. See pull.c. */
+typedef struct {
+    cw_map demands, supplies;
+    cw_array members, recent;
+} cw_market;
+
 typedef struct {
     int64_t number;
     int64_t next_beat;
-    size_t most_calls; /* Of a rank. A longer step is passed over, to bound memory. */
-    bool ran_out;      /* The records of a rank have ended that had not before. */
-    cw_array ranks;    /* cw_cut_rank, in the order of the queues */
+    size_t most_calls;  /* Of a rank. A longer step is passed over, to bound memory. */
+    bool ran_out;       /* The records of a rank have ended that had not before. */
+    cw_array ranks;     /* cw_cut_rank, in the order of the queues */
+    bool has_discarded; /* Records are gone from the queues, so the step cannot be cut again. */
+    cw_market market;
 } cw_cut;
+
+void cw_cut_free(cw_cut *cut);
 
 /* False if there is no further step. It leaves the state fit for a checkpoint. */
 bool cw_cut_next(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const cw_catalog *catalog);

@@ -10,6 +10,7 @@
 #include "aggregator/analysis/slow/groups.h"
 #include "aggregator/analysis/slow/habits.h"
 #include "aggregator/analysis/slow/meetings.h"
+#include "aggregator/analysis/slow/pull.h"
 #include "aggregator/analysis/slow/rise.h"
 #include "aggregator/analysis/slow/scores.h"
 #include "aggregator/analysis/slow/spells.h"
@@ -36,7 +37,7 @@ void cw_judge_free(cw_judge *judge)
     cw_queues_free(&judge->queues);
     cw_slow_state_free(&judge->state);
     cw_incidents_free(&judge->closed);
-    cw_array_free(&judge->cut.ranks);
+    cw_cut_free(&judge->cut);
     cw_graph_free(&judge->graph);
     cw_link_survey_free(&judge->links);
     cw_replay_free(&judge->replay);
@@ -116,10 +117,28 @@ int64_t cw_judge_first_slice(const cw_slow_state *earlier, const cw_catalog *cat
     return first;
 }
 
+void cw_judge_note_catalog(cw_judge *judge)
+{
+    judge->graph.has_shape = false;
+    cw_market_clear(&judge->cut.market);
+}
+
 bool cw_judge_find_step(cw_judge *judge)
 {
     find_rhythm(judge);
     return cw_cut_next(&judge->cut, &judge->state, &judge->queues, judge->catalog);
+}
+
+bool cw_judge_is_near_end(const cw_judge *judge, int64_t margin_ns)
+{
+    const cw_queue *queue = judge->queues.of_rank.items.items;
+    CW_EACH (const cw_cut_rank, part, &judge->cut.ranks) {
+        if (queue->loaded_ns == CW_FOREVER && part->calls && part->seen_ns != CW_FOREVER &&
+            queue->newest_ns < cw_sum(part->seen_ns, margin_ns))
+            return true;
+        queue++;
+    }
+    return false;
 }
 
 /* Its times are on the lowest rank's clock. Without that rank they go on from the step before, as

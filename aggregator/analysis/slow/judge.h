@@ -6,7 +6,7 @@
 
 typedef struct {
     int64_t attempt_key;
-    const cw_catalog *catalog; /* Borrowed. It may grow between calls. */
+    const cw_catalog *catalog; /* Borrowed. See cw_judge_note_catalog(). */
     cw_queues queues;          /* The caller sets `load` and `source`. */
     cw_slow_state state;
     cw_array closed; /* cw_incident: closed since the caller last emptied it. */
@@ -33,10 +33,17 @@ void cw_judge_unbind(cw_slow_state *earlier);
  * CW_NULL if it reads none. */
 int64_t cw_judge_first_slice(const cw_slow_state *earlier, const cw_catalog *catalog);
 
+/* Call this before the next step if the catalog has changed. */
+void cw_judge_note_catalog(cw_judge *judge);
+
 /* Finds the next step; false if there is none. Look at queues.error afterwards. The state is fit
- * for a checkpoint until cw_judge_step() takes that step in. */
+ * for a checkpoint until cw_judge_step() takes that step in. Unless cut.has_discarded, it may be
+ * called again instead, once the queues have more. */
 bool cw_judge_find_step(cw_judge *judge);
 void cw_judge_step(cw_judge *judge);
+
+/* Whether some rank's records end within `margin_ns` of those that the step found depends on. */
+bool cw_judge_is_near_end(const cw_judge *judge, int64_t margin_ns);
 
 /* The open incidents (cw_incident) as they stand. They belong to the judge. */
 const cw_array *cw_judge_open_incidents(cw_judge *judge);

@@ -1,79 +1,173 @@
 #include "aggregator/analysis/slow/pull.h"
 
+#include <string.h>
+
 enum {
     /* How far past a rank's calls one is looked for before it counts as lost: this many, */
     LOOKAHEAD = 256,
     LOOKAHEAD_STEPS = 4, /* and so many times the calls that any rank has in the step. */
     LEAST_TAIL = 8,
     MOST_ROUNDS = 4096, /* Where no call waits for another, pulling might never end. */
+    RECENT = 16,        /* Supplies of a rank that are found without a search. */
+    KEPT_STEPS = 256,   /* Then the market is cleared of what is no longer used. */
 };
 
-/* A sequence space with calls in the step. */
+#define NONE UINT32_MAX
+
+/* A sequence space. */
 typedef struct {
     cw_symbol group;
     int64_t space;
-    int64_t seq;     /* The highest. */
-    int64_t ends[2]; /* The ranks of a message; otherwise -1. */
-    bool is_due;
+    int64_t seq;         /* The highest in the step, or CW_NULL. */
+    uint32_t ends[2];    /* The supplies of a message; otherwise NONE. */
+    size_t first, count; /* Its group's supplies in `members`, by rank, if it `has_members`. */
+    bool has_members, is_due;
 } demand;
 
-/* The highest number that a rank has given to a demand. */
+/* What a rank has given to a demand. */
 typedef struct {
-    int64_t demand, rank;
-    int64_t seq, calls;
+    cw_symbol group;
+    int64_t space, rank;
+    int64_t seq; /* The highest, or CW_NULL. */
+    uint32_t calls;
+    uint32_t demand;
+    uint32_t place;   /* Of the rank's queue; NONE unless the rank can be pulled. */
+    uint32_t partner; /* The supply at the other end of its messages, or NONE. */
 } supply;
 
 typedef struct {
     cw_cut *cut;
     cw_slow_state *state;
     cw_queues *queues;
-    cw_map demands, supplies;
-    cw_array due; /* int64_t: indexes of demands */
+    cw_market *market;
+    cw_array due; /* uint32_t: indexes of demands */
     size_t lookahead;
 } puller;
 
-static void note_calls(puller *p, const cw_queue *queue, size_t first, size_t end)
+void cw_market_clear(cw_market *market)
+{
+    cw_map_free(&market->demands);
+    cw_map_free(&market->supplies);
+    cw_array_free(&market->members);
+    cw_array_free(&market->recent);
+}
+
+static void open_market(cw_market *market, const cw_slow_state *state)
+{
+    if (state->job.cut % KEPT_STEPS == 0 || !market->recent.count) {
+        size_t size = state->ranks.items.count * RECENT;
+        cw_market_clear(market);
+        *market = (cw_market){CW_MAP(demand, 2), CW_MAP(supply, 3)};
+        memset(cw_array_grow(&market->recent, sizeof(uint32_t), size), 0xff,
+               size * sizeof(uint32_t));
+    }
+    CW_EACH (demand, wanted, &market->demands.items) {
+        wanted->seq = CW_NULL;
+        wanted->is_due = false;
+    }
+    CW_EACH (supply, given, &market->supplies.items) {
+        given->seq = CW_NULL;
+        given->calls = 0;
+    }
+}
+
+static demand *demand_at(const puller *p, uint32_t index)
+{
+    return CW_AT(&p->market->demands.items, demand, index);
+}
+
+static supply *supply_at(const puller *p, uint32_t index)
+{
+    return CW_AT(&p->market->supplies.items, supply, index);
+}
+
+/* It may move the demands and the supplies. */
+static uint32_t find_supply(const puller *p, cw_symbol group, int64_t space, int64_t rank)
+{
+    bool added;
+    supply *given = cw_map_insert(&p->market->supplies, (int64_t[]){group, space, rank}, &added);
+    if (added) {
+        demand *wanted = cw_map_insert(&p->market->demands, given, &added);
+        wanted->seq = added ? CW_NULL : wanted->seq;
+        const cw_rank_state *ranks = p->state->ranks.items.items;
+        const cw_rank_state *known = cw_map_find(&p->state->ranks, &rank);
+        bool is_pulled = known && known->step_source == CW_STEPS_BY_OTHERS;
+        *given = (supply){group,
+                          space,
+                          rank,
+                          CW_NULL,
+                          0,
+                          (uint32_t)(wanted - demand_at(p, 0)),
+                          is_pulled ? (uint32_t)(known - ranks) : NONE,
+                          NONE};
+    }
+    return (uint32_t)(given - supply_at(p, 0));
+}
+
+static cw_queue *queue_at(const puller *p, size_t place)
+{
+    return CW_AT(&p->queues->of_rank.items, cw_queue, place);
+}
+
+static uint32_t supply_of(const puller *p, size_t place, const cw_call *call)
+{
+    uint64_t hash = (uint64_t)(call->group ^ call->space) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint32_t *recent = CW_AT(&p->market->recent, uint32_t, place * RECENT + (hash * RECENT >> 32));
+    if (*recent == NONE || supply_at(p, *recent)->group != call->group ||
+        supply_at(p, *recent)->space != call->space)
+        *recent = find_supply(p, call->group, call->space, queue_at(p, place)->rank);
+    return *recent;
+}
+
+static uint32_t partner_of(const puller *p, uint32_t own, const cw_call *call)
+{
+    uint32_t partner = supply_at(p, own)->partner;
+    if (partner == NONE || supply_at(p, partner)->rank != call->peer)
+        partner = find_supply(p, call->group, call->space, call->peer);
+    return supply_at(p, own)->partner = partner;
+}
+
+static void note_calls(puller *p, size_t place, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
-        const cw_call *call = cw_queue_at(queue, CW_FED_CALLS, i);
+        const cw_call *call = cw_queue_at(queue_at(p, place), CW_FED_CALLS, i);
         if (call->space == CW_NULL)
             continue;
-        bool added;
-        demand *wanted = cw_map_insert(&p->demands, (int64_t[]){call->group, call->space}, &added);
-        int64_t index = wanted - (demand *)p->demands.items.items;
-        supply *given = cw_map_insert(&p->supplies, (int64_t[]){index, queue->rank}, NULL);
+        uint32_t own = supply_of(p, place, call);
+        supply *given = supply_at(p, own);
+        uint32_t index = given->demand;
         given->seq = cw_max(given->seq, call->seq);
         given->calls++;
-        if (!added && call->seq <= wanted->seq)
+        if (call->seq <= demand_at(p, index)->seq)
             continue;
+        uint32_t partner = call->is_message ? partner_of(p, own, call) : NONE;
+        demand *wanted = demand_at(p, index);
         wanted->seq = call->seq;
-        wanted->ends[0] = call->is_message ? queue->rank : -1;
-        wanted->ends[1] = call->is_message ? call->peer : -1;
+        wanted->ends[0] = call->is_message ? own : NONE;
+        wanted->ends[1] = partner;
         if (!wanted->is_due)
-            *CW_PUSH(&p->due, int64_t) = index;
+            *CW_PUSH(&p->due, uint32_t) = index;
         wanted->is_due = true;
     }
 }
 
-static void take_until(puller *p, cw_queue *queue, cw_cut_rank *part, int64_t until_ns)
+static void take_until(puller *p, size_t place, int64_t until_ns)
 {
+    cw_cut_rank *part = CW_AT(&p->cut->ranks, cw_cut_rank, place);
     size_t before = part->calls;
     part->taken_ns = until_ns;
-    while (cw_queues_peek(p->queues, queue, CW_FED_CALLS, part->calls, until_ns))
+    while (cw_queues_peek(p->queues, queue_at(p, place), CW_FED_CALLS, part->calls, until_ns))
         part->calls++;
-    note_calls(p, queue, before, part->calls);
+    note_calls(p, place, before, part->calls);
 }
 
-static void pull_rank(puller *p, int64_t index, const demand *wanted, int64_t rank)
+static void pull_rank(puller *p, const demand *wanted, uint32_t index)
 {
-    cw_queue *queue = cw_map_find(&p->queues->of_rank, &rank);
-    const supply *given = cw_map_find(&p->supplies, (int64_t[]){index, rank});
-    if (!queue || (given && given->seq >= wanted->seq))
+    uint32_t place = supply_at(p, index)->place;
+    if (place == NONE || supply_at(p, index)->seq >= wanted->seq)
         return;
-    size_t at = (size_t)(queue - (cw_queue *)p->queues->of_rank.items.items);
-    cw_cut_rank *part = CW_AT(&p->cut->ranks, cw_cut_rank, at);
-    if (CW_AT(&p->state->ranks.items, cw_rank_state, at)->step_source != CW_STEPS_BY_OTHERS)
-        return;
+    cw_queue *queue = queue_at(p, place);
+    cw_cut_rank *part = CW_AT(&p->cut->ranks, cw_cut_rank, place);
     for (size_t i = part->calls, end = i + p->lookahead; i < end; i++) {
         const cw_call *call = cw_queues_peek(p->queues, queue, CW_FED_CALLS, i, CW_FOREVER);
         part->seen_ns = cw_max(part->seen_ns, call ? call->start_ns : CW_FOREVER);
@@ -84,28 +178,40 @@ static void pull_rank(puller *p, int64_t index, const demand *wanted, int64_t ra
         if (!call || call->seq >= wanted->seq)
             break;
     }
-    take_until(p, queue, part, part->taken_ns);
+    take_until(p, place, part->taken_ns);
 }
 
-static void meet_demand(puller *p, int64_t index, const cw_catalog *catalog)
+/* The catalog lists members as they arrived, which must not change the outcome. */
+static void list_members(const puller *p, demand *wanted, const cw_catalog *catalog)
 {
-    demand *stored = CW_AT(&p->demands.items, demand, index);
+    const cw_array *known = &cw_slow_state_use_group(p->state, catalog, wanted->group)->members;
+    cw_array ranks = {0};
+    CW_EACH (const int64_t, rank, known)
+        *CW_PUSH(&ranks, int64_t) = *rank;
+    cw_array_sort(&ranks, sizeof(int64_t), cw_by_integer);
+    wanted->has_members = true;
+    wanted->first = p->market->members.count;
+    wanted->count = ranks.count;
+    CW_EACH (const int64_t, rank, &ranks) /* Their demand is there, so it does not move. */
+        *CW_PUSH(&p->market->members, uint32_t) =
+            find_supply(p, wanted->group, wanted->space, *rank);
+    cw_array_free(&ranks);
+}
+
+static void meet_demand(puller *p, uint32_t index, const cw_catalog *catalog)
+{
+    demand *stored = demand_at(p, index);
     stored->is_due = false;
+    if (stored->ends[0] == NONE && !stored->has_members)
+        list_members(p, stored, catalog);
     demand wanted = *stored;
-    if (wanted.ends[0] >= 0) {
-        pull_rank(p, index, &wanted, wanted.ends[0]);
-        pull_rank(p, index, &wanted, wanted.ends[1]);
+    if (wanted.ends[0] != NONE) {
+        pull_rank(p, &wanted, wanted.ends[0]);
+        pull_rank(p, &wanted, wanted.ends[1]);
         return;
     }
-    /* The catalog lists members as they arrived, which must not change the outcome. */
-    cw_array members = {0};
-    CW_EACH (const int64_t, rank,
-             &cw_slow_state_use_group(p->state, catalog, wanted.group)->members)
-        *CW_PUSH(&members, int64_t) = *rank;
-    cw_array_sort(&members, sizeof(int64_t), cw_by_integer);
-    CW_EACH (const int64_t, rank, &members)
-        pull_rank(p, index, &wanted, *rank);
-    cw_array_free(&members);
+    for (size_t i = 0; i < wanted.count; i++)
+        pull_rank(p, &wanted, *CW_AT(&p->market->members, uint32_t, wanted.first + i));
 }
 
 static void meet_demands(puller *p, const cw_catalog *catalog)
@@ -113,22 +219,17 @@ static void meet_demands(puller *p, const cw_catalog *catalog)
     for (size_t round = 0; p->due.count && round < MOST_ROUNDS; round++) {
         cw_array due = p->due;
         p->due = (cw_array){0};
-        CW_EACH (const int64_t, index, &due)
+        CW_EACH (const uint32_t, index, &due)
             meet_demand(p, *index, catalog);
         cw_array_free(&due);
     }
 }
 
 /* Whether the call is like those of the rhythm, or rarer. */
-static bool is_sparse(const puller *p, const cw_call *call, int64_t rank, const cw_catalog *catalog)
+static bool is_sparse(const puller *p, const cw_call *call, size_t place, const cw_catalog *catalog)
 {
     const cw_rhythm *rhythm = &p->state->job.rhythm;
-    const demand *wanted = cw_map_find(&p->demands, (int64_t[]){call->group, call->space});
-    const supply *given =
-        wanted ? cw_map_find(&p->supplies,
-                             (int64_t[]){wanted - (demand *)p->demands.items.items, rank})
-               : NULL;
-    int64_t calls = given ? given->calls : 0;
+    int64_t calls = call->space == CW_NULL ? 0 : supply_at(p, supply_of(p, place, call))->calls;
     return !call->is_message &&
            (calls < rhythm->stride * 3 / 4 ||
             (calls <= rhythm->stride &&
@@ -147,7 +248,7 @@ static size_t find_even_end(puller *p, size_t at, const cw_catalog *catalog)
          end++) {
         const cw_call *call = cw_queues_peek(p->queues, queue, CW_FED_CALLS, end, CW_FOREVER);
         part->seen_ns = cw_max(part->seen_ns, call ? call->start_ns : CW_FOREVER);
-        if (!call || !is_sparse(p, call, queue->rank, catalog))
+        if (!call || !is_sparse(p, call, at, catalog))
             return end;
     }
     return part->calls;
@@ -160,7 +261,7 @@ static void even_out(puller *p, const cw_catalog *catalog)
         cw_cut_rank *part = CW_AT(&p->cut->ranks, cw_cut_rank, i);
         size_t end = find_even_end(p, i, catalog);
         if (end > part->calls)
-            take_until(p, queue, part,
+            take_until(p, i,
                        ((const cw_call *)cw_queue_at(queue, CW_FED_CALLS, end - 1))->start_ns);
     }
 }
@@ -172,11 +273,11 @@ void cw_pull_others(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const 
         any_others |= rank->step_source == CW_STEPS_BY_OTHERS;
     if (!any_others)
         return;
-    puller p = {cut, state, queues, CW_MAP(demand, 2), CW_MAP(supply, 2), .lookahead = LOOKAHEAD};
+    open_market(&cut->market, state);
+    puller p = {cut, state, queues, &cut->market, .lookahead = LOOKAHEAD};
     for (size_t i = 0; i < cut->ranks.count; i++) {
         const cw_cut_rank *part = CW_AT(&cut->ranks, cw_cut_rank, i);
-        note_calls(&p, CW_AT(&queues->of_rank.items, cw_queue, i), part->skipped,
-                   part->skipped + part->calls);
+        note_calls(&p, i, part->skipped, part->skipped + part->calls);
         p.lookahead = (size_t)cw_max((int64_t)p.lookahead,
                                      LOOKAHEAD + LOOKAHEAD_STEPS * (int64_t)part->calls);
     }
@@ -188,6 +289,4 @@ void cw_pull_others(cw_cut *cut, cw_slow_state *state, cw_queues *queues, const 
         meet_demands(&p, catalog);
     }
     cw_array_free(&p.due);
-    cw_map_free(&p.demands);
-    cw_map_free(&p.supplies);
 }

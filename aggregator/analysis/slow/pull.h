@@ -7,3 +7,6 @@
  * more. */
 void cw_pull_others(cw_cut *cut, cw_slow_state *state, cw_queues *queues,
                     const cw_catalog *catalog);
+
+/* Frees its memory and leaves it usable. It must be cleared when the catalog changes. */
+void cw_market_clear(cw_market *market);

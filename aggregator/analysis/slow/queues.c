@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/split.h"
+#include "common/memory.h"
 
 void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
 {
@@ -12,7 +13,7 @@ void cw_queues_init(cw_queues *queues, const cw_catalog *catalog)
         if (rank->op_origin == CW_NULL)
             continue;
         *(cw_queue *)cw_map_insert(&queues->of_rank, &rank->rank, NULL) =
-            (cw_queue){rank->rank, CW_NULL, CW_NULL};
+            (cw_queue){rank->rank, CW_NULL, CW_NULL, CW_NULL, CW_NULL};
         origin = cw_or(origin, rank->op_origin);
         queues->takes_untimed &= rank->op_origin == origin;
     }
@@ -42,8 +43,11 @@ static void add_call(cw_queue *queue, const cw_op *op)
 {
     /* With the time blocked known, it is enough to know when the rank came back for it. */
     bool is_vague = cw_has_flag(op->flags, CW_END_UNOBSERVED) && op->blocked_ns == CW_NULL;
-    if (op->end_ns == CW_NULL || is_vague || !cw_op_is_placed(op))
+    if (op->end_ns == CW_NULL || is_vague || !cw_op_is_placed(op)) {
+        if (op->end_ns != CW_NULL)
+            queue->passed_ns = cw_max(queue->passed_ns, op->start_ns);
         return;
+    }
     cw_match_key key;
     cw_op_type type = cw_op_type_of(op->type);
     *CW_PUSH(&queue->items[CW_FED_CALLS], cw_call) = (cw_call){
@@ -128,6 +132,7 @@ void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void 
     const cw_op *op = record;
     const cw_step *mark = record;
     const cw_compute *compute = record;
+    queue->newest_ns = cw_max(queue->newest_ns, op->start_ns);
     if ((kind == CW_TASK || kind == CW_COMPUTE) && compute->start_ns <= queue->skipped_ns)
         return;
     if (add_with_global_peer(queues, queue, kind, record, symbols))
@@ -178,12 +183,61 @@ static inline void drop(cw_queue *queue, cw_fed_kind kind, int64_t until_ns)
     queue->dropped[kind] += count;
     if (kind == CW_FED_CALLS)
         queue->last_calls = count;
-    size_t left = cw_queue_length(queue, kind);
-    if (queue->dropped[kind] <= left)
-        return;
-    memmove(queue->items[kind].items, cw_queue_at(queue, kind, 0), left * cw_fed_size(kind));
-    queue->items[kind].count = left;
-    queue->dropped[kind] = 0;
+}
+
+void cw_queue_compact(cw_queue *queue)
+{
+    for (cw_fed_kind kind = 0; kind < CW_FED_KINDS; kind++) {
+        size_t left = cw_queue_length(queue, kind);
+        if (queue->dropped[kind] <= left)
+            continue;
+        memmove(queue->items[kind].items, cw_queue_at(queue, kind, 0), left * cw_fed_size(kind));
+        queue->items[kind].count = left;
+        queue->dropped[kind] = 0;
+    }
+}
+
+void cw_queue_rewind(cw_queue *queue, int64_t time_ns)
+{
+    queue->loaded_ns = time_ns < queue->loaded_ns ? time_ns : queue->loaded_ns;
+    for (cw_fed_kind kind = 0; kind < CW_FED_KINDS; kind++) {
+        for (size_t left = cw_queue_length(queue, kind);
+             left && start_at(queue, kind, left - 1) > time_ns; left--)
+            queue->items[kind].count--;
+    }
+}
+
+/* As cw_order_records() has it, or 0 if that takes fields which items lack. */
+static int compare_items(const void *left, const void *right, cw_fed_kind kind)
+{
+    const cw_call *a = left, *b = right;
+    if (a->start_ns != b->start_ns || kind != CW_FED_CALLS)
+        return cw_compare(a->start_ns, b->start_ns);
+    const int orders[] = {cw_compare(a->group, b->group), cw_compare(a->seq, b->seq),
+                          cw_compare(a->type, b->type)};
+    return cw_first_order(orders, CW_COUNT(orders));
+}
+
+bool cw_queue_merge(cw_queue *queue, cw_fed_kind kind, size_t index)
+{
+    size_t size = cw_fed_size(kind), length = cw_queue_length(queue, kind);
+    cw_call item; /* The largest kind. */
+    for (; index > 0 && index < length; index++) {
+        size_t at = index;
+        int order = 0;
+        while (at > 0 && (order = compare_items(cw_queue_at(queue, kind, at - 1),
+                                                cw_queue_at(queue, kind, index), kind)) > 0)
+            at--;
+        if (order == 0)
+            return false;
+        if (at == index)
+            break;
+        char *place = (char *)cw_queue_at(queue, kind, at);
+        memcpy(&item, cw_queue_at(queue, kind, index), size);
+        memmove(place + size, place, (index - at) * size);
+        memcpy(place, &item, size);
+    }
+    return true;
 }
 
 void cw_queue_skip(cw_queue *queue, int64_t taken_ns, int64_t extras_ns)

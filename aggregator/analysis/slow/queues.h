@@ -45,6 +45,8 @@ typedef struct {
     int64_t rank;
     int64_t loaded_ns;  /* It has had all records that start by then; CW_NULL for none. */
     int64_t skipped_ns; /* It takes no compute or transfer that starts by then. */
+    int64_t newest_ns;  /* The latest start of any that it has had, */
+    int64_t passed_ns;  /* and of a completed operation that made no call. */
     cw_array items[CW_FED_KINDS];
     size_t dropped[CW_FED_KINDS]; /* Items at the front that no longer count. */
     size_t last_calls;            /* How many were last dropped: the next step may have as many. */
@@ -70,6 +72,16 @@ void cw_queues_free(cw_queues *queues);
 /* For `load`: appends a record, or passes over one that tells the detectors nothing. */
 void cw_queues_add(cw_queues *queues, cw_queue *queue, cw_kind kind, const void *record,
                    const cw_symbols *symbols);
+
+/* Before adding: frees the room of what was dropped. */
+void cw_queue_compact(cw_queue *queue);
+
+/* Takes back all that starts after `time_ns`, so that it is loaded again. */
+void cw_queue_rewind(cw_queue *queue, int64_t time_ns);
+
+/* Puts the items from `index` on, which are in order, in their places among those before. False if
+ * the queue lacks what would decide a place; it must then be rewound to before them. */
+bool cw_queue_merge(cw_queue *queue, cw_fed_kind kind, size_t index);
 
 /* These two load nothing. */
 static inline size_t cw_queue_length(const cw_queue *queue, cw_fed_kind kind)

@@ -18,15 +18,16 @@ typedef enum {
 
 /* Takes out the share of its time that its level stands for, from where it exceeds its crew. What
  * this step's data adds or saves is left in. */
-static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
+static void set_rank(const cw_timing *timing, const cw_track *track, bool repairs)
 {
-    cw_runner *runner = cw_graph_runner(trial->graph, track->latest.subject.a);
+    cw_runner *runner = cw_graph_runner(timing->graph, track->latest.subject.a);
     const cw_node *nodes = runner->nodes;
-    double *gaps_ns = cw_replay_gap(trial->replay, nodes), excess_ns = 0, total_ns = 0;
+    double excess_ns = 0, total_ns = 0;
     for (size_t i = 0; i < runner->count; i++) {
-        gaps_ns[i] = nodes[i].is_comparable ? nodes[i].gap_ns : nodes[i].work_ns;
-        excess_ns += fmax(0, gaps_ns[i] - nodes[i].usual_ns);
-        total_ns += gaps_ns[i];
+        double gap_ns = nodes[i].is_comparable ? nodes[i].gap_ns : nodes[i].work_ns;
+        *cw_timing_gap(timing, &nodes[i]) = gap_ns;
+        excess_ns += fmax(0, gap_ns - nodes[i].usual_ns);
+        total_ns += gap_ns;
     }
     /* A pause in the step, such as a checkpoint, does not shrink with the rest. */
     double saved_ns =
@@ -35,71 +36,71 @@ static void set_rank(const cw_trial *trial, const cw_track *track, bool repairs)
     double scale = saved_ns > excess_ns && total_ns > saved_ns
                        ? (total_ns - saved_ns) / (total_ns - excess_ns)
                        : 1;
-    for (size_t i = 0; i < runner->count && repairs; i++)
-        gaps_ns[i] = scale * (gaps_ns[i] - share * fmax(0, gaps_ns[i] - nodes[i].usual_ns));
+    for (size_t i = 0; i < runner->count && repairs; i++) {
+        double *gap_ns = cw_timing_gap(timing, &nodes[i]);
+        *gap_ns = scale * (*gap_ns - share * fmax(0, *gap_ns - nodes[i].usual_ns));
+    }
 }
 
-static void scale_runner(const cw_replay *replay, const cw_runner *runner, double scale)
+static void scale_runner(const cw_timing *timing, const cw_runner *runner, double scale)
 {
-    double *gaps_ns = cw_replay_gap(replay, runner->nodes);
     for (size_t i = 0; i < runner->count; i++)
-        gaps_ns[i] *= scale;
+        *cw_timing_gap(timing, &runner->nodes[i]) *= scale;
 }
 
-static double compared_work(const cw_replay *replay, const cw_runner *runner)
+static double compared_work(const cw_timing *timing, const cw_runner *runner)
 {
-    const double *gaps_ns = cw_replay_gap(replay, runner->nodes);
     double work_ns = 0;
     for (size_t i = 0; i < runner->count; i++)
-        work_ns += runner->nodes[i].is_comparable ? gaps_ns[i] : 0;
+        work_ns += runner->nodes[i].is_comparable ? *cw_timing_gap(timing, &runner->nodes[i]) : 0;
     return work_ns;
 }
 
-static void even_out_slots(const cw_replay *replay)
+static void even_out_slots(const cw_timing *timing)
 {
-    CW_EACH (const cw_slot, slot, &replay->graph->slots) {
+    CW_EACH (const cw_slot, slot, &timing->graph->slots) {
         double total_ns = 0, count = 0;
         for (size_t i = 0; i < slot->count; i++) {
-            total_ns += slot->nodes[i]->is_comparable ? *cw_replay_gap(replay, slot->nodes[i]) : 0;
+            total_ns += slot->nodes[i]->is_comparable ? *cw_timing_gap(timing, slot->nodes[i]) : 0;
             count += slot->nodes[i]->is_comparable;
         }
         for (size_t i = 0; i < slot->count; i++) {
             if (slot->nodes[i]->is_comparable)
-                *cw_replay_gap(replay, slot->nodes[i]) = total_ns / count;
+                *cw_timing_gap(timing, slot->nodes[i]) = total_ns / count;
         }
     }
 }
 
 /* Gaps that cannot be compared shrink as the rank's others do. */
-static void share_data_evenly(const cw_replay *replay)
+static void share_data_evenly(const cw_timing *timing)
 {
-    const cw_graph *graph = replay->graph;
+    const cw_graph *graph = timing->graph;
     const cw_runner *runners = graph->runners.items;
     double *before_ns = cw_alloc(graph->runners.count * sizeof *before_ns);
     for (size_t i = 0; i < graph->runners.count; i++)
-        before_ns[i] = compared_work(replay, &runners[i]);
-    even_out_slots(replay);
+        before_ns[i] = compared_work(timing, &runners[i]);
+    even_out_slots(timing);
     for (size_t i = 0; i < graph->runners.count; i++) {
-        double scale = fmin(1, compared_work(replay, &runners[i]) / before_ns[i]);
+        double scale = fmin(1, compared_work(timing, &runners[i]) / before_ns[i]);
         for (cw_node *node = runners[i].nodes; node < runners[i].nodes + runners[i].count; node++)
-            *cw_replay_gap(replay, node) *= node->is_comparable ? 1 : scale;
+            *cw_timing_gap(timing, node) *= node->is_comparable ? 1 : scale;
     }
     free(before_ns);
 }
 
-static void repair_other(const cw_trial *trial, const cw_track *track)
+static void repair_other(const cw_timing *timing, const cw_track *track)
 {
     const cw_subject *subject = &track->latest.subject;
     double scale = exp(-track->level);
     if (subject->kind == CW_SLOW_TRANSFER) {
-        const cw_channel *channel = cw_map_find(&trial->graph->channels, &subject->a);
+        const cw_channel *channel = cw_map_find(&timing->graph->channels, &subject->a);
         for (size_t i = 0; i < channel->meetings; i++)
-            *CW_AT(&trial->replay->transfers_ns, double, channel->first_meeting + i) *= scale;
+            *CW_AT(&timing->transfers_ns, double, channel->first_meeting + i) *= scale;
     } else if (subject->kind == CW_STAGE_IMBALANCE) {
-        CW_EACH (const cw_runner, runner, &trial->graph->runners)
-            scale_runner(trial->replay, runner, runner->state->stage == subject->a ? scale : 1);
+        CW_EACH (const cw_runner, runner, &timing->graph->runners)
+            scale_runner(timing, runner, runner->state->stage == subject->a ? scale : 1);
     } else if (subject->kind == CW_DATA_IMBALANCE) {
-        share_data_evenly(trial->replay);
+        share_data_evenly(timing);
     }
 }
 
@@ -108,37 +109,36 @@ typedef struct {
     double scale;
 } link_repair;
 
-static void repair_links(const cw_trial *trial, const cw_map *repairs)
+static void repair_links(const cw_trial *trial, const cw_timing *timing, const cw_map *repairs)
 {
     CW_EACH (cw_link_use, use, &trial->uses->items) {
         const link_repair *repair = cw_map_find(repairs, &use->src);
         use->trial_ns = use->time_ns * (repair ? repair->scale : 1);
     }
-    cw_apply_link_trials(trial->graph, trial->uses, trial->replay->transfers_ns.items);
+    cw_apply_link_trials(timing->graph, trial->uses, timing->transfers_ns.items);
 }
 
 /* `treatments` has one for each suspect. Ranks come first, for the other repairs build on them. */
-static double replay_with(const cw_trial *trial, const treatment *treatments, double *lengths_ns)
+static void set_trial(const cw_trial *trial, size_t which, const treatment *treatments)
 {
     cw_track *const *suspects = trial->suspects.items;
     cw_map links = CW_MAP(link_repair, 2);
-    cw_replay_reset(trial->replay);
+    const cw_timing *timing = cw_replay_reset(trial->replay, which);
     for (size_t i = 0; i < trial->suspects.count; i++) {
         const cw_subject *subject = &suspects[i]->latest.subject;
         if (subject->kind == CW_SLOW_RANK)
-            set_rank(trial, suspects[i], treatments[i] == REPAIRED);
+            set_rank(timing, suspects[i], treatments[i] == REPAIRED);
         else if (subject->kind == CW_SLOW_LINK && treatments[i] == REPAIRED)
             ((link_repair *)cw_map_insert(&links, &subject->a, NULL))->scale =
                 exp(-suspects[i]->level);
     }
     if (links.items.count)
-        repair_links(trial, &links);
+        repair_links(trial, timing, &links);
     cw_map_free(&links);
     for (size_t i = 0; i < trial->suspects.count; i++) {
         if (treatments[i] == REPAIRED)
-            repair_other(trial, suspects[i]);
+            repair_other(timing, suspects[i]);
     }
-    return cw_replay_run(trial->replay, lengths_ns);
 }
 
 /* Which others are repaired for a suspect's trial. */
@@ -181,30 +181,59 @@ static int by_urgency(const void *left, const void *right)
                                         : (a > b) - (a < b);
 }
 
-/* `repaired_ns` holds each bench's replay, or NaN. */
-static void try_suspect(cw_trial *trial, const cw_track *track, int64_t now, treatment *treatments,
-                        double *repaired_ns)
+/* Replays are asked for one by one, and run as soon as there are enough. */
+typedef struct {
+    cw_trial *trial;
+    treatment *treatments;
+    size_t asked; /* So far. The first is that of the step as it is. */
+    double lengths_ns[1 + BENCHES + MOST_TRIED + CW_TRIALS];
+    size_t of_bench[BENCHES]; /* The replay with each repaired; 0 until it is asked for. */
+} hearing;
+
+/* Returns the place in `lengths_ns` for the present treatments. */
+static size_t ask(hearing *h)
 {
-    cw_track *const *suspects = trial->suspects.items;
-    size_t count = trial->suspects.count, repaired = 0;
+    set_trial(h->trial, h->asked % CW_TRIALS, h->treatments);
+    if (++h->asked % CW_TRIALS == 0)
+        cw_replay_run(h->trial->replay, &h->lengths_ns[h->asked - CW_TRIALS]);
+    return h->asked - 1;
+}
+
+typedef struct {
+    const cw_track *track;
+    size_t slow, repaired; /* Its replays. */
+} charge;
+
+static charge try_suspect(hearing *h, const cw_track *track, int64_t now)
+{
+    cw_track *const *suspects = h->trial->suspects.items;
+    size_t repaired = 0;
     bench among = bench_of(track);
-    prepare(trial, among, treatments);
-    if (isnan(repaired_ns[among]))
-        repaired_ns[among] = replay_with(trial, treatments, NULL);
-    for (size_t i = 0; i < count; i++) {
-        treatments[i] = cw_tracks_go_together(track, suspects[i]) ? AS_IT_IS : treatments[i];
-        repaired += treatments[i] == REPAIRED;
+    prepare(h->trial, among, h->treatments);
+    if (!h->of_bench[among])
+        h->of_bench[among] = ask(h);
+    for (size_t i = 0; i < h->trial->suspects.count; i++) {
+        if (cw_tracks_go_together(track, suspects[i])) {
+            h->treatments[i] = AS_IT_IS;
+            suspects[i]->last_tried = now;
+        }
+        repaired += h->treatments[i] == REPAIRED;
     }
-    double slow_ns = repaired ? replay_with(trial, treatments, NULL) : trial->as_is_ns;
-    double gain_ns = fmax(0, slow_ns - repaired_ns[among]);
+    return (charge){track, repaired ? ask(h) : 0, h->of_bench[among]};
+}
+
+static void note_gain(const hearing *h, charge tried, int64_t now)
+{
+    const cw_trial *trial = h->trial;
+    double slow_ns = h->lengths_ns[tried.slow];
+    double gain_ns = fmax(0, slow_ns - h->lengths_ns[tried.repaired]);
     double length_ns = trial->graph->length_ns * (slow_ns > 0 ? slow_ns / trial->as_is_ns : 1);
-    for (size_t i = 0; i < count; i++) {
-        if (!cw_tracks_go_together(track, suspects[i]))
+    CW_EACH (cw_track *const, each, &trial->suspects) {
+        if (!cw_tracks_go_together(tried.track, *each))
             continue;
-        suspects[i]->gains_ns[now % CW_TRACK_STEPS] = (float)gain_ns;
-        suspects[i]->steps_ns[now % CW_TRACK_STEPS] = (float)length_ns;
-        suspects[i]->last_tried = now;
-        suspects[i]->was_costly = gain_ns > COSTLY * length_ns;
+        (*each)->gains_ns[now % CW_TRACK_STEPS] = (float)gain_ns;
+        (*each)->steps_ns[now % CW_TRACK_STEPS] = (float)length_ns;
+        (*each)->was_costly = gain_ns > COSTLY * length_ns;
     }
 }
 
@@ -215,15 +244,20 @@ void cw_try_suspects(cw_trial *trial, int64_t now)
         return;
     cw_replay_prepare(trial->replay, trial->graph);
     cw_array_sort(&trial->suspects, sizeof(cw_track *), by_urgency);
-    treatment *treatments = cw_alloc(trial->suspects.count * sizeof *treatments);
-    trial->as_is_ns = replay_with(trial, treatments, NULL);
-    double repaired_ns[BENCHES] = {NAN, NAN, NAN};
-    size_t tried = 0;
+    hearing h = {trial, cw_alloc(trial->suspects.count * sizeof(treatment))};
+    ask(&h);
+    charge tried[MOST_TRIED];
+    size_t count = 0;
     CW_EACH (cw_track *const, track, &trial->suspects) {
-        if ((*track)->last_tried != now && tried++ < MOST_TRIED)
-            try_suspect(trial, *track, now, treatments, repaired_ns);
+        if ((*track)->last_tried != now && count < MOST_TRIED)
+            tried[count++] = try_suspect(&h, *track, now);
     }
-    free(treatments);
+    while (h.asked % CW_TRIALS)
+        ask(&h);
+    trial->as_is_ns = h.lengths_ns[0];
+    for (size_t i = 0; i < count; i++)
+        note_gain(&h, tried[i], now);
+    free(h.treatments);
 }
 
 /* The ranks at which its delay begins. */
@@ -245,13 +279,12 @@ static void list_sources(const cw_graph *graph, const cw_subject *subject, cw_ar
 
 void cw_trace_suspects(cw_trial *trial, const cw_catalog *catalog, cw_incident *incident)
 {
-    size_t count = trial->suspects.count, nodes = trial->graph->nodes.count;
+    size_t count = trial->suspects.count;
     cw_track *const *suspects = trial->suspects.items;
     treatment *treatments = cw_alloc((count + 1) * sizeof *treatments);
-    double *lengths_ns = cw_alloc(2 * nodes * sizeof *lengths_ns);
     prepare(trial, cw_incident_kind_blames(incident->facts.kind) ? AMONG_HARDWARE : AMONG_ALL,
             treatments);
-    replay_with(trial, treatments, lengths_ns + nodes);
+    set_trial(trial, 1, treatments);
     cw_array sources = {0};
     for (size_t i = 0; i < count; i++) {
         if (suspects[i]->incident == incident->facts.id) {
@@ -259,9 +292,8 @@ void cw_trace_suspects(cw_trial *trial, const cw_catalog *catalog, cw_incident *
             list_sources(trial->graph, &suspects[i]->latest.subject, &sources);
         }
     }
-    replay_with(trial, treatments, lengths_ns);
-    cw_replay_trace(trial->replay, lengths_ns, lengths_ns + nodes, &sources, catalog, incident);
+    set_trial(trial, 0, treatments);
+    cw_replay_trace(trial->replay, &sources, catalog, incident);
     cw_array_free(&sources);
-    free(lengths_ns);
     free(treatments);
 }

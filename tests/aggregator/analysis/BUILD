@@ -67,3 +67,8 @@ unit_test(
     name = "step_vector_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "median_test",
+    deps = ["//aggregator/analysis"],
+)
