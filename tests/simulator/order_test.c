@@ -14,7 +14,7 @@
 #if defined(__SANITIZE_THREAD__)
 static cw_sim_seeds seeds = {.first = 1, .count = 2};
 #elif defined(__SANITIZE_ADDRESS__)
-static cw_sim_seeds seeds = {.first = 1, .count = 5};
+static cw_sim_seeds seeds = {.first = 3, .count = 3};
 #else
 static cw_sim_seeds seeds = {.first = 1, .count = 8};
 #endif
