@@ -30,7 +30,8 @@ void commwatch_stack(commwatch_rank *rank, const char *text)
     cw_text_set(stack.text, sizeof stack.text, text);
     cw_ring_file *file = rank->writer->ring.file;
     int saved_errno = cw_process_lock();
-    if (*stack.text || file->stack.rank == stack.rank)
+    /* Every change has the agent go through all definitions, so none is made in vain. */
+    if (*stack.text || (file->stack.rank == stack.rank && *file->stack.text))
         cw_publish(rank->writer, &file->stack_version, &file->stack, &stack, sizeof stack);
     cw_process_unlock(saved_errno);
 }

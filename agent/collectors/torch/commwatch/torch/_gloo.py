@@ -36,6 +36,7 @@ _failed: list[Operation] = []
 _inherited: list[Operation] = []
 _kept_threads: set[int] = set()
 _without_future = {native.SEND, native.RECV, native.REDUCE_SCATTER}
+needs_sweeps = False  # Once the job has let go of an operation that had no other end.
 
 
 def _keep_thread() -> None:
@@ -221,10 +222,12 @@ def _fewest_holders() -> int:
 def sweep() -> None:
     """Ends what the caller has let go of. It may have been waited for in C++, and then a later
     collective that has ended is the only sign."""
+    global needs_sweeps
     now_ns = monotonic_ns()
     for op in _unattended():
         if now_ns - op.issued_ns < _UNCLAIMED_NS or op.holders() > _fewest_holders():
             continue
+        needs_sweeps = True
         is_message = op.type in (native.SEND, native.RECV)
         if (is_message or op.channel.latest_ended_ns > op.start_ns) and op.take():
             op.end(now_ns, False)
