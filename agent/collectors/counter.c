@@ -70,7 +70,7 @@ commwatch_counter *commwatch_counter_open(commwatch_rank *rank,
     cw_text_set(wanted.unit, sizeof wanted.unit, options->unit);
     cw_text_set_unique(wanted.name, sizeof wanted.name, options->name);
     int saved_errno = cw_process_lock();
-    bool is_ours = rank->writer == commwatch_process_3.writer;
+    bool is_ours = rank->writer == commwatch_process_4.writer;
     commwatch_counter *counter = is_ours ? find_or_add(rank, &wanted) : NULL;
     cw_process_unlock(saved_errno);
     if (is_ours && !counter)

@@ -8,8 +8,8 @@
 
 /* A unique symbol is one for the process even among libraries that were opened with RTLD_LOCAL, as
  * NCCL opens its plugin and Python its modules. C has no word for it. */
-cw_process_state commwatch_process_3;
-__asm__(".type commwatch_process_3, %gnu_unique_object");
+cw_process_state commwatch_process_4;
+__asm__(".type commwatch_process_4, %gnu_unique_object");
 
 static const char *const known_names[] = {
     [0] = "",
@@ -30,17 +30,17 @@ static const char *const known_names[] = {
 
 static void before_fork(void)
 {
-    pthread_mutex_lock(&commwatch_process_3.lock);
+    pthread_mutex_lock(&commwatch_process_4.lock);
 }
 
 static void in_parent(void)
 {
-    pthread_mutex_unlock(&commwatch_process_3.lock);
+    pthread_mutex_unlock(&commwatch_process_4.lock);
 }
 
 static void in_child(void)
 {
-    cw_process_state *process = &commwatch_process_3;
+    cw_process_state *process = &commwatch_process_4;
     if (process->writer) {
         cw_ring_disown(&process->writer->ring);
         process->inherited = process->writer;
@@ -54,20 +54,20 @@ static void in_child(void)
  * the lock held before the handlers are in place. */
 __attribute__((constructor)) static void watch_forks(void)
 {
-    if (!commwatch_process_3.watching_forks)
-        commwatch_process_3.watching_forks = pthread_atfork(before_fork, in_parent, in_child) == 0;
+    if (!commwatch_process_4.watching_forks)
+        commwatch_process_4.watching_forks = pthread_atfork(before_fork, in_parent, in_child) == 0;
 }
 
 int cw_process_lock(void)
 {
     int saved_errno = errno;
-    pthread_mutex_lock(&commwatch_process_3.lock);
+    pthread_mutex_lock(&commwatch_process_4.lock);
     return saved_errno;
 }
 
 void cw_process_unlock(int saved_errno)
 {
-    pthread_mutex_unlock(&commwatch_process_3.lock);
+    pthread_mutex_unlock(&commwatch_process_4.lock);
     errno = saved_errno;
 }
 
@@ -80,7 +80,7 @@ static void add_known_names(cw_process_state *process)
 
 void cw_publish_names(void)
 {
-    cw_process_state *process = &commwatch_process_3;
+    cw_process_state *process = &commwatch_process_4;
     if (!process->writer)
         return;
     add_known_names(process);
@@ -103,7 +103,7 @@ void cw_publish(cw_writer *writer, _Atomic uint32_t *version, void *shared, cons
 
 commwatch_name commwatch_name_of(const char *text)
 {
-    cw_process_state *process = &commwatch_process_3;
+    cw_process_state *process = &commwatch_process_4;
     char wanted[CW_RING_NAME_SIZE];
     cw_text_set_unique(wanted, sizeof wanted, text);
 

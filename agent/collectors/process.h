@@ -6,6 +6,7 @@
 
 #include "agent/collectors/commwatch.h"
 #include "agent/collectors/ring_file.h"
+#include "agent/collectors/stopwatch.h"
 
 typedef struct cw_writer cw_writer;
 
@@ -69,6 +70,7 @@ struct commwatch_counter {
 
 struct cw_writer {
     cw_ring ring;
+    cw_stopwatch stopwatch;
     cw_writer *inherited; /* The parent process's, which the child's old handles point into. */
     size_t rank_count;
     size_t groups_opened, groups_closed;
@@ -93,7 +95,7 @@ typedef struct {
 /* Several of our libraries may be loaded at once, each with a copy of this code. The dynamic linker
  * binds them all to one copy of this variable, however they were opened, so they share one ring.
  * Its number must rise with any change to the structs above. */
-extern cw_process_state commwatch_process_3;
+extern cw_process_state commwatch_process_4;
 
 /* Takes and releases the lock. What the first returns goes to the second, which restores errno. */
 int cw_process_lock(void);

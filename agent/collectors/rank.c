@@ -38,7 +38,7 @@ static place place_of(const commwatch_options *options)
     place given = {options->rank, options->world_size, options->flags & COMMWATCH_RANK_IS_GUESS};
     if ((given.world_size > 0 || options->flags & COMMWATCH_HAS_RANK) && !given.is_guess)
         return given;
-    const cw_held_rank *own = own_rank(commwatch_process_3.writer);
+    const cw_held_rank *own = own_rank(commwatch_process_4.writer);
     if (own && (given.world_size <= 0 || (!own->is_guess && own->world_size >= given.world_size)))
         return (place){own->number, own->world_size, own->is_guess};
     int64_t number = cw_launcher_rank(), size = cw_launcher_world_size();
@@ -57,7 +57,9 @@ static cw_writer *make_writer(const commwatch_options *options, place rank)
         identity->first_rank = rank.number;
         identity->world_size = rank.world_size;
         cw_launcher_describe(identity, options->world_id);
+        cw_stopwatch_mark mark = cw_stopwatch_mark_now();
         made = cw_ring_create(&writer->ring, identity);
+        writer->stopwatch = cw_stopwatch_calibrate(mark);
     }
     free(identity);
     if (made)
@@ -68,7 +70,7 @@ static cw_writer *make_writer(const commwatch_options *options, place rank)
 
 static cw_writer *get_writer(const commwatch_options *options, place rank)
 {
-    cw_process_state *process = &commwatch_process_3;
+    cw_process_state *process = &commwatch_process_4;
     if (process->writer || process->refused || !process->watching_forks)
         return process->writer;
     process->writer = make_writer(options, rank);
@@ -170,7 +172,7 @@ commwatch_rank *commwatch_init(const commwatch_options *options)
     if (options)
         memcpy(&whole, options, options->size < sizeof whole ? options->size : sizeof whole);
     int saved_errno = cw_process_lock();
-    commwatch_rank *rank = start(&whole, !options && commwatch_process_3.writer);
+    commwatch_rank *rank = start(&whole, !options && commwatch_process_4.writer);
     cw_process_unlock(saved_errno);
     return rank;
 }

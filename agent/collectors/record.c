@@ -3,15 +3,23 @@
 
 enum { /* The bits of internal[STATE], which is 0 unless the operation is in flight. */
     ISSUED = 1,
-    QUEUED = 2, /* It has not begun, and START_NS is when it was queued. */
-    SHOWN = 4,  /* It is among the pending, in the slot whose index is in the bits above. */
-    SLOT_SHIFT = 3,
+    QUEUED = 2,  /* It has not begun, and START_NS is when it was queued. */
+    SHOWN = 4,   /* It is among the pending, in the slot whose index is in the bits above. */
+    ALONE = 8,   /* When it was issued, none of its sort was in flight in its group. */
+    TICKED = 16, /* The highest bits are the processor's counter just after START_NS. */
+    SLOT_SHIFT = 5,
+    TICKS_SHIFT = 16,
 };
 
 enum {
-    PENDING_PROBES = 32
+    /* Among the pending, the first groups have a place each for a collective and for a message. An
+     * operation that is alone takes that without an atomic exchange, since no other can want it. */
+    OWN_PLACES = 64,
+    NEAR_PROBES = 4,
+    PENDING_PROBES = 36,
 };
 
+_Static_assert(CW_RING_PENDING << SLOT_SHIFT <= 1 << TICKS_SHIFT, "the state's parts lie apart");
 _Static_assert((int)COMMWATCH_END_UNOBSERVED == CW_RING_END_UNOBSERVED &&
                    (int)COMMWATCH_NOT_SYNCHRONISING == CW_RING_NOT_SYNCHRONISING,
                "these flags are copied as they are");
@@ -82,6 +90,26 @@ INLINE cw_ring_record describe(const commwatch_op *op, int64_t end_ns)
     return record;
 }
 
+/* After the clock is read, so that an interruption between the two moves the operation back in time
+ * and keeps its length, where the other order would push its end into what follows. */
+INLINE void start_stopwatch(commwatch_op *op)
+{
+    if (op->group->rank->writer->stopwatch.range)
+        op->internal[STATE] |= (int64_t)(cw_ticks() << TICKS_SHIFT | TICKED);
+}
+
+INLINE int64_t end_or_now(const commwatch_op *op, int64_t end_ns)
+{
+    if (end_ns == COMMWATCH_NOW && op->internal[STATE] & TICKED) {
+        const cw_stopwatch *watch = &op->group->rank->writer->stopwatch;
+        uint64_t started = (uint64_t)op->internal[STATE] >> TICKS_SHIFT;
+        uint64_t ticks = (cw_ticks() - started) << TICKS_SHIFT >> TICKS_SHIFT;
+        if (ticks < watch->range)
+            return op->internal[START_NS] + cw_stopwatch_ns(watch, ticks);
+    }
+    return time_or_now(end_ns);
+}
+
 /* Numbers the operation before anything can drop it. False if it is not to be recorded. */
 INLINE bool issue(commwatch_op *op, int64_t start_ns)
 {
@@ -92,17 +120,20 @@ INLINE bool issue(commwatch_op *op, int64_t start_ns)
         drop(group->rank, CW_DROP_NO_GROUP);
         return false;
     }
-    op->internal[STATE] = ISSUED;
     op->internal[START_NS] = time_or_now(start_ns);
     op->internal[STEP] = step_at(group->rank, op->internal[START_NS]);
+    /* Completed first: if that equals the count before this one, all earlier ones are settled. */
+    cw_ring_progress *progress = progress_of(op);
+    uint64_t completed = atomic_load_explicit(&progress->completed, memory_order_acquire);
+    uint64_t earlier = count_up(&progress->issued);
+    op->internal[STATE] = earlier == completed ? ISSUED | ALONE : ISSUED;
     bool numbered = op->flags & COMMWATCH_HAS_SEQ;
     if (is_message(op)) {
         op->internal[ORDER] = CW_RING_NULL;
-        count_up(&group->shared->messages.issued);
         if (!numbered)
             number_message(op);
     } else {
-        op->internal[ORDER] = (int64_t)count_up(&group->shared->collectives.issued);
+        op->internal[ORDER] = (int64_t)earlier;
         if (!numbered)
             op->seq = op->internal[ORDER];
     }
@@ -129,29 +160,44 @@ INLINE void fill_pending(const commwatch_op *op, cw_ring_slot *slot, uint64_t st
     fill(slot, &record, stamp);
 }
 
-INLINE size_t scatter(uint64_t value)
+INLINE size_t shared_place(uint64_t value, uint64_t offset)
 {
-    return (value * UINT64_C(0x9e3779b97f4a7c15) >> 40) % CW_RING_PENDING;
+    uint64_t scattered = (value * UINT64_C(0x9e3779b97f4a7c15) >> 40) + offset;
+    return OWN_PLACES + scattered % (CW_RING_PENDING - OWN_PLACES);
 }
 
-/* Puts the operation among the pending. The first try follows from its address, so that one
- * blocking call after another stays in one cached slot. If all tries fail it is still recorded at
- * its end. */
+/* Claims a place among the pending, and returns its index and its stamp before that. Without one,
+ * returns CW_RING_PENDING. The first tries follow from the group, and so stay in the cache. */
+INLINE size_t claim_place(const commwatch_op *op, cw_ring_slot *pending, uint64_t *stamp)
+{
+    size_t own = op->group->reference % CW_RING_GROUPS * 2 + is_message(op);
+    if (op->internal[STATE] & ALONE && own < OWN_PLACES) {
+        *stamp = atomic_load_explicit(&pending[own].stamp, memory_order_relaxed);
+        if (*stamp % CW_PENDING_STATES == CW_PENDING_FREE)
+            return own;
+    }
+    for (uint64_t probe = 0; probe < PENDING_PROBES; probe++) {
+        uint64_t mine = (uint64_t)op->internal[START_NS] + (uint64_t)op->seq * 64 + probe;
+        size_t index = probe < NEAR_PROBES ? shared_place(own, probe) : shared_place(mine, 0);
+        *stamp = atomic_load_explicit(&pending[index].stamp, memory_order_relaxed);
+        if (*stamp % CW_PENDING_STATES == CW_PENDING_FREE &&
+            atomic_compare_exchange_strong(&pending[index].stamp, stamp,
+                                           *stamp + CW_PENDING_CLAIMED))
+            return index;
+    }
+    return CW_RING_PENDING;
+}
+
+/* Puts the operation among the pending. Without a place it is still recorded at its end. */
 INLINE void show(commwatch_op *op)
 {
     cw_ring_slot *pending = op->group->rank->writer->ring.file->pending;
-    size_t index = scatter((uintptr_t)op);
-    for (uint64_t probe = 0; probe < PENDING_PROBES; probe++) {
-        cw_ring_slot *slot = &pending[index];
-        uint64_t stamp = atomic_load_explicit(&slot->stamp, memory_order_relaxed);
-        if (stamp % CW_PENDING_STATES == CW_PENDING_FREE &&
-            atomic_compare_exchange_strong(&slot->stamp, &stamp, stamp + CW_PENDING_CLAIMED)) {
-            fill_pending(op, slot, stamp + CW_PENDING_SHOWN);
-            op->internal[STATE] |= SHOWN | (int64_t)index << SLOT_SHIFT;
-            return;
-        }
-        index = scatter((uint64_t)op->internal[START_NS] + (uint64_t)op->seq * 64 + probe);
-    }
+    uint64_t stamp;
+    size_t index = claim_place(op, pending, &stamp);
+    if (index == CW_RING_PENDING)
+        return;
+    fill_pending(op, &pending[index], stamp + CW_PENDING_SHOWN);
+    op->internal[STATE] |= SHOWN | (int64_t)index << SLOT_SHIFT;
 }
 
 /* The slot goes straight to its next claim, so that nobody takes it and no reader half of it. */
@@ -179,7 +225,7 @@ INLINE void settle(commwatch_op *op)
 INLINE void finish(commwatch_op *op, int64_t end_ns)
 {
     bool untimed = op->flags & COMMWATCH_UNTIMED || op->internal[STATE] & QUEUED;
-    end_ns = untimed ? op->internal[START_NS] : time_or_now(end_ns);
+    end_ns = untimed ? op->internal[START_NS] : end_or_now(op, end_ns);
     if (is_message(op) && op->seq < 0)
         number_message(op);
     cw_ring_record record = describe(op, end_ns);
@@ -201,6 +247,7 @@ void commwatch_op_enqueue(commwatch_op *op, int64_t enqueue_ns)
 static void move_start(commwatch_op *op, int64_t start_ns)
 {
     op->internal[START_NS] = time_or_now(start_ns);
+    op->internal[STATE] &= ~(int64_t)TICKED;
     dequeue(op);
 }
 
@@ -211,6 +258,8 @@ void commwatch_op_begin(commwatch_op *op, int64_t start_ns)
         if (op->internal[STATE] & SHOWN)
             show_again(op);
     } else if (issue(op, start_ns)) {
+        if (start_ns == COMMWATCH_NOW)
+            start_stopwatch(op);
         show(op);
     }
 }

@@ -213,6 +213,38 @@ TEST(misuse_is_counted_and_harmless)
     cw_records_free(&got);
 }
 
+/* From no time at all to twice the stopwatch's range. Each is followed by a record of the clock's
+ * readings just inside its two ends. */
+static void time_short_operations(void)
+{
+    commwatch_rank *rank = init_rank();
+    commwatch_group *group = open_group(rank, "world");
+    for (int64_t length_ns = 0; length_ns < 40000; length_ns += 100) {
+        commwatch_op op = make_op(group, COMMWATCH_BARRIER, 0, -1);
+        commwatch_op_begin(&op, COMMWATCH_NOW);
+        int64_t first_ns = commwatch_now(), last_ns = first_ns;
+        while (last_ns - first_ns < length_ns)
+            last_ns = commwatch_now();
+        commwatch_op_end(&op, COMMWATCH_NOW);
+        commwatch_compute(rank, 0, 0, first_ns, last_ns);
+    }
+}
+
+TEST(the_ends_of_short_operations_agree_with_the_clock)
+{
+    const int64_t leeway_ns = 500;
+    cw_records got = records_of(time_short_operations);
+    assert_int_equal(COUNT(&got, CW_OP), 400);
+    for (size_t i = 1; i < 400; i++) {
+        const cw_compute *inside = CW_AT(&got.of[CW_COMPUTE], cw_compute, i - 1);
+        const cw_op *op = OP(&got, i - 1);
+        assert_true(op->start_ns <= inside->start_ns);
+        assert_in_range(op->end_ns, op->start_ns + (inside->end_ns - inside->start_ns) - leeway_ns,
+                        OP(&got, i)->start_ns + leeway_ns);
+    }
+    cw_records_free(&got);
+}
+
 static void write_many_groups(void)
 {
     commwatch_rank *rank = init_rank();
@@ -290,6 +322,7 @@ int main(void)
         RING_TEST(messages_are_numbered_by_peer_and_direction),
         RING_TEST(one_process_holds_several_ranks),
         RING_TEST(misuse_is_counted_and_harmless),
+        RING_TEST(the_ends_of_short_operations_agree_with_the_clock),
         RING_TEST(entries_of_closed_groups_are_used_again),
         RING_TEST(with_no_agent_groups_beyond_the_table_are_counted),
         RING_TEST(closed_groups_give_their_memory_back),

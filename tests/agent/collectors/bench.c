@@ -57,7 +57,12 @@ static int by_value(const void *a, const void *b)
     return cw_compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-void bench_measure(const char *label, void (*batch)(void))
+void bench_print(const char *label, double ns)
+{
+    printf("%-52s %7.1f ns\n", label, ns);
+}
+
+double bench_measure(const char *label, void (*batch)(void))
 {
     if (!reader)
         open_ring();
@@ -72,7 +77,8 @@ void bench_measure(const char *label, void (*batch)(void))
     qsort(times, BATCHES, sizeof *times, by_value);
     int64_t median = times[BATCHES / 2];
     double each = (double)median / BENCH_BATCH;
-    printf("%-52s %7.1f ns\n", label, each);
+    bench_print(label, each);
+    return each;
 }
 
 int bench_finish(void)

@@ -48,10 +48,12 @@ int main(int argc, char **argv)
 {
     bench_start();
     MPI_Init(&argc, &argv);
-    bench_measure("MPI_Allreduce, bare", bare_reduce);
-    bench_measure("MPI_Allreduce, watched", watched_reduce);
-    bench_measure("MPI_Irecv + MPI_Isend + MPI_Waitall, bare", bare_exchange);
-    bench_measure("MPI_Irecv + MPI_Isend + MPI_Waitall, watched", watched_exchange);
+    double bare = bench_measure("MPI_Allreduce, bare", bare_reduce);
+    double watched = bench_measure("MPI_Allreduce, watched", watched_reduce);
+    bench_print("  added for its event", watched - bare);
+    bare = bench_measure("MPI_Irecv + MPI_Isend + MPI_Waitall, bare", bare_exchange);
+    watched = bench_measure("MPI_Irecv + MPI_Isend + MPI_Waitall, watched", watched_exchange);
+    bench_print("  added for each of their two events", (watched - bare) / 2);
     MPI_Finalize();
     return bench_finish();
 }
