@@ -12,16 +12,11 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from programs import OUT, PATIENCE_S, aggregator, peak_rss, print_table, run
+from programs import OUT, PATIENCE_S, agent, aggregator, cpu_ns, peak_rss, print_table, run
 
 RANKS = 8
 SETTLING_S = 12  # The agent sends more often while a job is new.
 MOST_PERCENT, MOST_MB = 1, 40
-
-
-def cpu_ns(pid: int) -> int:
-    """Of all threads. The counts in /proc/PID/stat are too coarse for so little."""
-    return time.clock_gettime_ns(~pid << 3 | 2)  # As clock_getcpuclockid(3) names it.
 
 
 def percent_over(pid: int, seconds: float) -> float:
@@ -45,24 +40,19 @@ def stored_events(address: str, rings: str) -> int:
     return sum(row["count"] for row in json.loads(rows))
 
 
-def measure(folder: Path, rings: str, rate: int, seconds: int) -> list[float]:
-    with ExitStack() as stack:
-        _, address = stack.enter_context(aggregator(folder))
-        command = [str(OUT / "bin/commwatch-agent"), "--server", address, "--rings", rings]
-        agent = subprocess.Popen([*command, "--spool", folder / "spool"], stderr=subprocess.DEVNULL)
-        stack.enter_context(agent)
-        stack.callback(agent.terminate)
+def measure(folder: Path, rate: int, seconds: int) -> list[float]:
+    with aggregator(folder) as (_, address), agent(folder, address) as (pid, rings):
         time.sleep(1)
-        idle = percent_over(agent.pid, seconds / 10)
+        idle = percent_over(pid, seconds / 10)
         length_s = SETTLING_S + seconds + 1
         with ExitStack() as ranks:
             for rank in range(RANKS):
                 ranks.enter_context(start_rank(rings, rank, rate, length_s))
-            new = percent_over(agent.pid, SETTLING_S)
-            steady = percent_over(agent.pid, seconds)
+            new = percent_over(pid, SETTLING_S)
+            steady = percent_over(pid, seconds)
         if (stored := stored_events(address, rings)) != (sent := RANKS * rate * length_s):
             raise SystemExit(f"the aggregator holds {stored:,} of {sent:,} operations")
-        return [steady, peak_rss(agent.pid) / 1e6, new, idle]
+        return [steady, peak_rss(pid) / 1e6, new, idle]
 
 
 def main() -> None:
@@ -71,8 +61,8 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=1000, help="events a second of each rank")
     options = parser.parse_args()
     seconds = max(round(60 * options.scale), 1)
-    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory(dir="/dev/shm") as rings:
-        steady, megabytes, new, idle = measure(Path(name), rings, options.rate, seconds)
+    with tempfile.TemporaryDirectory() as name:
+        steady, megabytes, new, idle = measure(Path(name), options.rate, seconds)
 
     def judged(label: str, figure: float, target: float) -> list[str]:
         return [label, f"{figure:.2f}", str(target), "yes" if figure <= target else "NO"]

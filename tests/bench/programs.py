@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,6 +55,24 @@ def aggregator(folder: Path, *flags: str) -> Iterator[tuple[int, str]]:
             yield process.pid, ready[1]
         finally:
             process.terminate()
+
+
+@contextmanager
+def agent(folder: Path, address: str) -> Iterator[tuple[int, str]]:
+    """The process id of an agent, and its rings folder, which is in memory as on a real node."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as rings:
+        command = [str(OUT / "bin/commwatch-agent"), "--server", address, "--rings", rings]
+        command += ["--spool", str(folder / "spool"), "--http", "127.0.0.1:0"]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            try:
+                yield process.pid, rings
+            finally:
+                process.terminate()
+
+
+def cpu_ns(pid: int) -> int:
+    """Of all its threads, for amounts that the kernel's ticks are too coarse for."""
+    return time.clock_gettime_ns(~pid << 3 | 2)  # As clock_getcpuclockid(3) names it.
 
 
 def cpu_seconds(pid: int) -> float:
