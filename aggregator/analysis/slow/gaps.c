@@ -202,7 +202,7 @@ static bool is_far_quicker(const cw_slot *slot, int64_t rank)
 static void find_least_gap(cw_slot *slot)
 {
     const cw_node *least = slot->least;
-    if (cw_gap_is_for_experts(least))
+    if (!least || cw_gap_is_for_experts(least))
         return;
     bool is_steady = !slot->habit->quickest || is_far_quicker(slot, slot->habit->quickest - 1);
     slot->least_gap_ns = is_steady ? least->gap_ns : slot->gap_ns;

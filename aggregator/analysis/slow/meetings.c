@@ -144,8 +144,9 @@ void cw_time_meetings(cw_graph *graph)
     bound_clocks(graph);
     CW_EACH (cw_channel, channel, &graph->channels.items) {
         const cw_meeting *first = CW_AT(&graph->meetings, cw_meeting, channel->first_meeting);
-        channel->buffered_rate =
-            channel->pair ? buffered_rate(first, first + channel->meetings) : 0;
+        if (!channel->pair)
+            continue;
+        channel->buffered_rate = buffered_rate(first, first + channel->meetings);
         if (channel->buffered_rate <= 0)
             continue;
         like_rate *like = like_rate_of(&rates, channel);

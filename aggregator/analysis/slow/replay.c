@@ -1,5 +1,6 @@
 #include "aggregator/analysis/slow/replay.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -306,6 +307,7 @@ static times run_once(cw_replay *replay, times *lengths_ns)
         meeting->ready_ns = (times){0};
         meeting->has_ended = false;
     }
+    assert(c.lanes);
     CW_EACH (const uint32_t, event, &replay->order) {
         uint32_t index = *event / 2;
         if (*event % 2 == 0) {
