@@ -8,6 +8,7 @@
 #include "aggregator/data/incident_notes.h"
 #include "aggregator/data/incidents.h"
 #include "aggregator/data/refill.h"
+#include "aggregator/ingest/findings.h"
 #include "common/clock.h"
 #include "common/memory.h"
 
@@ -16,6 +17,13 @@
 #define MOST_REST_NS (60 * CW_SECOND)
 /* Of the job's time. A rank whose records have ended for so long is no longer waited for. */
 #define PATIENCE_NS (10 * CW_SECOND)
+#define QUIET_NS (5 * CW_SECOND) /* Without records. Longer than a round of filing. */
+#define REPORT_EVERY_NS CW_SECOND
+/* A call is recorded when it ends, so after shorter ones that began later. */
+#define LEAST_MARGIN_NS (500 * CW_MILLISECOND)
+#define MOST_MARGIN_NS (8 * CW_SECOND)
+/* For each rank, the time between checkpoints of a run that follows. */
+#define CHECKPOINT_NS_PER_RANK (2 * CW_MILLISECOND)
 
 enum {
     REST_FOR_WASTE = 20, /* Times the work that this run did again, or that the next will. */
@@ -33,9 +41,14 @@ typedef struct {
 struct cw_diagnosis_run {
     cw_judge judge;
     int64_t due_ns;
-    int64_t current_slice; /* When it began. */
-    cw_map changes;        /* Since it began: it may have read their windows already. */
+    int64_t current_slice; /* When it last had all records. */
     int64_t revision;      /* The catalog's, at its last step. */
+    cw_map changes;        /* Since it was overtaken: it may have read their windows already. */
+    bool is_overtaken;
+    bool is_waiting;                                   /* For records. */
+    bool is_ending;                                    /* It waits no more. */
+    int64_t first_count;                               /* Of steps, when it began. */
+    int64_t began_ns, moved_ns, reported_ns, saved_ns; /* When it last did each. */
     bool any_ran_out;
     int64_t redone_ns; /* Work on steps that an earlier run had judged. */
     struct {           /* Since its last checkpoint. */
@@ -53,7 +66,8 @@ static cw_error *note_due(void *due_ns, const cw_key *key, const void *value, si
 
 cw_error *cw_diagnosis_open(cw_diagnosis *diagnosis, const cw_dataset *data)
 {
-    *diagnosis = (cw_diagnosis){CW_NULL, CW_NULL, 0, CW_MAP(rank_time, 1), CW_MAP(rank_time, 1)};
+    *diagnosis = (cw_diagnosis){
+        CW_NULL, CW_NULL, 0, CW_NULL, LEAST_MARGIN_NS, CW_MAP(rank_time, 1), CW_MAP(rank_time, 1)};
     return cw_read(data->reader, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt), note_due,
                    &diagnosis->due_ns);
 }
@@ -85,6 +99,56 @@ static void keep_earliest(cw_map *changes, int64_t rank, int64_t start_ns)
 void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns)
 {
     keep_earliest(&diagnosis->changes, rank, start_ns);
+}
+
+static void check_catalog(cw_diagnosis_run *run, const cw_catalog *catalog)
+{
+    if (run->revision == catalog->revision)
+        return;
+    run->revision = catalog->revision;
+    run->is_overtaken = true;
+    cw_judge_note_catalog(&run->judge);
+}
+
+/* If a record comes too late for a run that had waited, later runs keep further behind. */
+static void check_changes(cw_diagnosis *diagnosis)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    CW_EACH (const rank_time, change, &diagnosis->changes.items) {
+        const cw_rank_state *rank = cw_map_find(&run->judge.state.ranks, &change->rank);
+        if (!rank || change->time_ns > rank->seen_ns)
+            continue;
+        if (run->is_waiting && !run->is_overtaken && rank->seen_ns != CW_FOREVER)
+            diagnosis->margin_ns = cw_min(2 * diagnosis->margin_ns, MOST_MARGIN_NS);
+        run->is_overtaken = true;
+    }
+}
+
+/* Each run finds it afresh from all that the job has, until that is enough. */
+static bool has_young_rhythm(const cw_diagnosis_run *run)
+{
+    return run->judge.state.job.sampled_ns == CW_FOREVER;
+}
+
+/* Returns whether the run stands for the new records. */
+static bool tell_run(cw_diagnosis *diagnosis, const cw_dataset *data)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    check_catalog(run, &data->catalog);
+    check_changes(diagnosis);
+    run->is_waiting = false;
+    if (!run->is_overtaken) {
+        CW_EACH (const rank_time, change, &diagnosis->changes.items) {
+            cw_queue *queue = cw_map_find(&run->judge.queues.of_rank, &change->rank);
+            if (queue)
+                cw_queue_rewind(queue, change->time_ns - 1);
+        }
+        run->current_slice = data->holding.is.current_slice;
+        return !has_young_rhythm(run);
+    }
+    CW_EACH (const rank_time, change, &diagnosis->changes.items)
+        keep_earliest(&run->changes, change->rank, change->time_ns);
+    return false;
 }
 
 static void list_seen(const cw_slow_state *state, cw_map *seen)
@@ -121,7 +185,9 @@ cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data, int6
 {
     if (cw_diagnosis_is_idle(diagnosis))
         cw_write_put(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt), NULL);
-    diagnosis->due_ns = cw_or(diagnosis->due_ns, now_ns);
+    if (!diagnosis->run || !tell_run(diagnosis, data))
+        diagnosis->due_ns = cw_or(diagnosis->due_ns, now_ns);
+    diagnosis->filed_ns = cw_monotonic_ns();
     if (!diagnosis->knows_checkpoint)
         CW_TRY(learn_checkpoint(diagnosis, data, INT64_MAX));
     int64_t floor_count = CW_NULL;
@@ -131,10 +197,6 @@ cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data, int6
            is_outdated(&diagnosis->seen, &diagnosis->changes)) {
         cw_checkpoint_delete(data, diagnosis->checkpoint, write);
         CW_TRY(learn_checkpoint(diagnosis, data, diagnosis->checkpoint));
-    }
-    for (size_t i = 0; diagnosis->run && i < diagnosis->changes.items.count; i++) {
-        const rank_time *change = CW_AT(&diagnosis->changes.items, rank_time, i);
-        keep_earliest(&diagnosis->run->changes, change->rank, change->time_ns);
     }
     cw_map_clear(&diagnosis->changes);
     return NULL;
@@ -215,6 +277,8 @@ static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t at
     cw_diagnosis_run *run = diagnosis->run = cw_alloc(sizeof *run);
     run->due_ns = diagnosis->due_ns;
     run->changes = CW_MAP(rank_time, 1);
+    run->revision = data->catalog.revision;
+    run->began_ns = run->moved_ns = run->reported_ns = run->saved_ns = cw_monotonic_ns();
     diagnosis->due_ns = CW_NULL;
     cw_judge_init(&run->judge, attempt_key, &data->catalog);
     cw_queues_refill_from(&run->judge.queues, data);
@@ -239,53 +303,9 @@ static cw_error *start_run(cw_diagnosis *diagnosis, cw_dataset *data, int64_t at
     }
     if (count == CW_NULL && data->holding.is.raw_from != CW_NULL)
         CW_TRY(start_afresh(data, write));
+    run->first_count = run->judge.state.job.cut;
     run->judge.attempt_key = key_of_generation(data, attempt_key);
     return cw_write_commit(write, false);
-}
-
-/* A sealed one that is open is no longer followed. If its cause lasts, the search finds it anew. */
-static cw_error *withdraw(const cw_judge *judge, const cw_dataset *data, cw_incident *incident,
-                          cw_write *write)
-{
-    cw_incident_facts *facts = &incident->facts;
-    cw_incident_note note;
-    CW_TRY(cw_incident_note_load(data, facts->id, &note));
-    if (!note.is_sealed) {
-        cw_incident_delete(data->attempt, facts->id, write);
-    } else if (facts->closed_ns == CW_NULL && judge->state.job.judged) {
-        facts->closed_ns = cw_or(facts->seen_ns, facts->opened_ns);
-        facts->closed_step = facts->seen_step;
-        cw_incident_put(data->attempt, incident, write);
-    }
-    return NULL;
-}
-
-/* Until the run has finished, what is stored may be from later steps and is left as it is. */
-static cw_error *put_incidents(cw_judge *judge, const cw_dataset *data, bool is_final,
-                               cw_write *write)
-{
-    cw_array stored = {0};
-    cw_map found = CW_MAP(int64_t, 1), known = CW_MAP(int64_t, 1);
-    cw_error *error = cw_incidents_load(data->reader, data->attempt, &stored);
-    cw_judge_list_ids(judge, &found);
-    CW_EACH (cw_incident, incident, &stored) {
-        cw_map_insert(&known, &incident->facts.id, NULL);
-        if (!error && is_final && !cw_incident_kind_stops(incident->facts.kind) &&
-            !cw_map_find(&found, &incident->facts.id))
-            error = withdraw(judge, data, incident, write);
-    }
-    CW_EACH (const cw_incident, incident, &judge->closed)
-        cw_incident_put(data->attempt, incident, write);
-    const cw_array *open = cw_judge_open_incidents(judge);
-    CW_EACH (const cw_incident, incident, open) {
-        if (is_final || !cw_map_find(&known, &incident->facts.id))
-            cw_incident_put(data->attempt, incident, write);
-    }
-    cw_incidents_free(&judge->closed);
-    cw_incidents_free(&stored);
-    cw_map_free(&found);
-    cw_map_free(&known);
-    return error;
 }
 
 /* The steps after some rank's records run out are mostly judged again, so the best checkpoint is
@@ -310,22 +330,34 @@ static cw_error *save(cw_diagnosis *diagnosis, const cw_dataset *data, cw_write 
     }
     run->unsaved.steps = run->unsaved.calls = 0;
     run->unsaved.job_ns = 0;
-    return put_incidents(&run->judge, data, false, write);
+    run->saved_ns = cw_monotonic_ns();
+    return cw_findings_put(&run->judge, data, false, write);
 }
 
-static cw_error *finish_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
+/* Unless it `has_ended`, an earlier run may have gone further, and its word then stands. */
+static cw_error *report(cw_diagnosis *diagnosis, cw_dataset *data, bool has_ended, cw_write *write)
 {
     cw_diagnosis_run *run = diagnosis->run;
-    CW_TRY(put_incidents(&run->judge, data, true, write));
     int64_t judged = 0;
-    if (data->holding.is.raw_from != CW_NULL)
+    if (!has_ended || data->holding.is.raw_from != CW_NULL)
         CW_TRY(cw_steps_judged(data, &judged));
+    if (!has_ended && run->judge.state.job.judged < judged)
+        return NULL;
+    run->reported_ns = cw_monotonic_ns();
+    CW_TRY(cw_findings_put(&run->judge, data, true, write));
     cw_steps_judged_put(data->attempt, cw_max(judged, run->judge.state.job.judged), write);
     data->holding.is.judged_to = run->current_slice;
     if (!diagnosis->knows_checkpoint)
         CW_TRY(learn_checkpoint(diagnosis, data, INT64_MAX));
     data->holding.is.judged_checkpoint = diagnosis->checkpoint;
     cw_holding_put(&data->holding, data->attempt, write);
+    return NULL;
+}
+
+static cw_error *finish_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    CW_TRY(report(diagnosis, data, true, write));
     if (diagnosis->due_ns == CW_NULL)
         cw_write_delete(write, CW_KEY(CW_KEY_UNDIAGNOSED, data->attempt));
     int64_t rest_ns =
@@ -336,24 +368,65 @@ static cw_error *finish_run(cw_diagnosis *diagnosis, cw_dataset *data, cw_write 
     return NULL;
 }
 
-static cw_error *take_step(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
+static int64_t checkpoint_period_ns(const cw_diagnosis_run *run)
+{
+    int64_t ranks = (int64_t)run->judge.state.ranks.items.count;
+    return cw_max(LEAST_REST_NS, cw_min(ranks * CHECKPOINT_NS_PER_RANK, MOST_REST_NS));
+}
+
+static bool may_wait(const cw_diagnosis *diagnosis, const cw_diagnosis_goal *goal)
+{
+    const cw_diagnosis_run *run = diagnosis->run;
+    int64_t now_ns = cw_monotonic_ns();
+    /* A young rhythm is checked whenever the job has doubled. */
+    if (has_young_rhythm(run) &&
+        (run->judge.state.job.cut >= 2 * run->first_count || now_ns - run->began_ns > MOST_REST_NS))
+        return false;
+    double step_ns = fmin(fmax(0, run->judge.graph.length_ns), MOST_REST_NS);
+    return goal->filed_by_ns == CW_NULL && !run->is_overtaken && diagnosis->filed_ns != CW_NULL &&
+           now_ns - diagnosis->filed_ns < QUIET_NS &&
+           now_ns - run->moved_ns < PATIENCE_NS + diagnosis->margin_ns + 2 * (int64_t)step_ns;
+}
+
+static cw_error *wait_for_records(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *write)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    int64_t now_ns = cw_monotonic_ns();
+    run->is_waiting = true;
+    if (run->moved_ns <= run->reported_ns || now_ns - run->reported_ns < REPORT_EVERY_NS)
+        return NULL;
+    if (run->unsaved.steps && now_ns - run->saved_ns >= checkpoint_period_ns(run)) {
+        CW_TRY(save(diagnosis, data, write));
+        CW_TRY(cw_write_commit(write, false));
+    }
+    CW_TRY(report(diagnosis, data, false, write));
+    return cw_write_commit(write, false);
+}
+
+static cw_error *take_step(cw_diagnosis *diagnosis, cw_dataset *data, const cw_diagnosis_goal *goal,
+                           cw_write *write)
 {
     cw_diagnosis_run *run = diagnosis->run;
     cw_judge *judge = &run->judge;
     int64_t began_ns = cw_monotonic_ns();
-    if (run->revision != data->catalog.revision)
-        cw_judge_note_catalog(judge);
-    run->revision = data->catalog.revision;
+    check_catalog(run, &data->catalog);
+    run->is_waiting = false;
     bool is_found = cw_judge_find_step(judge), runs_out = !is_found || judge->cut.ran_out;
     cw_error *error = judge->queues.error;
     judge->queues.error = NULL;
     CW_TRY(error);
+    if (!run->is_ending && (runs_out || cw_judge_is_near_end(judge, diagnosis->margin_ns))) {
+        run->is_ending = !may_wait(diagnosis, goal) || (runs_out && judge->cut.has_discarded);
+        if (!run->is_ending && !judge->cut.has_discarded)
+            return wait_for_records(diagnosis, data, write);
+    }
     bool saves = wants_checkpoint(run, runs_out);
     if (saves)
         CW_TRY(save(diagnosis, data, write));
     run->any_ran_out |= runs_out;
     if (is_found) {
         cw_judge_step(judge);
+        run->moved_ns = began_ns;
         run->unsaved.steps++;
         run->unsaved.calls += (int64_t)judge->graph.nodes.count;
         run->unsaved.job_ns += fmax(0, judge->graph.length_ns);
@@ -368,9 +441,10 @@ static cw_error *take_step(cw_diagnosis *diagnosis, cw_dataset *data, cw_write *
 
 static bool has_work(const cw_diagnosis *diagnosis, const cw_diagnosis_goal *goal)
 {
+    if (goal->filed_by_ns == CW_NULL && diagnosis->run)
+        return !diagnosis->run->is_waiting || !may_wait(diagnosis, goal);
     if (goal->filed_by_ns == CW_NULL)
-        return diagnosis->run ||
-               (diagnosis->due_ns != CW_NULL && cw_monotonic_ns() >= diagnosis->resting_ns);
+        return diagnosis->due_ns != CW_NULL && cw_monotonic_ns() >= diagnosis->resting_ns;
     int64_t due_ns = diagnosis->run ? diagnosis->run->due_ns : diagnosis->due_ns;
     return due_ns != CW_NULL && due_ns <= goal->filed_by_ns;
 }
@@ -379,7 +453,7 @@ cw_error *cw_diagnose(cw_diagnosis *diagnosis, cw_dataset *data, const cw_diagno
                       cw_write *write, bool *finished)
 {
     while (has_work(diagnosis, goal)) {
-        CW_TRY(diagnosis->run ? take_step(diagnosis, data, write)
+        CW_TRY(diagnosis->run ? take_step(diagnosis, data, goal, write)
                               : start_run(diagnosis, data, goal->attempt_key, write));
         if (cw_monotonic_ns() >= goal->deadline_ns) {
             *finished &= !has_work(diagnosis, goal);

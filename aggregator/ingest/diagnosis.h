@@ -4,6 +4,11 @@
  * arrives for a time that a checkpoint has seen removes that checkpoint, in the commit that files
  * the record. So the incidents are always those that one run over all the records would give.
  *
+ * While a job goes on and nobody asks, its run does not end. It *follows* the job: it takes new
+ * records as they are filed, and waits before the first step that may still lack some. It ends
+ * when it is asked to, when it has waited too long, or when it is *overtaken*: by a record for a
+ * time that it has seen, or by a change of the catalog.
+ *
  * Once raw events have expired, the oldest checkpoint stands for them and stays: records for times
  * before it are not judged. If even that one is of no use, as after an upgrade, the incidents so
  * far are *sealed*, and the search starts afresh where it had stopped. */
@@ -17,6 +22,8 @@ typedef struct {
     int64_t due_ns;        /* Since when it has records that no run has begun with; or CW_NULL. */
     int64_t resting_ns;    /* Until when no run starts unasked. Both are on the monotonic clock. */
     int64_t steps_reached; /* By the last run. */
+    int64_t filed_ns;      /* When it last had records. */
+    int64_t margin_ns;     /* How far a run stays behind each rank's last record. */
     cw_map changes;        /* Each rank's earliest new record, since the last put. */
     cw_map seen;           /* How far the latest checkpoint has seen each rank, */
     int64_t checkpoint;    /* and its count; CW_NULL if there is none. */
