@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,8 +84,16 @@ static bool lies_whole_at(const char *path, extent expected)
     return plain;
 }
 
+/* To count its memory, SQLite would take one lock for all threads at each allocation. */
+static void configure(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 static cw_error *connect_to(cw_database *database, const char *path)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, configure);
     sqlite3_str *uri = sqlite3_str_new(NULL);
     sqlite3_str_appendall(uri, "file:");
     for (const char *at = path; *at; at++)
@@ -221,6 +230,8 @@ cw_rows *cw_rows_open(cw_database *database, const char *table, const char *cons
     rows->whole = rows->statement || !database->damage;
     for (; *columns; columns++)
         *CW_PUSH(&rows->places, int) = place_of(rows->statement, *columns);
+    /* A table is read once from end to end, so a larger cache would only touch more memory. */
+    sqlite3_exec(database->sqlite, "PRAGMA cache_size = 16", NULL, NULL, NULL);
     return rows;
 }
 
@@ -258,6 +269,15 @@ const char *cw_rows_text(cw_rows *rows, size_t column)
     return place < 0 ? NULL : (const char *)sqlite3_column_text(rows->statement, place);
 }
 
+static int64_t scaled_integer(int64_t value, int power)
+{
+    while (power-- > 0) {
+        if (__builtin_mul_overflow(value, 10, &value))
+            return CW_NULL;
+    }
+    return value;
+}
+
 /* The whole part is scaled apart, since a time in nanoseconds has more digits than a double. */
 static int64_t scaled_real(double value, int power)
 {
@@ -274,11 +294,12 @@ static int64_t scaled_real(double value, int power)
 int64_t cw_rows_scaled(cw_rows *rows, size_t column, int power)
 {
     int place = *CW_AT(&rows->places, int, column);
-    int type = place < 0 ? SQLITE_NULL : sqlite3_column_type(rows->statement, place);
-    if (type == SQLITE_INTEGER && !power)
-        return sqlite3_column_int64(rows->statement, place);
+    sqlite3_value *value = place < 0 ? NULL : sqlite3_column_value(rows->statement, place);
+    int type = value ? sqlite3_value_type(value) : SQLITE_NULL;
+    if (type == SQLITE_INTEGER)
+        return scaled_integer(sqlite3_value_int64(value), power);
     if (type == SQLITE_FLOAT)
-        return scaled_real(sqlite3_column_double(rows->statement, place), power);
+        return scaled_real(sqlite3_value_double(value), power);
     const char *text = cw_rows_text(rows, column);
     return text ? cw_decimal_scaled((cw_bytes){text, strlen(text)}, power) : CW_NULL;
 }

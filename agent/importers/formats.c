@@ -91,7 +91,8 @@ cw_recognition cw_recognise(cw_input *input, const char *path)
     found.is_packed = found.why != NULL;
     if (found.is_packed)
         return found;
-    found.is_benchmark = cw_is_benchmark(cw_input_peek(input, head_sizes[0]));
+    cw_bytes head = cw_input_peek(input, head_sizes[0]);
+    found.is_benchmark = !cw_is_database(head) && cw_is_benchmark(head);
     size_t looks = profiler ? 1 : CW_COUNT(head_sizes);
     for (size_t look = 0; look < looks && !found.why; look++) {
         if (look_at(cw_input_peek(input, head_sizes[look]), path, &found)) {
