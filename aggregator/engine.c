@@ -32,9 +32,6 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
      * kernel and be faulted in again, which costs a tenth of the aggregator's time. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    /* Every thread that reads refills the store's cache. With an arena each, each would come to
-     * hold a cache's worth of freed memory. */
-    mallopt(M_ARENA_MAX, 2);
 
     cw_store *store;
     CW_TRY(cw_store_open(folder, &store));

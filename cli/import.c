@@ -15,6 +15,7 @@
 #include "cli/progress.h"
 #include "cli/show.h"
 #include "cli/suite/room.h"
+#include "common/arenas.h"
 #include "common/clock.h"
 #include "common/plural.h"
 
@@ -155,6 +156,7 @@ static cw_error *import_paths(import_state *self)
         .before_reconnect = connection->data ? cw_connection_claim : NULL,
         .context = connection,
     };
+    cw_limit_arenas((int)self->threads - 1);
     CW_TRY(cw_connection_claim(connection));
     CW_TRY(cw_uplink_open(&options, &self->uplink));
     self->progress = cw_progress_begin(stderr, isatty(STDERR_FILENO), cw_monotonic_ns());

@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/show.h"
+#include "common/arenas.h"
 #include "common/version.h"
 
 static cw_error *write_help(const cw_invocation *invocation, const cw_command *command,
@@ -108,6 +109,7 @@ static int dispatch(const cw_invocation *invocation)
 
 int main(int argc, char **argv)
 {
+    cw_limit_arenas(0);
     occupy_closed_streams();
     survive(SIGPIPE);
     survive(SIGXFSZ);

@@ -6,6 +6,7 @@
 #include "aggregator/ingest/retention/flags.h"
 #include "aggregator/server/server.h"
 #include "common/access/settings.h"
+#include "common/arenas.h"
 #include "common/clock.h"
 #include "common/daemon.h"
 #include "common/log.h"
@@ -123,6 +124,7 @@ static cw_error *serve(cw_server_options options)
 
 int main(int argc, char **argv)
 {
+    cw_limit_arenas(0);
     cw_daemon_prepare();
     cw_daemon_allow_restarts();
     cw_server_options options = {0};
