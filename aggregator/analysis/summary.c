@@ -229,6 +229,17 @@ static void add_rows(cw_summary *summary, const cw_array rows[TABLES], const cw_
     }
 }
 
+void cw_summary_add_all(cw_summary *summary, cw_summary *other)
+{
+    cw_array rows[TABLES] = {0};
+    for (int table = 0; table < TABLES; table++) {
+        if (summary->wanted & 1 << table)
+            rows[table] = table_of(other, table)->items;
+    }
+    add_rows(summary, rows, &cw_everything);
+    cw_symbols_copy_all(&summary->symbols, &other->symbols);
+}
+
 cw_error *cw_summary_add_block(cw_summary *summary, const void *block, size_t size,
                                const cw_filter *filter)
 {

@@ -175,6 +175,9 @@ void cw_summary_add_link(cw_summary *summary, const cw_link_total *total);
 void cw_summary_add_activity(cw_summary *summary, const cw_activity *activity);
 void cw_summary_add_lead(cw_summary *summary, const cw_lead *lead);
 
+/* Folds in the wanted tables of another summary, but for its steps. */
+void cw_summary_add_all(cw_summary *summary, cw_summary *other);
+
 /* Appends the tables named by `tables` as one block, sorting them. */
 void cw_summary_encode(cw_summary *summary, int tables, cw_array *bytes);
 

@@ -9,6 +9,7 @@ typedef struct {
     cw_symbol type;
     int64_t peer;
     bool receives;
+    int64_t first_seq, last_seq;
     cw_op_total total;
     cw_link_total link; /* The latest kind of link row; unused while its count is 0. */
     cw_lead leads[CW_KEPT_LEADS];
@@ -132,6 +133,8 @@ void cw_tally_stray_transfer(cw_tally *tally, const cw_task *task, int64_t step)
     cw_bounds_add(&tally->summary->bounds, step, task->start_ns);
     cw_link_total total = cw_transfer_link(task, task->type);
     store_link(tally, &total);
+    cw_summary_add_numbers(tally->summary,
+                           &(cw_numbers){total.group, total.type, task->seq, task->seq});
 }
 
 static void store_op_stats(cw_tally *tally, const cw_reported *figure)
@@ -199,6 +202,7 @@ static call_kind *kind_of(cw_tally *tally, const cw_op *op)
         kind->total.rank = op->rank;
         kind->total.group = op->group;
         kind->total.type = op->type;
+        kind->first_seq = kind->last_seq = CW_NULL;
         kind->receives = cw_op_type_of(op->type) == CW_RECV;
         for (int place = 0; place < CW_KEPT_LEADS; place++)
             kind->leads[place].lead_ns = CW_NULL;
@@ -241,6 +245,8 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     if (!activity)
         return;
     call_kind *kind = kind_of(tally, op);
+    kind->first_seq = cw_min(kind->first_seq, op->seq);
+    kind->last_seq = cw_max(kind->last_seq, op->seq);
     cw_op_total *total = &kind->total;
     /* Each all-to-all of NCCL's has a copy to self, which runs within the other messages' time. */
     bool is_copy =
@@ -289,6 +295,8 @@ void cw_tally_flush(cw_tally *tally)
     CW_EACH (const call_kind, kind, &tally->calls.items) {
         cw_symbols_copy_row(&summary->symbols, tally->symbols, &cw_op_total_schema, &kind->total);
         cw_summary_add_ops(summary, &kind->total);
+        cw_summary_add_numbers(
+            summary, &(cw_numbers){kind->group, kind->type, kind->first_seq, kind->last_seq});
         if (kind->link.count)
             store_link(tally, &kind->link);
         for (int i = 0; i < CW_KEPT_LEADS && kind->leads[i].lead_ns != CW_NULL; i++) {

@@ -1,5 +1,7 @@
 #include "aggregator/data/select.h"
 
+#include <string.h>
+
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/lanes.h"
 #include "aggregator/analysis/overlap.h"
@@ -169,7 +171,7 @@ static bool lists_long_op(const cw_summary *summary, uint32_t ranks, int64_t lea
 static cw_error *ask_if_barren(const selection *s, const cw_rollup *rollup, bool *is_barren)
 {
     int64_t least_ns = s->visitor ? s->visitor->least_ns : 0;
-    int wanted = least_ns ? CW_WANT_OPS : 0;
+    int wanted = (s->filter->seq != CW_NULL ? CW_WANT_NUMBERS : 0) | (least_ns ? CW_WANT_OPS : 0);
     *is_barren = false;
     if (!wanted || !is_intact(s, rollup) || (s->visitor && s->visitor->record))
         return NULL;
@@ -359,6 +361,18 @@ cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *su
         error = cw_select_band(dataset, *CW_AT(&bands, int64_t, i), filter, summary);
     cw_array_free(&bands);
     return error;
+}
+
+cw_error *cw_select_two(cw_dataset *dataset, const cw_filter *filters[2], cw_summary *summaries[2])
+{
+    if (memcmp(filters[0], filters[1], sizeof(cw_filter)) != 0) {
+        CW_TRY(cw_select(dataset, filters[0], summaries[0]));
+        return cw_select(dataset, filters[1], summaries[1]);
+    }
+    summaries[1]->wanted |= summaries[0]->wanted;
+    CW_TRY(cw_select(dataset, filters[1], summaries[1]));
+    cw_summary_add_all(summaries[0], summaries[1]);
+    return NULL;
 }
 
 static cw_error *add_extent(void *context, const cw_rollup *rollup)

@@ -11,6 +11,11 @@ CW_MUST_USE cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw
                                      cw_summary *summary);
 CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw_summary *summary);
 
+/* cw_select() into two summaries, in one pass if their filters are the same. The second may then
+ * get the first one's tables too. Not for steps. */
+CW_MUST_USE cw_error *cw_select_two(cw_dataset *dataset, const cw_filter *filters[2],
+                                    cw_summary *summaries[2]);
+
 /* The same as CW_WANT_STEPS, many times faster and in less memory. It gives each rank in turn its
  * rows (cw_activity), in the order of their steps. */
 typedef cw_error *cw_rank_steps_fn(void *context, cw_array *rows);

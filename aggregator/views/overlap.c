@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/analysis/grid.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/compare/baseline.h"
 #include "aggregator/views/filters.h"
@@ -75,6 +76,37 @@ static cw_error *write_band(cw_request *request, cw_summary *summary, void *cont
     return NULL;
 }
 
+static bool has_member(const cw_catalog *catalog, cw_symbol group, int64_t band)
+{
+    for (int64_t place = 0; place < CW_BAND_RANKS; place++) {
+        if (cw_catalog_find_membership(catalog, group, band * CW_BAND_RANKS + place))
+            return true;
+    }
+    return false;
+}
+
+/* A group's unions come from raw events, so the bands without any of its members are left out. */
+static cw_error *write_bands(cw_request *request, int wanted, lister *l)
+{
+    const cw_filter *filter = &request->filter;
+    cw_array bands = {0};
+    cw_dataset_list_bands(&request->data, filter->rank, &bands);
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands.count && !error; i++) {
+        int64_t band = *CW_AT(&bands, int64_t, i);
+        if (filter->group != CW_NULL && !has_member(&request->data.catalog, filter->group, band))
+            continue;
+        cw_summary summary;
+        cw_summary_init(&summary, wanted);
+        error = cw_select_band(&request->data, band, filter, &summary);
+        if (!error)
+            error = write_band(request, &summary, l);
+        cw_summary_free(&summary);
+    }
+    cw_array_free(&bands);
+    return error;
+}
+
 static cw_error *list_overlap(cw_request *request)
 {
     const char *by = cw_query_argument(request->query, "by");
@@ -89,7 +121,7 @@ static cw_error *list_overlap(cw_request *request)
     if (by_step)
         CW_TRY(cw_select_extent(&request->data, &bounds, &op_count));
     int wanted = bounds.first_step != CW_NULL ? CW_WANT_STEPS : CW_WANT_RANKS;
-    CW_TRY(cw_request_each_band(request, &request->filter, wanted, write_band, &l));
+    CW_TRY(write_bands(request, wanted, &l));
     if (by_step && wanted == CW_WANT_RANKS)
         CW_TRY(cw_note_no_steps(request));
     if (l.any_sampled)

@@ -157,9 +157,8 @@ static cw_error *list_slow_cards(cw_request *request)
     cw_summary_init(&operations, CW_WANT_OPS);
     cw_summary_init(&activity, CW_WANT_OPS | CW_WANT_RANKS);
     cw_slow_cards found = {0};
-    cw_error *error = cw_select(&request->data, &all_ranks, &operations);
-    if (!error)
-        error = cw_select(&request->data, &period, &activity);
+    cw_error *error = cw_select_two(&request->data, (const cw_filter *[]){&all_ranks, &period},
+                                    (cw_summary *[]){&operations, &activity});
     if (!error) {
         cw_find_slow_cards(&request->data.catalog, &operations, &activity, CW_CARDS_WHOLE_GROUPS,
                            &found);

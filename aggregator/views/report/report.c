@@ -238,8 +238,8 @@ static cw_error *gather(cw_report *report)
     cw_request *request = report->prose.request;
     cw_filter all_ranks = request->filter, period = cw_period_of(&request->filter);
     all_ranks.rank = CW_NULL;
-    CW_TRY(cw_select(&request->data, &all_ranks, &report->selected));
-    CW_TRY(cw_select(&request->data, &period, &report->period));
+    CW_TRY(cw_select_two(&request->data, (const cw_filter *[]){&all_ranks, &period},
+                         (cw_summary *[]){&report->selected, &report->period}));
     CW_TRY(cw_steps_judged(&request->data, &report->steps_judged));
     return cw_report_load_incidents(report);
 }
