@@ -34,6 +34,23 @@ cw_error *cw_store_error(const cw_store *store, const char *action, char *messag
     return error;
 }
 
+/* The small chunks of a job that makes few calls repeat each other's names and first rows, which is
+ * a third of their bytes. RocksDB stores large ones as they are, since they do not shrink. */
+static void set_compression(rocksdb_options_t *options, cw_family family)
+{
+    enum {
+        DEFAULT_WINDOW_BITS = -14,
+        ZSTD_LEVEL = 1,
+    };
+    if (family == CW_FAMILY_RAW || family == CW_FAMILY_MATCHES || family == CW_FAMILY_CHECKPOINTS) {
+        rocksdb_options_set_compression(options, rocksdb_zstd_compression);
+        rocksdb_options_set_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL, 0, 0);
+    } else {
+        rocksdb_options_set_compression(options, family == CW_FAMILY_LOG ? rocksdb_no_compression
+                                                                         : rocksdb_lz4_compression);
+    }
+}
+
 static rocksdb_options_t *family_options(cw_family family, rocksdb_cache_t *cache, int64_t unit)
 {
     /* The log and the raw chunks hold compressed blocks, and are only ever scanned. */
@@ -48,8 +65,7 @@ static rocksdb_options_t *family_options(cw_family family, rocksdb_cache_t *cach
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);
-    rocksdb_options_set_compression(options, holds_blocks ? rocksdb_no_compression
-                                                          : rocksdb_lz4_compression);
+    set_compression(options, family);
     rocksdb_options_set_write_buffer_size(options, (holds_blocks ? 16 : 8) * MIB);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
     /* A compaction needs as much room as it reads, which on a small disk must be little. */
