@@ -6,6 +6,7 @@
 
 #include "aggregator/data/export.h"
 #include "aggregator/health.h"
+#include "aggregator/ingest/follower.h"
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/writer.h"
 #include "aggregator/metrics/scrape.h"
@@ -20,6 +21,7 @@ struct cw_engine {
     cw_store *store;
     cw_disk_guard *guard;
     cw_worker *worker;
+    cw_follower *follower;
     cw_writer *writer;
     cw_counters counters;
     cw_long_queries long_queries;
@@ -50,6 +52,7 @@ cw_error *cw_engine_open(const char *folder, const cw_engine_options *options, c
     opened->guard = cw_disk_guard_start(store);
     opened->worker = cw_worker_start(store, cursor, log_end, options->hang_after_ns,
                                      &options->retention, &opened->counters);
+    opened->follower = cw_follower_new(store, opened->worker);
     opened->writer =
         cw_writer_start(store, log_end, opened->worker, opened->guard, &opened->counters);
     return NULL;
@@ -70,6 +73,7 @@ void cw_engine_close(cw_engine *engine)
     if (!engine)
         return;
     cw_writer_stop(engine->writer);
+    cw_follower_free(engine->follower);
     cw_worker_stop(engine->worker);
     cw_disk_guard_stop(engine->guard);
     cw_store_close(engine->store);
@@ -129,7 +133,7 @@ static cw_error *catch_up(cw_engine *engine, cw_request *request, const cw_view 
         .check = cw_pace_check,
         .context = pace,
     };
-    CW_TRY(cw_worker_catch_up(engine->worker, &wish, &request->reader, behind));
+    CW_TRY(cw_follower_catch_up(engine->follower, &wish, &request->reader, behind));
     request->now_ns = cw_wall_ns();
     return NULL;
 }

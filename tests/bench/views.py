@@ -1,8 +1,8 @@
 """Measures every view of a job of 1,024 ranks while it runs, at 10,000 steps and at a tenth.
 
 The simulator sends the job's past at once and then goes on in real time. Each view is asked over
-HTTP after a pause, in random order, and timed until its last byte. So the time includes the wait
-for what has arrived since the last question to be analysed.
+HTTP after a pause, in random order, and timed until its last byte. So the time includes any wait
+for the analysis to catch up.
 """
 
 import argparse
@@ -50,15 +50,19 @@ def address_of(view: str, steps: int) -> str:
     return f"{name}?{'&'.join(filter(None, [job, arguments]))}"
 
 
+def time_ms(http: Http, query: str) -> float:
+    began = time.monotonic()
+    http.get(query)
+    return (time.monotonic() - began) * 1e3
+
+
 def ask_all(http: Http, steps: int, rounds: int) -> dict[str, list[float]]:
     """Drill-downs take longer, and are asked less often."""
     views = SUMMARIES.split() * rounds + DRILL_DOWNS.split() * max(1, rounds // 4)
     times_ms: dict[str, list[float]] = {view: [] for view in views}
     for view in random.sample(views, len(views)):
         time.sleep(random.uniform(0, 0.04))
-        began = time.monotonic()
-        http.get(address_of(view, steps))
-        times_ms[view].append((time.monotonic() - began) * 1e3)
+        times_ms[view].append(time_ms(http, address_of(view, steps)))
     return times_ms
 
 
@@ -73,18 +77,20 @@ def cli_start_ms(address: str) -> float:
     return statistics.median(once() for _ in range(9))
 
 
-def measure(steps: int, rounds: int) -> tuple[dict[str, list[float]], float]:
+def measure(steps: int, rounds: int) -> tuple[dict[str, list[float]], float, float]:
     flags = "--rush-s", round(steps * STEP_S), "--fault", f"slow-rank,rank=5,from={steps * 9 // 10}"
     with (
         tempfile.TemporaryDirectory() as folder,
         aggregator(Path(folder)) as (_, address),
         streaming(address, "large", *flags),
     ):
-        http = Http(Path(folder))
+        http, began = Http(Path(folder)), time.monotonic()
         http.wait_for_step("large", steps)
         incidents(address, "large")
-        time.sleep(12)  # The rollups that a job of this age has are made after 10 s of quiet.
-        return ask_all(http, steps, rounds), cli_start_ms(address)
+        # Only by then is it rolled up and followed, as a job with so many steps would be.
+        time.sleep(max(12, began + 22 - time.monotonic()))
+        first_ms = time_ms(http, "report?job=large")
+        return ask_all(http, steps, rounds), first_ms, cli_start_ms(address)
 
 
 def print_class(name: str, views: str, target_ms: int, *runs: dict[str, list[float]]) -> None:
@@ -104,10 +110,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20, help="how often each summary is asked")
     options = parser.parse_args()
     steps = round(STEPS * options.scale)
-    short, _ = measure(steps // 10, options.rounds // 2)
-    long, start_ms = measure(steps, options.rounds)
+    short, _, _ = measure(steps // 10, options.rounds // 2)
+    long, first_ms, start_ms = measure(steps, options.rounds)
     print_class(f"Summaries of {steps:,} steps", SUMMARIES, SUMMARY_MS, long, short)
     print_class(f"Drill-downs in {steps:,} steps", DRILL_DOWNS, DRILL_DOWN_MS, long, short)
+    print(f"The first report after 12 s without a question takes {first_ms:.0f} ms.")
     print(f"The CLI adds {start_ms:.0f} ms to start and connect.\n")
 
 

@@ -9,3 +9,8 @@ unit_test(
     name = "log_test",
     deps = ["//aggregator/ingest"],
 )
+
+unit_test(
+    name = "following_test",
+    deps = ["//aggregator/ingest"],
+)
