@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "aggregator/analysis/median.h"
+#include "aggregator/analysis/step_map.h"
 
 typedef struct {
     int64_t step;
@@ -90,7 +91,7 @@ int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activ
 void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *filter,
                        const cw_catalog *catalog)
 {
-    size_t known = pace->ranks.items.count;
+    size_t known = pace->ranks.items.count, next = 0;
     cw_sort_activities(activities);
     CW_EACH (const cw_activity, activity, activities) {
         if (activity->step == CW_NULL || !cw_filter_takes_step(filter, activity->step))
@@ -100,7 +101,7 @@ void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *fil
         if (time_ns == CW_NULL)
             continue;
         add_figures(pace, activity, &overlap, time_ns);
-        step_length *length = cw_map_insert(&pace->lengths, &activity->step, NULL);
+        step_length *length = cw_insert_step(&pace->lengths, activity->step, &next, &(bool){0});
         length->sum_ns += (double)time_ns;
         length->ranks++;
         pace->first_step = cw_min(pace->first_step, activity->step);

@@ -15,6 +15,11 @@ enum {
     PLACES,
 };
 
+enum {
+    CACHE_LINE = 64,
+    FETCHED_AHEAD = 2, /* Vectors. */
+};
+
 /* The latest known value of each field. The arithmetic wraps, so any values come back exactly. */
 typedef struct {
     uint64_t of[PLACES];
@@ -193,6 +198,13 @@ cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t
     return NULL;
 }
 
+static void fetch(const cw_step_vectors *vectors, const head *vector, size_t place)
+{
+    const char *rows = CW_AT(&vectors->bytes, char, vector->of_rank[place].offset);
+    for (size_t at = 0; at < vector->of_rank[place].size; at += CACHE_LINE)
+        __builtin_prefetch(rows + at);
+}
+
 cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,
                                const cw_filter *filter, cw_array *rows)
 {
@@ -201,13 +213,21 @@ cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,
         cw_cursor cursor =
             cw_cursor_over(CW_AT(&vectors->bytes, uint8_t, vector->of_rank[place].offset),
                            vector->of_rank[place].size);
+        /* A rank's rows lie too far apart for the processor to foresee. */
+        if (vector_end - vector > FETCHED_AHEAD)
+            fetch(vectors, vector + FETCHED_AHEAD, place);
         const shape *shapes = CW_AT(&vectors->shapes, shape, vector->first_shape);
         latest values = vector->start;
         while (cw_cursor_left(&cursor)) {
             cw_activity *row = CW_PUSH(rows, cw_activity);
             get_row(&cursor, shapes, vector->shape_count, &values, (int64_t *)row);
             row->rank = rank;
-            rows->count -= !cw_filter_takes_step(filter, row->step);
+            if (!cw_filter_takes_step(filter, row->step)) {
+                rows->count--;
+            } else if (rows->count > 1 && row[-1].step == row->step && row[-1].rank == rank) {
+                cw_row_fold(&cw_activity_schema, row - 1, row);
+                rows->count--;
+            }
             if (cursor.failed)
                 return damaged();
         }
@@ -236,7 +256,8 @@ static bool fold_neighbours(cw_array *rows)
             cw_row_fold(&cw_activity_schema, &all[kept - 2], &all[i]);
         } else {
             is_in_order &= all[i].step > all[kept - 1].step;
-            all[kept++] = all[i];
+            if (kept++ != i)
+                all[kept - 1] = all[i];
         }
     }
     rows->count = kept;

@@ -17,7 +17,7 @@ typedef struct {
 CW_MUST_USE cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t size);
 
 /* Appends the rows (cw_activity) of one rank that have the filter's steps, vector by vector. A step
- * has a row in each window that it reaches into. */
+ * that reaches into several windows may have several rows. */
 CW_MUST_USE cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,
                                            const cw_filter *filter, cw_array *rows);
 

@@ -12,10 +12,11 @@ typedef struct {
     const cw_filter *filter;
     uint32_t ranks;
     cw_summary *summary;
-    const cw_op_visitor *visitor; /* May be NULL. */
-    cw_carry carry;               /* Between windows, when they are all analysed afresh, */
-    int64_t touched[2];           /* and the first and last of those. */
-    cw_step_vectors vectors;      /* Their rows are not yet in the summary. */
+    const cw_op_visitor *visitor;  /* May be NULL. */
+    cw_carry carry;                /* Between windows, when they are all analysed afresh, */
+    int64_t touched[2];            /* and the first and last of those. */
+    cw_step_vectors vectors;       /* Their rows are not yet in the summary. */
+    const cw_array *sampled_steps; /* cw_range; NULL for all. */
 } selection;
 
 /* Analyses one window with `s->carry`, and leaves there what it carries on. */
@@ -207,7 +208,11 @@ static cw_error *add_rollup(void *context, const cw_rollup *rollup)
 static cw_error *add_steps(void *context, const cw_rollup *window)
 {
     selection *s = context;
-    if (window->level && !(window->relation == CW_INSIDE && is_intact(s, window)))
+    cw_range steps = {window->bounds.first_step, cw_sum(window->bounds.last_step, 1)};
+    if (s->sampled_steps && !cw_ranges_meet(s->sampled_steps, steps))
+        return NULL;
+    if (window->level &&
+        (window->relation != CW_INSIDE || !is_intact(s, window) || s->sampled_steps))
         return cw_rollups_open(s->dataset, window, s->filter, add_steps, s);
     /* The vector has a row for each step, so only an edge in time needs raw events. */
     note_summarised(s, window);
@@ -328,9 +333,15 @@ static cw_error *visit_ranks(selection *s, int64_t band, cw_rank_steps_fn *visit
 cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band, const cw_filter *filter,
                                cw_rank_steps_fn *visit, void *context)
 {
+    return cw_select_band_some_steps(dataset, band, filter, NULL, visit, context);
+}
+
+cw_error *cw_select_band_some_steps(cw_dataset *dataset, int64_t band, const cw_filter *filter,
+                                    const cw_array *steps, cw_rank_steps_fn *visit, void *context)
+{
     cw_summary summary;
     cw_summary_init(&summary, CW_WANT_STEPS);
-    selection s = {dataset, filter, ranks_of(filter), &summary};
+    selection s = {dataset, filter, ranks_of(filter), &summary, .sampled_steps = steps};
     cw_error *error = select_band(&s, band);
     if (!error)
         error = visit_ranks(&s, band, visit, context);

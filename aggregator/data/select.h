@@ -22,6 +22,10 @@ typedef cw_error *cw_rank_steps_fn(void *context, cw_array *rows);
 CW_MUST_USE cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band,
                                            const cw_filter *filter, cw_rank_steps_fn *visit,
                                            void *context);
+/* For a sample: it may leave out the steps that are not in `steps` (see ranges.h). */
+CW_MUST_USE cw_error *cw_select_band_some_steps(cw_dataset *dataset, int64_t band,
+                                                const cw_filter *filter, const cw_array *steps,
+                                                cw_rank_steps_fn *visit, void *context);
 CW_MUST_USE cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter,
                                       cw_rank_steps_fn *visit, void *context);
 

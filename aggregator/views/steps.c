@@ -1,4 +1,5 @@
 #include "aggregator/analysis/overlap.h"
+#include "aggregator/analysis/step_map.h"
 #include "aggregator/data/select.h"
 #include "aggregator/views/filters.h"
 #include "aggregator/views/history/history.h"
@@ -34,10 +35,11 @@ typedef struct {
 static cw_error *add_rank(void *context, cw_array *activities)
 {
     totals *t = context;
+    size_t next = 0;
     CW_EACH (const cw_activity, activity, activities) {
         cw_overlap overlap = cw_overlap_of(activity, t->catalog, true);
         bool added;
-        step_total *total = cw_map_insert(&t->steps, &activity->step, &added);
+        step_total *total = cw_insert_step(&t->steps, activity->step, &next, &added);
         if (added)
             total->bytes = total->duration_ns = total->transit_ns = total->wait_ns =
                 total->longest_ns = CW_NULL;

@@ -23,7 +23,6 @@ SUMMARY_MS, DRILL_DOWN_MS = 100, 1000
 SUMMARIES = """
     jobs top nodes attempts storage ranks groups links choices?of=group incidents report slow-cards
     advice counters matrix heat-map bandwidth overlap durations op-stats steps?bins=200 lateness
-    lanes
 """
 # Of a part that the reader has chosen, or with a row for each step or operation.
 DRILL_DOWNS = """
@@ -31,8 +30,8 @@ DRILL_DOWNS = """
     durations?step={step} durations?step={part} matrix?step={part} slow-cards?step={part}
     report?step={part} lateness?step={few} compare?step={late}&baseline=large&baseline-step={early}
     ops?step={step} ops?rank=5&step={part} ops?op=all_reduce%23{step} ops?longest=20
-    ops?page-size=1000 tasks?step={step} timeline timeline?step={step} lanes?step={step}
-    matrix?pick=top1 bandwidth?by=size choices?of=op evidence?subject=node-0
+    ops?page-size=1000 tasks?step={step} timeline timeline?step={step} lanes
+    lanes?step={step} matrix?pick=top1 bandwidth?by=size choices?of=op evidence?subject=node-0
 """
 WITHOUT_JOB = {"jobs", "top", "nodes", "evidence"}
 

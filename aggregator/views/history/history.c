@@ -26,6 +26,7 @@ typedef struct {
     cw_array bands;     /* int64_t */
     cw_array stretches; /* In order, and apart. */
     bool is_sampled;
+    cw_array sampled_steps; /* Then the stretches again, as ranges. */
 } plan;
 
 static cw_error *note_window(void *context, const cw_rollup *window)
@@ -77,6 +78,8 @@ static void thin_out(plan *p, size_t kept)
         all[i] = all[kept > 1 ? i * (p->stretches.count - 1) / (kept - 1) : p->stretches.count - 1];
     p->stretches.count = kept;
     p->is_sampled = true;
+    for (size_t i = 0; i < kept; i++)
+        *CW_PUSH(&p->sampled_steps, cw_range) = (cw_range){all[i].first, cw_sum(all[i].last, 1)};
 }
 
 static cw_error *fit_to_bound(plan *p, cw_rank_need need, int64_t most_bins)
@@ -119,20 +122,48 @@ static cw_error *gather_rows(void *of_rank, cw_array *rows)
     return NULL;
 }
 
-static cw_error *read_band(const plan *p, int64_t band, cw_history *history)
+typedef struct {
+    const plan *plan;
+    cw_history *history;
+} taker;
+
+static cw_error *take_rows(void *context, cw_array *rows)
 {
-    cw_dataset *data = &p->request->data;
+    const taker *t = context;
+    if (t->plan->is_sampled) {
+        size_t kept = 0;
+        CW_EACH (const cw_activity, row, rows) {
+            if (cw_ranges_contain(&t->plan->sampled_steps, row->step))
+                *CW_AT(rows, cw_activity, kept++) = *row;
+        }
+        rows->count = kept;
+    }
+    cw_step_figures_add(&t->history->steps, rows, &t->plan->request->data.catalog);
+    return NULL;
+}
+
+/* Unions over some operations come from raw events, which are read for a range without gaps. */
+static cw_error *read_stretch_by_stretch(const plan *p, int64_t band, cw_history *history)
+{
     cw_array of_rank[CW_BAND_RANKS] = {0};
-    cw_error *error =
-        p->is_sampled ? NULL : cw_select_band_steps(data, band, p->filter, gather_rows, of_rank);
-    for (size_t i = 0; p->is_sampled && i < p->stretches.count && !error; i++)
+    cw_error *error = NULL;
+    for (size_t i = 0; i < p->stretches.count && !error; i++)
         error = select_stretch(p, band, CW_AT(&p->stretches, stretch, i), gather_rows, of_rank);
     for (size_t place = 0; place < CW_BAND_RANKS; place++) {
         if (!error)
-            cw_step_figures_add(&history->steps, &of_rank[place], &data->catalog);
+            cw_step_figures_add(&history->steps, &of_rank[place], &p->request->data.catalog);
         cw_array_free(&of_rank[place]);
     }
     return error;
+}
+
+static cw_error *read_band(const plan *p, int64_t band, cw_history *history)
+{
+    if (p->is_sampled && cw_filter_picks_calls(p->filter))
+        return read_stretch_by_stretch(p, band, history);
+    return cw_select_band_some_steps(&p->request->data, band, p->filter,
+                                     p->is_sampled ? &p->sampled_steps : NULL, take_rows,
+                                     &(taker){p, history});
 }
 
 static void bin_evenly(cw_history *history, size_t most_bins)
@@ -188,6 +219,7 @@ cw_error *cw_history_read(cw_request *request, const cw_filter *filter, cw_rank_
         error = follow_plan(&p, most_bins, history);
     cw_array_free(&p.bands);
     cw_array_free(&p.stretches);
+    cw_array_free(&p.sampled_steps);
     return error;
 }
 
