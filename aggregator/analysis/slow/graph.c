@@ -7,11 +7,6 @@
 #include "aggregator/analysis/slow/shape.h"
 #include "common/memory.h"
 
-enum {
-    CACHE_LINE = 64,
-    PREFETCHED = 2048,
-};
-
 void cw_graph_init(cw_graph *graph)
 {
     *graph = (cw_graph){.channels = CW_MAP(cw_channel, 2), .pairs = CW_MAP(cw_pair, 2)};
@@ -102,22 +97,12 @@ static void attend(const cw_runner *runner)
     }
 }
 
-/* Each rank's calls lie apart, so the processor cannot guess where the next ones are. */
-static void prefetch_calls(const cw_runner *runner)
-{
-    const cw_call *calls = cw_queue_at(runner->queue, CW_FED_CALLS, runner->part->skipped);
-    for (size_t at = 0; at < runner->count * sizeof *calls && at < PREFETCHED; at += CACHE_LINE)
-        __builtin_prefetch((const char *)calls + at);
-}
-
 static bool reuse_shape(cw_graph *graph, const cw_cut *cut)
 {
     if (!graph->has_shape || !has_same_runners(graph, cut))
         return false;
     clear_step(graph);
     CW_EACH (cw_runner, runner, &graph->runners) {
-        if (runner + 1 < runner_end)
-            prefetch_calls(runner + 1);
         load_runner(graph, runner);
         if (!cw_shape_fits(runner))
             return false;
