@@ -68,7 +68,7 @@ static cw_packed *request_with_room(cw_packer *packer, size_t size, size_t recor
 static bool append_if_small(packing *p, const cw_records *records, const cw_array *ranges)
 {
     cw_array block = {0}, messages = {0}, pointers = {0};
-    cw_records_encode(records, &block);
+    cw_records_encode_for_transit(records, &block);
     CW_EACH (const cw_uplink_range, range, ranges) {
         Commwatch__V1__Range *message = CW_PUSH(&messages, Commwatch__V1__Range);
         commwatch__v1__range__init(message);

@@ -13,6 +13,10 @@ enum {
     STORED = 0,
     ZSTD = 1,
     SMALLEST_COMPRESSED = 512,
+    /* zstd takes microseconds to start on a block, which for a second's events of one rank is more
+     * than all the rest of its way costs. */
+    SMALLEST_COMPRESSED_IN_TRANSIT = 4096,
+    SMALL_BLOCK = 1000,
     MAX_TABLES = 16,
     /* Rows are cut into sections this long, so that turning them to columns stays in the cache. */
     SECTION_ROWS = 2048,
@@ -87,12 +91,16 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
     cw_put_bytes(&e->sections, e->section.items, e->section.count);
 }
 
-void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
-                     cw_array *bytes)
+static void encode_block(const cw_block_table *tables, size_t table_count,
+                         const cw_symbols *symbols, size_t smallest_compressed, cw_array *bytes)
 {
     encoder e;
     e.used = CW_MAP(cw_symbol, 1);
     e.sections = e.section = e.column = (cw_array){0};
+    /* Growing by steps would be most of a small block's cost. */
+    cw_array_reserve(&e.sections, 1, SMALL_BLOCK);
+    cw_array_reserve(&e.section, 1, SMALL_BLOCK);
+    cw_array_reserve(&e.column, 1, SMALL_BLOCK);
     for (const cw_block_table *table = tables; table < tables + table_count; table++) {
         const int64_t *rows = table->rows->items;
         for (size_t done = 0; done < table->rows->count; done += SECTION_ROWS) {
@@ -103,6 +111,7 @@ void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_
     }
 
     cw_array body = {0};
+    cw_array_reserve(&body, 1, e.sections.count + SMALL_BLOCK / 2);
     cw_put_varint(&body, e.used.items.count);
     CW_EACH (const cw_symbol, symbol, &e.used.items) {
         const char *text = cw_symbols_text(symbols, *symbol);
@@ -111,7 +120,7 @@ void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_
     }
     cw_array_append(&body, e.sections.items, e.sections.count);
 
-    uint8_t header[] = {FORMAT_VERSION, body.count < SMALLEST_COMPRESSED ? STORED : ZSTD};
+    uint8_t header[] = {FORMAT_VERSION, body.count < smallest_compressed ? STORED : ZSTD};
     cw_array_append(bytes, header, sizeof header);
     if (header[1] == ZSTD)
         cw_compress(body.items, body.count, bytes);
@@ -122,6 +131,12 @@ void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_
     cw_array_free(&e.section);
     cw_array_free(&e.column);
     cw_map_free(&e.used);
+}
+
+void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
+                     cw_array *bytes)
+{
+    encode_block(tables, table_count, symbols, SMALLEST_COMPRESSED, bytes);
 }
 
 typedef struct {
@@ -172,6 +187,21 @@ static cw_error *decode_values(decoder *d, cw_cursor column, size_t count, const
     return cw_error_new(CW_CORRUPT, "bad column %s.%s", schema->name, field->name);
 }
 
+/* By doubling, since a few long copies are much faster than many short ones. */
+static void repeat_row(void *rows, const void *row, size_t size, size_t count)
+{
+    enum {
+        LONGEST_COPY = 8 /* In rows: the C library turns to a slower way at a few kilobytes. */
+    };
+    if (count)
+        memcpy(rows, row, size);
+    for (size_t done = 1, more; done < count; done += more) {
+        more = done < LONGEST_COPY ? done : LONGEST_COPY;
+        more = more < count - done ? more : count - done;
+        memcpy((char *)rows + done * size, rows, more * size);
+    }
+}
+
 static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_table *table)
 {
     const cw_schema *schema = table->schema;
@@ -198,8 +228,7 @@ static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_ta
         }
     }
     int64_t *rows = cw_array_grow(table->rows, cw_row_size(schema), count);
-    for (size_t i = 0; i < count; i++)
-        memcpy(rows + i * stride, shared, cw_row_size(schema));
+    repeat_row(rows, shared, cw_row_size(schema), count);
     for (; left; left &= left - 1) {
         size_t f = (size_t)__builtin_ctzll(left);
         CW_TRY(decode_values(d, columns[f], count, schema, f));
@@ -281,6 +310,13 @@ void cw_records_encode(const cw_records *records, cw_array *bytes)
     cw_block_table tables[CW_KIND_COUNT];
     list_tables((cw_records *)records, tables);
     cw_block_encode(tables, CW_KIND_COUNT, &records->symbols, bytes);
+}
+
+void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes)
+{
+    cw_block_table tables[CW_KIND_COUNT];
+    list_tables((cw_records *)records, tables);
+    encode_block(tables, CW_KIND_COUNT, &records->symbols, SMALLEST_COMPRESSED_IN_TRANSIT, bytes);
 }
 
 cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows, cw_records *records)

@@ -34,5 +34,6 @@ bool cw_block_is_recognised(const void *data, size_t size);
 
 /* Encoding and decoding for the event model. */
 void cw_records_encode(const cw_records *records, cw_array *bytes);
+void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes); /* Less dense. */
 CW_MUST_USE cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows,
                                         cw_records *records);

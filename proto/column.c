@@ -81,22 +81,51 @@ static bool is_known(const uint8_t *bitmap, size_t index)
     return bitmap[index / 8] >> index % 8 & 1;
 }
 
+/* Most columns hold small numbers alone, which need no checks. */
+static bool decode_single_bytes(const uint8_t *bytes, uint64_t kept, int64_t *values, size_t count)
+{
+    uint8_t all = 0;
+    uint64_t value = 0;
+    for (size_t i = 0; i < count; i++) {
+        all |= bytes[i];
+        value = (value & kept) + (uint64_t)cw_unzigzag(bytes[i]);
+        values[i] = (int64_t)value;
+    }
+    return all < 0x80;
+}
+
+static bool decode_known(cw_cursor bytes, uint64_t encoding, int64_t *values, size_t count)
+{
+    uint64_t value = encoding == CONSTANT ? (uint64_t)cw_get_signed(&bytes) : 0;
+    uint64_t kept = encoding == PLAIN ? 0 : UINT64_MAX;
+    if (encoding != CONSTANT && cw_cursor_left(&bytes) == count)
+        return decode_single_bytes(bytes.at, kept, values, count);
+    for (size_t i = 0; i < count; i++) {
+        if (encoding != CONSTANT)
+            value = (value & kept) + (uint64_t)cw_get_signed(&bytes);
+        values[i] = (int64_t)value;
+    }
+    return !bytes.failed && cw_cursor_left(&bytes) == 0;
+}
+
 bool cw_column_decode(cw_cursor bytes, int64_t *values, size_t count)
 {
     uint64_t header = cw_get_varint(&bytes), encoding = header & ~(uint64_t)HAS_NULLS;
     const uint8_t *bitmap = header & HAS_NULLS ? cw_get_span(&bytes, (count + 7) / 8).at : NULL;
     if (bytes.failed || encoding > CONSTANT)
         return false;
-    uint64_t value = encoding == CONSTANT ? (uint64_t)cw_get_signed(&bytes) : 0;
-    uint64_t kept = encoding == PLAIN ? 0 : UINT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        if (bitmap && !is_known(bitmap, i)) {
-            values[i] = CW_NULL;
-            continue;
-        }
-        if (encoding != CONSTANT)
-            value = (value & kept) + (uint64_t)cw_get_signed(&bytes);
-        values[i] = (int64_t)value;
+    if (!bitmap)
+        return decode_known(bytes, encoding, values, count);
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++)
+        known += is_known(bitmap, i);
+    if (!decode_known(bytes, encoding, values, known))
+        return false;
+    /* From the back, so that they spread out in place. */
+    for (size_t i = count; i-- > 0;) {
+        bool has_value = is_known(bitmap, i);
+        known -= has_value;
+        values[i] = has_value ? values[known] : CW_NULL;
     }
-    return !bytes.failed && cw_cursor_left(&bytes) == 0;
+    return true;
 }

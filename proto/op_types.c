@@ -20,45 +20,21 @@ static const struct {
     {"p2p", CW_LINK_SDMA},
 };
 
-/* A type is looked up several times for each operation. Symbols are hashes, so a symbol's low bits
- * place it here, or in the next free slot. */
-enum {
-    TYPE_SLOTS = 128
-};
-
-static struct {
-    cw_symbol symbol;
-    cw_op_type type; /* CW_OTHER_TYPE in a free slot. */
-} type_slots[TYPE_SLOTS];
-
-static size_t slot_of(cw_symbol type)
-{
-    size_t at = (size_t)type % TYPE_SLOTS;
-    while (type_slots[at].symbol != type && type_slots[at].type != CW_OTHER_TYPE)
-        at = (at + 1) % TYPE_SLOTS;
-    return at;
-}
+cw_type_slot cw_type_slots[CW_TYPE_SLOTS];
 
 static cw_symbol link_symbols[CW_COUNT(links)];
 
 /* Before main, so that the look-ups below need no check on each record. */
 __attribute__((constructor)) static void hash_names(void)
 {
-    for (size_t i = 0; i < TYPE_SLOTS; i++)
-        type_slots[i].type = CW_OTHER_TYPE;
+    for (size_t i = 0; i < CW_TYPE_SLOTS; i++)
+        cw_type_slots[i].type = CW_OTHER_TYPE;
     for (size_t i = 0; i < CW_COUNT(type_names); i++) {
         cw_symbol symbol = cw_symbol_of(type_names[i]);
-        size_t at = slot_of(symbol);
-        type_slots[at].symbol = symbol;
-        type_slots[at].type = (cw_op_type)i;
+        *cw_type_slot_of(symbol) = (cw_type_slot){symbol, (cw_op_type)i};
     }
     for (size_t i = 0; i < CW_COUNT(links); i++)
         link_symbols[i] = cw_symbol_of(links[i].name);
-}
-
-cw_op_type cw_op_type_of(cw_symbol type)
-{
-    return type_slots[slot_of(type)].type;
 }
 
 const char *cw_op_type_name(cw_op_type type)
@@ -89,12 +65,6 @@ const char *cw_op_type_spelling(const char *name)
     if (same_letters(name, "bcast"))
         return type_names[CW_BROADCAST];
     return same_letters(name, "receive") ? type_names[CW_RECV] : name;
-}
-
-bool cw_op_type_synchronises(cw_op_type type)
-{
-    return type == CW_ALL_REDUCE || type == CW_ALL_GATHER || type == CW_REDUCE_SCATTER ||
-           type == CW_ALLTOALL || type == CW_BARRIER;
 }
 
 cw_link_class cw_link_class_of(cw_symbol link)

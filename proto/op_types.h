@@ -28,7 +28,31 @@ typedef enum {
     CW_LINK_RDMA,  /* Between nodes. */
 } cw_link_class;
 
-cw_op_type cw_op_type_of(cw_symbol type);
+/* Private. A type is looked up several times for each operation. Symbols are hashes, so a symbol's
+ * low bits place it here, or in the next free slot. */
+typedef struct {
+    cw_symbol symbol;
+    cw_op_type type; /* CW_OTHER_TYPE in a free slot. */
+} cw_type_slot;
+
+enum {
+    CW_TYPE_SLOTS = 128
+};
+
+extern cw_type_slot cw_type_slots[CW_TYPE_SLOTS];
+
+static inline cw_type_slot *cw_type_slot_of(cw_symbol type)
+{
+    size_t at = (size_t)type % CW_TYPE_SLOTS;
+    while (cw_type_slots[at].symbol != type && cw_type_slots[at].type != CW_OTHER_TYPE)
+        at = (at + 1) % CW_TYPE_SLOTS;
+    return &cw_type_slots[at];
+}
+
+static inline cw_op_type cw_op_type_of(cw_symbol type)
+{
+    return cw_type_slot_of(type)->type;
+}
 
 /* The one spelling of a well-known type. */
 const char *cw_op_type_name(cw_op_type type);
@@ -38,7 +62,11 @@ const char *cw_op_type_name(cw_op_type type);
 const char *cw_op_type_spelling(const char *name);
 
 /* Whether no member can finish before the last has arrived, and all then finish together. */
-bool cw_op_type_synchronises(cw_op_type type);
+static inline bool cw_op_type_synchronises(cw_op_type type)
+{
+    return type == CW_ALL_REDUCE || type == CW_ALL_GATHER || type == CW_REDUCE_SCATTER ||
+           type == CW_ALLTOALL || type == CW_BARRIER;
+}
 
 static inline bool cw_op_type_is_p2p(cw_op_type type)
 {

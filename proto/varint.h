@@ -1,8 +1,10 @@
 /* Variable-length integers: seven bits a byte, lowest first. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "common/array.h"
 
@@ -65,11 +67,29 @@ static inline void cw_put_bytes(cw_array *bytes, const void *data, size_t size)
     cw_array_append(bytes, data, size);
 }
 
+/* Closes up the low seven bits of each byte. */
+static inline uint64_t cw_varint_join(uint64_t word)
+{
+    word = (word & UINT64_C(0x007f007f007f007f)) | (word & UINT64_C(0x7f007f007f007f00)) >> 1;
+    word = (word & UINT64_C(0x00003fff00003fff)) | (word & UINT64_C(0x3fff00003fff0000)) >> 2;
+    return (word & UINT64_C(0x0fffffff)) | (word & UINT64_C(0x0fffffff00000000)) >> 4;
+}
+
 static inline uint64_t cw_get_varint(cw_cursor *cursor)
 {
     if (cursor->at != cursor->end && *cursor->at < 0x80)
         return *cursor->at++;
     uint64_t value = 0;
+    if (cw_cursor_left(cursor) >= sizeof value) {
+        /* Without a branch on its length, which is as good as random in a column of times. */
+        memcpy(&value, cursor->at, sizeof value);
+        uint64_t word = le64toh(value), ends = ~word & UINT64_C(0x8080808080808080);
+        if (ends) {
+            cursor->at += (unsigned)__builtin_ctzll(ends) / 8 + 1;
+            return cw_varint_join(word & (ends ^ (ends - 1)));
+        }
+        value = 0;
+    }
     for (unsigned shift = 0; shift < 64 && cursor->at != cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;
         value |= (uint64_t)(byte & 0x7f) << shift;

@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "proto/series.h"
 #include "proto/varint.h"
 
 enum {
     PART_RECORDS = 1 << 18, /* About 60 MB of operations. A rank that has more is cut by time, */
     STRETCH_RECORDS = PART_RECORDS / 4,
     SAMPLE_GAP = 64, /* at moments chosen from every so many of its records. */
+    SMALL_CHUNK_RECORDS = 512,
+    MOST_MERGED_RECORDS = 4096,
 };
 
 int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
@@ -24,9 +27,15 @@ int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *sy
     cw_array value = {0};
     for (size_t i = 0; i < CW_BAND_RANKS; i++)
         cw_put_varint(&value, counts[i]);
-    cw_records with_text = *records;
-    with_text.symbols = *symbols;
-    cw_records_encode(&with_text, &value);
+    cw_records rest = *records;
+    rest.symbols = *symbols;
+    rest.of[CW_OP] = (cw_array){0};
+    cw_array series = {0};
+    cw_series_encode(&records->of[CW_OP], &rest.of[CW_OP], &series);
+    cw_put_bytes(&value, series.items, series.count);
+    cw_records_encode(&rest, &value);
+    cw_array_free(&series);
+    cw_array_free(&rest.of[CW_OP]);
     cw_write_put(write, key, &value);
     int64_t bytes = cw_entry_bytes(value.count);
     cw_array_free(&value);
@@ -115,12 +124,27 @@ static void keep_part(cw_records *records, cw_kind kind, size_t first, cw_window
     records->of[kind].count = kept;
 }
 
+static cw_error *decode_records(cw_cursor chunk_bytes, cw_records *records)
+{
+    cw_cursor series = cw_get_bytes(&chunk_bytes);
+    cw_array ops = records->of[CW_OP];
+    records->of[CW_OP] = (cw_array){0};
+    cw_error *error =
+        cw_records_decode(chunk_bytes.at, cw_cursor_left(&chunk_bytes), CW_TRUSTED, records);
+    cw_array heads = records->of[CW_OP];
+    records->of[CW_OP] = ops;
+    if (!error)
+        error = cw_series_decode(series.at, cw_cursor_left(&series), &heads, &records->of[CW_OP]);
+    cw_array_free(&heads);
+    return error;
+}
+
 static cw_error *decode_chunk(const fetched *window, const chunk *stored, cw_window_part part,
                               cw_records *records)
 {
     cw_records before = *records;
-    CW_TRY(cw_records_decode(CW_AT(&window->blocks, char, stored->offset), stored->size, CW_TRUSTED,
-                             records));
+    CW_TRY(decode_records(
+        cw_cursor_over(CW_AT(&window->blocks, char, stored->offset), stored->size), records));
     bool is_stretch = part.from_ns != CW_NULL || part.until_ns != CW_NULL;
     for (int kind = 0; kind < CW_KIND_COUNT && (is_stretch || stored->ranks & ~part.ranks); kind++)
         keep_part(records, kind, before.of[kind].count, part);
@@ -231,6 +255,66 @@ cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t slice, uint3
     cw_records_free(&r.records);
     cw_array_free(&r.window.chunks);
     cw_array_free(&r.window.blocks);
+    return error;
+}
+
+typedef struct {
+    cw_array keys;
+    int64_t bytes;
+    uint64_t count; /* Of records. */
+} window_census;
+
+static cw_error *count_chunk(void *context, const cw_key *key, const void *value, size_t size)
+{
+    window_census *census = context;
+    *CW_PUSH(&census->keys, cw_key) = *key;
+    census->bytes += cw_entry_bytes(size);
+    cw_cursor cursor = cw_cursor_over(value, size);
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        census->count += cw_get_varint(&cursor);
+    return NULL;
+}
+
+static cw_error *copy_by_rank(void *merged, cw_window_part part, cw_records *records)
+{
+    (void)part;
+    cw_symbols_copy_all(&((cw_records *)merged)->symbols, &records->symbols);
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        size_t size = cw_row_size(cw_kind_schema(kind)), count = records->of[kind].count;
+        size_t next[CW_BAND_RANKS + 1] = {0};
+        const char *rows = records->of[kind].items;
+        for (size_t i = 0; i < count; i++)
+            next[((const cw_record *)(rows + i * size))->rank % CW_BAND_RANKS + 1]++;
+        for (size_t i = 1; i < CW_BAND_RANKS; i++)
+            next[i] += next[i - 1];
+        char *copies = count ? cw_array_grow(&((cw_records *)merged)->of[kind], size, count) : NULL;
+        for (size_t i = 0; i < count; i++) {
+            const cw_record *record = (const cw_record *)(rows + i * size);
+            memcpy(copies + next[record->rank % CW_BAND_RANKS]++ * size, record, size);
+        }
+    }
+    return NULL;
+}
+
+cw_error *cw_chunks_merge_small(cw_dataset *dataset, int64_t band, int64_t slice, cw_write *write)
+{
+    window_census census = {0};
+    cw_records merged = {0};
+    cw_key_range range = cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt, band, slice), 3);
+    cw_error *error = cw_scan(dataset->reader, range, count_chunk, &census);
+    bool is_worthwhile = census.keys.count > 1 && census.count <= MOST_MERGED_RECORDS &&
+                         census.count / census.keys.count < SMALL_CHUNK_RECORDS;
+    if (!error && is_worthwhile)
+        error = cw_chunks_read(dataset, band, slice, CW_ALL_RANKS, copy_by_rank, &merged);
+    if (!error && is_worthwhile) {
+        for (size_t i = 1; i < census.keys.count; i++)
+            cw_write_delete(write, *CW_AT(&census.keys, cw_key, i));
+        dataset->holding.is.chunk_bytes +=
+            cw_chunk_put(*CW_AT(&census.keys, cw_key, 0), &merged, &merged.symbols, write) -
+            census.bytes;
+    }
+    cw_records_free(&merged);
+    cw_array_free(&census.keys);
     return error;
 }
 

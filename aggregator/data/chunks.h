@@ -1,5 +1,5 @@
-/* Raw events. A window's records lie in one or more chunks, which are written once and never
- * changed. A chunk begins with its count of records for each rank of the band. */
+/* Raw events. A window's records lie in one or more chunks, which are never changed, though small
+ * ones are merged. A chunk begins with its count of records for each rank of the band. */
 #pragma once
 
 #include "aggregator/analysis/window.h"
@@ -15,6 +15,11 @@ int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *sy
  * and takes them off the holding. */
 CW_MUST_USE cw_error *cw_chunks_weigh(cw_dataset *dataset, int64_t band, cw_range slices,
                                       cw_write *write, int64_t *bytes);
+
+/* Replaces a window's chunks by one, if they are several and hold few records. A slow job's would
+ * otherwise be mostly overhead. */
+CW_MUST_USE cw_error *cw_chunks_merge_small(cw_dataset *dataset, int64_t band, int64_t slice,
+                                            cw_write *write);
 
 /* Receives all of a window's records of one part. It may change them. */
 typedef cw_error *cw_part_fn(void *context, cw_window_part part, cw_records *records);

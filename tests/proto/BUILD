@@ -4,3 +4,8 @@ unit_test(
     name = "block_test",
     deps = ["//proto"],
 )
+
+unit_test(
+    name = "series_test",
+    deps = ["//proto"],
+)

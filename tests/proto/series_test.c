@@ -1,0 +1,161 @@
+#include <string.h>
+
+#include "common/memory.h"
+#include "proto/bits.h"
+#include "proto/series.h"
+#include "tests/support.h"
+
+typedef struct {
+    cw_array heads, bytes;
+} packed;
+
+static packed pack_and_compare(const cw_array *ops)
+{
+    packed p = {0};
+    cw_series_encode(ops, &p.heads, &p.bytes);
+    cw_array back = {0};
+    assert_ok(cw_series_decode(p.bytes.items, p.bytes.count, &p.heads, &back));
+    assert_int_equal(back.count, ops->count);
+    if (ops->count)
+        assert_memory_equal(back.items, ops->items, ops->count * sizeof(cw_op));
+    cw_array_free(&back);
+    return p;
+}
+
+static void free_packed(packed *p)
+{
+    cw_array_free(&p->heads);
+    cw_array_free(&p->bytes);
+}
+
+static uint64_t any_bits(uint64_t *seed)
+{
+    uint64_t bits = random_below(seed, UINT32_MAX) << 32 | random_below(seed, UINT32_MAX);
+    return bits >> random_below(seed, 64);
+}
+
+TEST(a_code_is_as_the_header_says)
+{
+    /* 9 + 2^2 is 1101 in binary: a zero, a one, and then 101 from the lowest bit. */
+    uint8_t bytes[1 + CW_BITS_SLACK] = {0};
+    cw_bit_writer writer = {.at = bytes};
+    cw_put_code(&writer, 9, 2);
+    assert_ptr_equal(cw_finish_bits(&writer), bytes + 1);
+    assert_int_equal(bytes[0], 0x16);
+}
+
+TEST(every_number_returns_in_every_order)
+{
+    uint64_t seed = 1;
+    for (unsigned order = 0; order <= CW_MAX_CODE_ORDER; order++) {
+        uint64_t numbers[200] = {0, UINT64_MAX, UINT64_MAX - (UINT64_C(1) << order), 1};
+        uint8_t bytes[CW_COUNT(numbers) * CW_MAX_CODE_SIZE + CW_BITS_SLACK] = {0};
+        cw_bit_writer writer = {.at = bytes};
+        for (size_t i = 0; i < CW_COUNT(numbers); i++) {
+            numbers[i] = i < 4 ? numbers[i] : any_bits(&seed);
+            cw_put_code(&writer, numbers[i], order);
+        }
+        cw_bit_reader reader = {bytes, 0, (uint64_t)(cw_finish_bits(&writer) - bytes) * 8};
+        for (size_t i = 0; i < CW_COUNT(numbers); i++)
+            assert_int_equal(cw_get_code(&reader, order), numbers[i]);
+        assert_in_range(reader.end - reader.at, 0, 7);
+    }
+}
+
+/* Each field is constant, or takes a few values, or any. */
+static cw_array random_ops(uint64_t *seed)
+{
+    static const int64_t few[] = {CW_NULL, CW_NULL + 1, 0, INT64_MAX};
+    enum {
+        FIELDS = sizeof(cw_op) / sizeof(int64_t)
+    };
+    cw_array ops = {0};
+    size_t count = random_below(seed, 300);
+    int64_t *rows = cw_array_grow(&ops, sizeof(cw_op), count);
+    for (size_t f = 0; f < FIELDS; f++) {
+        bool is_time = f == 3 || f == 4;
+        uint64_t style = random_below(seed, is_time ? 3 : 16), constant = random_below(seed, 6);
+        for (size_t i = 0; i < count; i++) {
+            rows[i * FIELDS + f] = style == 0   ? (int64_t)any_bits(seed)
+                                   : style == 1 ? few[random_below(seed, CW_COUNT(few))]
+                                   : constant   ? (int64_t)constant
+                                                : CW_NULL;
+        }
+    }
+    return ops;
+}
+
+TEST(any_operations_return_exactly)
+{
+    for (uint64_t seed = 1, round = 0; round < 400; round++) {
+        cw_array ops = random_ops(&seed);
+        packed p = pack_and_compare(&ops);
+        free_packed(&p);
+        cw_array_free(&ops);
+    }
+}
+
+/* Two blocking calls in turn, whose gaps and lengths each hold 10 random bits. */
+static cw_array blocking_calls(int64_t count)
+{
+    cw_records records = {0};
+    uint64_t seed = 7;
+    for (int64_t i = 0, now_ns = 1790000000000000000, outside_ns = 0; i < count; i++) {
+        cw_op *op = cw_records_add(&records, CW_OP);
+        int64_t gap_ns = 50000 + (int64_t)random_below(&seed, 1024);
+        op->rank = 3;
+        op->type = i % 2;
+        op->seq = op->order = i;
+        op->count = 1000;
+        op->bytes = 8000;
+        op->outside_ns = outside_ns += gap_ns;
+        op->blocked_ns = 900000 * (i % 2) + (int64_t)random_below(&seed, 1024);
+        op->start_ns = now_ns + gap_ns;
+        op->end_ns = now_ns = op->start_ns + op->blocked_ns;
+    }
+    return records.of[CW_OP];
+}
+
+TEST(only_what_cannot_be_predicted_takes_room)
+{
+    cw_array ops = blocking_calls(2000);
+    packed p = pack_and_compare(&ops);
+    assert_int_equal(p.heads.count, 2);
+    /* A code takes up to two bits more than its number holds. */
+    assert_in_range(p.bytes.count * 8, 2 * 10 * (ops.count - 2), 2 * 12 * ops.count);
+    free_packed(&p);
+    cw_array_free(&ops);
+}
+
+TEST(damage_adds_nothing_or_as_many)
+{
+    cw_array ops = blocking_calls(50), back = {0};
+    packed p = pack_and_compare(&ops);
+    for (size_t size = 0; size < p.bytes.count; size++) {
+        assert_fails(cw_series_decode(p.bytes.items, size, &p.heads, &back), CW_CORRUPT, "damaged");
+        assert_int_equal(back.count, 0);
+    }
+    for (size_t bit = 8; bit < p.bytes.count * 8; bit++) {
+        *CW_AT(&p.bytes, uint8_t, bit / 8) ^= (uint8_t)(1U << bit % 8);
+        cw_error *error = cw_series_decode(p.bytes.items, p.bytes.count, &p.heads, &back);
+        assert_int_equal(back.count, error ? 0 : ops.count);
+        cw_error_free(error);
+        back.count = 0;
+        *CW_AT(&p.bytes, uint8_t, bit / 8) ^= (uint8_t)(1U << bit % 8);
+    }
+    free_packed(&p);
+    cw_array_free(&ops);
+    cw_array_free(&back);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_code_is_as_the_header_says),
+        cmocka_unit_test(every_number_returns_in_every_order),
+        cmocka_unit_test(any_operations_return_exactly),
+        cmocka_unit_test(only_what_cannot_be_predicted_takes_room),
+        cmocka_unit_test(damage_adds_nothing_or_as_many),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
