@@ -88,6 +88,11 @@ void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
     cw_writer_submit(engine->writer, request, size, committed, context);
 }
 
+void cw_engine_expect(cw_engine *engine, size_t streams)
+{
+    cw_writer_expect(engine->writer, streams);
+}
+
 cw_vitals cw_engine_health(cw_engine *engine)
 {
     cw_vitals vitals = {.log_entries_waiting = engine->counters.log_entries_waiting,

@@ -42,6 +42,10 @@ typedef void cw_committed_fn(void *context, uint64_t request_id, const cw_array 
 void cw_engine_submit(cw_engine *engine, const void *request, size_t size,
                       cw_committed_fn *committed, void *context);
 
+/* So many streams are open. The more there are, the longer a commit waits for company: at most
+ * 100 ms. From any thread. */
+void cw_engine_expect(cw_engine *engine, size_t streams);
+
 /* Runs a view on a snapshot that includes everything acknowledged so far. Blocks. */
 CW_MUST_USE cw_error *cw_engine_query(cw_engine *engine, const cw_query *query, cw_sink *sink);
 

@@ -25,6 +25,11 @@ int64_t cw_wall_ns(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+int64_t cw_thread_time_ns(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 void cw_sleep_ns(int64_t duration_ns)
 {
     struct timespec left = to_timespec(duration_ns);

@@ -9,6 +9,7 @@
 
 int64_t cw_monotonic_ns(void);
 int64_t cw_wall_ns(void);
+int64_t cw_thread_time_ns(void); /* The processor time that this thread has used. */
 void cw_sleep_ns(int64_t duration_ns);
 
 /* Waits until signalled or until the monotonic clock reaches `deadline_ns`; false at the latter. */

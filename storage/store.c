@@ -266,6 +266,13 @@ void cw_write_delete_range(cw_write *write, cw_key_range range)
     cw_store_leave(write->store);
 }
 
+size_t cw_write_size(const cw_write *write)
+{
+    size_t size;
+    rocksdb_writebatch_data(write->batch, &size);
+    return size;
+}
+
 bool cw_write_is_stale(const cw_write *write)
 {
     return write->opening != write->store->openings;

@@ -98,6 +98,9 @@ void cw_write_put(cw_write *write, cw_key key, const cw_array *value);
 void cw_write_delete(cw_write *write, cw_key key);
 void cw_write_delete_range(cw_write *write, cw_key_range range);
 
+/* The bytes that it has gathered. */
+size_t cw_write_size(const cw_write *write);
+
 /* Whether the store has been opened again since `write` was made or last committed. A commit that
  * failed may then have taken effect after all, so its owner must forget what it knows of the store.
  */

@@ -11,12 +11,6 @@ enum {
     CONFLICT = 4,      /* Members differ in type, or one used the number twice. */
 };
 
-/* No summary depends on the other end of a message, so only its arrival is kept: one bit for each
- * end, in the flags of a match that this many messages share. */
-enum {
-    MESSAGES_PER_MATCH = 16
-};
-
 /* Odd, so that epochs stay apart in the bits that are kept. */
 #define EPOCH_SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
@@ -31,31 +25,14 @@ void cw_match_page_free(cw_match_page *page)
     cw_map_free(&page->members);
 }
 
-bool cw_op_is_paired(const cw_op *op)
-{
-    if (op->space != CW_NULL)
-        return op->space == CW_SPACE_PAIR;
-    return cw_op_type_is_p2p(cw_op_type_of(op->type));
-}
-
 static bool receives(const cw_op *op)
 {
     return cw_op_type_of(op->type) == CW_RECV;
 }
 
-static int64_t number_of(const cw_op *op)
-{
-    return cw_op_is_paired(op) ? op->seq / MESSAGES_PER_MATCH : op->seq;
-}
-
 static unsigned sender_bit(const cw_op *op)
 {
-    return 2 * (unsigned)(op->seq % MESSAGES_PER_MATCH);
-}
-
-size_t cw_match_index(const cw_op *op)
-{
-    return (size_t)number_of(op) % CW_PAGE_MATCHES;
+    return 2 * (unsigned)(op->seq % CW_MESSAGES_PER_MATCH);
 }
 
 int64_t cw_match_members_seen(const cw_match *match, const cw_op *op)
@@ -84,14 +61,19 @@ bool cw_match_key_of(const cw_op *op, cw_match_key *key)
     if (op->epoch != CW_NULL)
         detail ^= ((uint64_t)op->epoch + 1) * EPOCH_SPREAD;
     *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | origin),
-                          number_of(op) / CW_PAGE_MATCHES};
+                          cw_match_page_number(op)};
     return op->end_ns != CW_NULL;
 }
 
 static cw_match_member *member_of(cw_match_page *page, int64_t rank)
 {
+    cw_array *members = &page->members.items;
+    if (page->last_member < members->count &&
+        CW_AT(members, cw_match_member, page->last_member)->rank == rank)
+        return CW_AT(members, cw_match_member, page->last_member);
     bool added;
     cw_match_member *member = cw_map_insert(&page->members, &rank, &added);
+    page->last_member = (size_t)(member - CW_AT(members, cw_match_member, 0));
     for (size_t i = 0; added && i < CW_PAGE_MATCHES; i++)
         member->slices[i] = CW_NO_SLICE;
     return member;
@@ -146,8 +128,7 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
         member->slices[index] = (int32_t)slice;
         member->digests[index] = digest_of(op);
         match->seen++;
-        page->changed_leaves |= leaf_bit(
-            (size_t)(member - (cw_match_member *)page->members.items.items) / CW_LEAF_MEMBERS);
+        page->changed_leaves |= leaf_bit(page->last_member / CW_LEAF_MEMBERS);
     } else if (member->slices[index] != slice || member->digests[index] != digest_of(op)) {
         match->flags |= CONFLICT;
     }
@@ -179,8 +160,11 @@ static void encode_slices(const cw_match_member *members, size_t count, size_t i
             continue;
         cw_put_varint(bytes, end - first);
         cw_put_varint(bytes, slice == CW_NO_SLICE ? 0 : cw_zigzag(slice) + 1);
-        for (size_t i = first; i < end && slice != CW_NO_SLICE; i++)
-            *CW_PUSH(bytes, uint8_t) = members[i].digests[index];
+        if (slice == CW_NO_SLICE)
+            continue;
+        uint8_t *digests = cw_array_grow(bytes, 1, end - first);
+        for (size_t i = first; i < end; i++)
+            *digests++ = members[i].digests[index];
     }
 }
 
@@ -225,7 +209,7 @@ void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *co
     size_t members = page->members.items.count;
     size_t leaf_count = members ? (members - 1) / CW_LEAF_MEMBERS + 1 : 1;
     cw_array bytes = {0};
-    cw_array_reserve(&bytes, 1, sizeof page->matches);
+    cw_array_reserve(&bytes, 1, sizeof page->matches * 3 / 4);
     cw_put_varint(&bytes, leaf_count);
     encode_matches(page, &bytes);
     for (size_t leaf = 0; leaf < leaf_count; leaf++) {

@@ -6,12 +6,16 @@
 #pragma once
 
 #include "aggregator/analysis/catalog.h"
+#include "proto/op_types.h"
 
 enum {
     CW_PAGE_MATCHES = 32,
     /* A page is stored in leaves of so many members, so that a few ranks of a large group do not
      * have all the rest written again. The first leaf also holds the matches. */
     CW_LEAF_MEMBERS = 256,
+    /* No summary depends on the other end of a message, so only its arrival is kept: one bit for
+     * each end, in the flags of a match that this many messages share. */
+    CW_MESSAGES_PER_MATCH = 16,
 };
 
 #define CW_NO_SLICE INT32_MIN
@@ -43,7 +47,8 @@ typedef struct {
 typedef struct {
     cw_match matches[CW_PAGE_MATCHES];
     cw_map members;          /* cw_match_member: only those that have reached this page. */
-    uint64_t changed_leaves; /* Private. */
+    uint64_t changed_leaves; /* Private, as is the next. */
+    size_t last_member;
     /* Of all that it has had, so that it can expire with them. CW_NULL if it is empty. */
     int64_t first_slice, last_slice;
 } cw_match_page;
@@ -52,14 +57,39 @@ void cw_match_page_init(cw_match_page *page);
 void cw_match_page_free(cw_match_page *page);
 
 /* Whether the operation is numbered between one sender and one receiver. */
-bool cw_op_is_paired(const cw_op *op);
+static inline bool cw_op_is_paired(const cw_op *op)
+{
+    if (op->space != CW_NULL)
+        return op->space == CW_SPACE_PAIR;
+    return cw_op_type_is_p2p(cw_op_type_of(op->type));
+}
+
+/* Spreads a rank's kinds of call over a small table. Use its low bits. */
+static inline size_t cw_call_hash(const cw_op *op)
+{
+    uint64_t symbols = (uint64_t)op->group ^ (uint64_t)op->type;
+    return (symbols + (uint64_t)op->peer) * UINT64_C(0x9e3779b97f4a7c15) >> 48;
+}
 
 /* Sets where the match of `op` is kept. False if it has none: it is pending or unnumbered, or a
  * message whose other end is not known by its global rank. */
 bool cw_match_key_of(const cw_op *op, cw_match_key *key);
 
+static inline uint64_t cw_match_number(const cw_op *op)
+{
+    return cw_op_is_paired(op) ? (uint64_t)op->seq / CW_MESSAGES_PER_MATCH : (uint64_t)op->seq;
+}
+
+static inline int64_t cw_match_page_number(const cw_op *op)
+{
+    return (int64_t)(cw_match_number(op) / CW_PAGE_MATCHES);
+}
+
 /* Which of the page's matches is the operation's. */
-size_t cw_match_index(const cw_op *op);
+static inline size_t cw_match_index(const cw_op *op)
+{
+    return cw_match_number(op) % CW_PAGE_MATCHES;
+}
 
 /* How many ranks have reported completing `op`, whose match this is. */
 int64_t cw_match_members_seen(const cw_match *match, const cw_op *op);

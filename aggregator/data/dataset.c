@@ -75,6 +75,7 @@ static void put_page(void *context, int64_t table, int64_t page, const cw_array 
 void cw_dataset_put_changes(cw_dataset *dataset, cw_write *write)
 {
     cw_catalog_encode_changes(&dataset->catalog, put_page, &(page_writer){dataset->attempt, write});
+    dataset->matches.ranks = dataset->catalog.ranks.items.count;
     dataset->holding.is.match_bytes += cw_match_cache_put_changes(&dataset->matches, write);
     cw_holding_put(&dataset->holding, dataset->attempt, write);
 }

@@ -10,6 +10,7 @@ enum {
     /* The pages that a job is working on grow with its ranks, as does a page of a group of them
      * all. So there is also room for so many of the largest. */
     LARGE_PAGES = 24,
+    RANK_BUDGET = 12 << 10,
 };
 
 #define LEAF_SPREAD UINT64_C(0xc2b2ae3d27d4eb4f) /* Odd, so that leaves stay apart. */
@@ -19,6 +20,7 @@ typedef struct {
     cw_match_page *page;
     size_t bytes; /* As last counted. */
     int64_t stored_bytes;
+    uint64_t last_use;
     bool changed;
 } entry;
 
@@ -61,22 +63,41 @@ void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attem
     *cache = (cw_match_cache){reader, attempt, CW_MAP(entry, 3)};
 }
 
+static void free_page(entry *cached)
+{
+    cw_match_page_free(cached->page);
+    free(cached->page);
+}
+
 void cw_match_cache_free(cw_match_cache *cache)
 {
-    CW_EACH (entry, cached, &cache->entries.items) {
-        cw_match_page_free(cached->page);
-        free(cached->page);
-    }
+    CW_EACH (entry, cached, &cache->entries.items)
+        free_page(cached);
     cw_map_free(&cache->entries);
     cw_array_free(&cache->changed);
     cache->bytes = 0;
 }
 
-/* Starting afresh is cheap: the pages in use come back with one read for each leaf. */
+static int by_latest_use(const void *left, const void *right)
+{
+    const entry *a = left, *b = right;
+    return (a->last_use < b->last_use) - (a->last_use > b->last_use);
+}
+
+/* Keeps what was used last, in two thirds of the room. */
 static void keep_to_budget(cw_match_cache *cache)
 {
-    if (cache->bytes > BUDGET + LARGE_PAGES * cache->largest && !cache->changed.count)
-        cw_match_cache_free(cache);
+    size_t budget = BUDGET + LARGE_PAGES * cache->largest + RANK_BUDGET * cache->ranks;
+    if (cache->bytes <= budget || cache->changed.count)
+        return;
+    cw_array *entries = &cache->entries.items;
+    cw_array_sort(entries, sizeof(entry), by_latest_use);
+    while (cache->bytes > budget / 3 * 2) {
+        entry *oldest = CW_AT(entries, entry, --entries->count);
+        cache->bytes -= oldest->bytes;
+        free_page(oldest);
+    }
+    cw_map_reindex(&cache->entries);
 }
 
 static cw_error *decode_leaf(void *context, const cw_key *key, const void *value, size_t size)
@@ -104,6 +125,7 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         cached->stored_bytes = r.bytes;
         count_page(cache, cached);
     }
+    cached->last_use = ++cache->uses;
     if (will_change && !cached->changed) {
         cached->changed = true;
         *CW_PUSH(&cache->changed, size_t) = (size_t)(cached - (entry *)cache->entries.items.items);

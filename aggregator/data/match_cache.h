@@ -8,8 +8,10 @@ typedef struct {
     cw_reader *reader; /* Borrowed. */
     int64_t attempt;
     cw_map entries;
-    size_t bytes;     /* Roughly what the pages take. */
-    size_t largest;   /* And the largest so far. */
+    size_t bytes;   /* Roughly what the pages take. */
+    size_t largest; /* And the largest so far. */
+    size_t ranks;   /* For whose current pages it keeps room as well. */
+    uint64_t uses;
     cw_array changed; /* The places (size_t) of the entries that are newer than the store. */
 } cw_match_cache;
 

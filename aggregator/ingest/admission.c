@@ -8,6 +8,7 @@
 #include "proto/block.h"
 #include "proto/ingest.pb-c.h"
 #include "proto/limits.h"
+#include "proto/unpack_room.h"
 
 enum {
     MAX_NAME_SIZE = 1024,
@@ -108,6 +109,7 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         .started_ns = source->started_ns,
         .arrived_ns = now_ns,
         .snapshot = batch->snapshot,
+        .load = LOAD_OF_A_BATCH + records,
         .block = batch->block.data,
         .block_size = batch->block.len,
     };
@@ -120,9 +122,11 @@ static cw_error *admit_batch(cw_admission *admission, const Commwatch__V1__Batch
         return NULL;
     }
     cw_log_append(&logged, &admission->entry);
-    submission->load += LOAD_OF_A_BATCH + records;
+    submission->load += logged.load;
     admission->counters->batches_stored++;
-    cw_lately_note(&admission->counters->lately, source->job, now_ns);
+    if (!admission->noted_job || strcmp(admission->noted_job, source->job) != 0)
+        cw_lately_note(&admission->counters->lately, source->job, now_ns);
+    admission->noted_job = source->job;
     return NULL;
 }
 
@@ -154,8 +158,11 @@ static void admit_status(cw_agents *agents, const Commwatch__V1__AgentStatus *st
 
 cw_error *cw_admit(cw_admission *admission, cw_submission *submission, int64_t now_ns)
 {
+    admission->noted_job = NULL;
+    cw_unpack_room room;
+    ProtobufCAllocator *allocator = cw_unpack_room_open(&room);
     Commwatch__V1__IngestRequest *message = commwatch__v1__ingest_request__unpack(
-        NULL, submission->size, (const uint8_t *)submission->request);
+        allocator, submission->size, (const uint8_t *)submission->request);
     if (!message) {
         admission->counters->batches_refused++;
         return cw_error_new(CW_CORRUPT, "the request is not an IngestRequest");
@@ -180,7 +187,7 @@ cw_error *cw_admit(cw_admission *admission, cw_submission *submission, int64_t n
                                 submission);
         }
     }
-    commwatch__v1__ingest_request__free_unpacked(message, NULL);
+    commwatch__v1__ingest_request__free_unpacked(message, allocator);
     cw_block_limits_free(&limits);
     cw_error_free(error ? refusal : NULL);
     return error ? error : refusal;

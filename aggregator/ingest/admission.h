@@ -15,6 +15,7 @@ typedef struct {
     cw_array entry;
     cw_agents agents;       /* Statuses, which go round the log. */
     cw_array ranges, fresh; /* Of the batch at hand. */
+    const char *noted_job;  /* The last that the request at hand was noted to be heard of. */
 } cw_admission;
 
 void cw_admission_init(cw_admission *admission, cw_reader *reader, cw_counters *counters,

@@ -1,13 +1,19 @@
 #include "aggregator/ingest/analyser.h"
 
+#include "aggregator/ingest/backlog.h"
+#include "aggregator/ingest/staging.h"
 #include "aggregator/ingest/stalls.h"
 #include "common/clock.h"
 
 enum {
-    ROUND_RECORDS = 1 << 17,
+    /* In records. A job's usual ones take a few bytes each, but one may take a kilobyte. */
+    SMALL_ROUND = 1 << 17,
+    LARGE_ROUND = 1 << 23,
+    ROUND_BYTES = 512 << 20,
     CROWD = 256, /* Of open attempts. */
 };
 
+#define WARY_NS (600 * CW_SECOND) /* Rounds stay small, after a large one did not fit. */
 #define IDLE_AFTER_NS (60 * CW_SECOND)
 #define CROWDED_IDLE_AFTER_NS (2 * CW_SECOND) /* A running job is heard from every second. */
 
@@ -41,67 +47,73 @@ static cw_error *recovering(cw_analyser *analyser, cw_error *error)
     return error;
 }
 
-typedef struct {
-    cw_analyser *analyser;
-    cw_round round;
-} repacking;
-
-static cw_error *file_batch(repacking *r, const cw_logged_batch *batch)
+static cw_error *file_batch(cw_analyser *analyser, const cw_waiting_batch *waiting,
+                            const cw_logged_batch *batch, cw_round *round)
 {
-    cw_filing *filing;
-    CW_TRY(cw_roster_find(&r->analyser->roster, batch, r->round.write, &filing));
-    CW_TRY(cw_filing_add(filing, batch, &r->round));
-    r->analyser->retention.filed_ns = batch->arrived_ns;
+    cw_filing *filing = waiting->filing;
+    CW_TRY(cw_filing_add(filing, batch, waiting->is_superseded, round));
     int64_t process[] = {CW_NULL, batch->origin, batch->rank};
-    if (cw_batch_is_live(batch))
-        cw_undefined_set(&r->analyser->undefined, batch->source,
+    if (cw_batch_is_live(batch) && !waiting->is_superseded)
+        cw_undefined_set(&analyser->undefined, batch->source,
                          !cw_map_find(&filing->data.catalog.processes, process));
     return NULL;
 }
 
-static cw_error *file_entry(void *context, const cw_key *key, const void *value, size_t size)
+/* Stops half-way, with `*fits` false, if a large round turns out to take too much memory. */
+static cw_error *file_backlog(cw_analyser *analyser, const cw_backlog *backlog, cw_round *round,
+                              bool *fits)
 {
-    repacking *r = context;
-    cw_log_cursor *cursor = &r->round.cursor;
-    cw_cursor entry = cw_cursor_over(value, size);
-    cw_get_span(&entry, (uint64_t)cursor->offset);
     cw_logged_batch batch = {0};
     cw_error *error = NULL;
-    while (cw_cursor_left(&entry) && r->round.records < ROUND_RECORDS && !error) {
-        error = cw_log_read(&entry, &batch)
-                    ? file_batch(r, &batch)
-                    : cw_error_new(CW_FAILED, "log entry %ld is damaged", (long)key->part[0]);
+    size_t count = backlog->batches.count;
+    for (size_t i = 0; i < count && !error && *fits; i++) {
+        const cw_waiting_batch *each = CW_AT(&backlog->batches, cw_waiting_batch, i);
+        cw_backlog_read(backlog, each, &batch);
+        error = file_batch(analyser, each, &batch, round);
+        if (!error && (i + 1 == count || each[1].filing != each->filing))
+            error = cw_filing_put(each->filing);
+        *fits = backlog->load < 2 * (int64_t)SMALL_ROUND ||
+                cw_staging_size(each->filing) + cw_write_size(round->write) < ROUND_BYTES;
     }
     cw_array_free(&batch.fresh);
-    cursor->offset = cw_cursor_left(&entry) ? (int64_t)(size - cw_cursor_left(&entry)) : 0;
     return error;
 }
 
-static cw_error *repack(cw_analyser *analyser, int64_t log_end)
+static cw_error *repack(cw_analyser *analyser, int64_t log_end, bool *fits)
 {
     CW_TRY(load_state(analyser));
-    repacking r = {analyser,
-                   {analyser->write, cw_monotonic_ns(), analyser->cursor,
-                    .hang_after_ns = analyser->hang_after_ns}};
-    cw_log_cursor *cursor = &r.round.cursor;
-    while (cursor->entry < log_end && r.round.records < ROUND_RECORDS) {
-        CW_TRY(cw_read(analyser->reader, CW_KEY(CW_KEY_LOG, cursor->entry), file_entry, &r));
-        cursor->entry += cursor->offset == 0;
-    }
-    CW_EACH (cw_open_attempt, open, &analyser->roster.open.items)
-        CW_TRY(cw_filing_put(open->filing));
-    cw_log_retire(&analyser->cursor, cursor, analyser->write);
+    cw_round round = {analyser->write, cw_monotonic_ns(), analyser->cursor,
+                      .hang_after_ns = analyser->hang_after_ns};
+    cw_backlog backlog = {0};
+    cw_error *error =
+        cw_backlog_load(&backlog, &analyser->roster, &round, log_end,
+                        round.now_ns < analyser->wary_until_ns ? SMALL_ROUND : LARGE_ROUND);
+    if (!error)
+        error = file_backlog(analyser, &backlog, &round, fits);
+    cw_backlog_free(&backlog);
+    if (error || !*fits)
+        return error;
+    cw_log_retire(&analyser->cursor, &round.cursor, analyser->write);
     /* No sync: if this commit is lost, so is its removal of the entries. */
     CW_TRY(cw_write_commit(analyser->write, false));
-    analyser->cursor = *cursor;
-    analyser->counters->records_filed += (int64_t)r.round.records;
+    analyser->cursor = round.cursor;
+    analyser->counters->records_filed += (int64_t)round.records;
+    if (backlog.load)
+        analyser->retention.filed_ns = backlog.arrived_ns;
     return NULL;
 }
 
 cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end)
 {
-    return analyser->cursor.entry < log_end ? recovering(analyser, repack(analyser, log_end))
-                                            : NULL;
+    analyser->filed_ns = cw_monotonic_ns();
+    bool fits = true;
+    if (analyser->cursor.entry < log_end)
+        CW_TRY(recovering(analyser, repack(analyser, log_end, &fits)));
+    if (!fits) {
+        cw_analyser_drop_state(analyser);
+        analyser->wary_until_ns = cw_monotonic_ns() + WARY_NS;
+    }
+    return NULL;
 }
 
 static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_goal *goal,
@@ -122,7 +134,7 @@ static cw_error *settle(cw_analyser *analyser, cw_symbol job, const cw_settle_go
                                  analyser->write));
     }
     int64_t idle_ns = attempts->count > CROWD ? CROWDED_IDLE_AFTER_NS : IDLE_AFTER_NS;
-    cw_roster_close_idle(&analyser->roster, cw_monotonic_ns() - idle_ns);
+    cw_roster_close_idle(&analyser->roster, analyser->filed_ns - idle_ns);
     return NULL;
 }
 

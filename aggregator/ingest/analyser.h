@@ -19,14 +19,17 @@ typedef struct {
     cw_reader *reader; /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
-    size_t next_attempt;    /* Where settling resumes, so that one large job starves no other. */
+    size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */
+    int64_t filed_ns; /* When it last looked at the log; on the monotonic clock, as is the next. */
+    int64_t wary_until_ns;  /* Till then it takes little of the log at a time. */
     cw_retention retention; /* Its owner's to initialise and to free. */
 } cw_analyser;
 
 /* Leaves it usable. */
 void cw_analyser_drop_state(cw_analyser *analyser);
 
-/* Repacks batches from the cursor towards `log_end`, as many as fit in memory, in one commit. */
+/* Repacks batches from the cursor towards `log_end`, as many as fit in memory, in one commit.
+ * It may take none, and then takes some in the next call. */
 CW_MUST_USE cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end);
 
 /* cw_settle() for the attempts of `job`, or of all jobs for CW_NULL. */

@@ -4,6 +4,7 @@
 #include "aggregator/analysis/precedence.h"
 #include "aggregator/data/status.h"
 #include "aggregator/ingest/counter_filing.h"
+#include "aggregator/ingest/op_filing.h"
 #include "aggregator/ingest/screen.h"
 #include "aggregator/ingest/staging.h"
 
@@ -32,17 +33,6 @@ void cw_filing_close(cw_filing *filing)
     cw_dataset_close(&filing->data);
 }
 
-/* A source of higher precedence displaces what a lower one has said of the rank. */
-static void raise_origin(cw_filing *filing, int64_t *winner, const cw_record *record)
-{
-    if (record->origin <= *winner)
-        return;
-    if (*winner != CW_NULL)
-        cw_stage_rank(filing, record->rank);
-    *winner = record->origin;
-    cw_catalog_touch(&filing->data.catalog, winner);
-}
-
 /* A rank's first operations or compute displace nothing of their own kind, but may displace a
  * vendor's figures. */
 static void raise_rank_origin(cw_filing *filing, const cw_rank *rank, int64_t *winner,
@@ -50,7 +40,7 @@ static void raise_rank_origin(cw_filing *filing, const cw_rank *rank, int64_t *w
 {
     if (*winner == CW_NULL && rank->figure_origin != CW_NULL)
         cw_stage_rank(filing, record->rank);
-    raise_origin(filing, winner, record);
+    cw_stage_origin(filing, winner, record);
 }
 
 /* A wider extent may now meet another form of its capture. */
@@ -73,58 +63,6 @@ static int64_t size_of(const cw_catalog *catalog, cw_symbol id)
 {
     const cw_group *group = cw_map_find(&catalog->groups, &id);
     return group ? group->size : 0;
-}
-
-static cw_membership *membership_of(cw_filing *filing, cw_symbol group, int64_t rank)
-{
-    cw_catalog *catalog = &filing->data.catalog;
-    size_t known = catalog->memberships.items.count;
-    cw_membership *member = cw_catalog_membership(catalog, group, rank, &filing->incoming.symbols);
-    if (catalog->memberships.items.count != known)
-        cw_stage_group(filing, group);
-    return member;
-}
-
-static cw_error *match_op(cw_filing *filing, const cw_op *op, int64_t slice)
-{
-    cw_match_key key;
-    if (!cw_match_key_of(op, &key))
-        return NULL;
-    const cw_group *group = cw_map_find(&filing->data.catalog.groups, &op->group);
-    cw_match_page *page;
-    CW_TRY(cw_match_cache_find(&filing->data.matches, &key, true, &page));
-    /* While members join, every match is complete again with each. All their windows are redone
-     * anyway then, and walking them each time would take quadratic time. */
-    if (!cw_match_add(page, op, slice, group->reporting) ||
-        cw_map_find(&filing->regrouped, &op->group))
-        return NULL;
-    const cw_match_member *last = NULL;
-    size_t index = cw_match_index(op);
-    CW_EACH (const cw_match_member, member, &page->members.items) {
-        if (!last || last->slices[index] != member->slices[index] ||
-            cw_band_of(last->rank) != cw_band_of(member->rank))
-            cw_stage_window(filing, member->rank, member->slices[index]);
-        last = member;
-    }
-    return NULL;
-}
-
-static cw_error *file_op(cw_filing *filing, const cw_op *op, int64_t base_ns, int64_t slice)
-{
-    cw_membership *member = membership_of(filing, op->group, op->rank);
-    raise_origin(filing, &member->op_origin, (const cw_record *)op);
-    if (!cw_op_is_paired(op)) {
-        if (cw_catalog_note_collective(&filing->data.catalog, member, slice))
-            cw_stage_group(filing, op->group);
-    } else if (op->peer != CW_NULL && !cw_has_flag(op->flags, CW_PEER_IS_LOCAL)) {
-        membership_of(filing, op->group, op->peer); /* It is a member, declared or not. */
-    }
-    if (op->end_ns == CW_NULL)
-        return NULL;
-    int64_t last_slice = cw_slice_of(op->end_ns, base_ns);
-    if (last_slice != slice)
-        cw_stage_window(filing, op->rank, last_slice);
-    return match_op(filing, op, last_slice);
 }
 
 /* A latecomer's slices start where the others are, for the first ones may be frozen by now. */
@@ -176,10 +114,10 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
             cw_catalog_touch(catalog, rank);
         }
         raise_rank_origin(filing, rank, &rank->op_origin, record);
-        return file_op(filing, (const cw_op *)record, rank->base_ns, slice);
+        return cw_file_op(filing, (const cw_op *)record, rank, slice);
     }
     if (kind == CW_STEP) {
-        raise_origin(filing, &rank->step_origin, record);
+        cw_stage_origin(filing, &rank->step_origin, record);
     } else if (kind == CW_COMPUTE) {
         raise_rank_origin(filing, rank, &rank->compute_origin, record);
         if (((const cw_compute *)record)->form == CW_COMPUTE_SAMPLE) {
@@ -188,12 +126,13 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
         }
     } else if (kind == CW_REPORTED) {
         const cw_reported *figure = (const cw_reported *)record;
-        raise_origin(filing, &rank->figure_origin, record);
+        cw_stage_origin(filing, &rank->figure_origin, record);
         if (figure->group != CW_NULL)
-            membership_of(filing, figure->group, record->rank);
+            cw_stage_membership(filing, figure->group, record->rank);
     } else if (kind == CW_TASK) {
         cw_symbol group = ((const cw_task *)record)->group;
-        raise_origin(filing, &membership_of(filing, group, record->rank)->task_origin, record);
+        cw_stage_origin(filing, &cw_stage_membership(filing, group, record->rank)->task_origin,
+                        record);
     }
     return NULL;
 }
@@ -228,7 +167,7 @@ static cw_error *file_record(cw_filing *filing, cw_kind kind, const void *record
     return NULL;
 }
 
-static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
+static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, bool is_superseded)
 {
     CW_EACH (const cw_loss, loss, &filing->incoming.of[CW_LOSS])
         cw_screen_loss(&filing->data.catalog, loss, &filing->incoming.symbols);
@@ -247,31 +186,41 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch)
         CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
-        cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
+        if (!is_superseded)
+            cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
         cw_stall_watch_note_snapshot(&filing->stalls, batch->source, &snapshot);
     }
     return NULL;
 }
 
-cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, cw_round *round)
+cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is_superseded,
+                        cw_round *round)
 {
     filing->round = round;
+    if (cw_batch_is_live(batch) && cw_band_of(batch->rank) != filing->band) {
+        cw_staging_put_chunks(filing);
+        filing->band = cw_band_of(batch->rank);
+    }
     filing->source = batch->source;
     filing->used_ns = round->now_ns;
-    filing->data.holding.is.heard_ns = batch->arrived_ns;
     if (!cw_batch_is_live(batch))
         filing->imported_ns = round->now_ns;
     cw_screen_batch(&filing->data.catalog, batch, &filing->incoming);
     round->records += cw_records_count(&filing->incoming);
     if (batch->snapshot)
-        return file_snapshot(filing, batch);
+        return file_snapshot(filing, batch, is_superseded);
     cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
     filing->has_records = true;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
         size_t size = cw_row_size(cw_kind_schema(kind));
         const char *rows = filing->incoming.of[kind].items;
-        for (size_t i = 0; i < filing->incoming.of[kind].count; i++)
-            CW_TRY(file_record(filing, kind, rows + i * size));
+        for (size_t i = 0; i < filing->incoming.of[kind].count; i++) {
+            bool is_filed = false;
+            if (kind == CW_OP)
+                CW_TRY(cw_file_known_op(filing, (const cw_op *)rows + i, &is_filed));
+            if (!is_filed)
+                CW_TRY(file_record(filing, kind, rows + i * size));
+        }
     }
     return NULL;
 }

@@ -30,11 +30,18 @@ typedef struct {
     cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
     int64_t source;      /* Of the batch at hand. */
+    bool has_backlog;    /* The round at hand has batches for it. */
     bool has_records;    /* Not just snapshots. */
     cw_map staged;       /* Records by window. */
-    cw_array counters;   /* cw_counter */
-    cw_map regrouped;    /* Groups whose size or reporting members changed. */
-    cw_map outdated;     /* Bands to redo from some slice on. */
+    size_t last_staged;  /* The place among them of the one last used. */
+    cw_array holders;    /* The places (size_t) of those that hold records, */
+    size_t held_records; /* and how many they hold. */
+    cw_array spare_records;
+    struct cw_known_call *known_calls; /* op_filing.c's, or NULL. */
+    int64_t band;                      /* Of the last process that had a batch. */
+    cw_array counters;                 /* cw_counter */
+    cw_map regrouped;                  /* Groups whose size or reporting members changed. */
+    cw_map outdated;                   /* Bands to redo from some slice on. */
 } cw_filing;
 
 /* Close it even if this fails. */
@@ -42,9 +49,10 @@ CW_MUST_USE cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64
 void cw_filing_close(cw_filing *filing);
 
 /* `round` must last until cw_filing_put(). What is wrong with the batch itself becomes a counted
- * loss; an error is the store's, and leaves `filing` ahead of it, fit only to be closed. */
+ * loss; an error is the store's, and leaves `filing` ahead of it, fit only to be closed. A snapshot
+ * `is_superseded` if a newer one of its source will be added in this round. */
 CW_MUST_USE cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch,
-                                    cw_round *round);
+                                    bool is_superseded, cw_round *round);
 
 /* Moves all that was gathered into the round's write. */
 CW_MUST_USE cw_error *cw_filing_put(cw_filing *filing);

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/memory.h"
+#include "common/number.h"
 #include "proto/varint.h"
 
 /* Of proto/ingest.proto, and of protobuf's encoding. */
@@ -13,6 +14,7 @@ enum {
     BATCH_SOURCE = 1,
     BATCH_SNAPSHOT = 4,
     SOURCE_JOB = 2,
+    SOURCE_WORLD_SIZE = 8,
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
     WIRE_BYTES = 2,
@@ -20,7 +22,7 @@ enum {
 
 typedef struct cw_job_queue {
     struct cw_submissions waiting;
-    int64_t load;
+    int64_t load, budget;
     bool is_taken; /* One of its requests, which is not yet charged. */
 } job_queue;
 
@@ -66,9 +68,15 @@ static cw_cursor field_of(cw_cursor message, uint64_t number)
     return cw_cursor_over("", 0);
 }
 
-static int64_t key_of(const void *request, size_t size)
+static int64_t budget_of(cw_cursor batch)
 {
-    cw_cursor batch = field_of(cw_cursor_over(request, size), REQUEST_BATCHES);
+    cw_cursor ranks = field_of(field_of(batch, BATCH_SOURCE), SOURCE_WORLD_SIZE);
+    int64_t budget = (int64_t)(uint32_t)cw_get_varint(&ranks) * CW_RANK_BUDGET;
+    return cw_max(CW_JOB_BUDGET, cw_min(budget, CW_LOG_BUDGET / 2));
+}
+
+static int64_t key_of(cw_cursor batch)
+{
     cw_cursor job = field_of(field_of(batch, BATCH_SOURCE), SOURCE_JOB);
     cw_cursor snapshot = field_of(batch, BATCH_SNAPSHOT);
     return (int64_t)XXH3_64bits_withSeed(job.at, cw_cursor_left(&job),
@@ -78,11 +86,13 @@ static int64_t key_of(const void *request, size_t size)
 void cw_inbox_add(cw_inbox *inbox, const void *request, size_t size, cw_written_fn *written,
                   void *context)
 {
-    keyed_queue *found = cw_map_insert(&inbox->queues, &(int64_t){key_of(request, size)}, NULL);
+    cw_cursor batch = field_of(cw_cursor_over(request, size), REQUEST_BATCHES);
+    keyed_queue *found = cw_map_insert(&inbox->queues, &(int64_t){key_of(batch)}, NULL);
     if (!found->queue) {
         found->queue = cw_alloc(sizeof *found->queue);
         STAILQ_INIT(&found->queue->waiting);
     }
+    found->queue->budget = cw_max(found->queue->budget, budget_of(batch));
     cw_submission *queued = cw_resize(NULL, 1, sizeof *queued + size);
     *queued = (cw_submission){
         .queue = found->queue, .written = written, .context = context, .size = size};
@@ -95,7 +105,7 @@ void cw_inbox_add(cw_inbox *inbox, const void *request, size_t size, cw_written_
 
 static bool is_held(const cw_inbox *inbox, const job_queue *queue)
 {
-    return queue->load >= CW_JOB_BUDGET || inbox->load >= CW_LOG_BUDGET;
+    return queue->load >= queue->budget || inbox->load >= CW_LOG_BUDGET;
 }
 
 cw_submission *cw_inbox_take(cw_inbox *inbox, bool even_held)
@@ -113,18 +123,19 @@ cw_submission *cw_inbox_take(cw_inbox *inbox, bool even_held)
     return NULL;
 }
 
-void cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
-                     int64_t now_ns)
+int64_t cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
+                        int64_t now_ns)
 {
     job_queue *queue = submission->queue;
     queue->is_taken = false;
     inbox->requests--;
     inbox->bytes -= (int64_t)submission->size;
     if (!submission->load)
-        return;
+        return 0;
     *CW_PUSH(&inbox->charges, charge) = (charge){entry, submission->load, now_ns, queue};
     queue->load += submission->load;
     inbox->load += submission->load;
+    return submission->load * CW_JOB_BUDGET / queue->budget;
 }
 
 static void release(cw_inbox *inbox, const charge *paid)

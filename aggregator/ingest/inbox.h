@@ -11,10 +11,12 @@
 #include "common/error.h"
 #include "common/map.h"
 
-/* In records, roughly: about a second of the worker's time. */
+/* In records, roughly. A job's is a part of a second of the worker's time. A large job has more,
+ * for it is filed in rounds that lie seconds apart. */
 enum {
     CW_JOB_BUDGET = 1 << 19,
-    CW_LOG_BUDGET = 16 * CW_JOB_BUDGET,
+    CW_RANK_BUDGET = 1 << 9,
+    CW_LOG_BUDGET = 32 * CW_JOB_BUDGET,
 };
 
 /* See cw_committed_fn in aggregator/engine.h. */
@@ -60,9 +62,10 @@ void cw_inbox_add(cw_inbox *inbox, const void *request, size_t size, cw_written_
  * charged before the next call, and the caller frees it. */
 cw_submission *cw_inbox_take(cw_inbox *inbox, bool even_held);
 
-/* The submission's load, which may be 0, goes into that entry of the log. */
-void cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
-                     int64_t now_ns);
+/* The submission's load, which may be 0, goes into that entry of the log. Returns what part of its
+ * job's budget that is, where CW_JOB_BUDGET is the whole. */
+int64_t cw_inbox_charge(cw_inbox *inbox, const cw_submission *submission, int64_t entry,
+                        int64_t now_ns);
 
 /* The entries from `entry` on were not written after all. */
 void cw_inbox_revoke(cw_inbox *inbox, int64_t entry);

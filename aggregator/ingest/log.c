@@ -18,6 +18,7 @@ void cw_log_append(const cw_logged_batch *batch, cw_array *entry)
     cw_put_varint(entry, batch->snapshot);
     cw_ranges_encode(&batch->fresh, entry);
     cw_put_signed(entry, batch->missing);
+    cw_put_signed(entry, batch->load);
     cw_put_bytes(entry, batch->block, batch->block_size);
 }
 
@@ -42,6 +43,7 @@ bool cw_log_read(cw_cursor *entry, cw_logged_batch *batch)
     batch->snapshot = cw_get_varint(entry);
     cw_ranges_decode(entry, &batch->fresh);
     batch->missing = cw_get_signed(entry);
+    batch->load = cw_get_signed(entry);
     cw_cursor block = cw_get_bytes(entry);
     batch->block = block.at;
     batch->block_size = cw_cursor_left(&block);

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t snapshot;
     cw_array fresh;  /* cw_range: the positions that are new. None if the batch has no positions. */
     int64_t missing; /* The source's gaps, counting this batch in. */
+    int64_t load;    /* What it costs to file, in records. */
     const void *block;
     size_t block_size;
 } cw_logged_batch;

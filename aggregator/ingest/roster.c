@@ -10,9 +10,13 @@
  * they belong together. */
 #define LAUNCH_SPREAD_NS (600 * CW_SECOND)
 
+enum {
+    UNBOUND = 0
+};
+
 typedef struct {
     int64_t source;
-    int64_t attempt; /* 0 until it is known. */
+    int64_t attempt; /* UNBOUND until it is known. */
 } binding;
 
 cw_attempt *cw_roster_attempt(const cw_roster *roster, int64_t id)
@@ -114,9 +118,13 @@ static cw_error *choose_for_process(cw_roster *roster, const cw_array *candidate
         if (is_closed(filing, batch))
             continue;
         /* A token may be used again, so only a launch that still goes on takes in a latecomer. */
-        if (distance_ns >= LAUNCH_SPREAD_NS && candidate->is_live &&
-            has_ended(&filing->data.catalog))
+        bool is_latecomer = distance_ns >= LAUNCH_SPREAD_NS && candidate->is_live;
+        if (is_latecomer && has_ended(&filing->data.catalog))
             continue;
+        if (is_latecomer && filing->has_backlog) {
+            *chosen = UNBOUND;
+            break;
+        }
         const cw_claim *claim =
             cw_map_find(&filing->data.catalog.claims, (int64_t[]){batch->rank, batch->origin});
         if (!claim || claim->incarnation == batch->incarnation) {
@@ -220,6 +228,8 @@ static cw_error *bind_source(cw_roster *roster, const cw_logged_batch *batch, cw
                          .kind = kind_for(batch->origin)};
     *id = wanted.id;
     CW_TRY(choose_attempt(roster, &wanted, batch, id));
+    if (*id == UNBOUND)
+        return NULL;
     if (*id == wanted.id) {
         wanted.key = key_for(roster, &wanted);
         *CW_PUSH(&roster->attempts.list, cw_attempt) = wanted;
@@ -266,7 +276,8 @@ cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch, cw_wri
                        &bound->attempt));
     if (!bound->attempt)
         CW_TRY(bind_source(roster, batch, write, &bound->attempt));
-    return cw_roster_open(roster, bound->attempt, filing);
+    *filing = NULL;
+    return bound->attempt ? cw_roster_open(roster, bound->attempt, filing) : NULL;
 }
 
 void cw_roster_remove(cw_roster *roster, int64_t id)

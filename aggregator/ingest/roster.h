@@ -33,7 +33,8 @@ void cw_roster_free(cw_roster *roster);
 /* NULL if there is none. It moves when another is added. */
 cw_attempt *cw_roster_attempt(const cw_roster *roster, int64_t id);
 
-/* The batch's attempt, bound and opened if need be. It belongs to the roster. */
+/* The batch's attempt, bound and opened if need be. It belongs to the roster.
+ * `*filing` is NULL if the choice depends on what is in some attempt's backlog. */
 CW_MUST_USE cw_error *cw_roster_find(cw_roster *roster, const cw_logged_batch *batch,
                                      cw_write *write, cw_filing **filing);
 

@@ -47,6 +47,14 @@ static cw_symbol group_of(cw_kind kind, const void *record)
                                  : CW_NULL;
 }
 
+static bool is_at_a_limit(const cw_catalog *catalog)
+{
+    return catalog->groups.items.count >= CW_MAX_GROUPS ||
+           catalog->memberships.items.count >= CW_MAX_DEFINITIONS ||
+           catalog->routes.items.count >= CW_MAX_DEFINITIONS ||
+           catalog->losses.items.count >= CW_MAX_DEFINITIONS;
+}
+
 static const char *excess_of(const cw_catalog *catalog, cw_kind kind, const cw_record *record)
 {
     cw_symbol group = group_of(kind, record);
@@ -89,6 +97,8 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
         count_unusable(catalog, batch, cw_max(1, cw_ranges_size(&batch->fresh)), error->message);
     cw_error_free(error);
 
+    bool is_crowded = is_at_a_limit(catalog);
+    cw_range first = batch->fresh.count ? *CW_AT(&batch->fresh, cw_range, 0) : (cw_range){0};
     int64_t unusable = 0;
     const char *why = NULL;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
@@ -96,7 +106,8 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
         char *rows = records->of[kind].items;
         for (size_t i = 0; i < records->of[kind].count; i++) {
             cw_record *record = (cw_record *)(rows + i * size);
-            if (batch->fresh.count && record->position != CW_NULL &&
+            bool is_in_first = record->position >= first.first && record->position < first.end;
+            if (!is_in_first && batch->fresh.count && record->position != CW_NULL &&
                 !cw_ranges_contain(&batch->fresh, record->position))
                 continue;
             const char *fault = cw_record_fault(kind, record);
@@ -105,7 +116,7 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
                 unusable++;
                 continue;
             }
-            if (!has_room(catalog, batch, kind, record))
+            if (is_crowded && !has_room(catalog, batch, kind, record))
                 continue;
             record->position = CW_NULL;
             if (!batch->incarnation || !cw_origin_is_collector(record->origin))

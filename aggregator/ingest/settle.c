@@ -89,6 +89,8 @@ static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int
     redo r = {filing, write, band, slice};
     cw_error *error = cw_rollups_read_carry(&filing->data, band, slice, &r.carried_in);
     if (!error)
+        error = cw_chunks_merge_small(&filing->data, band, slice, write);
+    if (!error)
         error = analyse(&r);
     if (!error)
         error = pass_carry_on(&r);
@@ -112,7 +114,7 @@ static bool is_wanted(const cw_filing *filing, const cw_dirty_node *node,
                                 : goal->imported_rollups && filing->imported_ns != CW_NULL;
     if (node->level > 0)
         return now_ns - node->touched_ns >= ROLLUP_QUIET_NS;
-    return now_ns - node->touched_ns >= WINDOW_QUIET_NS ||
+    return goal->filed_ns - node->touched_ns >= WINDOW_QUIET_NS ||
            now_ns - node->since_ns >= WINDOW_DEADLINE_NS;
 }
 

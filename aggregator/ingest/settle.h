@@ -14,6 +14,7 @@ typedef struct {
     bool imported_rollups; /* Also all rollups of an import, which make its first answers fast. */
     bool incidents;        /* Also the incidents of slowness. */
     int64_t deadline_ns;
+    int64_t filed_ns; /* What has arrived since may still be in the log. Only with CW_NULL above. */
 } cw_settle_goal;
 
 /* Sets `*finished` to false if it ran into the deadline. `write` must be empty. After an error,

@@ -8,13 +8,17 @@
 
 /* A chunk is cut at this many records, while they are still in the processor's cache. */
 enum {
-    CHUNK_RECORDS = 2048
+    CHUNK_RECORDS = 2048,
+    SPARE_RECORDS = 4,           /* Sets of arrays, kept for the next band. */
+    TEXT_WEIGHT = 512,           /* A guess at its bytes, on the high side. */
+    MOST_HELD_RECORDS = 1 << 17, /* In all windows. */
 };
 
 /* A window that has new records, or none and a changed summary all the same. */
 typedef struct {
     int64_t band, slice;
-    cw_records *records;
+    cw_records *records; /* Those that are in no chunk yet, or NULL. */
+    bool has_records;
     uint32_t timed_ranks;            /* Those with a record that the detectors read, */
     int64_t first_ns[CW_BAND_RANKS]; /* and the earliest start of one. */
 } staged_window;
@@ -27,29 +31,50 @@ typedef struct {
 void cw_staging_init(cw_filing *filing)
 {
     filing->staged = CW_MAP(staged_window, 2);
+    filing->last_staged = SIZE_MAX;
     filing->regrouped = CW_MAP(cw_symbol, 1);
     filing->outdated = CW_MAP(outdated_band, 1);
 }
 
+static void free_records(cw_records *records)
+{
+    if (records)
+        cw_records_free(records);
+    free(records);
+}
+
 void cw_staging_clear(cw_filing *filing)
 {
-    CW_EACH (staged_window, window, &filing->staged.items) {
-        if (window->records)
-            cw_records_free(window->records);
-        free(window->records);
-    }
+    CW_EACH (staged_window, window, &filing->staged.items)
+        free_records(window->records);
+    CW_EACH (cw_records *, spare, &filing->spare_records)
+        free_records(*spare);
+    cw_array_free(&filing->spare_records);
+    cw_array_free(&filing->holders);
+    filing->held_records = 0;
+    free(filing->known_calls);
+    filing->known_calls = NULL;
+    filing->last_staged = SIZE_MAX;
     cw_map_free(&filing->staged);
     cw_array_free(&filing->counters);
     cw_map_free(&filing->regrouped);
     cw_map_free(&filing->outdated);
     cw_records_free(&filing->incoming);
     filing->round = NULL;
-    filing->has_records = false;
+    filing->has_records = filing->has_backlog = false;
 }
 
 static staged_window *window_at(cw_filing *filing, int64_t rank, int64_t slice)
 {
-    return cw_map_insert(&filing->staged, (int64_t[]){cw_band_of(rank), slice}, NULL);
+    staged_window *windows = filing->staged.items.items;
+    int64_t band = cw_band_of(rank);
+    size_t last = filing->last_staged;
+    if (last < filing->staged.items.count && windows[last].band == band &&
+        windows[last].slice == slice)
+        return &windows[last];
+    staged_window *window = cw_map_insert(&filing->staged, (int64_t[]){band, slice}, NULL);
+    filing->last_staged = (size_t)(window - (staged_window *)filing->staged.items.items);
+    return window;
 }
 
 static void put_chunk(cw_filing *filing, const staged_window *window)
@@ -58,7 +83,32 @@ static void put_chunk(cw_filing *filing, const staged_window *window)
                         filing->round->cursor.next_chunk++);
     filing->data.holding.is.chunk_bytes +=
         cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
+    filing->held_records -= cw_records_count(window->records);
     cw_records_clear(window->records);
+}
+
+void cw_staging_put_chunks(cw_filing *filing)
+{
+    CW_EACH (const size_t, place, &filing->holders) {
+        staged_window *window = CW_AT(&filing->staged.items, staged_window, *place);
+        if (cw_records_count(window->records))
+            put_chunk(filing, window);
+        *CW_PUSH(&filing->spare_records, cw_records *) = window->records;
+        window->records = NULL;
+    }
+    filing->holders.count = 0;
+    for (cw_array *spares = &filing->spare_records; spares->count > SPARE_RECORDS;)
+        free_records(*CW_AT(spares, cw_records *, --spares->count));
+}
+
+/* For the window that window_at() has just given. */
+static void give_records(cw_filing *filing, staged_window *window)
+{
+    cw_array *spares = &filing->spare_records;
+    window->records = spares->count ? *CW_AT(spares, cw_records *, --spares->count)
+                                    : cw_alloc(sizeof *window->records);
+    window->has_records = true;
+    *CW_PUSH(&filing->holders, size_t) = filing->last_staged;
 }
 
 static void note_start(staged_window *window, cw_kind kind, const cw_record *record)
@@ -75,11 +125,17 @@ void cw_stage_record(cw_filing *filing, cw_kind kind, const cw_record *record, i
 {
     staged_window *window = window_at(filing, record->rank, slice);
     if (!window->records)
-        window->records = cw_alloc(sizeof *window->records);
-    cw_records_copy(window->records, kind, record, NULL);
+        give_records(filing, window);
+    if (kind == CW_OP)
+        *CW_PUSH(&window->records->of[CW_OP], cw_op) = *(const cw_op *)record;
+    else
+        cw_records_copy(window->records, kind, record, NULL);
+    note_start(window, kind, record);
+    filing->held_records++;
     if (window->records->of[kind].count == CHUNK_RECORDS)
         put_chunk(filing, window);
-    note_start(window, kind, record);
+    else if (filing->held_records == MOST_HELD_RECORDS)
+        cw_staging_put_chunks(filing);
 }
 
 void cw_stage_window(cw_filing *filing, int64_t rank, int64_t slice)
@@ -105,6 +161,26 @@ void cw_stage_rank(cw_filing *filing, int64_t rank)
 void cw_stage_group(cw_filing *filing, cw_symbol group)
 {
     cw_map_insert(&filing->regrouped, &group, NULL);
+}
+
+cw_membership *cw_stage_membership(cw_filing *filing, cw_symbol group, int64_t rank)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    size_t known = catalog->memberships.items.count;
+    cw_membership *member = cw_catalog_membership(catalog, group, rank, &filing->incoming.symbols);
+    if (catalog->memberships.items.count != known)
+        cw_stage_group(filing, group);
+    return member;
+}
+
+void cw_stage_origin(cw_filing *filing, int64_t *winner, const cw_record *record)
+{
+    if (record->origin <= *winner)
+        return;
+    if (*winner != CW_NULL)
+        cw_stage_rank(filing, record->rank);
+    *winner = record->origin;
+    cw_catalog_touch(&filing->data.catalog, winner);
 }
 
 static cw_error *stage_analysed(void *filing, const cw_key *key, const void *value, size_t size)
@@ -155,7 +231,7 @@ static void put_arrivals(cw_filing *filing)
     int64_t current = CW_NULL;
     CW_EACH (const staged_window, window, &filing->staged.items) {
         held->last_slice = cw_max(held->last_slice, window->slice);
-        if (window->records)
+        if (window->has_records)
             cw_map_insert(&slices, &window->slice, NULL);
     }
     CW_EACH (const int64_t, slice, &slices.items) {
@@ -172,14 +248,20 @@ static void put_arrivals(cw_filing *filing)
 cw_error *cw_staging_put(cw_filing *filing)
 {
     const cw_round *round = filing->round;
+    cw_staging_put_chunks(filing);
     if (filing->has_records)
         CW_TRY(tell_diagnosis(filing));
     CW_TRY(stage_outdated(filing));
     put_arrivals(filing);
-    CW_EACH (const staged_window, window, &filing->staged.items) {
-        if (window->records && cw_records_count(window->records))
-            put_chunk(filing, window);
+    CW_EACH (const staged_window, window, &filing->staged.items)
         cw_dirty_mark(&filing->dirty, 0, window->band, window->slice, round->now_ns, round->write);
-    }
     return NULL;
+}
+
+size_t cw_staging_size(const cw_filing *filing)
+{
+    return filing->staged.items.count * sizeof(staged_window) +
+           filing->counters.count * sizeof(cw_counter) +
+           filing->data.matches.changed.count * sizeof(cw_match_page) +
+           filing->incoming.symbols.texts.items.count * TEXT_WEIGHT;
 }

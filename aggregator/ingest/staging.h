@@ -21,5 +21,18 @@ void cw_stage_rank(cw_filing *filing, int64_t rank);
  * all its members change with those. */
 void cw_stage_group(cw_filing *filing, cw_symbol group);
 
+/* Finds or adds it. A new one changes its group. */
+cw_membership *cw_stage_membership(cw_filing *filing, cw_symbol group, int64_t rank);
+
+/* Raises `winner`, a field of the catalog, to the record's origin. A source of higher precedence
+ * displaces what a lower one has said of the rank. */
+void cw_stage_origin(cw_filing *filing, int64_t *winner, const cw_record *record);
+
+/* Puts the records so far into the round's write, which bounds their memory. */
+void cw_staging_put_chunks(cw_filing *filing);
+
+/* Roughly how many bytes it takes for what has to wait until cw_staging_put(). */
+size_t cw_staging_size(const cw_filing *filing);
+
 /* Puts the chunks and the dirty marks into the round's write, and tells the detectors. */
 CW_MUST_USE cw_error *cw_staging_put(cw_filing *filing);

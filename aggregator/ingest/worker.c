@@ -4,21 +4,29 @@
 #include <sys/queue.h>
 
 #include "aggregator/ingest/analyser.h"
+#include "aggregator/ingest/inbox.h"
 #include "aggregator/ingest/retention/erase.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/thread.h"
 
-/* Longer rounds make fewer and larger chunks. Queries do not wait for one. */
+/* How often it looks for work by itself. Queries do not wait for that. */
 #define ROUND_NS (500 * CW_MILLISECOND)
+/* Filing costs less the more it takes at once. So it is put off for twenty times as long as it last
+ * took, up to this, unless a query asks or the log presses. */
+#define LONGEST_FILING_GAP_NS (3 * CW_SECOND)
 /* How long it settles before it looks for more urgent work. */
 #define TURN_NS (100 * CW_MILLISECOND)
 #define QUERY_PATIENCE_NS (10 * CW_SECOND)
 #define RETRY_NS CW_SECOND
 
 enum {
-    ROUND_RECORDS = 1 << 17
+    FILING_GAPS = 20,
+    /* While the log presses, analysis gets so many times as long as filing. Otherwise an overload
+     * would be taken in and never analysed. */
+    ANALYSIS_SHARE = 3,
+    PRESSING = CW_JOB_BUDGET / 2,
 };
 
 /* Lives on the stack of the query that waits. */
@@ -53,7 +61,7 @@ struct cw_worker {
     uint64_t next_ticket;
     int64_t log_end;
     int64_t filed;
-    int64_t new_records; /* Logged since the last round began. */
+    int64_t budget_taken; /* By what was logged since the last filing began. */
     int64_t refused_ns;
     cw_error *failure;
     bool stopping, interrupted;
@@ -109,23 +117,45 @@ static void run_errand(cw_worker *worker)
     pthread_cond_broadcast(&worker->answered);
 }
 
-/* Likewise. Sets when the next round is due. */
-static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
+typedef struct {
+    int64_t round_ns, filing_ns; /* When each is next due. */
+    int64_t analysing_until_ns;  /* Filing waits for this, even if the log presses. */
+    bool is_behind;              /* The last filing did not get to the log's end. */
+} schedule;
+
+static cw_error *file_log(cw_analyser *analyser, int64_t log_end, schedule *next)
+{
+    int64_t began_ns = cw_monotonic_ns(), used_ns = cw_thread_time_ns();
+    cw_error *error = cw_analyser_repack(analyser, log_end);
+    used_ns = cw_thread_time_ns() - used_ns;
+    next->is_behind = analyser->cursor.entry < log_end;
+    next->filing_ns = began_ns + cw_min(FILING_GAPS * used_ns, LONGEST_FILING_GAP_NS);
+    next->analysing_until_ns = cw_monotonic_ns() + ANALYSIS_SHARE * used_ns;
+    return error;
+}
+
+/* Likewise. */
+static cw_error *run_round(cw_worker *worker, schedule *next)
 {
     cw_analyser *analyser = &worker->analyser;
-    int64_t log_end = worker->log_end;
-    worker->new_records = 0;
+    int64_t log_end = worker->log_end, now_ns = cw_monotonic_ns();
+    bool presses = next->is_behind || worker->budget_taken >= PRESSING;
+    bool files = now_ns >= (presses ? next->analysing_until_ns : next->filing_ns);
+    if (files)
+        worker->budget_taken = 0;
     analyser->retention.refused_ns = worker->refused_ns;
     pthread_mutex_unlock(&worker->mutex);
     bool finished = false;
-    cw_error *error = cw_analyser_repack(analyser, log_end);
-    cw_settle_goal goal = {CW_NULL, false, true, cw_monotonic_ns() + TURN_NS};
+    cw_error *error = files ? file_log(analyser, log_end, next) : NULL;
+    cw_settle_goal goal = {CW_NULL, false, true, cw_monotonic_ns() + TURN_NS, analyser->filed_ns};
     if (!error)
         error = cw_analyser_settle(analyser, CW_NULL, &goal, &finished);
     if (!error)
         error = cw_analyser_retain(analyser, analyser->cursor.entry == log_end,
                                    cw_monotonic_ns() + TURN_NS, &finished);
-    *due_ns = cw_monotonic_ns() + (finished && analyser->cursor.entry == log_end ? ROUND_NS : 0);
+    if (finished)
+        next->analysing_until_ns = 0;
+    next->round_ns = cw_monotonic_ns() + (finished && !next->is_behind ? ROUND_NS : 0);
     pthread_mutex_lock(&worker->mutex);
     if (error && !worker->failure)
         cw_log(CW_LOG_ERROR, "analysis has stopped, and will try again: %s", error->message);
@@ -139,7 +169,8 @@ static cw_error *run_round(cw_worker *worker, int64_t *due_ns)
 static void *run(void *argument)
 {
     cw_worker *worker = argument;
-    int64_t due_ns = 0, round_ended_ns = cw_monotonic_ns();
+    schedule next = {0};
+    int64_t round_ended_ns = cw_monotonic_ns();
     pthread_mutex_lock(&worker->mutex);
     while (!worker->stopping) {
         if (worker->errand)
@@ -149,18 +180,18 @@ static void *run(void *argument)
         /* Queries come first, but a long one must not stop the analysis of other jobs. */
         if (!TAILQ_EMPTY(&worker->waiters) && now_ns < round_ended_ns + ROUND_NS) {
             error = serve_first_waiter(worker);
-        } else if (now_ns >= due_ns || !TAILQ_EMPTY(&worker->waiters) ||
-                   (worker->new_records >= ROUND_RECORDS && !worker->failure)) {
-            error = run_round(worker, &due_ns);
+        } else if (now_ns >= next.round_ns || !TAILQ_EMPTY(&worker->waiters) ||
+                   (worker->budget_taken >= PRESSING && !worker->failure)) {
+            error = run_round(worker, &next);
             round_ended_ns = cw_monotonic_ns();
         } else {
-            cw_cond_wait_until(&worker->wake, &worker->mutex, due_ns);
+            cw_cond_wait_until(&worker->wake, &worker->mutex, next.round_ns);
             continue;
         }
         worker->filed = worker->analyser.cursor.entry;
         worker->analyser.counters->log_entries_waiting = worker->log_end - worker->filed;
         if (error)
-            due_ns = cw_monotonic_ns() + RETRY_NS;
+            next = (schedule){.round_ns = cw_monotonic_ns() + RETRY_NS};
         cw_error_free(error);
     }
     pthread_mutex_unlock(&worker->mutex);
@@ -198,13 +229,13 @@ void cw_worker_stop(cw_worker *worker)
     free(worker);
 }
 
-void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records)
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t budget_taken)
 {
     pthread_mutex_lock(&worker->mutex);
     worker->log_end = log_end;
-    worker->new_records += records;
+    worker->budget_taken += budget_taken;
     worker->analyser.counters->log_entries_waiting = log_end - worker->filed;
-    if (worker->new_records >= ROUND_RECORDS)
+    if (worker->budget_taken >= PRESSING)
         pthread_cond_signal(&worker->wake);
     pthread_mutex_unlock(&worker->mutex);
 }

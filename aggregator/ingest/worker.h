@@ -16,8 +16,8 @@ cw_worker *cw_worker_start(cw_store *store, cw_log_cursor cursor, int64_t log_en
 /* Stops soon; what is left undone is in the store. No call may be waiting. */
 void cw_worker_stop(cw_worker *worker);
 
-/* The log now ends at `log_end`, and holds about `records` more. */
-void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t records);
+/* The log now ends at `log_end`, and takes so much more of jobs' budgets: see cw_inbox_charge(). */
+void cw_worker_note_entry(cw_worker *worker, int64_t log_end, int64_t budget_taken);
 
 /* Requests could not be stored just now, so a job's silence does not show that it is over. */
 void cw_worker_note_refusal(cw_worker *worker);

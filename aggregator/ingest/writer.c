@@ -10,6 +10,11 @@
 /* How often it looks whether the worker has made room for a job that is held back. */
 #define HELD_GLANCE_NS (5 * CW_MILLISECOND)
 
+/* A sync costs as much as some thousand events. So a writer that has caught up pauses, for this
+ * long for each open stream, and the next commit takes what many agents have sent meanwhile. */
+#define PAUSE_PER_STREAM_NS (CW_MILLISECOND / 20)
+#define LONGEST_PAUSE_NS (100 * CW_MILLISECOND)
+
 /* Enough to make a sync's cost small, and little enough to keep acknowledgements prompt. */
 enum {
     ENTRY_BYTES = 1 << 20
@@ -21,6 +26,7 @@ struct cw_writer {
     pthread_cond_t wake;
     cw_inbox inbox; /* Guarded by the mutex, as are the next two. */
     bool hurrying, stopping;
+    _Atomic int64_t pause_ns;
 
     cw_store *store;
     cw_worker *worker;
@@ -29,7 +35,8 @@ struct cw_writer {
     cw_write *write;
     cw_admission admission;
     int64_t log_end;
-    bool has_failed; /* What it knows of the store may be wrong. */
+    int64_t budget_taken; /* By the group at hand; see cw_inbox_charge(). */
+    bool has_failed;      /* What it knows of the store may be wrong. */
 
     int64_t first_log_end, started_ns; /* What an earlier run left is at least this old. */
 };
@@ -57,20 +64,23 @@ static cw_submission *wait_for_request(cw_writer *writer, cw_error **error)
 }
 
 /* Fills `group` with one commit's worth, from `next` on. Each request is charged before another is
- * taken, since a few of its bytes can stand for very many records. */
-static void gather(cw_writer *writer, cw_submission *next, bool admits,
+ * taken, since a few of its bytes can stand for very many records. Returns whether it is full. */
+static bool gather(cw_writer *writer, cw_submission *next, bool admits,
                    struct cw_submissions *group)
 {
     int64_t arrived_ns = cw_wall_ns(), now_ns = cw_monotonic_ns();
-    for (size_t bytes = 0; next;) {
+    size_t bytes = 0;
+    writer->budget_taken = 0;
+    while (next) {
         next->error = admits ? cw_admit(&writer->admission, next, arrived_ns) : NULL;
         STAILQ_INSERT_TAIL(group, next, link);
         bytes += sizeof *next + next->size;
         pthread_mutex_lock(&writer->mutex);
-        cw_inbox_charge(&writer->inbox, next, writer->log_end, now_ns);
+        writer->budget_taken += cw_inbox_charge(&writer->inbox, next, writer->log_end, now_ns);
         next = bytes < ENTRY_BYTES ? cw_inbox_take(&writer->inbox, writer->hurrying) : NULL;
         pthread_mutex_unlock(&writer->mutex);
     }
+    return bytes >= ENTRY_BYTES;
 }
 
 /* A commit that failed may be in the store after all, once that has been opened again. */
@@ -88,7 +98,7 @@ static cw_error *catch_up_with_store(cw_writer *writer)
     return NULL;
 }
 
-static cw_error *commit(cw_writer *writer, const struct cw_submissions *group)
+static cw_error *commit(cw_writer *writer)
 {
     bool has_entry = cw_admission_put(&writer->admission, writer->log_end, writer->write);
     /* Agents' statuses alone are not worth a sync: the next ones are seconds away. */
@@ -101,12 +111,9 @@ static cw_error *commit(cw_writer *writer, const struct cw_submissions *group)
     }
     if (error || !has_entry)
         return error;
-    int64_t load = 0;
-    for (const cw_submission *s = STAILQ_FIRST(group); s; s = STAILQ_NEXT(s, link))
-        load += s->load;
     writer->admission.counters->commits++;
     /* Before any acknowledgement, so that a query which follows one waits for this entry. */
-    cw_worker_note_entry(writer->worker, ++writer->log_end, load);
+    cw_worker_note_entry(writer->worker, ++writer->log_end, writer->budget_taken);
     return NULL;
 }
 
@@ -118,8 +125,8 @@ static void *run(void *argument)
         error = error ? error : cw_disk_guard_check(writer->guard);
         error = error ? error : catch_up_with_store(writer);
         struct cw_submissions group = STAILQ_HEAD_INITIALIZER(group);
-        gather(writer, first, !error, &group);
-        error = error ? error : commit(writer, &group);
+        bool is_full = gather(writer, first, !error, &group);
+        error = error ? error : commit(writer);
         if (error)
             cw_worker_note_refusal(writer->worker);
         for (cw_submission *s = STAILQ_FIRST(&group), *next; s; s = next) {
@@ -130,6 +137,8 @@ static void *run(void *argument)
             free(s);
         }
         cw_error_free(error);
+        if (!is_full && writer->pause_ns >= CW_MILLISECOND)
+            cw_sleep_ns(writer->pause_ns);
     }
     return NULL;
 }
@@ -186,6 +195,11 @@ void cw_writer_submit(cw_writer *writer, const void *request, size_t size, cw_wr
     cw_inbox_add(&writer->inbox, request, size, written, context);
     pthread_cond_signal(&writer->wake);
     pthread_mutex_unlock(&writer->mutex);
+}
+
+void cw_writer_expect(cw_writer *writer, size_t streams)
+{
+    writer->pause_ns = cw_min((int64_t)streams * PAUSE_PER_STREAM_NS, LONGEST_PAUSE_NS);
 }
 
 void cw_writer_measure(cw_writer *writer, cw_vitals *vitals)

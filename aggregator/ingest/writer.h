@@ -25,3 +25,6 @@ void cw_writer_submit(cw_writer *writer, const void *request, size_t size, cw_wr
 
 /* Fills in the queues and the lag. */
 void cw_writer_measure(cw_writer *writer, cw_vitals *vitals);
+
+/* See cw_engine_expect(). */
+void cw_writer_expect(cw_writer *writer, size_t streams);

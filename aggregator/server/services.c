@@ -57,6 +57,7 @@ static void acknowledge(void *ticket, uint64_t request_id, const cw_array *undef
 
 static void submit_ingest(void *engine, cw_rpc_ticket *ticket, const void *request, size_t size)
 {
+    cw_engine_expect(engine, cw_rpc_calls_beside(ticket));
     cw_shards_submit(engine, ticket, request, size, acknowledge);
 }
 

@@ -88,6 +88,9 @@ bool cw_rpc_has_client_left(void *call);
 /* The address that sent the request. It lasts until the ticket is used up. */
 const char *cw_rpc_peer_of(const cw_rpc_ticket *ticket);
 
+/* How many calls were open when its request came. */
+size_t cw_rpc_calls_beside(const cw_rpc_ticket *ticket);
+
 /* Uses up the ticket, from any thread and without blocking. Replies leave in the order of their
  * requests. With an `error`, which is borrowed, the stream ends there instead. */
 void cw_rpc_answer(cw_rpc_ticket *ticket, const void *reply, size_t size, const cw_error *error);

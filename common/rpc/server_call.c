@@ -24,7 +24,7 @@ enum {
 struct cw_rpc_ticket {
     STAILQ_ENTRY(cw_rpc_ticket) link;
     cw_rpc_call *call;
-    size_t charge;
+    size_t charge, calls_beside;
     grpc_byte_buffer *reply; /* Once answered, it has one of these two. */
     cw_error *error;
 };
@@ -247,6 +247,7 @@ static void submit(cw_rpc_call *call)
     call->received = NULL;
     cw_rpc_ticket *ticket = cw_alloc(sizeof *ticket);
     ticket->call = call;
+    ticket->calls_beside = server->call_count;
     ticket->charge = grpc_byte_buffer_length(request) + TICKET_OVERHEAD;
     call->charge += ticket->charge;
     server->charge += ticket->charge;
@@ -419,6 +420,11 @@ static void feed_starved(cw_rpc_server *server)
 const char *cw_rpc_peer_of(const cw_rpc_ticket *ticket)
 {
     return ticket->call->caller.peer;
+}
+
+size_t cw_rpc_calls_beside(const cw_rpc_ticket *ticket)
+{
+    return ticket->calls_beside;
 }
 
 void cw_rpc_answer(cw_rpc_ticket *ticket, const void *reply, size_t size, const cw_error *error)

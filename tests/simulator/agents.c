@@ -136,15 +136,25 @@ static int64_t next_interval_ns(const agent_output *feed)
     return feed->agents->interval_ms * CW_MILLISECOND * (is_rushing(feed) ? RUSHED_INTERVALS : 1);
 }
 
+/* Real agents do not send in step, so the hosts take turns through a part of the interval. The rest
+ * is for simulating the next. */
+static void await_turn(const agent_output *feed, int64_t rank)
+{
+    int64_t spread_ns = feed->agents->interval_ms * CW_MILLISECOND / 2;
+    int64_t due_ns = feed->sent_ns + spread_ns * rank / cw_sim_ranks(feed->options);
+    int64_t early_ns = feed->began_ns + due_ns - cw_monotonic_ns();
+    if (early_ns > 0)
+        cw_sleep_ns(early_ns);
+}
+
 static cw_error *send_interval(agent_output *feed, bool exited)
 {
     const cw_sim_options *options = feed->options;
     if (is_rushing(feed))
         feed->began_ns = cw_monotonic_ns() - feed->sent_ns;
-    int64_t early_ns = feed->began_ns + feed->sent_ns - cw_monotonic_ns();
-    if (feed->agents->paced && early_ns > 0)
-        cw_sleep_ns(early_ns);
     for (int64_t rank = 0; rank < cw_sim_ranks(options); rank++) {
+        if (feed->agents->paced && !is_rushing(feed) && rank % options->ranks_per_host == 0)
+            await_turn(feed, rank);
         CW_TRY(send_rank(feed, &feed->ranks[rank], exited));
         int64_t host = cw_sim_host_of(options, rank);
         if (rank + 1 == cw_sim_ranks(options) || cw_sim_host_of(options, rank + 1) != host)
