@@ -110,6 +110,14 @@ static void check_catalog(cw_diagnosis_run *run, const cw_catalog *catalog)
     cw_judge_note_catalog(&run->judge);
 }
 
+void cw_diagnosis_take(cw_diagnosis *diagnosis, const cw_dataset *data, int64_t band, int64_t slice,
+                       const cw_records *records, const cw_symbols *symbols)
+{
+    cw_diagnosis_run *run = diagnosis->run;
+    if (run && !run->is_overtaken && run->revision == data->catalog.revision)
+        cw_queues_top_up(&run->judge.queues, band, slice, records, symbols);
+}
+
 /* If a record comes too late for a run that had waited, later runs keep further behind. */
 static void check_changes(cw_diagnosis *diagnosis)
 {
@@ -138,11 +146,6 @@ static bool tell_run(cw_diagnosis *diagnosis, const cw_dataset *data)
     check_changes(diagnosis);
     run->is_waiting = false;
     if (!run->is_overtaken) {
-        CW_EACH (const rank_time, change, &diagnosis->changes.items) {
-            cw_queue *queue = cw_map_find(&run->judge.queues.of_rank, &change->rank);
-            if (queue)
-                cw_queue_rewind(queue, change->time_ns - 1);
-        }
         run->current_slice = data->holding.is.current_slice;
         return !has_young_rhythm(run);
     }

@@ -38,6 +38,10 @@ void cw_diagnosis_close(cw_diagnosis *diagnosis);
 /* The rank has a new record that starts at `start_ns`; with CW_NULL, any of them may differ. */
 void cw_diagnosis_note(cw_diagnosis *diagnosis, int64_t rank, int64_t start_ns);
 
+/* For each chunk that is put, whose records the catalog must know of. They must be noted too. */
+void cw_diagnosis_take(cw_diagnosis *diagnosis, const cw_dataset *data, int64_t band, int64_t slice,
+                       const cw_records *records, const cw_symbols *symbols);
+
 /* For each commit that files records of the attempt, noted or not. */
 CW_MUST_USE cw_error *cw_diagnosis_put(cw_diagnosis *diagnosis, const cw_dataset *data,
                                        int64_t now_ns, cw_write *write);

@@ -91,22 +91,10 @@ static void count_too_late(cw_filing *filing, int64_t rank)
     cw_catalog_touch(&filing->data.catalog, lost);
 }
 
-static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
+static cw_error *catalogue_event(cw_filing *filing, cw_kind kind, const cw_record *record,
+                                 cw_rank *rank, int64_t slice)
 {
     cw_catalog *catalog = &filing->data.catalog;
-    cw_rank *rank = cw_catalog_rank(catalog, record->rank);
-    if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
-        rank->base_ns = base_for(&filing->data.holding.is, record->start_ns);
-        cw_catalog_touch(catalog, rank);
-    }
-    int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
-    if (kind == CW_PROGRESS)
-        note_ending(catalog, rank, ((const cw_progress *)record)->liveness);
-    if (slice < filing->data.holding.is.raw_from) {
-        count_too_late(filing, record->rank);
-        return NULL;
-    }
-    cw_stage_record(filing, kind, record, slice);
     note_extent(filing, rank, kind, record);
     if (kind == CW_OP) {
         if (rank->numbers_ops == CW_NULL && ((const cw_op *)record)->step != CW_NULL) {
@@ -134,6 +122,27 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
         cw_stage_origin(filing, &cw_stage_membership(filing, group, record->rank)->task_origin,
                         record);
     }
+    return NULL;
+}
+
+static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *record)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    cw_rank *rank = cw_catalog_rank(catalog, record->rank);
+    if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
+        rank->base_ns = base_for(&filing->data.holding.is, record->start_ns);
+        cw_catalog_touch(catalog, rank);
+    }
+    int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
+    if (kind == CW_PROGRESS)
+        note_ending(catalog, rank, ((const cw_progress *)record)->liveness);
+    if (slice < filing->data.holding.is.raw_from) {
+        count_too_late(filing, record->rank);
+        return NULL;
+    }
+    /* Staging may show it to the detectors, which look it up in the catalog. */
+    CW_TRY(catalogue_event(filing, kind, record, rank, slice));
+    cw_stage_record(filing, kind, record, slice);
     return NULL;
 }
 

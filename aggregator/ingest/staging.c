@@ -83,6 +83,8 @@ static void put_chunk(cw_filing *filing, const staged_window *window)
                         filing->round->cursor.next_chunk++);
     filing->data.holding.is.chunk_bytes +=
         cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
+    cw_diagnosis_take(&filing->diagnosis, &filing->data, window->band, window->slice,
+                      window->records, &filing->incoming.symbols);
     filing->held_records -= cw_records_count(window->records);
     cw_records_clear(window->records);
 }

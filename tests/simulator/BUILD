@@ -107,3 +107,11 @@ cc_library(
     "order_test",
     "retention_test",
 ]]
+
+unit_test(
+    name = "following_test",
+    deps = [
+        ":collected",
+        "//aggregator/ingest",
+    ],
+)
