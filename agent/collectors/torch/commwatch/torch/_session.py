@@ -15,8 +15,8 @@ from commwatch.torch._safety import guarded
 from commwatch.torch._stall import Stall
 from commwatch.torch._steps import Steps
 
-_POLL_S = 0.25
-_LAZY_POLL_S = 1  # Each poll takes the GIL and starts from cold caches.
+_QUICK_POLL_S = 0.25
+_POLL_S = 1  # Each poll takes the GIL and starts from cold caches.
 
 
 def open_rank(number: int, world_size: int, device: int | None, sees_calls: bool) -> int | None:
@@ -46,16 +46,15 @@ class Session:
     def _keep_polling(self) -> None:
         chores = self.stall.poll, _gloo.sweep, self.groups.adopt_others, self._poll_recorder
         guarded_chores = [guarded(chore) for chore in chores]
-        while not self.closing.wait(_LAZY_POLL_S if self._runs_by_itself() else _POLL_S):
+        while not self.closing.wait(_QUICK_POLL_S if self._polls_end_operations() else _POLL_S):
             native.beat()
             for chore in guarded_chores:
                 chore()
             native.beat()
         self.closed.set()
 
-    def _runs_by_itself(self) -> bool:
-        """Whether the rank moves, and no operation needs a poll to end it."""
-        return self.stall.is_moving and not self.groups.nccl.recorder and not _gloo.needs_sweeps
+    def _polls_end_operations(self) -> bool:
+        return self.groups.nccl.recorder is not None or _gloo.needs_sweeps
 
     def _poll_recorder(self) -> None:
         if recorder := self.groups.nccl.recorder:

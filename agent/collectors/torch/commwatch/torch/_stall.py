@@ -52,12 +52,10 @@ class Stall:
         self.thread = thread
         self.moves = -1
         self.since = time.monotonic()
-        self.is_moving = False
 
     def poll(self) -> None:
         moves, now = native.moves(self.rank), time.monotonic()
-        self.is_moving = moves != self.moves
-        if self.is_moving:
+        if moves != self.moves:
             self.moves, self.since = moves, now
             native.stack(self.rank, None)
         elif now - self.since >= _STILL_S:
