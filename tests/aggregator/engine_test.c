@@ -145,7 +145,7 @@ static void assert_column(const char *view, const char *column, const char *expe
 {
     column_sink wanted = {.sink = {find_column, take_cell, skip_note}, .column = column};
     cw_query query = {view, &(cw_argument){"job", "job"}, strcmp(view, "jobs") != 0,
-                      .wait_for_analysis = false};
+                      .wait_for_analysis = true};
     assert_ok(cw_engine_query(engine, &query, &wanted.sink));
     cw_array_append(&wanted.text, "", 1);
     assert_string_equal(wanted.text.items, expected);
