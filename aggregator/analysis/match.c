@@ -115,13 +115,14 @@ static uint64_t leaf_bit(size_t leaf)
 bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t reporting)
 {
     size_t index = cw_match_index(op);
-    cw_match *match = &page->matches[index], before = *match;
+    cw_match *match = &page->matches[index];
     page->first_slice = cw_min(page->first_slice, slice);
     page->last_slice = cw_max(page->last_slice, slice);
     if (cw_op_is_paired(op)) {
         match->flags |= UINT32_C(1) << (sender_bit(op) + receives(op));
         return false;
     }
+    cw_match before = *match;
     fold_member(match, op);
     cw_match_member *member = member_of(page, op->rank);
     if (member->slices[index] == CW_NO_SLICE) {
@@ -132,7 +133,8 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
     } else if (member->slices[index] != slice || member->digests[index] != digest_of(op)) {
         match->flags |= CONFLICT;
     }
-    return match->seen == reporting && memcmp(match, &before, sizeof before) != 0;
+    return match->seen == reporting &&
+           (match->seen != before.seen || memcmp(match, &before, sizeof before) != 0);
 }
 
 bool cw_match_is_comparable(const cw_match *match, const cw_group *group)

@@ -46,6 +46,8 @@ static void sort_records(cw_record **records, size_t count, cw_kind kind)
     size_t moves = 0;
     for (size_t i = 1; i < count; i++) {
         cw_record *record = records[i];
+        if (records[i - 1]->start_ns < record->start_ns)
+            continue;
         size_t at = i;
         for (; at > 0 && compare_records(records[at - 1], record, kind) > 0; at--)
             records[at] = records[at - 1];

@@ -166,6 +166,10 @@ static bool record_is_outranked(cw_precedence *precedence, const cw_record *reco
 
 bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record)
 {
+    const cw_rank *last = precedence->last_rank;
+    if (last && last->rank == record->rank && precedence->kind == CW_OP &&
+        record->origin == last->op_origin && !is_profile_or_dump(record->origin))
+        return true; /* As nearly all of a live job's do. */
     return !record_is_outranked(precedence, record) &&
            !is_in_displaced_extent(precedence, record) && !is_timed_by_profiler(precedence, record);
 }

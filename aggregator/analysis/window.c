@@ -41,6 +41,18 @@ void cw_carry_free(cw_carry *carry)
     cw_array_free(&carry->lanes);
 }
 
+enum {
+    KNOWN_CALLS = 16
+};
+
+/* What the last operation of a kind has looked up. */
+typedef struct {
+    const cw_op *op; /* NULL if there has been none. */
+    const cw_group *group;
+    bool has_key;
+    cw_match_key key;
+} known_call;
+
 /* The state of one rank's pass through the window. */
 typedef struct {
     const cw_window *window;
@@ -51,6 +63,7 @@ typedef struct {
     cw_array *marks, *ops, *tasks, *computes,
         *figures;     /* Pointers to the rank's records, in order. */
     cw_array claimed; /* The tasks of the operation at hand. */
+    known_call known[KNOWN_CALLS];
 } pass;
 
 /* A task's position is unused after the log, so it says here whether an operation has taken it. */
@@ -104,9 +117,13 @@ static void apply_marks(pass *p)
         return;
     if (outlasts_window(p, last->end_ns))
         carry_out(p, CW_STEP, last);
+    cw_step *const *marks = p->marks->items;
+    size_t begun = 0;
     CW_EACH (cw_op *, op, p->ops) {
-        if ((*op)->step == CW_NULL)
-            (*op)->step = step_at(p, (*op)->start_ns);
+        while (begun < p->marks->count && marks[begun]->start_ns <= (*op)->start_ns)
+            begun++;
+        if ((*op)->step == CW_NULL && begun && (*op)->start_ns < marks[begun - 1]->end_ns)
+            (*op)->step = marks[begun - 1]->step;
     }
     CW_EACH (cw_compute *, compute, p->computes) {
         if ((*compute)->step == CW_NULL)
@@ -216,17 +233,42 @@ static void claim_tasks(pass *p, const cw_op *op)
     }
 }
 
+static bool is_matched_alike(const cw_op *a, const cw_op *b)
+{
+    return !((a->rank ^ b->rank) | (a->origin ^ b->origin) | (a->group ^ b->group) |
+             (a->type ^ b->type) | (a->peer ^ b->peer) | (a->space ^ b->space) |
+             (a->epoch ^ b->epoch) | (a->flags ^ b->flags)) &&
+           (a->end_ns == CW_NULL) == (b->end_ns == CW_NULL);
+}
+
+static const known_call *look_up(pass *p, const cw_op *op)
+{
+    known_call *call = &p->known[cw_call_hash(op) % KNOWN_CALLS];
+    if (!call->op || !is_matched_alike(call->op, op)) {
+        call->op = op;
+        call->group = cw_map_find(&p->window->catalog->groups, &op->group);
+        /* No summary needs the other end of a message, but a visitor may show it. */
+        call->has_key =
+            (p->window->visit || !cw_op_is_paired(op)) && cw_match_key_of(op, &call->key);
+    }
+    call->key.page = cw_match_page_number(op);
+    return call;
+}
+
 static cw_error *account_op(pass *p, const cw_op *op)
 {
     const cw_window *window = p->window;
-    cw_resolved_op resolved = {
-        op,   p->claimed.items, p->claimed.count, cw_map_find(&window->catalog->groups, &op->group),
-        NULL, p->symbols};
-    /* No summary needs the other end of a message, but a visitor may show it. */
-    cw_match_key key;
-    if ((window->visit || !cw_op_is_paired(op)) && cw_match_key_of(op, &key)) {
+    const known_call *call = look_up(p, op);
+    cw_resolved_op resolved;
+    resolved.op = op;
+    resolved.tasks = p->claimed.items;
+    resolved.task_count = p->claimed.count;
+    resolved.group = call->group;
+    resolved.match = NULL;
+    resolved.symbols = p->symbols;
+    if (call->has_key) {
         const cw_match_page *page;
-        CW_TRY(window->find_page(window->pages, &key, &page));
+        CW_TRY(window->find_page(window->pages, &call->key, &page));
         resolved.match = &page->matches[cw_match_index(op)];
     }
     cw_split_op(&resolved);

@@ -1,6 +1,7 @@
 #include "common/rpc/core.h"
 
 #include <assert.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <grpc/byte_buffer_reader.h>
 #include <grpc/support/log.h>
@@ -36,11 +37,25 @@ static void discard_log(gpr_log_func_args *line)
     (void)line;
 }
 
+/* Debian builds Abseil with its search for deadlocks on, which every lock of gRPC's then pays for.
+ * It has no C interface, and another build of it may lack this name. */
+static void stop_searching_for_deadlocks(void)
+{
+    enum {
+        IGNORE = 0 /* Of absl::OnDeadlockCycle. */
+    };
+    void (*set_mode)(int) =
+        dlsym(RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+    if (set_mode)
+        set_mode(IGNORE);
+}
+
 static void init_once(void)
 {
     /* Each failure reaches the user as a cw_error, so gRPC speaks only when asked to. */
     if (!getenv("GRPC_VERBOSITY") && !getenv("GRPC_TRACE"))
         gpr_set_log_function(discard_log);
+    stop_searching_for_deadlocks();
     sigset_t mask = cw_signals_block();
     grpc_init();
     cw_signals_restore(&mask);

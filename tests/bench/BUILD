@@ -18,3 +18,15 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//storage"],
 )
+
+cc_binary(
+    name = "bare-receiver",
+    srcs = ["bare_receiver.c"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//common",
+        "//common/rpc",
+        "//proto",
+        "//storage",
+    ],
+)

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,17 +40,24 @@ def incidents(address: str, job: str) -> list[Row]:
     raise SystemExit(f"the analysis of {job} never caught up")
 
 
-@contextmanager
-def aggregator(folder: Path, *flags: str) -> Iterator[tuple[int, str]]:
-    """The process id and the address of a ready aggregator."""
-    log = folder / "aggregator.log"
+def aggregator(folder: Path, *flags: str) -> AbstractContextManager[tuple[int, str]]:
     command = [str(OUT / "bin/commwatch-aggregator"), "--data", str(folder / "data")]
     command += ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", *flags]
+    return server(command, folder / "aggregator.log")
+
+
+def bare_receiver(folder: Path) -> AbstractContextManager[tuple[int, str]]:
+    return server([str(OUT / "test/bare-receiver"), str(folder / "bare")], folder / "bare.log")
+
+
+@contextmanager
+def server(command: list[str], log: Path) -> Iterator[tuple[int, str]]:
+    """Its process id and its address, once it is ready."""
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         try:
             while not (ready := re.search(r"listening on (127\S+:\d+)", log.read_text())):
                 if process.poll() is not None:
-                    raise SystemExit(f"the aggregator did not start: {log.read_text()}")
+                    raise SystemExit(f"{command[0]} did not start: {log.read_text()}")
                 time.sleep(0.02)
             yield process.pid, ready[1]
         finally:
