@@ -38,10 +38,12 @@ static const void *item_at(const cw_array *array, size_t item_size, size_t index
     return (const char *)array->items + index * item_size;
 }
 
-static bool is_wordy(const cw_symbols *symbols)
+static bool is_wordy(const cw_records *records)
 {
+    const cw_symbols *symbols = &records->symbols;
     const cw_map *texts = &symbols->texts;
-    if (texts->items.count <= SAFE_TEXT_SIZE / CW_MAX_TEXT_SIZE)
+    if (cw_records_count(records) <= WORDY_BATCH_RECORDS ||
+        texts->items.count <= SAFE_TEXT_SIZE / CW_MAX_TEXT_SIZE)
         return false;
     size_t size = 0;
     for (size_t i = 0; i < texts->items.count; i++) {
@@ -200,7 +202,7 @@ void cw_packer_add(cw_packer *packer, const cw_uplink_batch *batch)
 {
     const cw_uplink_source *source = batch->source;
     packing p = {packer, COMMWATCH__V1__SOURCE__INIT, batch->snapshot,
-                 is_wordy(&batch->records->symbols) ? WORDY_BATCH_RECORDS : CW_MAX_BATCH_RECORDS};
+                 is_wordy(batch->records) ? WORDY_BATCH_RECORDS : CW_MAX_BATCH_RECORDS};
     p.source.id = source->id;
     p.source.job = clean(source->job);
     p.source.attempt_token = clean(source->attempt_token);

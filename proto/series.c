@@ -52,7 +52,6 @@ typedef struct {
     bool blocks;      /* Its head blocked for as long as it lasted. */
     unsigned element; /* The logarithm of its head's bytes for each of `count`. */
     size_t latest;    /* Its latest operation so far. */
-    spread spreads[CODED];
 } series;
 
 static uint64_t field_of(const cw_op *op, size_t field)
@@ -291,7 +290,7 @@ void cw_series_encode(const cw_array *ops, cw_array *heads, cw_array *bytes)
     cw_array_free(&e.misses);
 }
 
-static void get_spreads(cw_cursor *cursor, series *s)
+static void get_spreads(cw_cursor *cursor, spread *spreads)
 {
     uint64_t missed = cw_get_varint(cursor);
     cursor->failed |= missed >> CODED != 0;
@@ -299,7 +298,7 @@ static void get_spreads(cw_cursor *cursor, series *s)
         uint64_t least = (uint64_t)cw_get_signed(cursor), form = cw_get_varint(cursor);
         cursor->failed |= form > 2 * CW_MAX_CODE_ORDER + 2;
         uint32_t unit = form % 2 ? COARSE : form > 0;
-        s->spreads[__builtin_ctzll(missed)] = (spread){least, unit, (uint32_t)(form - 1) / 2};
+        spreads[__builtin_ctzll(missed)] = (spread){least, unit, (uint32_t)(form - 1) / 2};
     }
 }
 
@@ -309,13 +308,13 @@ __attribute__((always_inline)) static inline uint64_t get_miss(cw_bit_reader *re
     return of->least + (of->unit ? of->unit * cw_get_code(reader, of->order) : 0);
 }
 
-static bool get_ops(cw_bit_reader reader, series *all, const cw_array *heads, cw_op *ops,
-                    size_t count)
+static bool get_ops(cw_bit_reader reader, series *all, const spread *spreads, const cw_array *heads,
+                    cw_op *ops, size_t count)
 {
     size_t number = 0, begun = 0;
     for (size_t i = 0; i < count; i++) {
         if (i)
-            number += get_miss(&reader, &all[number].spreads[NEXT]);
+            number += get_miss(&reader, &spreads[number * CODED + NEXT]);
         if (number > begun || number == heads->count)
             return false;
         series *s = &all[number];
@@ -329,7 +328,8 @@ static bool get_ops(cw_bit_reader reader, series *all, const cw_array *heads, cw
             for (size_t field = 0; field < VARYING; field++) {
                 if (s->known >> field & 1)
                     ((uint64_t *)op)[places[field]] =
-                        predict(field, s, op, like, before) + get_miss(&reader, &s->spreads[field]);
+                        predict(field, s, op, like, before) +
+                        get_miss(&reader, &spreads[number * CODED + field]);
             }
         }
         s->latest = i;
@@ -344,15 +344,17 @@ cw_error *cw_series_decode(const void *data, size_t size, const cw_array *heads,
     cw_cursor cursor = cw_cursor_over(data, size);
     uint64_t count = cw_get_varint(&cursor);
     series *all = cw_resize(NULL, heads->count, sizeof *all);
+    spread *spreads = cw_alloc(heads->count * CODED * sizeof *spreads);
     for (size_t number = 0; number < heads->count; number++) {
         all[number] = series_headed_by(CW_AT(heads, cw_op, number));
-        get_spreads(&cursor, &all[number]);
+        get_spreads(&cursor, spreads + number * CODED);
     }
     size_t before = ops->count, left = cw_cursor_left(&cursor);
     bool is_whole = !cursor.failed && count <= CW_MAX_SERIES_OPS && left >= CW_BITS_SLACK &&
-                    get_ops((cw_bit_reader){cursor.at, 0, (left - CW_BITS_SLACK) * 8}, all, heads,
-                            cw_array_grow(ops, sizeof(cw_op), count), count);
+                    get_ops((cw_bit_reader){cursor.at, 0, (left - CW_BITS_SLACK) * 8}, all, spreads,
+                            heads, cw_array_grow(ops, sizeof(cw_op), count), count);
     free(all);
+    free(spreads);
     if (is_whole)
         return NULL;
     ops->count = before;

@@ -9,7 +9,7 @@ enum {
     /* In records. A job's usual ones take a few bytes each, but one may take a kilobyte. */
     SMALL_ROUND = 1 << 17,
     LARGE_ROUND = 1 << 23,
-    ROUND_BYTES = 512 << 20,
+    ROUND_BYTES = 256 << 20,
     CROWD = 256, /* Of open attempts. */
 };
 

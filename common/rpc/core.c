@@ -44,8 +44,8 @@ static void stop_searching_for_deadlocks(void)
     enum {
         IGNORE = 0 /* Of absl::OnDeadlockCycle. */
     };
-    void (*set_mode)(int) =
-        dlsym(RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+    void (*set_mode)(int) = dlsym(
+        RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
     if (set_mode)
         set_mode(IGNORE);
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "agent/packer.h"
+#include "aggregator/analysis/match.h"
 #include "aggregator/engine.h"
 #include "aggregator/health.h"
 #include "common/clock.h"
@@ -346,6 +347,7 @@ TEST(one_request_may_hold_more_than_one_round_can)
         for (int64_t seq = (int64_t)first; seq < (int64_t)first + ROWS; seq++) {
             cw_op *op = add_op(&records, 0, seq, 0);
             op->start_ns = op->end_ns = EPOCH + seq;
+            op->seq *= CW_PAGE_MATCHES; /* A page for each is more memory than a round may take. */
         }
         cw_packer packer = {0};
         cw_packer_add(&packer, &(cw_uplink_batch){&source, &(cw_uplink_range){first, first + ROWS},
@@ -357,7 +359,31 @@ TEST(one_request_may_hold_more_than_one_round_can)
     }
     assert_int_equal(submit(&request), 0);
     restart();
+    column_sink any = {.sink = {find_column, take_cell, skip_note}, .column = "ops"};
+    assert_ok(cw_engine_query(engine, &(cw_query){"jobs", .wait_for_analysis = true}, &any.sink));
+    cw_array_free(&any.text);
     assert_column("jobs", "ops", "270000");
+}
+
+static cw_error *count_entry(void *count, const cw_key *key, const void *value, size_t size)
+{
+    (void)key, (void)value, (void)size;
+    ++*(int *)count;
+    return NULL;
+}
+
+TEST(a_quiet_window_is_one_chunk_however_many_rounds_filled_it)
+{
+    for (uint64_t seq = 0; seq < 3; seq++) {
+        send_ops(process(1, "t", 0, 0), seq, seq + 1, 10);
+        assert_column("jobs", "ops", (char[]){(char)('1' + seq), '\0'});
+    }
+    assert_column("ops", "seq", "0 1 2");
+    int chunks = 0;
+    cw_reader *reader = cw_reader_live(cw_engine_store(engine));
+    assert_ok(cw_scan(reader, cw_keys_under(CW_KEY(CW_KEY_CHUNK, 0), 0), count_entry, &chunks));
+    cw_reader_free(reader);
+    assert_int_equal(chunks, 1);
 }
 
 TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused)
@@ -476,6 +502,7 @@ int main(void)
         ENGINE_TEST(a_latecomer_joins_only_a_launch_that_still_goes_on),
         ENGINE_TEST(files_never_join_a_live_attempt),
         ENGINE_TEST(one_request_may_hold_more_than_one_round_can),
+        ENGINE_TEST(a_quiet_window_is_one_chunk_however_many_rounds_filled_it),
         ENGINE_TEST(unusable_records_are_counted_and_a_batch_without_a_job_is_refused),
         ENGINE_TEST(a_source_has_a_bounded_number_of_gaps_and_may_always_fill_them),
         ENGINE_TEST(hours_in_which_the_store_takes_nothing_do_not_end_a_running_job),

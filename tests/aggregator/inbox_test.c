@@ -5,11 +5,10 @@
 #include "tests/support.h"
 
 /* Its context is `name`, by which take() reports it. */
-static void add(cw_inbox *inbox, const char *job, uint64_t snapshot, const char *name)
+static void add_from(cw_inbox *inbox, cw_uplink_source source, uint64_t snapshot, const char *name)
 {
     cw_packer packer = {0};
     cw_records none = {0};
-    cw_uplink_source source = {.id = 1, .job = job};
     cw_packer_add(&packer,
                   &(cw_uplink_batch){.source = &source, .records = &none, .snapshot = snapshot});
     cw_packed request;
@@ -17,6 +16,11 @@ static void add(cw_inbox *inbox, const char *job, uint64_t snapshot, const char 
     cw_inbox_add(inbox, request.bytes.items, request.bytes.count, NULL, (void *)name);
     cw_array_free(&request.bytes);
     cw_packer_free(&packer);
+}
+
+static void add(cw_inbox *inbox, const char *job, uint64_t snapshot, const char *name)
+{
+    add_from(inbox, (cw_uplink_source){.id = 1, .job = job}, snapshot, name);
 }
 
 /* Takes all that it can, charges each with `load`, and checks their names. */
@@ -73,6 +77,24 @@ TEST(a_job_past_its_budget_waits_alone_until_that_is_filed)
     cw_inbox_free(&inbox);
 }
 
+TEST(a_large_job_has_a_larger_budget_and_never_the_whole_log)
+{
+    static const int64_t cases[][2] = {{4096, INT64_C(4096) * CW_RANK_BUDGET},
+                                       {CW_MAX_RANKS, CW_LOG_BUDGET / 2}};
+    for (size_t i = 0; i < 2; i++) {
+        cw_inbox inbox;
+        cw_inbox_init(&inbox);
+        cw_uplink_source source = {.id = 1, .job = "large", .world_size = (uint32_t)cases[i][0]};
+        add_from(&inbox, source, 0, "1");
+        add_from(&inbox, source, 0, "2");
+        add_from(&inbox, source, 0, "3");
+        take(&inbox, 0, cases[i][1] / 2, "12");
+        cw_inbox_retire(&inbox, 1);
+        take(&inbox, 1, 1, "3");
+        cw_inbox_free(&inbox);
+    }
+}
+
 TEST(the_log_is_bounded_however_many_jobs_there_are)
 {
     cw_inbox inbox;
@@ -123,6 +145,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(jobs_take_turns_and_each_keeps_its_order),
         cmocka_unit_test(a_job_past_its_budget_waits_alone_until_that_is_filed),
+        cmocka_unit_test(a_large_job_has_a_larger_budget_and_never_the_whole_log),
         cmocka_unit_test(the_log_is_bounded_however_many_jobs_there_are),
         cmocka_unit_test(what_was_not_written_holds_nobody_back),
         cmocka_unit_test(any_bytes_find_a_queue),

@@ -37,7 +37,9 @@ class Result:
         return self.job.events() / self.job.ranks / self.wall_s
 
     def keeps_up(self) -> bool:
-        return self.rate() >= LEAST_RATE and max(self.longest_lag_s, self.last_answer_s) < MOST_LAG_S
+        return (
+            self.rate() >= LEAST_RATE and max(self.longest_lag_s, self.last_answer_s) < MOST_LAG_S
+        )
 
 
 def lag_s(address: str) -> float:
@@ -109,7 +111,9 @@ def main() -> None:
     small, large = map(column, results)
     print_table([[name, small[name], large[name]] for name in small])
     cost = results[1].cpu_s / results[0].cpu_s
-    print(f"The larger costs {cost:.1f} times as much; at most {MOST_COST}: {word(cost <= MOST_COST)}\n")
+    print(
+        f"The larger costs {cost:.1f} times as much; at most {MOST_COST}: {word(cost <= MOST_COST)}\n"
+    )
 
 
 if __name__ == "__main__":

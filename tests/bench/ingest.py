@@ -66,7 +66,12 @@ def children_cpu_seconds() -> float:
 def measure_import(folder: Path, scale: float) -> list[str]:
     """Into a local store, so the figures include storage and analysis."""
     file = folder / "events.jsonl"
-    run("test/commwatch-simulator", *Job(64, 400 * scale, has_compute=True).flags(), "--events", file)
+    run(
+        "test/commwatch-simulator",
+        *Job(64, 400 * scale, has_compute=True).flags(),
+        "--events",
+        file,
+    )
     with file.open("rb") as text:
         lines = sum(1 for _ in text)
     before_s, began = children_cpu_seconds(), time.monotonic()
