@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/json_sink.h"
 #include "common/memory.h"
+#include "storage/store.h"
 #include "tests/support.h"
 
 #define EPOCH (1790000000 * CW_SECOND)
@@ -359,9 +360,6 @@ TEST(one_request_may_hold_more_than_one_round_can)
     }
     assert_int_equal(submit(&request), 0);
     restart();
-    column_sink any = {.sink = {find_column, take_cell, skip_note}, .column = "ops"};
-    assert_ok(cw_engine_query(engine, &(cw_query){"jobs", .wait_for_analysis = true}, &any.sink));
-    cw_array_free(&any.text);
     assert_column("jobs", "ops", "270000");
 }
 

@@ -111,9 +111,8 @@ def main() -> None:
     small, large = map(column, results)
     print_table([[name, small[name], large[name]] for name in small])
     cost = results[1].cpu_s / results[0].cpu_s
-    print(
-        f"The larger costs {cost:.1f} times as much; at most {MOST_COST}: {word(cost <= MOST_COST)}\n"
-    )
+    holds = word(cost <= MOST_COST)
+    print(f"The larger costs {cost:.1f} times as much; at most {MOST_COST}: {holds}\n")
 
 
 if __name__ == "__main__":

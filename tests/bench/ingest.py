@@ -1,4 +1,4 @@
-"""Measures the aggregator from the socket to the synced disk with all analysis on, beside the limit:
+"""Measures the aggregator from socket to synced disk with all analysis on, beside the limit:
 a receiver that stores the same requests undecoded. Also measures the import of an events file.
 
 An event is one completed operation on one rank. CPU time covers all threads, until the last event

@@ -1,5 +1,5 @@
-"""The load for the aggregator's benchmarks: a simulated job of 50 events a second on each rank, with
-one slow rank, sent as its agents would send it."""
+"""The load for the aggregator's benchmarks: a simulated job of 50 events a second on each rank,
+with one slow rank, sent as its agents would send it."""
 
 import json
 import resource
