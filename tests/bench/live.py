@@ -13,7 +13,7 @@ from pathlib import Path
 from programs import OUT, PATIENCE_S, Row
 
 RANKS = 1024
-# Six operations a rank in a step of about 0.3 s.
+# Six operations a rank in a step of about 0.35 s.
 LARGE_JOB = "--tp 8 --pp 1 --dp 128 --layers 1 --microbatches 1 --no-compute --step-us 200000"
 LARGE_JOB += " --skew-ms 60000"
 

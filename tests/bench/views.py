@@ -6,17 +6,18 @@ for the analysis to catch up.
 """
 
 import argparse
+import json
+import math
 import random
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
-from live import Http, percentile, streaming
+from live import LARGE_JOB, Http, percentile, streaming
 from programs import aggregator, incidents, print_table, run
 
 STEPS = 10_000
-STEP_S = 0.31  # A little more than the job's, so that the steps are there when the rush ends.
 SUMMARY_MS, DRILL_DOWN_MS = 100, 1000
 
 # Of the whole job, in an answer that does not grow with its length.
@@ -76,8 +77,21 @@ def cli_start_ms(address: str) -> float:
     return statistics.median(once() for _ in range(9))
 
 
+def slow_end(steps: int) -> tuple[str, str]:
+    return "--fault", f"slow-rank,rank=5,from={steps * 9 // 10}"
+
+
+def seconds_for(steps: int) -> int:
+    """Of the job's own time, going by a short one."""
+    with tempfile.TemporaryDirectory() as folder:
+        truth = Path(folder, "truth.json")
+        flags = *LARGE_JOB.split(), *slow_end(100), "--steps", 100, "--truth", truth
+        run("test/commwatch-simulator", *flags)
+        return math.ceil(float(json.loads(truth.read_text())["duration_ns"]) / 1e9 * steps / 100)
+
+
 def measure(steps: int, rounds: int) -> tuple[dict[str, list[float]], float, float]:
-    flags = "--rush-s", round(steps * STEP_S), "--fault", f"slow-rank,rank=5,from={steps * 9 // 10}"
+    flags = "--rush-s", seconds_for(steps), *slow_end(steps)
     with (
         tempfile.TemporaryDirectory() as folder,
         aggregator(Path(folder)) as (_, address),
