@@ -1,9 +1,18 @@
 #include <errno.h>
+#include <stdlib.h>
 
+#include "agent/finder.h"
 #include "agent/uplink.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "tests/simulator/command.h"
 #include "tests/simulator/files.h"
+
+#define PATIENCE_NS (60 * CW_SECOND)
+
+enum {
+    MOST_FINDERS = 64
+};
 
 /* `uplinks` is an array of cw_uplink pointers, which the hosts share in turn. */
 static cw_uplink *uplink_of(const cw_array *uplinks, int64_t host)
@@ -21,16 +30,34 @@ static cw_error *end_request(void *uplinks, int64_t host)
     return cw_uplink_flush(uplink_of(uplinks, host));
 }
 
+static cw_error *add_uplink(cw_array *uplinks, const cw_uplink_options *options)
+{
+    cw_uplink *uplink;
+    CW_TRY(cw_uplink_open(options, &uplink));
+    *CW_PUSH(uplinks, cw_uplink *) = uplink;
+    return NULL;
+}
+
+/* Finding the job's shard waits for a commit, so thousands of hosts in turn would take minutes. */
 static cw_error *connect_hosts(const cw_sim_command *command, cw_array *uplinks)
 {
     int64_t hosts = cw_sim_host_of(&command->options, cw_sim_ranks(&command->options) - 1) + 1;
-    while (command->server && (int64_t)uplinks->count < cw_min(hosts, command->connections)) {
-        cw_uplink *uplink;
-        CW_TRY(cw_uplink_open(
-            &(cw_uplink_options){.address = command->server, .job = command->agents.job}, &uplink));
-        *CW_PUSH(uplinks, cw_uplink *) = uplink;
+    int64_t count = cw_min(hosts, command->connections);
+    const char *job = command->agents.job;
+    if (!command->server)
+        return NULL;
+    if (count <= MOST_FINDERS) {
+        while ((int64_t)uplinks->count < count)
+            CW_TRY(add_uplink(uplinks, &(cw_uplink_options){.address = command->server, job}));
+        return NULL;
     }
-    return NULL;
+    char *address;
+    CW_TRY(cw_find_aggregator(command->server, job, cw_monotonic_ns() + PATIENCE_NS, &address));
+    cw_error *error = NULL;
+    while (!error && (int64_t)uplinks->count < count)
+        error = add_uplink(uplinks, &(cw_uplink_options){.address = address});
+    free(address);
+    return error;
 }
 
 static cw_error *simulate(const cw_sim_command *command, cw_array *uplinks, cw_sim_truth *truth)
