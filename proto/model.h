@@ -173,6 +173,8 @@ enum { /* The `flags` of any record; CW_NULL means none. */
     /* The counter was read from text for people: its figures are rounded, and its count may be
      * worked out from them. It stands only while its rank has no exact one of that name. */
     CW_ROUNDED = 1048576,
+    CW_KILLED = 2097152,     /* The heartbeat's rank died of SIGKILL, */
+    CW_NOT_KILLED = 4194304, /* or is known to have ended in another way. */
 };
 
 static inline bool cw_has_flag(int64_t flags, int64_t flag)

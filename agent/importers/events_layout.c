@@ -35,7 +35,7 @@ static const struct {
      WORDS("end_unobserved", "not_synchronising", "peer_is_local", "unnumbered", "states_retries",
            "relayed", "retried", "on_main_plane", "summed", "not_started", "dumped",
            "outside_library", "untimed", "unplaced", "inside_library", "counts_all_groups", "total",
-           "aborted", "crashed", "run_by_host", "rounded")},
+           "aborted", "crashed", "run_by_host", "rounded", "killed", "not_killed")},
     {"style", CW_AS_WORD, WORDS("total", "hit_rate", "gauge", "throughput", "memory")},
     {"form", CW_AS_WORD, WORDS("kernel", "window", "unseen", "sample")},
     {"part", CW_AS_WORD, WORDS("member", "ring", "parent", "child", "connection")},

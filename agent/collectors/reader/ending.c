@@ -50,3 +50,8 @@ bool cw_is_crash(int status)
     return number == SIGSEGV || number == SIGBUS || number == SIGABRT || number == SIGFPE ||
            number == SIGILL;
 }
+
+bool cw_is_kill(int status)
+{
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+}

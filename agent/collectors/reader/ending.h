@@ -20,3 +20,5 @@ bool cw_ending_status(const cw_ending *ending, int *status);
 
 /* Whether it is of a signal that a program brings on itself, unlike those that launchers send. */
 bool cw_is_crash(int status);
+
+bool cw_is_kill(int status); /* By SIGKILL. */

@@ -40,6 +40,7 @@ struct cw_ring_reader {
     int64_t anchor_ns;       /* From the ring's times to ours. */
     int64_t clock_offset_ns; /* From this process's monotonic clock to the ring's. */
     bool dead, crashed;
+    int status; /* As wait(2) gives it; 0 unless the kernel has told it. */
     cw_ending ending;
     int stat_fd;          /* Of its first thread, once that has been looked at; else -1. */
     int64_t looked_ns;    /* When the process's state was last read. */

@@ -87,6 +87,9 @@ static void add_heartbeat(cw_ring_reader *reader, size_t index, int64_t ring_ns,
         heartbeat->liveness = CW_DIED;
         if (reader->crashed)
             heartbeat->flags = cw_or(heartbeat->flags, 0) | CW_CRASHED;
+        else if (reader->status)
+            heartbeat->flags = cw_or(heartbeat->flags, 0) |
+                               (cw_is_kill(reader->status) ? CW_KILLED : CW_NOT_KILLED);
         heartbeat->gone_ns = time_of(reader, notes->gone_ns);
     } else if (notes->stopped_ns && cw_minus(ring_ns, notes->stopped_ns) >= STOPPED_AFTER_NS) {
         heartbeat->liveness = CW_STOPPED;

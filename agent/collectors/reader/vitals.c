@@ -14,13 +14,15 @@ enum {
     FLAGS_FIELD = 9, /* Of /proc/PID/stat, as proc(5) counts. */
     PENDING_SIGNALS_FIELD = 31,
     EXIT_STATUS_FIELD = 52,
-    KILLED_BY_SIGNAL = 0x400, /* The kernel's PF_SIGNALED. */
+    EXITING = 0x4,            /* The kernel's PF_EXITING, */
+    KILLED_BY_SIGNAL = 0x400, /* and PF_SIGNALED. */
 };
 
 typedef struct {
     bool is_stopped;
     bool is_dying; /* Giving back its memory or dumping core can take a large process seconds. */
-    int status;    /* As wait(2) will give it, once it is dying. */
+    bool is_exiting;
+    int status; /* As wait(2) will give it, once it is dying or exiting. */
 } process_state;
 
 /* Asking as an open file rather than as a process also sees a lock of this very process. In doubt
@@ -55,6 +57,7 @@ static process_state read_state(int stat_fd)
     for (int field = 3; at && (at = strchr(at, ' ')); field++) {
         at++;
         state.is_stopped |= field == 3 && (*at == 'T' || *at == 't');
+        state.is_exiting |= field == FLAGS_FIELD && strtoull(at, NULL, 10) & EXITING;
         state.is_dying |= field == FLAGS_FIELD && strtoull(at, NULL, 10) & KILLED_BY_SIGNAL;
         state.is_dying |=
             field == PENDING_SIGNALS_FIELD && strtoull(at, NULL, 10) >> (SIGKILL - 1) & 1;
@@ -111,7 +114,9 @@ static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
     reader->looked_ns = now_ns;
     if (state.is_dying) {
         /* The thread's own status may not be set yet. */
-        reader->crashed |= cw_is_crash(state.status) || cw_is_crash(state_of(pid).status);
+        int status = state_of(pid).status;
+        reader->crashed |= cw_is_crash(state.status) || cw_is_crash(status);
+        reader->status = status ? status : reader->status;
         note_gone(reader);
     } else {
         reader->notes.gone_ns = 0;
@@ -125,9 +130,10 @@ static void look_at(cw_ring_reader *reader, pid_t pid, int64_t now_ns)
 static void note_ending(cw_ring_reader *reader)
 {
     process_state state = state_of(reader->ending.pid);
-    int status = state.is_dying ? state.status : 0;
+    int status = state.is_dying || state.is_exiting ? state.status : 0;
     cw_ending_status(&reader->ending, &status);
     reader->crashed |= cw_is_crash(status);
+    reader->status = status ? status : reader->status;
     cw_ending_close(&reader->ending);
 }
 

@@ -226,11 +226,45 @@ static bool judge_failures(cw_scene *scene, wave dead, const death *end, cw_verd
     return applies;
 }
 
+static bool ended_with(const death *dead, int64_t flags)
+{
+    return cw_has_flag(dead->party->seen->beat.flags, flags);
+}
+
+/* A cancellation gives all ranks the same signal, and kills only those that stay. So one that was
+ * killed while all others ended in some other way, and no sooner, was singled out. */
+static bool judge_kill(cw_scene *scene, wave dead, cw_verdict *verdict)
+{
+    const death *killed = NULL;
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (ended_with(each, CW_NOT_KILLED | CW_CRASHED | CW_ABORTED))
+            continue;
+        if (killed || !ended_with(each, CW_KILLED))
+            return false;
+        killed = each;
+    }
+    if (!killed || dead.end - dead.first < 2)
+        return false;
+    for (const death *each = dead.first; each < dead.end; each++) {
+        if (each != killed && outlived_by(each, killed->party, killed->alive_ns) > 0)
+            return false;
+    }
+    wave alone = {killed, killed + 1, killed};
+    if (!was_needed(alone) || died_of_the_stall(scene, alone))
+        return false;
+    mark(alone, CW_DIED_FIRST);
+    verdict->cause = CW_CAUSE_DEATH;
+    verdict->accuses = true;
+    verdict->outlived_ns = CW_NULL;
+    verdict->confidence = CW_MEDIUM_CONFIDENCE;
+    return true;
+}
+
 static bool judge_waves(cw_scene *scene, const death *first, const death *end, cw_verdict *verdict)
 {
     while (first < end) {
         wave dead = wave_from(first, end);
-        if (judge_failures(scene, dead, end, verdict))
+        if (judge_failures(scene, dead, end, verdict) || judge_kill(scene, dead, verdict))
             return true;
         if (was_needed(dead))
             return judge_wave(scene, dead, verdict);

@@ -208,6 +208,9 @@ static void say_death(writing *w, const cw_party *first)
         say(w, "The program itself gave up there, by MPI_Abort or an uncaught exception.");
     else if (cw_has_flag(first->seen->beat.flags, CW_CRASHED))
         say(w, "It crashed, with a signal such as SIGSEGV or SIGABRT.");
+    else if (cw_has_flag(first->seen->beat.flags, CW_KILLED) && w->verdict->outlived_ns == CW_NULL)
+        say(w, "It alone got SIGKILL, as from the kernel when memory runs out. The others ended "
+               "a moment later in other ways, and are not blamed.");
     else if (w->verdict->cause == CW_CAUSE_DEATH)
         say(w, "Others lived at least %s longer; those that have died since are not blamed.",
             outlived.text);

@@ -273,6 +273,31 @@ TEST(where_times_cannot_tell_the_first_failure_the_way_of_dying_can)
     expect_of_endings(3, CW_ABORTED, "none");
 }
 
+/* The others wait for rank 3, and are gone after 50 ms, which is too soon for times to tell. */
+static void expect_of_signals(const int64_t flags[4], int64_t alive_ms, const char *verdict)
+{
+    stalled_job job;
+    job_start(&job, 4);
+    job_wait_in_world(&job, 3);
+    for (int64_t rank = 0; rank < 4; rank++) {
+        cw_progress *beat = job_heartbeat(&job, rank, rank == 3 ? alive_ms : 10, CW_DIED);
+        beat->gone_ns = job_time(rank, rank == 3 ? alive_ms + 40 : 50);
+        beat->flags = flags[rank];
+    }
+    assert_verdict(&job, verdict);
+    job_free(&job);
+}
+
+TEST(a_rank_that_alone_is_killed_is_named_unless_it_stayed_on_after_the_others)
+{
+    const int64_t other = CW_NOT_KILLED, alone[] = {other, other, other, CW_KILLED};
+    expect_of_signals(alone, 10, "dead_rank: rank 3");
+    expect_of_signals(alone, 90, "none");
+    expect_of_signals((int64_t[]){CW_KILLED, CW_KILLED, CW_KILLED, CW_KILLED}, 10, "none");
+    expect_of_signals((int64_t[]){other, other, CW_NULL, CW_KILLED}, 10, "none");
+    expect_of_signals((int64_t[]){other, other, other, other}, 10, "none");
+}
+
 TEST(an_abort_over_a_dead_peer_or_a_long_wait_is_not_the_first_failure)
 {
     for (int is_dead = 0; is_dead < 2; is_dead++) {
@@ -313,6 +338,7 @@ int main(void)
         cmocka_unit_test(the_evidence_shows_where_the_culprit_stands),
         cmocka_unit_test(ranks_that_fall_silent_one_after_another_were_evicted),
         cmocka_unit_test(where_times_cannot_tell_the_first_failure_the_way_of_dying_can),
+        cmocka_unit_test(a_rank_that_alone_is_killed_is_named_unless_it_stayed_on_after_the_others),
         cmocka_unit_test(an_abort_over_a_dead_peer_or_a_long_wait_is_not_the_first_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
