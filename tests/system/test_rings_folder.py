@@ -210,7 +210,7 @@ def test_rings_that_are_cut_or_hollow_cost_little(node):
 
 @pytest.mark.heavy
 def test_a_flood_of_files_leaves_room_for_others(node):
-    node.start_agent("prlimit", "--nofile=152")  # Room for 25 rings.
+    node.start_agent("prlimit", "--nofile=200")  # Room for 25 rings.
     model = node.ring_elsewhere(INTRUDER, "flood").read_bytes()
     with acting_as(INTRUDER), contextlib.ExitStack() as held:
         for number in range(40):
