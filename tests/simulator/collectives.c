@@ -90,7 +90,8 @@ static void finish_member(const meeting *all, int64_t place)
     cw_sim_key key = {cw_sim_member(shape, place), all->action->axis, all->group->completed};
     if (call->never_ends)
         call->end_ns = CW_NULL;
-    for (int64_t far = 1; timeline->event && !call->never_ends && far <= hop_count(all); far++) {
+    for (int64_t far = 1; timeline->tells_transfers && !call->never_ends && far <= hop_count(all);
+         far++) {
         hop out = hop_of(all, place, far);
         cw_sim_tell_transfer(timeline, key, cw_sim_member(shape, out.to), out.bytes, all->last_ns,
                              out.end_ns);

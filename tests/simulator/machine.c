@@ -57,7 +57,7 @@ void cw_sim_tell_op(cw_sim_timeline *timeline, cw_sim_key key, const cw_sim_call
 void cw_sim_tell_transfer(cw_sim_timeline *timeline, cw_sim_key key, int64_t peer, int64_t bytes,
                           int64_t start_ns, int64_t end_ns)
 {
-    if (!timeline->event || !bytes)
+    if (!timeline->tells_transfers || !bytes)
         return;
     cw_task task;
     cw_row_clear(cw_kind_schema(CW_TASK), &task);

@@ -62,6 +62,7 @@ struct cw_sim_timeline {
     const cw_sim_options *options;
     cw_sim_event_fn *event;
     void *context;
+    bool tells_transfers, tells_compute;
     cw_sim_status status;
     cw_sim_sends sends;
     int64_t window;   /* The most collectives that one group has in flight. */

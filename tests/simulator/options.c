@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#define XXH_INLINE_ALL /* Of a size that the compiler knows, a draw is a few instructions. */
 #include <xxhash.h>
 
 #include "common/clock.h"
@@ -184,13 +185,23 @@ static int64_t spread(const cw_sim_options *options, int64_t rank, int64_t index
     return (int64_t)(draw % (uint64_t)(2 * limit + 1)) - limit;
 }
 
-int64_t cw_sim_clock(const cw_sim_options *options, int64_t rank, int64_t true_ns)
+cw_sim_dial cw_sim_dial_of(const cw_sim_options *options, int64_t rank)
+{
+    return (cw_sim_dial){options->epoch_ns +
+                             spread(options, rank, 0, options->skew_ms * CW_MILLISECOND / 2),
+                         spread(options, rank, 1, options->drift_ppm * 1000)};
+}
+
+int64_t cw_sim_read(cw_sim_dial dial, int64_t true_ns)
 {
     if (true_ns == CW_NULL)
         return CW_NULL;
-    int64_t offset_ns = spread(options, rank, 0, options->skew_ms * CW_MILLISECOND / 2);
-    int64_t drift_ppb = spread(options, rank, 1, options->drift_ppm * 1000);
     int64_t drift_ns =
-        true_ns / CW_SECOND * drift_ppb + true_ns % CW_SECOND * drift_ppb / CW_SECOND;
-    return options->epoch_ns + offset_ns + true_ns + drift_ns;
+        true_ns / CW_SECOND * dial.drift_ppb + true_ns % CW_SECOND * dial.drift_ppb / CW_SECOND;
+    return dial.start_ns + true_ns + drift_ns;
+}
+
+int64_t cw_sim_clock(const cw_sim_options *options, int64_t rank, int64_t true_ns)
+{
+    return cw_sim_read(cw_sim_dial_of(options, rank), true_ns);
 }

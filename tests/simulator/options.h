@@ -133,3 +133,11 @@ double cw_sim_fraction(const cw_sim_options *options, cw_sim_stream stream, int6
 
 /* What the rank's clock shows `true_ns` after the job's start. CW_NULL stays so. */
 int64_t cw_sim_clock(const cw_sim_options *options, int64_t rank, int64_t true_ns);
+
+/* The same in two steps, for reading one clock often. */
+typedef struct {
+    int64_t start_ns, drift_ppb;
+} cw_sim_dial;
+
+cw_sim_dial cw_sim_dial_of(const cw_sim_options *options, int64_t rank);
+int64_t cw_sim_read(cw_sim_dial dial, int64_t true_ns);

@@ -15,6 +15,7 @@ typedef struct {
     int64_t losing; /* How many more the current run takes. */
     int64_t lost, declared;
     int64_t died_ns;
+    cw_sim_dial clock;
 } rank_log;
 
 struct cw_sim_recorder {
@@ -83,6 +84,7 @@ cw_sim_recorder *cw_sim_recorder_new(const cw_sim_options *options, cw_symbols *
     };
     for (int64_t rank = 0; rank < rank_count; rank++) {
         recorder->ranks[rank].died_ns = INT64_MAX;
+        recorder->ranks[rank].clock = cw_sim_dial_of(options, rank);
         define_process(recorder, symbols, rank);
     }
     for (cw_sim_axis axis = 0; options->groups && axis < CW_SIM_AXIS_COUNT; axis++) {
@@ -130,15 +132,15 @@ static int64_t kept_if(bool kept, int64_t value)
     return kept ? value : CW_NULL;
 }
 
-static void blank_fields(const cw_sim_options *options, cw_kind kind, void *record)
+static void blank_fields(const cw_sim_options *options, cw_sim_dial clock, cw_kind kind,
+                         void *record)
 {
     if (kind == CW_OP) {
         cw_op *op = record;
         op->step = kept_if(options->step_fields, op->step);
         op->bytes = kept_if(options->bytes, op->bytes);
         op->stream = kept_if(options->enqueue_times, op->stream);
-        op->enqueue_ns =
-            cw_sim_clock(options, op->rank, kept_if(options->enqueue_times, op->enqueue_ns));
+        op->enqueue_ns = cw_sim_read(clock, kept_if(options->enqueue_times, op->enqueue_ns));
         op->transit_ns = CW_NULL;
     } else if (kind == CW_COMPUTE) {
         cw_compute *work = record;
@@ -161,9 +163,10 @@ static void put_span(cw_sim_recorder *recorder, cw_kind kind, span *record)
 {
     const cw_sim_options *options = recorder->options;
     int64_t due_ns = cw_or(record->end_ns, INT64_MAX);
-    blank_fields(options, kind, record);
-    record->start_ns = cw_sim_clock(options, record->rank, record->start_ns);
-    record->end_ns = cw_sim_clock(options, record->rank, record->end_ns);
+    cw_sim_dial clock = recorder->ranks[record->rank].clock;
+    blank_fields(options, clock, kind, record);
+    record->start_ns = cw_sim_read(clock, record->start_ns);
+    record->end_ns = cw_sim_read(clock, record->end_ns);
     /* A collector keeps what is pending where overflow cannot reach it. */
     if (record->end_ns == CW_NULL || !is_lost(recorder, record->rank)) {
         put(recorder, kind, record, due_ns);

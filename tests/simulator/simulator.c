@@ -47,7 +47,8 @@ cw_error *cw_sim_run(const cw_sim_options *options, cw_sim_output *const *output
     cw_symbols symbols = {0};
     for (size_t i = 0; i < output_count; i++)
         outputs[i]->symbols = &symbols;
-    cw_sim_timeline *timeline = cw_sim_timeline_new(options, &symbols, observe, &job);
+    cw_sim_timeline *timeline =
+        cw_sim_timeline_new(options, &symbols, observe, &job, truth != NULL);
     job.recorder = cw_sim_recorder_new(options, &symbols, outputs, output_count);
     cw_error *error = run_steps(&job, options, timeline);
 

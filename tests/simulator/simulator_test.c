@@ -293,7 +293,8 @@ TEST(agents_send_every_record_once_and_a_request_for_each_interval)
 {
     cw_sim_options options = busy_job("gpipe");
     feed_check check = {0};
-    cw_sim_agents_options agents = {"job", "token", 20, .context = &check, check_batch, count_request};
+    cw_sim_agents_options agents = {"job",       "token",      20, .context = &check,
+                                    check_batch, count_request};
     cw_sim_output *output = cw_sim_agents_new(&options, &agents);
     assert_ok(cw_sim_run(&options, &output, 1, NULL));
     output->free(output);

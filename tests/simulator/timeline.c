@@ -15,15 +15,18 @@ enum {
 static void compute(cw_sim_timeline *timeline, int64_t rank, const cw_sim_action *action)
 {
     cw_sim_rank *state = &timeline->ranks[rank];
+    int64_t start_ns = state->now_ns;
+    state->now_ns +=
+        cw_sim_compute_ns(timeline->options, rank, state->step, state->draws++, action);
+    state->host_ns = cw_min(state->host_ns + action->duration_ns / HOST_SPEED, state->now_ns);
+    if (!timeline->tells_compute)
+        return;
     cw_compute span;
     cw_row_clear(cw_kind_schema(CW_COMPUTE), &span);
     span.rank = rank;
     span.step = state->step;
     span.stream = 0;
-    span.start_ns = state->now_ns;
-    state->now_ns +=
-        cw_sim_compute_ns(timeline->options, rank, state->step, state->draws++, action);
-    state->host_ns = cw_min(state->host_ns + action->duration_ns / HOST_SPEED, state->now_ns);
+    span.start_ns = start_ns;
     span.end_ns = state->now_ns;
     cw_sim_tell(timeline, CW_COMPUTE, &span);
 }
@@ -164,13 +167,15 @@ static void make_ranks(cw_sim_timeline *timeline)
 }
 
 cw_sim_timeline *cw_sim_timeline_new(const cw_sim_options *options, cw_symbols *symbols,
-                                     cw_sim_event_fn *event, void *context)
+                                     cw_sim_event_fn *event, void *context, bool tells_all)
 {
     cw_sim_timeline *timeline = cw_alloc(sizeof *timeline);
     *timeline = (cw_sim_timeline){
         options,
         event,
         context,
+        .tells_transfers = event && (tells_all || options->transfers),
+        .tells_compute = event && (tells_all || options->compute),
         .status.stopped_ns = CW_NULL,
         .sends = cw_sim_sends_of(options),
         /* Every layer's gradients, or one layer's with two all-gathers, and one out of order. */

@@ -27,9 +27,10 @@ typedef struct {
 } cw_sim_status;
 
 /* Borrows `options`, and `symbols`, to which it adds the text of all that it will tell. `event`
- * may be NULL. */
+ * may be NULL. Unless it `tells_all`, it leaves out the transfers and compute that are not watched.
+ */
 cw_sim_timeline *cw_sim_timeline_new(const cw_sim_options *options, cw_symbols *symbols,
-                                     cw_sim_event_fn *event, void *context);
+                                     cw_sim_event_fn *event, void *context, bool tells_all);
 void cw_sim_timeline_free(cw_sim_timeline *timeline);
 
 /* Takes every rank through the next step. False if the job has stopped instead, for good. */

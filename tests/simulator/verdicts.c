@@ -18,7 +18,7 @@ static rehearsal rehearse(const cw_sim_options *options, int64_t steps)
 {
     rehearsal run = {0};
     cw_symbols symbols = {0};
-    cw_sim_timeline *timeline = cw_sim_timeline_new(options, &symbols, NULL, NULL);
+    cw_sim_timeline *timeline = cw_sim_timeline_new(options, &symbols, NULL, NULL, false);
     const cw_sim_status *status = cw_sim_timeline_status(timeline);
     for (int64_t before_ns = 0; run.steps < steps && cw_sim_timeline_step(timeline); run.steps++) {
         for (size_t i = 0; i < options->fault_count; i++) {
