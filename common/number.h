@@ -13,10 +13,10 @@ static inline int64_t cw_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
-/* The smaller of the known values. */
+/* The smaller of the known values. One less than CW_NULL wraps round to above them all. */
 static inline int64_t cw_min(int64_t a, int64_t b)
 {
-    return a == CW_NULL || (b != CW_NULL && b < a) ? b : a;
+    return (int64_t)((uint64_t)b - 1) < (int64_t)((uint64_t)a - 1) ? b : a;
 }
 
 /* The sum of the known values, which stops at the ends of the range instead of wrapping. */

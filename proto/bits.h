@@ -50,7 +50,7 @@ static inline void cw_put_code(cw_bit_writer *writer, uint64_t number, unsigned 
 {
     uint64_t m = number + (UINT64_C(1) << order);
     unsigned top = m < number ? 64 : 63 - (unsigned)__builtin_clzll(m), zeros = top - order;
-    if (zeros + 1 + top <= CW_BITS_AT_ONCE) {
+    if (top < 64 && zeros + 1 + top <= CW_BITS_AT_ONCE) {
         cw_put_bits(writer, (cw_low_bits(m, top) << 1 | 1) << zeros, zeros + 1 + top);
         return;
     }

@@ -37,6 +37,7 @@ static void shift_ends(int64_t *values, const int64_t *bases, size_t stride, siz
 }
 
 typedef struct {
+    cw_coding coding;
     cw_map used; /* Symbols in the order of their numbers in this block. */
     cw_array sections, section, column;
     int64_t values[SECTION_ROWS];
@@ -83,7 +84,7 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
         else if (type == CW_FIELD_END)
             shift_ends(e->values, rows + f - 1, stride, taken, -1);
         e->column.count = 0;
-        cw_column_encode(e->values, taken, &e->column);
+        cw_column_encode(e->values, taken, e->coding, &e->column);
         cw_put_varint(&e->section, schema->fields[f].tag);
         cw_put_bytes(&e->section, e->column.items, e->column.count);
     }
@@ -92,9 +93,11 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
 }
 
 static void encode_block(const cw_block_table *tables, size_t table_count,
-                         const cw_symbols *symbols, size_t smallest_compressed, cw_array *bytes)
+                         const cw_symbols *symbols, cw_coding coding, size_t smallest_compressed,
+                         cw_array *bytes)
 {
     encoder e;
+    e.coding = coding;
     e.used = CW_MAP(cw_symbol, 1);
     e.sections = e.section = e.column = (cw_array){0};
     /* Growing by steps would be most of a small block's cost. */
@@ -136,7 +139,7 @@ static void encode_block(const cw_block_table *tables, size_t table_count,
 void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
                      cw_array *bytes)
 {
-    encode_block(tables, table_count, symbols, SMALLEST_COMPRESSED, bytes);
+    encode_block(tables, table_count, symbols, CW_DENSE, SMALLEST_COMPRESSED, bytes);
 }
 
 typedef struct {
@@ -316,12 +319,23 @@ void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes)
 {
     cw_block_table tables[CW_KIND_COUNT];
     list_tables((cw_records *)records, tables);
-    encode_block(tables, CW_KIND_COUNT, &records->symbols, SMALLEST_COMPRESSED_IN_TRANSIT, bytes);
+    encode_block(tables, CW_KIND_COUNT, &records->symbols, CW_QUICK, SMALLEST_COMPRESSED_IN_TRANSIT,
+                 bytes);
+}
+
+cw_error *cw_records_decode_kinds(const void *data, size_t size, size_t max_rows, unsigned kinds,
+                                  cw_records *records)
+{
+    cw_block_table tables[CW_KIND_COUNT];
+    size_t count = 0;
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        if (kinds >> kind & 1)
+            tables[count++] = (cw_block_table){cw_kind_schema(kind), &records->of[kind]};
+    }
+    return cw_block_decode(data, size, max_rows, tables, count, &records->symbols);
 }
 
 cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows, cw_records *records)
 {
-    cw_block_table tables[CW_KIND_COUNT];
-    list_tables(records, tables);
-    return cw_block_decode(data, size, max_rows, tables, CW_KIND_COUNT, &records->symbols);
+    return cw_records_decode_kinds(data, size, max_rows, CW_ALL_KINDS, records);
 }

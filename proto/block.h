@@ -37,3 +37,9 @@ void cw_records_encode(const cw_records *records, cw_array *bytes);
 void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes); /* Less dense. */
 CW_MUST_USE cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows,
                                         cw_records *records);
+
+#define CW_ALL_KINDS ((1U << CW_KIND_COUNT) - 1)
+
+/* `kinds` has a bit for each cw_kind that is wanted. */
+CW_MUST_USE cw_error *cw_records_decode_kinds(const void *data, size_t size, size_t max_rows,
+                                              unsigned kinds, cw_records *records);

@@ -8,7 +8,12 @@ enum {
     PLAIN,         /* Each value. */
     DELTA,         /* Each value minus the one before. */
     CONSTANT,      /* One value for all. */
+    EVEN,          /* Values or differences, less the least, in equally many bytes. */
     HAS_NULLS = 4, /* A bitmap of the known values comes first. */
+};
+
+enum {
+    FEWEST_EVEN = 8 /* For fewer values, what comes before them is not repaid. */
 };
 
 static int64_t wrapping_minus(int64_t a, int64_t b)
@@ -22,21 +27,23 @@ static size_t squeeze_nulls(int64_t *values, size_t count, cw_array *bytes)
     size_t size = (count + 7) / 8, known = 0;
     uint8_t *bitmap = memset(cw_array_grow(bytes, 1, size), 0, size);
     for (size_t i = 0; i < count; i++) {
-        if (values[i] != CW_NULL) {
-            bitmap[i / 8] |= (uint8_t)(1U << i % 8);
-            values[known++] = values[i];
-        }
+        bool has_value = values[i] != CW_NULL;
+        bitmap[i / 8] |= (uint8_t)((unsigned)has_value << i % 8);
+        values[known] = values[i];
+        known += has_value;
     }
     return known;
 }
 
-static int choose_encoding(const int64_t *values, size_t count)
+static int choose_encoding(const int64_t *values, size_t count, cw_coding coding)
 {
     size_t same = 1;
     while (same < count && values[same] == values[0])
         same++;
     if (same >= count)
         return CONSTANT;
+    if (coding == CW_QUICK && count >= FEWEST_EVEN)
+        return EVEN;
     /* A sample is enough: a wrong guess costs bytes, never correctness. */
     int saved_bits = 0;
     for (size_t i = 1, stride = count / 32 | 1; i < count; i += stride) {
@@ -46,21 +53,8 @@ static int choose_encoding(const int64_t *values, size_t count)
     return saved_bits > 0 ? DELTA : PLAIN;
 }
 
-void cw_column_encode(int64_t *values, size_t count, cw_array *bytes)
+static void put_varints(const int64_t *values, size_t count, int encoding, cw_array *bytes)
 {
-    size_t header = bytes->count;
-    cw_array_grow(bytes, 1, 1);
-    bool has_nulls = false;
-    for (size_t i = 0; i < count; i++)
-        has_nulls |= values[i] == CW_NULL;
-    if (has_nulls)
-        count = squeeze_nulls(values, count, bytes);
-    int encoding = choose_encoding(values, count);
-    *CW_AT(bytes, uint8_t, header) = (uint8_t)(encoding | (has_nulls ? HAS_NULLS : 0));
-    if (encoding == CONSTANT) {
-        cw_put_signed(bytes, count ? values[0] : 0);
-        return;
-    }
     cw_array_reserve(bytes, 1, count * CW_MAX_VARINT_SIZE);
     uint8_t *start = CW_AT(bytes, uint8_t, bytes->count), *at = start;
     int64_t previous = 0;
@@ -69,6 +63,64 @@ void cw_column_encode(int64_t *values, size_t count, cw_array *bytes)
         previous = encoding == DELTA ? values[i] : 0;
     }
     bytes->count += (size_t)(at - start);
+}
+
+typedef struct {
+    int64_t least, most;
+} extremes;
+
+static extremes widened(extremes of, int64_t value)
+{
+    return (extremes){value < of.least ? value : of.least, cw_max(of.most, value)};
+}
+
+static size_t width_of(extremes of)
+{
+    uint64_t range = (uint64_t)of.most - (uint64_t)of.least;
+    return range ? 8 - (size_t)__builtin_clzll(range) / 8 : 0;
+}
+
+static void put_even(const int64_t *values, size_t count, cw_array *bytes)
+{
+    extremes plain = {values[0], values[0]}, steps = {INT64_MAX, INT64_MIN};
+    for (size_t i = 1; i < count; i++) {
+        plain = widened(plain, values[i]);
+        steps = widened(steps, wrapping_minus(values[i], values[i - 1]));
+    }
+    bool is_delta = width_of(steps) < width_of(plain);
+    extremes chosen = is_delta ? steps : plain;
+    size_t width = width_of(chosen);
+    cw_put_varint(bytes, 2 * width + is_delta);
+    cw_put_signed(bytes, chosen.least);
+    if (is_delta)
+        cw_put_signed(bytes, values[0]);
+    cw_array_reserve(bytes, 1, count * width + sizeof(uint64_t));
+    uint8_t *at = CW_AT(bytes, uint8_t, bytes->count);
+    for (size_t i = is_delta; i < count; i++, at += width) {
+        int64_t value = is_delta ? wrapping_minus(values[i], values[i - 1]) : values[i];
+        uint64_t word = htole64((uint64_t)value - (uint64_t)chosen.least);
+        memcpy(at, &word, sizeof word);
+    }
+    bytes->count += (count - is_delta) * width;
+}
+
+void cw_column_encode(int64_t *values, size_t count, cw_coding coding, cw_array *bytes)
+{
+    size_t header = bytes->count;
+    cw_array_grow(bytes, 1, 1);
+    bool has_nulls = false;
+    for (size_t i = 0; i < count; i++)
+        has_nulls |= values[i] == CW_NULL;
+    if (has_nulls)
+        count = squeeze_nulls(values, count, bytes);
+    int encoding = choose_encoding(values, count, coding);
+    *CW_AT(bytes, uint8_t, header) = (uint8_t)(encoding | (has_nulls ? HAS_NULLS : 0));
+    if (encoding == CONSTANT)
+        cw_put_signed(bytes, count ? values[0] : 0);
+    else if (encoding == EVEN)
+        put_even(values, count, bytes);
+    else
+        put_varints(values, count, encoding, bytes);
 }
 
 bool cw_column_is_constant(cw_cursor bytes)
@@ -94,8 +146,44 @@ static bool decode_single_bytes(const uint8_t *bytes, uint64_t kept, int64_t *va
     return all < 0x80;
 }
 
+/* Each value is the top of the eight bytes that it ends, so nothing past the column is read. Only
+ * the first few have too little before them. */
+static void unpack(const uint8_t *bytes, size_t width, uint64_t least, uint64_t kept,
+                   int64_t *values, size_t count)
+{
+    uint64_t value = kept ? (uint64_t)values[-1] : 0;
+    size_t i = 0;
+    for (; i < count && (i + 1) * width < sizeof value; i++) {
+        uint64_t word = 0;
+        for (size_t byte = 0; byte < width; byte++)
+            word |= (uint64_t)bytes[i * width + byte] << 8 * byte;
+        values[i] = (int64_t)(value = (value & kept) + least + word);
+    }
+    for (; i < count; i++) {
+        uint64_t word;
+        memcpy(&word, bytes + (i + 1) * width - sizeof word, sizeof word);
+        values[i] = (int64_t)(value = (value & kept) + least + (le64toh(word) >> (64 - 8 * width)));
+    }
+}
+
+static bool decode_even(cw_cursor bytes, int64_t *values, size_t count)
+{
+    uint64_t form = cw_get_varint(&bytes), width = form / 2, is_delta = form % 2;
+    uint64_t least = (uint64_t)cw_get_signed(&bytes);
+    if (width > sizeof least || count < is_delta)
+        return false;
+    if (is_delta)
+        values[0] = cw_get_signed(&bytes);
+    if (bytes.failed || cw_cursor_left(&bytes) != (count - is_delta) * width)
+        return false;
+    unpack(bytes.at, width, least, -is_delta, values + is_delta, count - is_delta);
+    return true;
+}
+
 static bool decode_known(cw_cursor bytes, uint64_t encoding, int64_t *values, size_t count)
 {
+    if (encoding == EVEN)
+        return decode_even(bytes, values, count);
     uint64_t value = encoding == CONSTANT ? (uint64_t)cw_get_signed(&bytes) : 0;
     uint64_t kept = encoding == PLAIN ? 0 : UINT64_MAX;
     if (encoding != CONSTANT && cw_cursor_left(&bytes) == count)
@@ -112,7 +200,7 @@ bool cw_column_decode(cw_cursor bytes, int64_t *values, size_t count)
 {
     uint64_t header = cw_get_varint(&bytes), encoding = header & ~(uint64_t)HAS_NULLS;
     const uint8_t *bitmap = header & HAS_NULLS ? cw_get_span(&bytes, (count + 7) / 8).at : NULL;
-    if (bytes.failed || encoding > CONSTANT)
+    if (bytes.failed || encoding > EVEN)
         return false;
     if (!bitmap)
         return decode_known(bytes, encoding, values, count);

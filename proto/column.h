@@ -3,8 +3,13 @@
 
 #include "proto/varint.h"
 
-/* Appends the values in the shortest of the encodings. Overwrites `values`. */
-void cw_column_encode(int64_t *values, size_t count, cw_array *bytes);
+typedef enum {
+    CW_DENSE, /* For what is kept. */
+    CW_QUICK, /* For what is read once: a little longer, and several times faster both ways. */
+} cw_coding;
+
+/* Appends the values. Overwrites `values`. */
+void cw_column_encode(int64_t *values, size_t count, cw_coding coding, cw_array *bytes);
 
 /* Whether it holds one value for any number of rows. */
 bool cw_column_is_constant(cw_cursor bytes);

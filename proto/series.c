@@ -38,6 +38,7 @@ static const size_t places[VARYING] = {AT(start_ns),   AT(end_ns), AT(seq),     
 enum {
     COARSE = 1000, /* Many traces give microseconds. */
     COARSE_BITS = 10,
+    USUAL_LENGTH = 8, /* Of a series, on the short side. */
 };
 
 /* A series' misses in one field exceed `least` by some units, whose number is coded in `order`. */
@@ -118,21 +119,30 @@ static const cw_op *op_before(const cw_op *op, const cw_op *like)
 }
 
 typedef struct {
-    uint32_t spread; /* Among those of all series. */
-    uint64_t value;
-} miss;
-
-typedef struct {
     int64_t least, most;
-    uint32_t count, bits;
+    uint32_t bits;
     bool is_fine; /* Not all exceed the least by a multiple of COARSE. */
 } misses_seen;
 
+/* A series while it is encoded. Each of its operations has a row of misses: one for each known
+ * field unless it is the head, and then NEXT's unless it is the last of all. */
+typedef struct {
+    series is;
+    size_t head;
+    uint32_t count;
+    uint32_t follower;                         /* The series that came after it last time. */
+    uint32_t width;                            /* Of a row, without NEXT. */
+    uint32_t coded;                            /* How many of those take bits, */
+    uint8_t columns[VARYING], fields[VARYING]; /* and which they are. */
+    misses_seen seen[CODED];
+} growing;
+
 typedef struct {
     const cw_op *ops;
-    cw_array series;
-    cw_array seen;   /* misses_seen, CODED for each series. */
-    cw_array misses; /* In the order of the stream. */
+    size_t count;
+    cw_array series;   /* growing */
+    uint32_t *numbers; /* Each operation's series. */
+    uint64_t *misses;
     uint32_t *slots; /* A hash table of series: one more than the number of each. */
     size_t slot_count;
 } encoder;
@@ -163,108 +173,156 @@ static uint64_t hash_of(const cw_op *op, unsigned known)
     return (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
+static bool continues(const encoder *e, size_t number, const cw_op *op, unsigned known)
+{
+    const series *s = &CW_AT(&e->series, growing, number)->is;
+    return s->known == known && is_alike(op, &e->ops[s->latest]);
+}
+
+static void add_series(encoder *e, size_t head)
+{
+    growing *added = CW_PUSH(&e->series, growing);
+    added->is = series_headed_by(&e->ops[head]);
+    added->head = head;
+    added->count = added->coded = added->follower = 0;
+    added->width = (uint32_t)__builtin_popcount(added->is.known);
+    for (size_t field = 0; field < CODED; field++)
+        added->seen[field] = (misses_seen){INT64_MAX, INT64_MIN};
+}
+
 /* Finds the operation's series, or adds one that it is the head of. */
-static size_t series_of(encoder *e, size_t index)
+static uint32_t series_of(encoder *e, size_t index)
 {
     const cw_op *op = &e->ops[index];
     unsigned known = known_fields(op);
+    uint32_t guess = index ? CW_AT(&e->series, growing, e->numbers[index - 1])->follower : 0;
+    if (index && continues(e, guess, op, known))
+        return guess;
     size_t at = hash_of(op, known) >> __builtin_clzll(e->slot_count - 1);
     for (; e->slots[at]; at = (at + 1) & (e->slot_count - 1)) {
-        const series *s = CW_AT(&e->series, series, e->slots[at] - 1);
-        if (s->known == known && is_alike(op, &e->ops[s->latest]))
+        if (continues(e, e->slots[at] - 1, op, known))
             return e->slots[at] - 1;
     }
-    series *added = CW_PUSH(&e->series, series);
-    *added = series_headed_by(op);
-    added->latest = index;
-    for (size_t field = 0; field < CODED; field++)
-        *CW_PUSH(&e->seen, misses_seen) = (misses_seen){INT64_MAX, INT64_MIN};
+    add_series(e, index);
     e->slots[at] = (uint32_t)e->series.count;
-    return e->series.count - 1;
+    return e->slots[at] - 1;
 }
 
-static miss *note_miss(encoder *e, miss *next, size_t number, size_t field, uint64_t value)
+static uint64_t noted(misses_seen *seen, uint64_t miss)
 {
-    *next = (miss){(uint32_t)(number * CODED + field), value};
-    misses_seen *seen = CW_AT(&e->seen, misses_seen, next->spread);
-    seen->least = (int64_t)value < seen->least ? (int64_t)value : seen->least;
-    seen->most = cw_max(seen->most, (int64_t)value);
-    return next + 1;
+    seen->least = (int64_t)miss < seen->least ? (int64_t)miss : seen->least;
+    seen->most = cw_max(seen->most, (int64_t)miss);
+    return miss;
 }
 
-static void find_misses(encoder *e, size_t count, cw_array *heads)
+static void find_misses(encoder *e)
 {
-    for (size_t i = 0, previous = 0; i < count; i++) {
-        const cw_op *op = &e->ops[i];
-        size_t number = series_of(e, i);
-        miss *first = cw_array_grow(&e->misses, sizeof(miss), CODED), *next = first;
-        if (i)
-            next = note_miss(e, next, previous, NEXT, number - previous);
-        previous = number;
-        series *s = CW_AT(&e->series, series, number);
-        const cw_op *like = &e->ops[s->latest];
-        if (like == op) {
-            *CW_PUSH(heads, cw_op) = *op;
-        } else {
-            const cw_op *before = op_before(op, like);
+    uint64_t *next = e->misses;
+    for (size_t i = 0; i < e->count; i++) {
+        uint32_t number = e->numbers[i] = series_of(e, i);
+        if (i) {
+            growing *previous = CW_AT(&e->series, growing, e->numbers[i - 1]);
+            previous->follower = number;
+            *next++ = noted(&previous->seen[NEXT], (uint64_t)number - e->numbers[i - 1]);
+        }
+        growing *s = CW_AT(&e->series, growing, number);
+        if (s->count++) {
+            const series is = s->is;
+            const cw_op *op = &e->ops[i], *like = &e->ops[is.latest], *before = op_before(op, like);
 #pragma GCC unroll 16
             for (size_t field = 0; field < VARYING; field++) {
-                if (s->known >> field & 1)
-                    next = note_miss(e, next, number, field,
-                                     field_of(op, field) - predict(field, s, op, like, before));
+                if (is.known >> field & 1)
+                    *next++ = noted(&s->seen[field],
+                                    field_of(op, field) - predict(field, &is, op, like, before));
             }
         }
-        s->latest = i;
-        e->misses.count -= CODED - (size_t)(next - first);
+        s->is.latest = i;
     }
 }
 
-/* Leaves the misses that take bits, as what they exceed the least by. */
-static void measure_misses(encoder *e)
+static bool takes_bits(const misses_seen *seen)
 {
-    miss *kept = e->misses.items;
-    CW_EACH (const miss, each, &e->misses) {
-        misses_seen *seen = CW_AT(&e->seen, misses_seen, each->spread);
-        *kept = (miss){each->spread, each->value - (uint64_t)seen->least};
-        seen->count++;
-        seen->is_fine = seen->is_fine || kept->value % COARSE;
-        seen->bits += 63 - (uint32_t)__builtin_clzll(kept->value | 1);
-        kept += seen->least != seen->most;
+    return seen->least < seen->most;
+}
+
+static void list_coded(growing *s)
+{
+    uint8_t column = 0;
+    for (unsigned left = s->is.known; left; left &= left - 1, column++) {
+        s->columns[s->coded] = column;
+        s->fields[s->coded] = (uint8_t)__builtin_ctz(left);
+        s->coded += takes_bits(&s->seen[s->fields[s->coded]]);
     }
-    e->misses.count = (size_t)(kept - (miss *)e->misses.items);
+}
+
+typedef void excess_fn(void *context, misses_seen *of, uint64_t excess);
+
+/* Gives each miss that takes bits, as what it exceeds the least by, in the order of the stream. */
+__attribute__((always_inline)) static inline void each_excess(const encoder *e, excess_fn *take,
+                                                              void *context)
+{
+    const uint64_t *row = e->misses;
+    const uint32_t *numbers = e->numbers;
+    growing *all = e->series.items;
+    for (size_t i = 0, count = e->count; i < count; i++) {
+        growing *s = &all[numbers[i]];
+        if (s->head != i) {
+            for (size_t c = 0, coded = s->coded; c < coded; c++) {
+                misses_seen *of = &s->seen[s->fields[c]];
+                take(context, of, row[s->columns[c]] - (uint64_t)of->least);
+            }
+            row += s->width;
+        }
+        if (i + 1 < count && takes_bits(&s->seen[NEXT]))
+            take(context, &s->seen[NEXT], *row - (uint64_t)s->seen[NEXT].least);
+        row++;
+    }
+}
+
+__attribute__((always_inline)) static inline void measure(void *context, misses_seen *of,
+                                                          uint64_t excess)
+{
+    (void)context;
+    if (!of->is_fine)
+        of->is_fine = excess % COARSE;
+    of->bits += 63 - (uint32_t)__builtin_clzll(excess | 1);
 }
 
 /* Also leaves each spread's order in `bits`. */
-static void put_spreads(encoder *e, cw_array *bytes)
+static void put_spreads(growing *s, bool is_last, cw_array *bytes)
 {
-    for (size_t number = 0; number < e->series.count; number++) {
-        misses_seen *seen = CW_AT(&e->seen, misses_seen, number * CODED);
-        uint64_t missed = 0;
-        for (size_t field = 0; field < CODED; field++)
-            missed |= (uint64_t)(seen[field].count && (seen[field].least || seen[field].most))
-                      << field;
-        cw_put_varint(bytes, missed);
-        for (; missed; missed &= missed - 1) {
-            misses_seen *each = &seen[__builtin_ctzll(missed)];
-            each->bits = (each->bits + each->count / 2) / each->count;
+    uint64_t missed = 0;
+    for (size_t field = 0; field < CODED; field++) {
+        const misses_seen *seen = &s->seen[field];
+        missed |= (uint64_t)(seen->least <= seen->most && (seen->least | seen->most)) << field;
+    }
+    cw_array_reserve(bytes, 1, (size_t)(2 * CODED + 1) * CW_MAX_VARINT_SIZE);
+    uint8_t *at = cw_varint_write(CW_AT(bytes, uint8_t, bytes->count), missed);
+    for (; missed; missed &= missed - 1) {
+        misses_seen *each = &s->seen[__builtin_ctzll(missed)];
+        at = cw_varint_write(at, cw_zigzag(each->least));
+        if (takes_bits(each)) {
+            uint32_t count = s->count - (each != &s->seen[NEXT] || is_last);
+            each->bits = (each->bits + count / 2) / count;
             if (!each->is_fine)
                 each->bits = each->bits > COARSE_BITS ? each->bits - COARSE_BITS : 0;
-            cw_put_signed(bytes, each->least);
-            cw_put_varint(bytes,
-                          each->least == each->most ? 0 : 2 * each->bits + each->is_fine + 1);
         }
+        at = cw_varint_write(at, takes_bits(each) ? 2 * each->bits + each->is_fine + 1 : 0);
     }
+    bytes->count = (size_t)(at - (uint8_t *)bytes->items);
 }
 
-static void put_misses(const encoder *e, cw_array *bytes)
+__attribute__((always_inline)) static inline void put_excess(void *writer, misses_seen *of,
+                                                             uint64_t excess)
 {
-    cw_array_reserve(bytes, 1, e->misses.count * CW_MAX_CODE_SIZE + CW_BITS_SLACK + 1);
+    cw_put_code(writer, of->is_fine ? excess : excess / COARSE, of->bits);
+}
+
+static void put_misses(const encoder *e, size_t most_codes, cw_array *bytes)
+{
+    cw_array_reserve(bytes, 1, most_codes * CW_MAX_CODE_SIZE + CW_BITS_SLACK + 1);
     cw_bit_writer writer = {CW_AT(bytes, uint8_t, bytes->count)};
-    const misses_seen *seen = e->seen.items;
-    CW_EACH (const miss, each, &e->misses) {
-        const misses_seen *of = &seen[each->spread];
-        cw_put_code(&writer, of->is_fine ? each->value : each->value / COARSE, of->bits);
-    }
+    each_excess(e, put_excess, &writer);
     uint8_t *end = memset(cw_finish_bits(&writer), 0, CW_BITS_SLACK);
     bytes->count = (size_t)(end - (uint8_t *)bytes->items) + CW_BITS_SLACK;
 }
@@ -274,20 +332,31 @@ void cw_series_encode(const cw_array *ops, cw_array *heads, cw_array *bytes)
     assert(ops->count <= CW_MAX_SERIES_OPS);
     if (!ops->count)
         return;
-    encoder e = {ops->items, .slot_count = 64};
-    while (e.slot_count < ops->count * 2)
+    encoder e = {ops->items, ops->count, .slot_count = 64};
+    while (e.slot_count < e.count * 2)
         e.slot_count *= 2;
     e.slots = cw_alloc(e.slot_count * sizeof *e.slots);
-    cw_array_reserve(&e.misses, sizeof(miss), ops->count * (VARYING / 2));
-    find_misses(&e, ops->count, heads);
-    measure_misses(&e);
-    cw_put_varint(bytes, ops->count);
-    put_spreads(&e, bytes);
-    put_misses(&e, bytes);
+    e.numbers = cw_resize(NULL, e.count, sizeof *e.numbers);
+    e.misses = cw_resize(NULL, e.count, CODED * sizeof *e.misses);
+    cw_array_reserve(&e.series, sizeof(growing), e.count / USUAL_LENGTH + 1);
+    find_misses(&e);
+
+    size_t most_codes = 0;
+    cw_array_reserve(heads, sizeof(cw_op), e.series.count);
+    CW_EACH (growing, s, &e.series) {
+        *CW_PUSH(heads, cw_op) = e.ops[s->head];
+        list_coded(s);
+        most_codes += (size_t)s->count * (s->coded + 1);
+    }
+    each_excess(&e, measure, NULL);
+    cw_put_varint(bytes, e.count);
+    CW_EACH (growing, s, &e.series)
+        put_spreads(s, s->is.latest == e.count - 1, bytes);
+    put_misses(&e, most_codes, bytes);
     free(e.slots);
+    free(e.numbers);
+    free(e.misses);
     cw_array_free(&e.series);
-    cw_array_free(&e.seen);
-    cw_array_free(&e.misses);
 }
 
 static void get_spreads(cw_cursor *cursor, spread *spreads)

@@ -35,19 +35,21 @@ cw_error *cw_store_error(const cw_store *store, const char *action, char *messag
 }
 
 /* The small chunks of a job that makes few calls repeat each other's names and first rows, which is
- * a third of their bytes. RocksDB stores large ones as they are, since they do not shrink. */
+ * a third of their bytes. RocksDB stores large ones as they are, since they do not shrink. Only the
+ * last level, which holds nine tenths, is worth zstd's time. */
 static void set_compression(rocksdb_options_t *options, cw_family family)
 {
     enum {
         DEFAULT_WINDOW_BITS = -14,
         ZSTD_LEVEL = 1,
     };
+    bool holds_blocks = family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
+    rocksdb_options_set_compression(options, holds_blocks ? rocksdb_no_compression
+                                                          : rocksdb_lz4_compression);
     if (family == CW_FAMILY_RAW || family == CW_FAMILY_MATCHES || family == CW_FAMILY_CHECKPOINTS) {
-        rocksdb_options_set_compression(options, rocksdb_zstd_compression);
-        rocksdb_options_set_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL, 0, 0);
-    } else {
-        rocksdb_options_set_compression(options, family == CW_FAMILY_LOG ? rocksdb_no_compression
-                                                                         : rocksdb_lz4_compression);
+        rocksdb_options_set_bottommost_compression(options, rocksdb_zstd_compression);
+        rocksdb_options_set_bottommost_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL,
+                                                           0, 0, true);
     }
 }
 

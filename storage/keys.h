@@ -22,7 +22,7 @@ typedef enum {
     /* What has arrived and is not yet repacked. */
     CW_KEY_LOG = 8, /* (entry) */
     /* Raw events. */
-    CW_KEY_CHUNK = 9, /* (attempt, band, slice, serial number) */
+    CW_KEY_CHUNK = 9, /* (attempt, slice, band, serial number) */
     /* Derived from raw events. */
     CW_KEY_MATCH = 10,      /* (attempt, group, sequence space, page) */
     CW_KEY_MATCH_LEAF = 23, /* The same, with the number of a later leaf digested into the space. */

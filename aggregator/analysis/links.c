@@ -58,8 +58,7 @@ static int64_t route_form(const cw_resolved_op *resolved)
 void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context)
 {
     const cw_op *op = resolved->op;
-    /* A source that has split the operation has seen all its transfers, even if there were none. */
-    bool is_known = op->transit_ns != CW_NULL, has_network = false;
+    bool is_known = false, has_network = false;
     for (size_t i = 0; i < resolved->task_count; i++) {
         const cw_task *task = resolved->tasks[i];
         is_known |= cw_has_flag(task->flags, CW_ON_MAIN_PLANE);
@@ -72,15 +71,12 @@ void cw_op_links(const cw_resolved_op *resolved, cw_link_fn *emit, void *context
         is_known |= !is_network;
     }
     cw_op_type type = cw_op_type_of(op->type);
-    if (is_known || op->end_ns == CW_NULL || type == CW_RECV || (has_network && type == CW_SEND))
+    if (is_known || !cw_op_implies_link(op, type) || (has_network && type == CW_SEND))
         return;
     int64_t form = peer_form(op->flags) | route_form(resolved);
     cw_link_total total = {op->rank, op->group, op->type, form, op->peer, CW_NULL};
-    if (type != CW_SEND) {
-        if (op->bytes <= 0)
-            return;
+    if (type != CW_SEND)
         total.form |= CW_LINK_IS_PATTERN | (has_network ? CW_LINK_BESIDE_NETWORK : 0);
-    }
     set_amount(&total, 1, op->bytes, has_network ? CW_NULL : resolved->split.transit_ns);
     emit(context, &total);
 }

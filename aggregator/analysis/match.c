@@ -11,9 +11,6 @@ enum {
     CONFLICT = 4,      /* Members differ in type, or one used the number twice. */
 };
 
-/* Odd, so that epochs stay apart in the bits that are kept. */
-#define EPOCH_SPREAD UINT64_C(0x9e3779b97f4a7c15)
-
 void cw_match_page_init(cw_match_page *page)
 {
     *page = (cw_match_page){
@@ -43,25 +40,10 @@ int64_t cw_match_members_seen(const cw_match *match, const cw_op *op)
 
 bool cw_match_key_of(const cw_op *op, cw_match_key *key)
 {
-    /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
-    uint64_t kind = CW_SPACE_GROUP, detail = 0;
-    uint64_t origin = cw_origin_is_profile(op->origin) ? CW_ORIGIN_TRACE : (uint64_t)op->origin;
-    if (cw_has_flag(op->flags, CW_UNNUMBERED | CW_UNTIMED))
+    int64_t space = cw_match_space_of(op);
+    if (space == CW_NULL)
         return false;
-    if (cw_op_is_paired(op)) {
-        if (op->peer == CW_NULL || cw_has_flag(op->flags, CW_PEER_IS_LOCAL))
-            return false;
-        uint64_t self = (uint64_t)op->rank, peer = (uint64_t)op->peer;
-        kind = CW_SPACE_PAIR;
-        detail = receives(op) ? peer << 24 | self : self << 24 | peer;
-    } else if (op->space == CW_SPACE_FUNCTION) {
-        kind = CW_SPACE_FUNCTION;
-        detail = (uint64_t)op->type;
-    }
-    if (op->epoch != CW_NULL)
-        detail ^= ((uint64_t)op->epoch + 1) * EPOCH_SPREAD;
-    *key = (cw_match_key){op->group, (int64_t)(detail << 8 | kind << 6 | origin),
-                          cw_match_page_number(op)};
+    *key = (cw_match_key){op->group, space, cw_match_page_number(op)};
     return op->end_ns != CW_NULL;
 }
 

@@ -71,6 +71,30 @@ static inline size_t cw_call_hash(const cw_op *op)
     return (symbols + (uint64_t)op->peer) * UINT64_C(0x9e3779b97f4a7c15) >> 48;
 }
 
+/* The `space` of its key, or CW_NULL if no operation of its kind is matched. */
+static inline int64_t cw_match_space_of(const cw_op *op)
+{
+    /* From the lowest bit: 6 for the origin, 2 for the kind of space, then its function or pair. */
+    uint64_t kind = CW_SPACE_GROUP, detail = 0;
+    uint64_t origin = cw_origin_is_profile(op->origin) ? CW_ORIGIN_TRACE : (uint64_t)op->origin;
+    if (cw_has_flag(op->flags, CW_UNNUMBERED | CW_UNTIMED))
+        return CW_NULL;
+    if (cw_op_is_paired(op)) {
+        if (op->peer == CW_NULL || cw_has_flag(op->flags, CW_PEER_IS_LOCAL))
+            return CW_NULL;
+        uint64_t self = (uint64_t)op->rank, peer = (uint64_t)op->peer;
+        kind = CW_SPACE_PAIR;
+        detail = cw_op_type_of(op->type) == CW_RECV ? peer << 24 | self : self << 24 | peer;
+    } else if (op->space == CW_SPACE_FUNCTION) {
+        kind = CW_SPACE_FUNCTION;
+        detail = (uint64_t)op->type;
+    }
+    if (op->epoch !=
+        CW_NULL) /* The factor is odd, so epochs stay apart in the bits that are kept. */
+        detail ^= ((uint64_t)op->epoch + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return cw_or((int64_t)(detail << 8 | kind << 6 | origin), 0);
+}
+
 /* Sets where the match of `op` is kept. False if it has none: it is pending or unnumbered, or a
  * message whose other end is not known by its global rank. */
 bool cw_match_key_of(const cw_op *op, cw_match_key *key);

@@ -40,24 +40,30 @@ static int compare_pointers(const void *a, const void *b, void *kind)
     return compare_records(*(cw_record *const *)a, *(cw_record *const *)b, *(const cw_kind *)kind);
 }
 
-/* A live rank's records are nearly in order, so insertion is tried for as long as it is cheap. */
-static void sort_records(cw_record **records, size_t count, cw_kind kind)
+/* A live rank's records are nearly in order, so insertion is tried for as long as it is cheap.
+ * Returns whether two may start together. */
+static bool sort_records(cw_record **records, size_t count, cw_kind kind)
 {
     size_t moves = 0;
+    bool has_tie = false;
     for (size_t i = 1; i < count; i++) {
         cw_record *record = records[i];
-        if (records[i - 1]->start_ns < record->start_ns)
-            continue;
         size_t at = i;
-        for (; at > 0 && compare_records(records[at - 1], record, kind) > 0; at--)
+        for (; at > 0 && records[at - 1]->start_ns >= record->start_ns; at--) {
+            bool is_tie = records[at - 1]->start_ns == record->start_ns;
+            has_tie |= is_tie;
+            if (is_tie && compare_records(records[at - 1], record, kind) <= 0)
+                break;
             records[at] = records[at - 1];
+        }
         records[at] = record;
         moves += i - at;
         if (moves > 8 * count) {
             qsort_r(records, count, sizeof *records, compare_pointers, &kind);
-            return;
+            return true;
         }
     }
+    return has_tie;
 }
 
 static bool is_repeat(const cw_record *a, const cw_record *b, cw_kind kind)
@@ -83,23 +89,50 @@ static void drop_repeats(cw_array *list, cw_kind kind)
     list->count = kept;
 }
 
+/* Takes the run of one rank's records that begins at `first`, and returns where it ends. */
+static char *take_run(char *first, const char *end, size_t size, cw_precedence *precedence,
+                      cw_ordered *ordered, uint32_t *disordered)
+{
+    int64_t rank = ((cw_record *)first)->rank;
+    char *next = first + size;
+    while (next < end && ((cw_record *)next)->rank == rank)
+        next += size;
+    cw_array *list = &ordered->of_rank[rank % CW_BAND_RANKS];
+    cw_array_reserve(list, sizeof(cw_record *), (size_t)(next - first) / size);
+    cw_record **all = list->items, **free_place = all + list->count;
+    int64_t latest_ns = list->count ? free_place[-1]->start_ns : CW_NULL;
+    bool ascends = true;
+    for (char *at = first; at < next; at += size) {
+        cw_record *record = (cw_record *)at;
+        if (precedence->catalog && !cw_takes_precedence(precedence, record))
+            continue;
+        *free_place++ = record;
+        ascends &= record->start_ns > latest_ns;
+        latest_ns = record->start_ns;
+    }
+    list->count = (size_t)(free_place - all);
+    *disordered |= (uint32_t)!ascends << rank % CW_BAND_RANKS;
+    return next;
+}
+
 void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog *catalog,
                       cw_ordered *ordered)
 {
     for (size_t i = 0; i < CW_BAND_RANKS; i++)
         ordered->of_rank[i].count = 0;
+    if (!records->of[kind].count)
+        return;
     cw_precedence precedence;
     cw_precedence_init(&precedence, catalog, kind);
     size_t size = cw_row_size(cw_kind_schema(kind));
-    for (size_t i = 0; i < records->of[kind].count; i++) {
-        cw_record *record = (cw_record *)((char *)records->of[kind].items + i * size);
-        if (!catalog || cw_takes_precedence(&precedence, record))
-            *CW_PUSH(&ordered->of_rank[record->rank % CW_BAND_RANKS], cw_record *) = record;
-    }
+    uint32_t disordered = 0;
+    for (char *at = records->of[kind].items, *end = at + records->of[kind].count * size; at < end;)
+        at = take_run(at, end, size, &precedence, ordered, &disordered);
     cw_precedence_free(&precedence);
-    for (size_t i = 0; i < CW_BAND_RANKS; i++) {
-        sort_records(ordered->of_rank[i].items, ordered->of_rank[i].count, kind);
-        drop_repeats(&ordered->of_rank[i], kind);
+    for (; disordered; disordered &= disordered - 1) {
+        cw_array *list = &ordered->of_rank[__builtin_ctz(disordered)];
+        if (sort_records(list->items, list->count, kind))
+            drop_repeats(list, kind);
     }
 }
 

@@ -8,7 +8,7 @@ typedef struct {
 
 void cw_precedence_init(cw_precedence *precedence, const cw_catalog *catalog, cw_kind kind)
 {
-    *precedence = (cw_precedence){catalog, kind, CW_MAP(rank_extents, 1)};
+    *precedence = (cw_precedence){catalog, kind, CW_MAP(rank_extents, 1), .sure_rank = CW_NULL};
 }
 
 void cw_precedence_free(cw_precedence *precedence)
@@ -164,14 +164,26 @@ static bool record_is_outranked(cw_precedence *precedence, const cw_record *reco
     return kind == CW_REPORTED && figure_is_outranked(rank, (const cw_reported *)record);
 }
 
-bool cw_takes_precedence(cw_precedence *precedence, const cw_record *record)
+/* Whether all records of its rank and origin count, given that it does. */
+static bool speaks_for_all(const cw_precedence *precedence, const cw_record *record)
 {
-    const cw_rank *last = precedence->last_rank;
-    if (last && last->rank == record->rank && precedence->kind == CW_OP &&
-        record->origin == last->op_origin && !is_profile_or_dump(record->origin))
-        return true; /* As nearly all of a live job's do. */
-    return !record_is_outranked(precedence, record) &&
-           !is_in_displaced_extent(precedence, record) && !is_timed_by_profiler(precedence, record);
+    cw_kind kind = precedence->kind;
+    return !is_profile_or_dump(record->origin) &&
+           (kind == CW_STEP || kind == CW_COMPUTE ||
+            (kind == CW_OP && precedence->last_rank &&
+             record->origin == precedence->last_rank->op_origin));
+}
+
+bool cw_precedence_decide(cw_precedence *precedence, const cw_record *record)
+{
+    if (record_is_outranked(precedence, record) || is_in_displaced_extent(precedence, record) ||
+        is_timed_by_profiler(precedence, record))
+        return false;
+    if (speaks_for_all(precedence, record)) {
+        precedence->sure_rank = record->rank;
+        precedence->sure_origin = record->origin;
+    }
+    return true;
 }
 
 static bool is_all_displaced(cw_precedence *precedence, int64_t rank, int64_t source)

@@ -8,7 +8,12 @@ typedef struct {
     cw_symbol group;
     cw_symbol type;
     int64_t peer;
-    bool receives;
+    cw_op_type known_type;
+    struct { /* Of the last operation without tasks that had a link, and that link's form. */
+        int64_t flags;
+        cw_symbol name, algorithm;
+        int64_t form;
+    } bare;
     int64_t first_seq, last_seq;
     cw_op_total total;
     cw_link_total link; /* The latest kind of link row; unused while its count is 0. */
@@ -18,8 +23,15 @@ typedef struct {
 void cw_tally_init(cw_tally *tally, cw_summary *summary, const cw_filter *filter,
                    const cw_symbols *symbols)
 {
-    *tally =
-        (cw_tally){summary, filter, symbols, CW_NULL, CW_MAP(call_kind, 3), CW_MAP(cw_activity, 1)};
+    *tally = (cw_tally){summary,
+                        filter,
+                        symbols,
+                        CW_NULL,
+                        CW_MAP(call_kind, 3),
+                        CW_MAP(cw_activity, 1),
+                        .last_activity = NULL};
+    tally->takes_all = filter->first_step == CW_NULL && !cw_filter_has_times(filter) &&
+                       !cw_filter_picks_calls(filter);
 }
 
 void cw_tally_free(cw_tally *tally)
@@ -28,25 +40,30 @@ void cw_tally_free(cw_tally *tally)
     cw_map_free(&tally->activities);
 }
 
-/* The step's row, or NULL if the filter leaves this moment out. */
-static cw_activity *activity_at(cw_tally *tally, int64_t step, int64_t start_ns)
+static void turn_to_step(cw_tally *tally, int64_t step, int64_t start_ns)
 {
-    if (!cw_filter_takes_moment(tally->filter, step, start_ns))
-        return NULL;
-    cw_bounds_add(&tally->summary->bounds, step, start_ns);
-    cw_array *rows = &tally->activities.items;
-    if (tally->last_activity < rows->count &&
-        CW_AT(rows, cw_activity, tally->last_activity)->step == step)
-        return CW_AT(rows, cw_activity, tally->last_activity);
     bool added;
-    cw_activity *activity = cw_map_insert(&tally->activities, &step, &added);
-    if (added) {
-        cw_row_clear(&cw_activity_schema, activity);
-        activity->step = step;
-        activity->rank = tally->rank;
-    }
-    tally->last_activity = (size_t)(activity - CW_AT(rows, cw_activity, 0));
-    return activity;
+    cw_activity *activity = tally->last_activity = cw_map_insert(&tally->activities, &step, &added);
+    if (!added)
+        return;
+    cw_row_clear(&cw_activity_schema, activity);
+    activity->step = step;
+    activity->rank = tally->rank;
+    cw_bounds_add(&tally->summary->bounds, step, start_ns);
+}
+
+/* The step's row, or NULL if the filter leaves this moment out. */
+__attribute__((always_inline)) static inline cw_activity *activity_at(cw_tally *tally, int64_t step,
+                                                                      int64_t start_ns)
+{
+    if (!tally->takes_all && !cw_filter_takes_moment(tally->filter, step, start_ns))
+        return NULL;
+    if (!tally->last_activity || tally->last_activity->step != step)
+        turn_to_step(tally, step, start_ns);
+    cw_bounds *bounds = &tally->summary->bounds;
+    if (start_ns > bounds->last_ns || start_ns < bounds->first_ns || start_ns == CW_NULL)
+        cw_bounds_add(bounds, step, start_ns);
+    return tally->last_activity;
 }
 
 static void extend(cw_activity *activity, int64_t start_ns, int64_t end_ns)
@@ -55,7 +72,7 @@ static void extend(cw_activity *activity, int64_t start_ns, int64_t end_ns)
     activity->last_ns = cw_max(activity->last_ns, end_ns);
 }
 
-static void add(int64_t *sum, int64_t value)
+__attribute__((always_inline)) static inline void add(int64_t *sum, int64_t value)
 {
     *sum = cw_sum(*sum, value);
 }
@@ -192,7 +209,32 @@ static void gather_link(void *context, const cw_link_total *total)
     *gathered = *total;
 }
 
-static call_kind *kind_of(cw_tally *tally, const cw_op *op)
+/* Most operations have no tasks, and their link is like the last one's. */
+static void add_links(cw_tally *tally, call_kind *kind, const cw_resolved_op *resolved)
+{
+    const cw_op *op = resolved->op;
+    cw_link_total *gathered = &kind->link;
+    if (!resolved->task_count && !cw_op_implies_link(op, kind->known_type))
+        return;
+    if (!resolved->task_count && gathered->count && gathered->form == kind->bare.form &&
+        gathered->peer == op->peer && gathered->link == CW_NULL && kind->bare.flags == op->flags &&
+        kind->bare.name == op->name && kind->bare.algorithm == op->algorithm) {
+        add(&gathered->count, 1);
+        add(&gathered->bytes, op->bytes);
+        if (op->bytes != CW_NULL && resolved->split.transit_ns != CW_NULL) {
+            add(&gathered->timed_bytes, op->bytes);
+            add(&gathered->time_ns, resolved->split.transit_ns);
+        }
+        return;
+    }
+    cw_op_links(resolved, gather_link, &(link_gatherer){tally, gathered});
+    kind->bare.flags = op->flags;
+    kind->bare.name = op->name;
+    kind->bare.algorithm = op->algorithm;
+    kind->bare.form = resolved->task_count ? CW_NULL : gathered->form;
+}
+
+static call_kind *find_kind(cw_tally *tally, const cw_op *op)
 {
     bool added;
     call_kind *kind =
@@ -203,17 +245,30 @@ static call_kind *kind_of(cw_tally *tally, const cw_op *op)
         kind->total.group = op->group;
         kind->total.type = op->type;
         kind->first_seq = kind->last_seq = CW_NULL;
-        kind->receives = cw_op_type_of(op->type) == CW_RECV;
+        kind->known_type = cw_op_type_of(op->type);
         for (int place = 0; place < CW_KEPT_LEADS; place++)
             kind->leads[place].lead_ns = CW_NULL;
     }
     return kind;
 }
 
+static call_kind *kind_of(cw_tally *tally, const cw_op *op)
+{
+    uint32_t *guess = &tally->recent_calls[cw_call_hash(op) % CW_RECENT_CALLS];
+    const cw_array *kinds = &tally->calls.items;
+    call_kind *kind = *guess < kinds->count ? CW_AT(kinds, call_kind, *guess) : NULL;
+    if (kind && kind->group == op->group && kind->type == op->type && kind->peer == op->peer)
+        return kind;
+    kind = find_kind(tally, op);
+    *guess = (uint32_t)(kind - CW_AT(kinds, call_kind, 0));
+    return kind;
+}
+
 static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int64_t elapsed_ns)
 {
     const cw_op *op = resolved->op;
-    if (!cw_match_is_comparable(resolved->match, resolved->group) || cw_op_is_paired(op))
+    if (!resolved->match || !cw_match_is_comparable(resolved->match, resolved->group) ||
+        cw_op_is_paired(op))
         return;
     add(&kind->total.comparable, 1);
     add(&kind->total.comparable_ns, elapsed_ns);
@@ -250,7 +305,7 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     cw_op_total *total = &kind->total;
     /* Each all-to-all of NCCL's has a copy to self, which runs within the other messages' time. */
     bool is_copy =
-        cw_op_is_paired(op) && op->peer == op->rank && !cw_has_flag(op->flags, CW_PEER_IS_LOCAL);
+        op->peer == op->rank && cw_op_is_paired(op) && !cw_has_flag(op->flags, CW_PEER_IS_LOCAL);
     if (!cw_op_is_placed(op) && !is_copy)
         add(&activity->unplaced, op->end_ns != CW_NULL);
     if (op->end_ns == CW_NULL) {
@@ -281,12 +336,12 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     add(&activity->elapsed_ns, elapsed_ns);
     add(&activity->transit_ns, split->transit_ns);
     add(&activity->wait_ns, split->wait_ns);
-    if (kind->receives)
+    if (kind->known_type == CW_RECV)
         add(&activity->receive_ns, elapsed_ns);
 
     add_comparison(kind, resolved, elapsed_ns);
     add_wait(tally, op, split);
-    cw_op_links(resolved, gather_link, &(link_gatherer){tally, &kind->link});
+    add_links(tally, kind, resolved);
 }
 
 void cw_tally_flush(cw_tally *tally)
@@ -308,4 +363,5 @@ void cw_tally_flush(cw_tally *tally)
         cw_summary_add_activity(summary, activity);
     cw_map_clear(&tally->calls);
     cw_map_clear(&tally->activities);
+    tally->last_activity = NULL;
 }

@@ -5,6 +5,10 @@
 #include "aggregator/analysis/lanes.h"
 #include "aggregator/analysis/links.h"
 
+enum {
+    CW_RECENT_CALLS = 64
+};
+
 typedef struct {
     cw_summary *summary;
     const cw_filter *filter;
@@ -12,7 +16,9 @@ typedef struct {
     int64_t rank;
     cw_map calls;
     cw_map activities;
-    size_t last_activity;
+    cw_activity *last_activity;             /* Or NULL. */
+    bool takes_all;                         /* The filter leaves no record of the rank out. */
+    uint32_t recent_calls[CW_RECENT_CALLS]; /* Guesses at places in `calls`, by cw_call_hash(). */
 } cw_tally;
 
 void cw_tally_init(cw_tally *tally, cw_summary *summary, const cw_filter *filter,

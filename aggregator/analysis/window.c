@@ -42,7 +42,7 @@ void cw_carry_free(cw_carry *carry)
 }
 
 enum {
-    KNOWN_CALLS = 16
+    KNOWN_CALLS = 32
 };
 
 /* What the last operation of a kind has looked up. */
@@ -51,6 +51,8 @@ typedef struct {
     const cw_group *group;
     bool has_key;
     cw_match_key key;
+    const cw_match_page *page; /* Of that key, or NULL. */
+    uint64_t evictions;        /* When it was found. */
 } known_call;
 
 /* The state of one rank's pass through the window. */
@@ -176,7 +178,7 @@ static void sweep_lanes(pass *p)
         }
         const cw_op *op = ops[o++];
         if (op->end_ns > op->start_ns && cw_op_is_placed(op) && !is_carried_in(p, op) &&
-            cw_filter_takes_call(p->window->filter, op)) {
+            (p->tally.takes_all || cw_filter_takes_call(p->window->filter, op))) {
             cw_lane_gain gain = cw_lanes_add_op(&lanes, op);
             cw_tally_communication(&p->tally, op, &gain);
         }
@@ -241,7 +243,7 @@ static bool is_matched_alike(const cw_op *a, const cw_op *b)
            (a->end_ns == CW_NULL) == (b->end_ns == CW_NULL);
 }
 
-static const known_call *look_up(pass *p, const cw_op *op)
+static known_call *look_up(pass *p, const cw_op *op)
 {
     known_call *call = &p->known[cw_call_hash(op) % KNOWN_CALLS];
     if (!call->op || !is_matched_alike(call->op, op)) {
@@ -250,15 +252,28 @@ static const known_call *look_up(pass *p, const cw_op *op)
         /* No summary needs the other end of a message, but a visitor may show it. */
         call->has_key =
             (p->window->visit || !cw_op_is_paired(op)) && cw_match_key_of(op, &call->key);
+        call->page = NULL;
     }
-    call->key.page = cw_match_page_number(op);
     return call;
+}
+
+static cw_error *find_match(const cw_window *window, known_call *call, const cw_op *op,
+                            const cw_match **match)
+{
+    int64_t number = cw_match_page_number(op);
+    if (!call->page || call->key.page != number || call->evictions != *window->evictions) {
+        call->key.page = number;
+        CW_TRY(window->find_page(window->pages, &call->key, &call->page));
+        call->evictions = *window->evictions;
+    }
+    *match = &call->page->matches[cw_match_index(op)];
+    return NULL;
 }
 
 static cw_error *account_op(pass *p, const cw_op *op)
 {
     const cw_window *window = p->window;
-    const known_call *call = look_up(p, op);
+    known_call *call = look_up(p, op);
     cw_resolved_op resolved;
     resolved.op = op;
     resolved.tasks = p->claimed.items;
@@ -266,11 +281,8 @@ static cw_error *account_op(pass *p, const cw_op *op)
     resolved.group = call->group;
     resolved.match = NULL;
     resolved.symbols = p->symbols;
-    if (call->has_key) {
-        const cw_match_page *page;
-        CW_TRY(window->find_page(window->pages, &call->key, &page));
-        resolved.match = &page->matches[cw_match_index(op)];
-    }
+    if (call->has_key)
+        CW_TRY(find_match(window, call, op, &resolved.match));
     cw_split_op(&resolved);
     if (window->summary->wanted)
         cw_tally_op(&p->tally, &resolved);
@@ -280,16 +292,19 @@ static cw_error *account_op(pass *p, const cw_op *op)
 static cw_error *account_ops(pass *p)
 {
     const cw_filter *filter = p->window->filter;
+    bool takes_all = p->tally.takes_all;
+    p->claimed.count = 0;
     cw_array_sort(p->tasks, sizeof(cw_task *), by_operation);
     CW_EACH (cw_op *, each, p->ops) {
         const cw_op *op = *each;
-        claim_tasks(p, op);
+        if (p->tasks->count)
+            claim_tasks(p, op);
         if (outlasts_window(p, op->end_ns)) {
             carry_out(p, CW_OP, op);
             CW_EACH (cw_task *, task, &p->claimed)
                 carry_out(p, CW_TASK, *task);
-        } else if (cw_filter_takes_call(filter, op) &&
-                   cw_filter_takes_moment(filter, op->step, op->start_ns)) {
+        } else if (takes_all || (cw_filter_takes_call(filter, op) &&
+                                 cw_filter_takes_moment(filter, op->step, op->start_ns))) {
             CW_TRY(account_op(p, op));
         }
     }

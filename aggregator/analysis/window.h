@@ -31,9 +31,11 @@ typedef struct {
     const cw_filter *filter;
     int64_t band, slice;
 
-    /* The page of that key, which lasts until the next call. An absent page is an empty one. */
+    /* The page of that key, which lasts while `*evictions` stays. An absent page is an empty one.
+     */
     cw_error *(*find_page)(void *pages, const cw_match_key *key, const cw_match_page **page);
     void *pages;
+    const uint64_t *evictions;
 
     const cw_carry *carried_in;
     cw_carry *carried_out; /* Added to. */

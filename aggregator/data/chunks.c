@@ -14,8 +14,13 @@ enum {
     MOST_MERGED_RECORDS = 4096,
 };
 
-int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *symbols,
-                     cw_write *write)
+static cw_key_range keys_of_window(const cw_dataset *dataset, int64_t band, int64_t slice)
+{
+    return cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt, slice, band), 3);
+}
+
+void cw_chunk_put(cw_dataset *dataset, int64_t band, int64_t slice, int64_t number,
+                  const cw_records *records, const cw_symbols *symbols, cw_write *write)
 {
     uint64_t counts[CW_BAND_RANKS] = {0};
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
@@ -36,10 +41,9 @@ int64_t cw_chunk_put(cw_key key, const cw_records *records, const cw_symbols *sy
     cw_records_encode(&rest, &value);
     cw_array_free(&series);
     cw_array_free(&rest.of[CW_OP]);
-    cw_write_put(write, key, &value);
-    int64_t bytes = cw_entry_bytes(value.count);
+    cw_write_put(write, CW_KEY(CW_KEY_CHUNK, dataset->attempt, slice, band, number), &value);
+    dataset->holding.is.chunk_bytes += cw_entry_bytes(value.count);
     cw_array_free(&value);
-    return bytes;
 }
 
 typedef struct {
@@ -62,15 +66,60 @@ static cw_error *weigh_chunk(void *context, const cw_key *key, const void *value
     return NULL;
 }
 
-cw_error *cw_chunks_weigh(cw_dataset *dataset, int64_t band, cw_range slices, cw_write *write,
-                          int64_t *bytes)
+cw_error *cw_chunks_weigh(cw_dataset *dataset, cw_range slices, cw_write *write, int64_t *bytes)
 {
     scales s = {&dataset->holding.is, write, 0};
-    cw_key row = CW_KEY(CW_KEY_CHUNK, dataset->attempt, band);
+    cw_key all = CW_KEY(CW_KEY_CHUNK, dataset->attempt);
     cw_error *error = cw_scan(
-        dataset->reader, cw_keys_between(row, 2, slices.first, slices.end - 1), weigh_chunk, &s);
-    *bytes += s.bytes;
+        dataset->reader, cw_keys_between(all, 1, slices.first, slices.end - 1), weigh_chunk, &s);
+    *bytes = s.bytes;
     return error;
+}
+
+typedef struct {
+    bool exists;
+    int64_t slice, band;
+} found_window;
+
+static cw_error *note_window(void *found, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    *(found_window *)found = (found_window){true, key->part[1], key->part[2]};
+    return NULL;
+}
+
+/* Leaps from slice to slice, over the chunks of other bands. */
+static cw_error *find_slice(const cw_dataset *dataset, int64_t band, int64_t first, int64_t last,
+                            cw_scope scope, int64_t *slice)
+{
+    *slice = CW_NULL;
+    while (first <= last) {
+        found_window found = {0};
+        cw_key_range range = {keys_of_window(dataset, band, first).first,
+                              keys_of_window(dataset, band, last).last};
+        CW_TRY(cw_read_scope(dataset->reader, range, scope, note_window, &found));
+        if (!found.exists || found.band == band) {
+            *slice = found.exists ? found.slice : CW_NULL;
+            break;
+        }
+        if (scope == CW_SCOPE_FIRST)
+            first = found.slice + (found.band > band);
+        else
+            last = found.slice - (found.band < band);
+    }
+    return NULL;
+}
+
+cw_error *cw_chunks_next_slice(const cw_dataset *dataset, int64_t band, int64_t first,
+                               int64_t *slice)
+{
+    return find_slice(dataset, band, first, INT64_MAX, CW_SCOPE_FIRST, slice);
+}
+
+cw_error *cw_chunks_last_slice(const cw_dataset *dataset, int64_t band, int64_t first, int64_t last,
+                               int64_t *slice)
+{
+    return find_slice(dataset, band, first, last, CW_SCOPE_LAST, slice);
 }
 
 typedef struct {
@@ -244,7 +293,7 @@ cw_error *cw_chunks_read(cw_dataset *dataset, int64_t band, int64_t slice, uint3
                          cw_part_fn *visit, void *context)
 {
     reading r = {.window.wanted = ranks, .visit = visit, .context = context};
-    cw_key_range range = cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt, band, slice), 3);
+    cw_key_range range = keys_of_window(dataset, band, slice);
     cw_error *error = cw_scan(dataset->reader, range, fetch_chunk, &r.window);
     if (dataset->counters)
         dataset->counters->raw_chunks_read_by_queries += (int64_t)r.window.chunks.count;
@@ -300,7 +349,7 @@ cw_error *cw_chunks_merge_small(cw_dataset *dataset, int64_t band, int64_t slice
 {
     window_census census = {0};
     cw_records merged = {0};
-    cw_key_range range = cw_keys_under(CW_KEY(CW_KEY_CHUNK, dataset->attempt, band, slice), 3);
+    cw_key_range range = keys_of_window(dataset, band, slice);
     cw_error *error = cw_scan(dataset->reader, range, count_chunk, &census);
     bool is_worthwhile = census.keys.count > 1 && census.count <= MOST_MERGED_RECORDS &&
                          census.count / census.keys.count < SMALL_CHUNK_RECORDS;
@@ -309,9 +358,9 @@ cw_error *cw_chunks_merge_small(cw_dataset *dataset, int64_t band, int64_t slice
     if (!error && is_worthwhile) {
         for (size_t i = 1; i < census.keys.count; i++)
             cw_write_delete(write, *CW_AT(&census.keys, cw_key, i));
-        dataset->holding.is.chunk_bytes +=
-            cw_chunk_put(*CW_AT(&census.keys, cw_key, 0), &merged, &merged.symbols, write) -
-            census.bytes;
+        dataset->holding.is.chunk_bytes -= census.bytes;
+        cw_chunk_put(dataset, band, slice, CW_AT(&census.keys, cw_key, 0)->part[3], &merged,
+                     &merged.symbols, write);
     }
     cw_records_free(&merged);
     cw_array_free(&census.keys);
@@ -348,6 +397,7 @@ cw_error *cw_chunks_analyse(cw_dataset *dataset, cw_window window, uint32_t rank
     window.catalog = &dataset->catalog;
     window.find_page = find_page;
     window.pages = &dataset->matches;
+    window.evictions = &dataset->matches.evictions;
     analysis a = {.window = &window};
     cw_error *error = cw_chunks_read(dataset, window.band, window.slice, ranks, analyse_part, &a);
     cw_carry_free(&a.between);

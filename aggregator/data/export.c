@@ -121,10 +121,10 @@ static cw_error *emit_window(void *context, const cw_key *key, const void *value
 {
     (void)value, (void)size;
     exporter *e = context;
-    if (key->part[1] == e->last_band && key->part[2] == e->last_slice)
+    if (key->part[1] == e->last_slice && key->part[2] == e->last_band)
         return NULL; /* Another chunk of the window just done. */
-    e->last_band = key->part[1];
-    e->last_slice = key->part[2];
+    e->last_slice = key->part[1];
+    e->last_band = key->part[2];
     return cw_chunks_read(e->dataset, e->last_band, e->last_slice, CW_ALL_RANKS, emit_part, e);
 }
 

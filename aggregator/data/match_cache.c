@@ -11,6 +11,7 @@ enum {
      * all. So there is also room for so many of the largest. */
     LARGE_PAGES = 24,
     RANK_BUDGET = 12 << 10,
+    MOST_SPACES = 1 << 19, /* Then their last pages are all forgotten. */
 };
 
 #define LEAF_SPREAD UINT64_C(0xc2b2ae3d27d4eb4f) /* Odd, so that leaves stay apart. */
@@ -23,6 +24,12 @@ typedef struct {
     uint64_t last_use;
     bool changed;
 } entry;
+
+typedef struct {
+    cw_symbol group;
+    int64_t space;
+    int64_t page;
+} last_page;
 
 typedef struct {
     const cw_match_cache *cache;
@@ -60,7 +67,8 @@ static void count_page(cw_match_cache *cache, entry *cached)
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt)
 {
-    *cache = (cw_match_cache){reader, attempt, CW_MAP(entry, 3)};
+    *cache =
+        (cw_match_cache){reader, attempt, CW_MAP(entry, 3), .last_pages = CW_MAP(last_page, 2)};
 }
 
 static void free_page(entry *cached)
@@ -74,7 +82,9 @@ void cw_match_cache_free(cw_match_cache *cache)
     CW_EACH (entry, cached, &cache->entries.items)
         free_page(cached);
     cw_map_free(&cache->entries);
+    cw_map_free(&cache->last_pages);
     cw_array_free(&cache->changed);
+    cache->evictions++;
     cache->bytes = 0;
 }
 
@@ -90,6 +100,9 @@ static void keep_to_budget(cw_match_cache *cache)
     size_t budget = BUDGET + LARGE_PAGES * cache->largest + RANK_BUDGET * cache->ranks;
     if (cache->bytes <= budget || cache->changed.count)
         return;
+    cache->evictions++;
+    if (cache->last_pages.items.count > MOST_SPACES)
+        cw_map_free(&cache->last_pages);
     cw_array *entries = &cache->entries.items;
     cw_array_sort(entries, sizeof(entry), by_latest_use);
     while (cache->bytes > budget / 3 * 2) {
@@ -110,16 +123,44 @@ static cw_error *decode_leaf(void *context, const cw_key *key, const void *value
     return NULL;
 }
 
+static cw_error *note_page(void *page, const cw_key *key, const void *value, size_t size)
+{
+    (void)value, (void)size;
+    *(int64_t *)page = key->part[3];
+    return NULL;
+}
+
+/* For a page that is about to change. A running job's are new, and to look for each of them in
+ * the store would cost more than to fill it. */
+static cw_error *ask_if_new(cw_match_cache *cache, const cw_match_key *key, bool *is_new)
+{
+    last_page *last = cw_map_find(&cache->last_pages, key);
+    if (!last) {
+        int64_t stored = CW_NULL;
+        CW_TRY(cw_read_last(cache->reader, cw_keys_under(stored_key(cache, key, 0), 3), note_page,
+                            &stored));
+        last = cw_map_insert(&cache->last_pages, key, NULL);
+        last->page = stored;
+    }
+    *is_new = key->page > last->page;
+    last->page = cw_max(last->page, key->page);
+    return NULL;
+}
+
 cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bool will_change,
                               cw_match_page **page)
 {
     entry *cached = cw_map_find(&cache->entries, key);
-    if (!cached) {
+    if (!cached)
         keep_to_budget(cache);
+    bool is_new = false;
+    if (will_change && (!cached || !cached->stored_bytes))
+        CW_TRY(ask_if_new(cache, key, &is_new));
+    if (!cached) {
         cached = cw_map_insert(&cache->entries, key, NULL);
         cached->page = cw_alloc(sizeof *cached->page);
         cw_match_page_init(cached->page);
-        page_reader r = {cached->page, 0, 1};
+        page_reader r = {cached->page, 0, !is_new};
         for (; r.leaf < r.leaf_count; r.leaf++)
             CW_TRY(cw_read(cache->reader, stored_key(cache, key, r.leaf), decode_leaf, &r));
         cached->stored_bytes = r.bytes;

@@ -12,13 +12,15 @@ typedef struct {
     size_t largest; /* And the largest so far. */
     size_t ranks;   /* For whose current pages it keeps room as well. */
     uint64_t uses;
-    cw_array changed; /* The places (size_t) of the entries that are newer than the store. */
+    uint64_t evictions;
+    cw_map last_pages; /* Of each space that has been changed, as far as the store may have it. */
+    cw_array changed;  /* The places (size_t) of the entries that are newer than the store. */
 } cw_match_cache;
 
 void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attempt);
 void cw_match_cache_free(cw_match_cache *cache);
 
-/* The page lasts until the next call. One that is not stored comes back empty. */
+/* The page lasts while `evictions` stays the same. One that is not stored comes back empty. */
 CW_MUST_USE cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key,
                                           bool will_change, cw_match_page **page);
 

@@ -102,16 +102,13 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
     cw_dataset *dataset = queues->source;
     filling f = {queues, &dataset->catalog, cw_band_of(queue->rank), CW_NULL};
     int64_t from = next_slice(dataset, queue);
-    cw_key row = CW_KEY(CW_KEY_CHUNK, dataset->attempt, f.band);
-    CW_TRY(cw_read_first(dataset->reader, cw_keys_between(row, 2, from, INT64_MAX), cw_note_slice,
-                         &f.slice));
+    CW_TRY(cw_chunks_next_slice(dataset, f.band, from, &f.slice));
     if (f.slice == CW_NULL || base_of(f.catalog, queue) == CW_NULL) {
         queue->loaded_ns = CW_FOREVER;
         return NULL;
     }
-    int64_t later = CW_NULL;
-    CW_TRY(cw_read_first(dataset->reader, cw_keys_between(row, 2, f.slice + 1, INT64_MAX),
-                         cw_note_slice, &later));
+    int64_t later;
+    CW_TRY(cw_chunks_next_slice(dataset, f.band, f.slice + 1, &later));
     f.is_last = later == CW_NULL;
     f.quota = (size_t)cw_max(LEAST_QUOTA, WAITING_CALLS / (int64_t)queues->of_rank.items.count) +
               2 * cw_queue_length(queue, CW_FED_CALLS);

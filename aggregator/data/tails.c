@@ -100,12 +100,9 @@ static cw_error *read_band(band_reading *r, int64_t band)
         int64_t rank = band * CW_BAND_RANKS + i;
         r->ranks[i] = (rank_reading){cw_map_find(&r->dataset->catalog.ranks, &rank), CW_NULL};
     }
-    cw_key chunks = CW_KEY(CW_KEY_CHUNK, r->dataset->attempt, band);
     int64_t first = first_whole_slice(&r->dataset->holding);
     for (int64_t last = INT64_MAX; last >= first; last = r->slice - 1) {
-        r->slice = CW_NULL;
-        CW_TRY(cw_read_last(r->dataset->reader, cw_keys_between(chunks, 2, first, last),
-                            cw_note_slice, &r->slice));
+        CW_TRY(cw_chunks_last_slice(r->dataset, band, first, last, &r->slice));
         uint32_t ranks = r->slice == CW_NULL ? 0 : ranks_to_read(r);
         if (!ranks)
             break;

@@ -1,6 +1,5 @@
 #include "aggregator/ingest/analyser.h"
 
-#include "aggregator/ingest/backlog.h"
 #include "aggregator/ingest/staging.h"
 #include "aggregator/ingest/stalls.h"
 #include "common/clock.h"
@@ -21,6 +20,7 @@ void cw_analyser_drop_state(cw_analyser *analyser)
 {
     cw_retention_reset(&analyser->retention);
     cw_roster_free(&analyser->roster);
+    cw_backlog_free(&analyser->backlog);
     cw_write_free(analyser->write);
     cw_reader_free(analyser->reader);
     analyser->write = NULL;
@@ -84,13 +84,14 @@ static cw_error *repack(cw_analyser *analyser, int64_t log_end, bool *fits)
     CW_TRY(load_state(analyser));
     cw_round round = {analyser->write, cw_monotonic_ns(), analyser->cursor,
                       .hang_after_ns = analyser->hang_after_ns};
-    cw_backlog backlog = {0};
+    cw_backlog *backlog = &analyser->backlog;
     cw_error *error =
-        cw_backlog_load(&backlog, &analyser->roster, &round, log_end,
+        cw_backlog_load(backlog, &analyser->roster, &round, log_end,
                         round.now_ns < analyser->wary_until_ns ? SMALL_ROUND : LARGE_ROUND);
     if (!error)
-        error = file_backlog(analyser, &backlog, &round, fits);
-    cw_backlog_free(&backlog);
+        error = file_backlog(analyser, backlog, &round, fits);
+    int64_t arrived_ns = backlog->load ? backlog->arrived_ns : analyser->retention.filed_ns;
+    cw_backlog_clear(backlog);
     if (error || !*fits)
         return error;
     cw_log_retire(&analyser->cursor, &round.cursor, analyser->write);
@@ -98,8 +99,7 @@ static cw_error *repack(cw_analyser *analyser, int64_t log_end, bool *fits)
     CW_TRY(cw_write_commit(analyser->write, false));
     analyser->cursor = round.cursor;
     analyser->counters->records_filed += (int64_t)round.records;
-    if (backlog.load)
-        analyser->retention.filed_ns = backlog.arrived_ns;
+    analyser->retention.filed_ns = arrived_ns;
     return NULL;
 }
 
@@ -109,6 +109,8 @@ cw_error *cw_analyser_repack(cw_analyser *analyser, int64_t log_end)
     bool fits = true;
     if (analyser->cursor.entry < log_end)
         CW_TRY(recovering(analyser, repack(analyser, log_end, &fits)));
+    else
+        cw_backlog_free(&analyser->backlog);
     if (!fits) {
         cw_analyser_drop_state(analyser);
         analyser->wary_until_ns = cw_monotonic_ns() + WARY_NS;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "aggregator/ingest/backlog.h"
 #include "aggregator/ingest/retention/deletion.h"
 #include "aggregator/ingest/retention/retention.h"
 #include "aggregator/ingest/settle.h"
@@ -19,6 +20,7 @@ typedef struct {
     cw_reader *reader; /* This and what follows are NULL or empty until first used. */
     cw_write *write;
     cw_roster roster;
+    cw_backlog backlog;  /* Empty between rounds. */
     size_t next_attempt; /* Where settling resumes, so that one large job starves no other. */
     int64_t filed_ns; /* When it last looked at the log; on the monotonic clock, as is the next. */
     int64_t wary_until_ns;  /* Till then it takes little of the log at a time. */

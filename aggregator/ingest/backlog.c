@@ -104,6 +104,14 @@ void cw_backlog_read(const cw_backlog *backlog, const cw_waiting_batch *waiting,
     cw_log_read(&bytes, batch); /* It has been read before. */
 }
 
+void cw_backlog_clear(cw_backlog *backlog)
+{
+    if (backlog->bytes.count < backlog->bytes.capacity / 4)
+        cw_backlog_free(backlog);
+    backlog->bytes.count = backlog->batches.count = 0;
+    backlog->load = backlog->arrived_ns = 0;
+}
+
 void cw_backlog_free(cw_backlog *backlog)
 {
     cw_array_free(&backlog->bytes);

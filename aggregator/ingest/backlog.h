@@ -35,4 +35,6 @@ CW_MUST_USE cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw
 void cw_backlog_read(const cw_backlog *backlog, const cw_waiting_batch *waiting,
                      cw_logged_batch *batch);
 
+/* Keeps the room if this round has used a good part of it, since new memory is slow to touch. */
+void cw_backlog_clear(cw_backlog *backlog);
 void cw_backlog_free(cw_backlog *backlog);

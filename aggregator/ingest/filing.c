@@ -182,6 +182,8 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, 
         cw_screen_loss(&filing->data.catalog, loss, &filing->incoming.symbols);
     CW_EACH (const cw_counter, counter, &filing->incoming.of[CW_COUNTER])
         file_counter(filing, counter);
+    if (is_superseded)
+        return NULL;
     cw_snapshot snapshot = {
         batch->snapshot, batch->arrived_ns, {.symbols = filing->incoming.symbols}};
     snapshot.records.of[CW_PROGRESS] = filing->incoming.of[CW_PROGRESS];
@@ -195,8 +197,7 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, 
         CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
-        if (!is_superseded)
-            cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
+        cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
         cw_stall_watch_note_snapshot(&filing->stalls, batch->source, &snapshot);
     }
     return NULL;
@@ -214,14 +215,17 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
     filing->used_ns = round->now_ns;
     if (!cw_batch_is_live(batch))
         filing->imported_ns = round->now_ns;
-    cw_screen_batch(&filing->data.catalog, batch, &filing->incoming);
+    unsigned lasting =
+        1U << CW_LOSS | 1U << CW_COUNTER; /* What a later snapshot does not replace. */
+    cw_screen_batch(&filing->data.catalog, batch, is_superseded ? lasting : CW_ALL_KINDS,
+                    &filing->incoming);
     round->records += cw_records_count(&filing->incoming);
     if (batch->snapshot)
         return file_snapshot(filing, batch, is_superseded);
     cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
     filing->has_records = true;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
-        size_t size = cw_row_size(cw_kind_schema(kind));
+        size_t size = filing->incoming.of[kind].count ? cw_row_size(cw_kind_schema(kind)) : 0;
         const char *rows = filing->incoming.of[kind].items;
         for (size_t i = 0; i < filing->incoming.of[kind].count; i++) {
             bool is_filed = false;

@@ -86,13 +86,15 @@ static bool has_room(cw_catalog *catalog, const cw_logged_batch *batch, cw_kind 
     return false;
 }
 
-static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_records *records)
+static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, unsigned kinds,
+                         cw_records *records)
 {
     for (int kind = 0; kind < CW_KIND_COUNT; kind++)
         records->of[kind].count = 0;
-    cw_error *error = batch->block_size ? cw_records_decode(batch->block, batch->block_size,
-                                                            CW_MAX_BATCH_RECORDS, records)
-                                        : NULL;
+    cw_error *error = batch->block_size
+                          ? cw_records_decode_kinds(batch->block, batch->block_size,
+                                                    CW_MAX_BATCH_RECORDS, kinds, records)
+                          : NULL;
     if (error)
         count_unusable(catalog, batch, cw_max(1, cw_ranges_size(&batch->fresh)), error->message);
     cw_error_free(error);
@@ -102,6 +104,8 @@ static void decode_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_r
     int64_t unusable = 0;
     const char *why = NULL;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
+        if (!records->of[kind].count)
+            continue;
         size_t kept = 0, size = cw_row_size(cw_kind_schema(kind));
         char *rows = records->of[kind].items;
         for (size_t i = 0; i < records->of[kind].count; i++) {
@@ -140,9 +144,10 @@ static void note_gaps(cw_catalog *catalog, const cw_logged_batch *batch)
                  batch->missing);
 }
 
-void cw_screen_batch(cw_catalog *catalog, const cw_logged_batch *batch, cw_records *records)
+void cw_screen_batch(cw_catalog *catalog, const cw_logged_batch *batch, unsigned kinds,
+                     cw_records *records)
 {
     if (batch->fresh.count)
         note_gaps(catalog, batch);
-    decode_batch(catalog, batch, records);
+    decode_batch(catalog, batch, kinds, records);
 }

@@ -79,10 +79,8 @@ static staged_window *window_at(cw_filing *filing, int64_t rank, int64_t slice)
 
 static void put_chunk(cw_filing *filing, const staged_window *window)
 {
-    cw_key key = CW_KEY(CW_KEY_CHUNK, filing->data.attempt, window->band, window->slice,
-                        filing->round->cursor.next_chunk++);
-    filing->data.holding.is.chunk_bytes +=
-        cw_chunk_put(key, window->records, &filing->incoming.symbols, filing->round->write);
+    cw_chunk_put(&filing->data, window->band, window->slice, filing->round->cursor.next_chunk++,
+                 window->records, &filing->incoming.symbols, filing->round->write);
     cw_diagnosis_take(&filing->diagnosis, &filing->data, window->band, window->slice,
                       window->records, &filing->incoming.symbols);
     filing->held_records -= cw_records_count(window->records);

@@ -3,6 +3,7 @@
 
 #include "common/memory.h"
 #include "proto/block.h"
+#include "proto/column.h"
 #include "proto/outline.h"
 #include "tests/support.h"
 
@@ -45,14 +46,19 @@ static void fill_randomly(cw_records *records, uint64_t *seed, uint64_t most_row
     }
 }
 
+static void encode_either_way(const cw_records *records, uint64_t *seed, cw_array *block)
+{
+    (random_below(seed, 2) ? cw_records_encode : cw_records_encode_for_transit)(records, block);
+}
+
 TEST(any_records_come_back_as_they_were)
 {
-    for (uint64_t round = 0; round < 60; round++) {
+    for (uint64_t round = 0; round < 120; round++) {
         uint64_t seed = round;
         cw_records sent = {0}, received = {0};
         cw_array block = {0};
-        fill_randomly(&sent, &seed, round % 4 ? 12 : 5000);
-        cw_records_encode(&sent, &block);
+        fill_randomly(&sent, &seed, round % 8 ? 40 : 5000);
+        encode_either_way(&sent, &seed, &block);
         assert_ok(cw_records_decode(block.items, block.count, CW_MAX_BATCH_RECORDS, &received));
         for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
             size_t count = sent.of[kind].count;
@@ -125,6 +131,46 @@ TEST(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped)
     cw_records_free(&records);
 }
 
+static bool decodes(const uint8_t *column, size_t size, int64_t *values, size_t count)
+{
+    return cw_column_decode(cw_cursor_over(column, size), values, count);
+}
+
+TEST(even_columns_written_by_hand_are_read)
+{
+    int64_t values[5];
+    const uint8_t above_minus_one[] = {3, 4, 1, 0, 0, 1, 1, 255, 255, 2, 0, 0, 1};
+    assert_true(decodes(above_minus_one, sizeof above_minus_one, values, 5));
+    assert_memory_equal(values, ((int64_t[]){-1, 256, 65534, 1, 255}), sizeof values);
+    assert_false(decodes(above_minus_one, sizeof above_minus_one, values, 4));
+
+    const uint8_t by_threes_from_ten[] = {7, 0x1d, 1, 6, 20};
+    assert_true(decodes(by_threes_from_ten, sizeof by_threes_from_ten, values, 5));
+    assert_memory_equal(values, ((int64_t[]){10, CW_NULL, 13, 16, 19}), sizeof values);
+
+    const uint8_t too_wide[] = {3, 18, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+    assert_false(decodes(too_wide, sizeof too_wide, values, 1));
+}
+
+TEST(a_quick_column_takes_the_bytes_that_its_range_needs)
+{
+    enum {
+        COUNT = 20,
+        HEAD = 3, /* The encoding, the form and a least of 0. */
+    };
+    for (size_t width = 1; width <= 8; width++) {
+        int64_t sent[COUNT], values[COUNT];
+        for (size_t i = 0; i < COUNT; i++)
+            sent[i] = values[i] = i % 3 ? (INT64_MAX >> (64 - 8 * width)) - (int64_t)i : 0;
+        cw_array column = {0};
+        cw_column_encode(values, COUNT, CW_QUICK, &column);
+        assert_int_equal(column.count, HEAD + COUNT * width);
+        assert_true(decodes(column.items, column.count, values, COUNT));
+        assert_memory_equal(values, sent, sizeof sent);
+        cw_array_free(&column);
+    }
+}
+
 TEST(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded)
 {
     size_t refused = 0;
@@ -132,8 +178,8 @@ TEST(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded)
         uint64_t seed = round;
         cw_records records = {0};
         cw_array block = {0};
-        fill_randomly(&records, &seed, round % 2 ? 2 : 9);
-        cw_records_encode(&records, &block);
+        fill_randomly(&records, &seed, round % 2 ? 2 : 14);
+        encode_either_way(&records, &seed, &block);
         cw_records_free(&records);
         *CW_AT(&block, uint8_t, random_below(&seed, block.count)) =
             (uint8_t)random_below(&seed, 256);
@@ -168,6 +214,8 @@ int main(void)
         cmocka_unit_test(any_records_come_back_as_they_were),
         cmocka_unit_test(the_outline_counts_what_the_decoder_gives_and_no_fewer_after_damage),
         cmocka_unit_test(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped),
+        cmocka_unit_test(even_columns_written_by_hand_are_read),
+        cmocka_unit_test(a_quick_column_takes_the_bytes_that_its_range_needs),
         cmocka_unit_test(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded),
         cmocka_unit_test(text_is_made_clean_once),
     };

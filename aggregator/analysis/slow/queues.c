@@ -1,5 +1,6 @@
 #include "aggregator/analysis/slow/queues.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "aggregator/analysis/split.h"
@@ -48,26 +49,26 @@ static void add_call(cw_queue *queue, const cw_op *op)
             queue->passed_ns = cw_max(queue->passed_ns, op->start_ns);
         return;
     }
-    cw_match_key key;
     cw_op_type type = cw_op_type_of(op->type);
-    *CW_PUSH(&queue->items[CW_FED_CALLS], cw_call) = (cw_call){
-        .start_ns = op->start_ns,
-        .end_ns = op->end_ns,
-        .step = op->step,
-        .group = op->group,
-        .type = op->type,
-        .space = cw_match_key_of(op, &key) ? key.space : CW_NULL,
-        .seq = op->seq,
-        .bytes = op->bytes,
-        .enqueue_ns = op->enqueue_ns,
-        .blocked_ns = op->blocked_ns,
-        .outside_ns = op->outside_ns,
-        .peer = has_global_peer(op->peer, op->flags) ? (int32_t)op->peer : -1,
-        .known_type = (uint8_t)type,
-        .is_message = cw_op_is_paired(op),
-        .synchronises =
-            cw_op_type_synchronises(type) && !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING),
-    };
+    /* Field by field: a literal would be built on the stack and copied, which stalls. */
+    cw_call *call = CW_PUSH(&queue->items[CW_FED_CALLS], cw_call);
+    call->start_ns = op->start_ns;
+    call->end_ns = op->end_ns;
+    call->step = op->step;
+    call->group = op->group;
+    call->type = op->type;
+    call->space = cw_match_space_of(op);
+    call->seq = op->seq;
+    call->bytes = op->bytes;
+    call->enqueue_ns = op->enqueue_ns;
+    call->blocked_ns = op->blocked_ns;
+    call->outside_ns = op->outside_ns;
+    call->peer = has_global_peer(op->peer, op->flags) ? (int32_t)op->peer : -1;
+    call->known_type = (uint8_t)type;
+    call->is_message = cw_op_is_paired(op);
+    call->synchronises =
+        cw_op_type_synchronises(type) && !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING);
+    call->is_untimed = false;
 }
 
 /* It goes in as the shortest of calls, until cw_infer_waits() knows better. */
@@ -220,24 +221,28 @@ static int compare_items(const void *left, const void *right, cw_fed_kind kind)
 
 bool cw_queue_merge(cw_queue *queue, cw_fed_kind kind, size_t index)
 {
-    size_t size = cw_fed_size(kind), length = cw_queue_length(queue, kind);
-    cw_call item; /* The largest kind. */
-    for (; index > 0 && index < length; index++) {
-        size_t at = index;
-        int order = 0;
-        while (at > 0 && (order = compare_items(cw_queue_at(queue, kind, at - 1),
-                                                cw_queue_at(queue, kind, index), kind)) > 0)
-            at--;
-        if (order == 0)
-            return false;
-        if (at == index)
-            break;
-        char *place = (char *)cw_queue_at(queue, kind, at);
-        memcpy(&item, cw_queue_at(queue, kind, index), size);
-        memmove(place + size, place, (index - at) * size);
-        memcpy(place, &item, size);
+    size_t size = cw_fed_size(kind), length = cw_queue_length(queue, kind), overlap = 0;
+    if (!index)
+        return true;
+    char *items = (char *)cw_queue_at(queue, kind, 0);
+    const char *last_old = items + (index - 1) * size;
+    while (index + overlap < length &&
+           compare_items(last_old, items + (index + overlap) * size, kind) >= 0)
+        overlap++;
+    if (!overlap)
+        return true;
+    /* From the back, so that each item moves once. */
+    char *fresh = memcpy(cw_resize(NULL, overlap, size), items + index * size, overlap * size);
+    bool is_decided = true;
+    for (size_t old = index; overlap;) {
+        const char *newest = fresh + (overlap - 1) * size;
+        int order = old ? compare_items(items + (old - 1) * size, newest, kind) : -1;
+        char *place = items + (old + overlap - 1) * size;
+        is_decided &= order != 0;
+        memcpy(place, order > 0 ? items + --old * size : fresh + --overlap * size, size);
     }
-    return true;
+    free(fresh);
+    return is_decided;
 }
 
 void cw_queue_skip(cw_queue *queue, int64_t taken_ns, int64_t extras_ns)

@@ -54,21 +54,9 @@ cw_error *cw_trimming_commit(cw_trimming *trimming)
     return cw_write_commit(trimming->write, false);
 }
 
-static cw_error *weigh_chunks(cw_dataset *data, cw_range slices, cw_write *write, int64_t *bytes)
-{
-    cw_array bands = {0};
-    cw_dataset_list_bands(data, CW_NULL, &bands);
-    cw_error *error = NULL;
-    *bytes = 0;
-    for (size_t i = 0; i < bands.count && !error; i++)
-        error = cw_chunks_weigh(data, *CW_AT(&bands, int64_t, i), slices, write, bytes);
-    cw_array_free(&bands);
-    return error;
-}
-
 cw_error *cw_trimming_remove_chunks(cw_trimming *trimming, cw_range slices, int64_t *bytes)
 {
-    CW_TRY(weigh_chunks(&trimming->filing->data, slices, trimming->write, bytes));
+    CW_TRY(cw_chunks_weigh(&trimming->filing->data, slices, trimming->write, bytes));
     trimming->freed[CW_FAMILY_RAW] += *bytes;
     trimming->filing->data.holding.is.needs_sweep = 1;
     return NULL;
@@ -76,7 +64,7 @@ cw_error *cw_trimming_remove_chunks(cw_trimming *trimming, cw_range slices, int6
 
 cw_error *cw_trimming_weigh_chunks(cw_trimming *trimming, cw_range slices, int64_t *bytes)
 {
-    return weigh_chunks(&trimming->filing->data, slices, NULL, bytes);
+    return cw_chunks_weigh(&trimming->filing->data, slices, NULL, bytes);
 }
 
 static cw_range gap_round(const cw_holding *holding, cw_range slices)

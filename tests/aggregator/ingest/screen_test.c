@@ -1,6 +1,7 @@
 /* The limits on one attempt's catalog. */
 #include "aggregator/ingest/screen.h"
 
+#include "proto/block.h"
 #include "proto/limits.h"
 #include "tests/support.h"
 
@@ -15,7 +16,7 @@ static size_t kept_of(cw_catalog *catalog, const char *group, int64_t rank)
     cw_screen_batch(catalog,
                     &(cw_logged_batch){
                         .source = 1, .job = "job", .block = block.items, .block_size = block.count},
-                    &kept);
+                    CW_ALL_KINDS, &kept);
     CW_EACH (const cw_member, each, &kept.of[CW_MEMBER])
         cw_catalog_define_member(catalog, each, &kept.symbols);
     size_t count = cw_records_count(&kept);
