@@ -21,6 +21,7 @@ enum {
     /* Rows are cut into sections this long, so that turning them to columns stays in the cache. */
     SECTION_ROWS = 2048,
     MAX_FIELDS = 64,
+    FEW_TEXTS = 256,
 };
 
 /* Moves times between their own value and their distance from the field before. The arithmetic
@@ -143,7 +144,9 @@ void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_
 }
 
 typedef struct {
-    cw_array numbered; /* The block's symbols. */
+    cw_symbol *numbered; /* The block's symbols: `few`, or allocated. */
+    size_t text_count;
+    cw_symbol few[FEW_TEXTS];
     size_t rows_left;
     int64_t values[SECTION_ROWS];
 } decoder;
@@ -153,9 +156,9 @@ static bool resolve_symbols(decoder *d, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (d->values[i] == CW_NULL)
             continue;
-        if ((uint64_t)d->values[i] >= d->numbered.count)
+        if ((uint64_t)d->values[i] >= d->text_count)
             return false;
-        d->values[i] = *CW_AT(&d->numbered, cw_symbol, d->values[i]);
+        d->values[i] = d->numbered[d->values[i]];
     }
     return true;
 }
@@ -249,9 +252,12 @@ static cw_error *decode_body(decoder *d, cw_cursor body, const cw_block_table *t
     uint64_t text_count = cw_get_varint(&body);
     if (text_count / MAX_FIELDS > d->rows_left)
         return cw_error_new(CW_CORRUPT, "too many texts");
-    for (; text_count && !body.failed; text_count--) {
+    body.failed |= text_count > cw_cursor_left(&body);
+    if (text_count > FEW_TEXTS && !body.failed)
+        d->numbered = cw_resize(NULL, text_count, sizeof(cw_symbol));
+    while (d->text_count < text_count && !body.failed) {
         cw_cursor text = cw_get_bytes(&body);
-        *CW_PUSH(&d->numbered, cw_symbol) =
+        d->numbered[d->text_count++] =
             cw_symbols_add_bytes(symbols, (const char *)text.at, cw_cursor_left(&text));
     }
     while (cw_cursor_left(&body) && !body.failed) {
@@ -291,13 +297,15 @@ cw_error *cw_block_decode(const void *data, size_t size, size_t max_rows,
         body = cw_cursor_over(inflated.items, inflated.count);
     }
     decoder d;
-    d.numbered = (cw_array){0};
+    d.numbered = d.few;
+    d.text_count = 0;
     d.rows_left = max_rows;
     if (!error)
         error = decode_body(&d, body, tables, table_count, symbols);
     for (size_t t = 0; error && t < table_count; t++)
         tables[t].rows->count = counts_before[t];
-    cw_array_free(&d.numbered);
+    if (d.numbered != d.few)
+        free(d.numbered);
     cw_array_free(&inflated);
     return cw_error_wrap(error, "damaged block");
 }

@@ -23,10 +23,11 @@ static double real(int64_t value)
 
 void cw_step_figures_add(cw_map *steps, cw_array *activities, const cw_catalog *catalog)
 {
+    const cw_rank *rank = NULL;
     cw_sort_activities(activities);
     CW_EACH (const cw_activity, activity, activities) {
-        cw_overlap overlap = cw_overlap_of(activity, catalog, true);
-        int64_t length_ns = cw_pace_step_length(activities, activity, &overlap, catalog);
+        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, catalog, &rank), true);
+        int64_t length_ns = cw_pace_step_length(activities, activity, &overlap, rank);
         if (length_ns == CW_NULL)
             continue;
         /* Communication that was not seen would pass for work. */

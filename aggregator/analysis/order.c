@@ -89,20 +89,32 @@ static void drop_repeats(cw_array *list, cw_kind kind)
     list->count = kept;
 }
 
-/* Takes the run of one rank's records that begins at `first`, and returns where it ends. */
-static char *take_run(char *first, const char *end, size_t size, cw_precedence *precedence,
+static void share_room(const char *first, size_t count, size_t size, cw_ordered *ordered)
+{
+    size_t counts[CW_BAND_RANKS] = {0};
+    for (size_t i = 0, run; i < count; i += run) {
+        int64_t rank = ((const cw_record *)(first + i * size))->rank;
+        for (run = 1;
+             i + run < count && ((const cw_record *)(first + (i + run) * size))->rank == rank;)
+            run++;
+        counts[rank % CW_BAND_RANKS] += run;
+    }
+    ordered->room.count = 0;
+    cw_record **next = cw_array_grow(&ordered->room, sizeof(cw_record *), count);
+    for (size_t i = 0; i < CW_BAND_RANKS; next += counts[i++])
+        ordered->of_rank[i] = (cw_array){next, 0, counts[i]};
+}
+
+/* Takes the run of one rank's records that begins at `at`, and returns where it ends. */
+static char *take_run(char *at, const char *end, size_t size, cw_precedence *precedence,
                       cw_ordered *ordered, uint32_t *disordered)
 {
-    int64_t rank = ((cw_record *)first)->rank;
-    char *next = first + size;
-    while (next < end && ((cw_record *)next)->rank == rank)
-        next += size;
+    int64_t rank = ((cw_record *)at)->rank;
     cw_array *list = &ordered->of_rank[rank % CW_BAND_RANKS];
-    cw_array_reserve(list, sizeof(cw_record *), (size_t)(next - first) / size);
     cw_record **all = list->items, **free_place = all + list->count;
     int64_t latest_ns = list->count ? free_place[-1]->start_ns : CW_NULL;
     bool ascends = true;
-    for (char *at = first; at < next; at += size) {
+    for (; at < end && ((cw_record *)at)->rank == rank; at += size) {
         cw_record *record = (cw_record *)at;
         if (precedence->catalog && !cw_takes_precedence(precedence, record))
             continue;
@@ -112,7 +124,7 @@ static char *take_run(char *first, const char *end, size_t size, cw_precedence *
     }
     list->count = (size_t)(free_place - all);
     *disordered |= (uint32_t)!ascends << rank % CW_BAND_RANKS;
-    return next;
+    return at;
 }
 
 void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog *catalog,
@@ -125,6 +137,7 @@ void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog 
     cw_precedence precedence;
     cw_precedence_init(&precedence, catalog, kind);
     size_t size = cw_row_size(cw_kind_schema(kind));
+    share_room(records->of[kind].items, records->of[kind].count, size, ordered);
     uint32_t disordered = 0;
     for (char *at = records->of[kind].items, *end = at + records->of[kind].count * size; at < end;)
         at = take_run(at, end, size, &precedence, ordered, &disordered);
@@ -138,6 +151,6 @@ void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog 
 
 void cw_ordered_free(cw_ordered *ordered)
 {
-    for (size_t i = 0; i < CW_BAND_RANKS; i++)
-        cw_array_free(&ordered->of_rank[i]);
+    cw_array_free(&ordered->room);
+    *ordered = (cw_ordered){0};
 }

@@ -8,7 +8,8 @@
 
 /* Pointers to the records of one kind, for each rank of a band. Zeroed, it is empty. */
 typedef struct {
-    cw_array of_rank[CW_BAND_RANKS];
+    cw_array of_rank[CW_BAND_RANKS]; /* They lie in `room`, so they must not grow. */
+    cw_array room;
 } cw_ordered;
 
 /* Replaces `ordered`. The records must be of one band, and must not move while it is in use.

@@ -49,6 +49,11 @@ static void take_recorded(const cw_activity *activity, const cw_rank *rank, bool
 cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                          bool all_operations)
 {
+    return cw_overlap_on(activity, cw_map_find(&catalog->ranks, &activity->rank), all_operations);
+}
+
+cw_overlap cw_overlap_on(const cw_activity *activity, const cw_rank *rank, bool all_operations)
+{
     int64_t recorded_ns = cw_or(cw_minus(activity->last_ns, activity->first_ns), 0);
     cw_overlap overlap = {.span_ns = cw_or(activity->watched_ns, recorded_ns),
                           .computing_ns = CW_NULL,
@@ -70,8 +75,7 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
         overlap.communication_ns = CW_NULL;
         return overlap;
     }
-    take_recorded(activity, cw_map_find(&catalog->ranks, &activity->rank), all_operations,
-                  &overlap);
+    take_recorded(activity, rank, all_operations, &overlap);
     if (all_operations) {
         overlap.bubble_ns = cw_or(activity->receive_ns, 0);
         overlap.stage_ns = cw_max(0, overlap.span_ns - overlap.bubble_ns);

@@ -26,8 +26,20 @@ typedef struct {
 cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                          bool all_operations);
 
-/* The same, but of an activity with samples it gives the time inside those, which is then the span.
- * Stage and bubble remain those of the whole. */
+/* The same for many activities of one rank, which the caller has looked up. */
+cw_overlap cw_overlap_on(const cw_activity *activity, const cw_rank *rank, bool all_operations);
+
+/* `*last` is NULL or what an earlier call has left there. */
+static inline const cw_rank *cw_rank_of(const cw_activity *activity, const cw_catalog *catalog,
+                                        const cw_rank **last)
+{
+    if (!*last || (*last)->rank != activity->rank)
+        *last = cw_map_find(&catalog->ranks, &activity->rank);
+    return *last;
+}
+
+/* As cw_overlap_of(), but of an activity with samples it gives the time inside those, which is then
+ * the span. Stage and bubble remain those of the whole. */
 cw_overlap cw_measured_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
                                   bool all_operations);
 

@@ -26,6 +26,13 @@ static double real(int64_t value)
     return value == CW_NULL ? NAN : (double)value;
 }
 
+static cw_rank_pace *sums_of(cw_pace *pace, int64_t rank)
+{
+    const cw_array *all = &pace->ranks.items;
+    cw_rank_pace *last = all->count ? CW_AT(all, cw_rank_pace, all->count - 1) : NULL;
+    return last && last->rank == rank ? last : cw_map_insert(&pace->ranks, &rank, NULL);
+}
+
 /* `of` holds sums until the rank is done. */
 static void add_figures(cw_pace *pace, const cw_activity *activity, const cw_overlap *overlap,
                         int64_t time_ns)
@@ -46,12 +53,13 @@ static void add_figures(cw_pace *pace, const cw_activity *activity, const cw_ove
                                              real(activity->wait_ns),
                                              real(activity->ops),
                                              real(activity->bytes)};
-    cw_rank_pace *rank = cw_map_insert(&pace->ranks, &activity->rank, NULL);
+    cw_rank_pace *rank = sums_of(pace, activity->rank);
+    for (size_t i = 0; !rank->steps && i < CW_PACE_FIGURES; i++)
+        rank->of[i] = NAN;
+#pragma GCC unroll 16
     for (size_t i = 0; i < CW_PACE_FIGURES; i++) {
-        if (!rank->steps || isnan(rank->of[i]))
-            rank->of[i] = figures[i];
-        else if (!isnan(figures[i]))
-            rank->of[i] += figures[i];
+        if (!isnan(figures[i]))
+            rank->of[i] = isnan(rank->of[i]) ? figures[i] : rank->of[i] + figures[i];
     }
     rank->steps++;
     pace->basis |= cw_or(overlap->basis, 0);
@@ -73,11 +81,10 @@ static int64_t gap_between(const cw_activity *earlier, const cw_activity *later)
 }
 
 int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activity,
-                            const cw_overlap *overlap, const cw_catalog *catalog)
+                            const cw_overlap *overlap, const cw_rank *rank)
 {
     if (overlap->basis == CW_REPORTED_BASIS || activity->watched_ns != CW_NULL)
         return overlap->span_ns;
-    const cw_rank *rank = cw_map_find(&catalog->ranks, &activity->rank);
     if (rank->step_origin != CW_NULL)
         return cw_minus(activity->mark_end_ns, activity->mark_start_ns);
     if (activity->first_ns == CW_NULL)
@@ -92,12 +99,13 @@ void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *fil
                        const cw_catalog *catalog)
 {
     size_t known = pace->ranks.items.count, next = 0;
+    const cw_rank *rank = NULL;
     cw_sort_activities(activities);
     CW_EACH (const cw_activity, activity, activities) {
         if (activity->step == CW_NULL || !cw_filter_takes_step(filter, activity->step))
             continue;
-        cw_overlap overlap = cw_overlap_of(activity, catalog, true);
-        int64_t time_ns = cw_pace_step_length(activities, activity, &overlap, catalog);
+        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, catalog, &rank), true);
+        int64_t time_ns = cw_pace_step_length(activities, activity, &overlap, rank);
         if (time_ns == CW_NULL)
             continue;
         add_figures(pace, activity, &overlap, time_ns);
@@ -108,9 +116,9 @@ void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *fil
         pace->last_step = cw_max(pace->last_step, activity->step);
     }
     for (; known < pace->ranks.items.count; known++) {
-        cw_rank_pace *rank = CW_AT(&pace->ranks.items, cw_rank_pace, known);
+        cw_rank_pace *sums = CW_AT(&pace->ranks.items, cw_rank_pace, known);
         for (size_t i = 0; i < CW_PACE_FIGURES; i++)
-            rank->of[i] /= (double)rank->steps;
+            sums->of[i] /= (double)sums->steps;
     }
 }
 

@@ -35,7 +35,7 @@ void cw_pace_free(cw_pace *pace);
 
 /* Of one of `activities`, which are sorted by rank and step. CW_NULL if it is not finished. */
 int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activity,
-                            const cw_overlap *overlap, const cw_catalog *catalog);
+                            const cw_overlap *overlap, const cw_rank *rank);
 
 /* Adds the finished steps that `filter` takes, from activities by step, which it reorders. Steps
  * next to those help to tell the length of one without a mark. A rank must not come twice. */

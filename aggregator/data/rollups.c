@@ -3,7 +3,6 @@
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/step_vector.h"
 #include "aggregator/data/chunks.h"
-#include "proto/varint.h"
 
 enum {
     FAN_OUT = 1 << CW_LEVEL_BITS
@@ -37,6 +36,8 @@ static cw_rollup decode_node(const cw_key *key, const void *value, size_t size)
     for (size_t i = 0; i < sizeof node.bounds / sizeof *bounds; i++)
         bounds[i] = cw_get_signed(&cursor);
     node.op_count = cw_get_signed(&cursor);
+    if (node.level)
+        node.child_steps = cw_get_bytes(&cursor);
     node.block = cursor.at;
     node.block_size = cw_cursor_left(&cursor);
     return node;
@@ -92,6 +93,22 @@ cw_error *cw_rollups_open(cw_dataset *dataset, const cw_rollup *rollup, const cw
                          rollup->level, rollup->index);
 }
 
+cw_error *cw_rollups_open_steps(cw_dataset *dataset, const cw_rollup *rollup,
+                                const cw_filter *filter, const cw_array *steps, cw_rollup_fn *visit,
+                                void *context)
+{
+    walker w = {dataset, filter, CW_WALK_HIGHEST, visit, context};
+    for (cw_cursor children = rollup->child_steps; cw_cursor_left(&children) && !children.failed;) {
+        int64_t index = rollup->index * FAN_OUT + cw_get_signed(&children);
+        int64_t first = cw_get_signed(&children), last = cw_get_signed(&children);
+        cw_key key =
+            CW_KEY(CW_KEY_ROLLUP, dataset->attempt, rollup->band, rollup->level - 1, index);
+        if (cw_ranges_meet(steps, (cw_range){first, cw_sum(last, 1)}))
+            CW_TRY(cw_read(dataset->reader, key, visit_node, &w));
+    }
+    return NULL;
+}
+
 cw_range cw_rollup_slices(const cw_rollup *rollup)
 {
     int64_t width = INT64_C(1) << rollup->level * CW_LEVEL_BITS;
@@ -127,7 +144,23 @@ static cw_error *replace(cw_dataset *dataset, cw_key key, const cw_array *value,
     return cw_read(dataset->reader, key, deduct, &dataset->holding.is);
 }
 
-static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary, cw_write *write)
+static void put_child_steps(const cw_bounds children[FAN_OUT], cw_array *value)
+{
+    cw_array steps = {0};
+    for (int64_t i = 0; i < FAN_OUT; i++) {
+        if (children[i].first_step == CW_NULL)
+            continue;
+        cw_put_signed(&steps, i);
+        cw_put_signed(&steps, children[i].first_step);
+        cw_put_signed(&steps, children[i].last_step);
+    }
+    cw_put_bytes(value, steps.items, steps.count);
+    cw_array_free(&steps);
+}
+
+/* `children` is NULL for a window. */
+static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary,
+                          const cw_bounds *children, cw_write *write)
 {
     cw_array value = {0};
     const int64_t *bounds = (const int64_t *)&summary->bounds;
@@ -137,6 +170,8 @@ static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary, 
     CW_EACH (const cw_op_total, total, &summary->ops.items)
         op_count = cw_sum(op_count, total->count);
     cw_put_signed(&value, op_count);
+    if (children)
+        put_child_steps(children, &value);
     cw_summary_encode(summary, CW_WANT_ROLLUP, &value);
     cw_error *error = replace(dataset, key, &value, write);
     cw_array_free(&value);
@@ -146,8 +181,8 @@ static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary, 
 cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice,
                                 cw_summary *summary, const cw_array *carry, cw_write *write)
 {
-    CW_TRY(
-        put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, write));
+    CW_TRY(put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, NULL,
+                    write));
     CW_TRY(replace(dataset, CW_KEY(CW_KEY_CARRY, dataset->attempt, band, slice), carry, write));
     cw_array steps = {0};
     cw_step_vector_encode(&summary->steps.items, &steps);
@@ -167,6 +202,8 @@ cw_error *cw_rollups_put_empty(cw_dataset *dataset, int64_t band, int64_t level,
 typedef struct {
     cw_summary summary;
     size_t children;
+    int64_t level;
+    cw_bounds of_child[FAN_OUT];
 } merger;
 
 static cw_error *count_child(void *context, const cw_rollup *child)
@@ -178,7 +215,11 @@ static cw_error *count_child(void *context, const cw_rollup *child)
 
 static cw_error *merge_child(void *context, const cw_rollup *child)
 {
-    cw_summary *summary = &((merger *)context)->summary;
+    merger *merged = context;
+    cw_summary *summary = &merged->summary;
+    /* It is from further down if those between are empty. */
+    int64_t index = child->index >> (merged->level - 1 - child->level) * CW_LEVEL_BITS;
+    cw_bounds_merge(&merged->of_child[index & (FAN_OUT - 1)], &child->bounds);
     cw_bounds_merge(&summary->bounds, &child->bounds);
     return cw_summary_add_block(summary, child->block, child->block_size, &cw_everything);
 }
@@ -186,7 +227,9 @@ static cw_error *merge_child(void *context, const cw_rollup *child)
 cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
                                 cw_write *write)
 {
-    merger merged = {0};
+    merger merged = {.level = level};
+    for (size_t i = 0; i < FAN_OUT; i++)
+        merged.of_child[i] = cw_no_bounds;
     walker w = {dataset, &cw_everything, CW_WALK_COARSEST, count_child, &merged};
     CW_TRY(walk_children(&w, band, level, index));
     if (merged.children < 2) /* A copy of an only child would save no reader anything. */
@@ -196,7 +239,7 @@ cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level
     cw_error *error = walk_children(&w, band, level, index);
     if (!error)
         error = put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index),
-                         &merged.summary, write);
+                         &merged.summary, merged.of_child, write);
     cw_summary_free(&merged.summary);
     return error;
 }

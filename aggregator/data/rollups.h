@@ -9,6 +9,7 @@
 
 #include "aggregator/analysis/summary.h"
 #include "aggregator/data/dataset.h"
+#include "proto/varint.h"
 
 enum {
     CW_THIN_LEVEL = 2,
@@ -22,6 +23,7 @@ typedef struct {
     int64_t op_count;
     const void *block; /* For cw_summary_add_block(). Borrowed. */
     size_t block_size;
+    cw_cursor child_steps; /* Private. */
 } cw_rollup;
 
 typedef cw_error *cw_rollup_fn(void *context, const cw_rollup *rollup);
@@ -40,6 +42,11 @@ CW_MUST_USE cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const c
 /* Goes on with CW_WALK_HIGHEST below a rollup that is not a window. */
 CW_MUST_USE cw_error *cw_rollups_open(cw_dataset *dataset, const cw_rollup *rollup,
                                       const cw_filter *filter, cw_rollup_fn *visit, void *context);
+
+/* The same, without reading the children that have none of `steps`, which are ranges. */
+CW_MUST_USE cw_error *cw_rollups_open_steps(cw_dataset *dataset, const cw_rollup *rollup,
+                                            const cw_filter *filter, const cw_array *steps,
+                                            cw_rollup_fn *visit, void *context);
 
 cw_range cw_rollup_slices(const cw_rollup *rollup);
 

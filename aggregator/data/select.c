@@ -211,8 +211,9 @@ static cw_error *add_steps(void *context, const cw_rollup *window)
     cw_range steps = {window->bounds.first_step, cw_sum(window->bounds.last_step, 1)};
     if (s->sampled_steps && !cw_ranges_meet(s->sampled_steps, steps))
         return NULL;
-    if (window->level &&
-        (window->relation != CW_INSIDE || !is_intact(s, window) || s->sampled_steps))
+    if (window->level && s->sampled_steps)
+        return cw_rollups_open_steps(s->dataset, window, s->filter, s->sampled_steps, add_steps, s);
+    if (window->level && (window->relation != CW_INSIDE || !is_intact(s, window)))
         return cw_rollups_open(s->dataset, window, s->filter, add_steps, s);
     /* The vector has a row for each step, so only an edge in time needs raw events. */
     note_summarised(s, window);

@@ -36,8 +36,9 @@ static cw_error *add_rank(void *context, cw_array *activities)
 {
     totals *t = context;
     size_t next = 0;
+    const cw_rank *rank = NULL;
     CW_EACH (const cw_activity, activity, activities) {
-        cw_overlap overlap = cw_overlap_of(activity, t->catalog, true);
+        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, t->catalog, &rank), true);
         bool added;
         step_total *total = cw_insert_step(&t->steps, activity->step, &next, &added);
         if (added)
