@@ -46,7 +46,7 @@ static void set_compression(rocksdb_options_t *options, cw_family family)
     bool holds_blocks = family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
     rocksdb_options_set_compression(options, holds_blocks ? rocksdb_no_compression
                                                           : rocksdb_lz4_compression);
-    if (family == CW_FAMILY_RAW || family == CW_FAMILY_MATCHES || family == CW_FAMILY_CHECKPOINTS) {
+    if (family == CW_FAMILY_RAW) {
         rocksdb_options_set_bottommost_compression(options, rocksdb_zstd_compression);
         rocksdb_options_set_bottommost_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL,
                                                            0, 0, true);

@@ -287,8 +287,11 @@ static cw_error *apply(cw_write *write, bool sync)
         return NULL;
     CW_TRY(cw_store_failure(store));
     char *message = NULL;
-    rocksdb_writeoptions_set_sync(write->options, sync);
     rocksdb_write(store->db, write->options, write->batch, &message);
+    /* As a part of the write, the sync would hold up other threads' writes until the disk is done.
+     */
+    if (sync && !message)
+        rocksdb_flush_wal(store->db, true, &message);
     cw_error *error = cw_store_error(store, "write to", message);
     if (error)
         cw_store_fail(store, error);

@@ -6,7 +6,7 @@
 
 enum {
     CW_EVENTS_MAX_LINE_SIZE = 8 << 20,
-    CW_EVENTS_MAX_FIELDS = 48,
+    CW_EVENTS_MAX_FIELDS = 64,
 };
 
 typedef enum {

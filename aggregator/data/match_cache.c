@@ -10,7 +10,8 @@ enum {
     /* The pages that a job is working on grow with its ranks, as does a page of a group of them
      * all. So there is also room for so many of the largest. */
     LARGE_PAGES = 24,
-    RANK_BUDGET = 12 << 10,
+    RANK_BUDGET = 10 << 10,
+    FEW_MEMBERS = 8,       /* A spare page keeps the room for so many. */
     MOST_SPACES = 1 << 19, /* Then their last pages are all forgotten. */
 };
 
@@ -71,16 +72,39 @@ void cw_match_cache_init(cw_match_cache *cache, cw_reader *reader, int64_t attem
         (cw_match_cache){reader, attempt, CW_MAP(entry, 3), .last_pages = CW_MAP(last_page, 2)};
 }
 
-static void free_page(entry *cached)
+static void free_page(cw_match_page *page)
 {
-    cw_match_page_free(cached->page);
-    free(cached->page);
+    cw_match_page_free(page);
+    free(page);
+}
+
+static cw_match_page *take_page(cw_match_cache *cache)
+{
+    if (cache->spares.count)
+        return *CW_AT(&cache->spares, cw_match_page *, --cache->spares.count);
+    cw_match_page *page = cw_alloc(sizeof *page);
+    cw_match_page_init(page);
+    return page;
+}
+
+static void retire_page(cw_match_cache *cache, cw_match_page *page)
+{
+    cw_map members = page->members;
+    if (members.items.capacity > FEW_MEMBERS)
+        cw_map_free(&members);
+    cw_map_clear(&members);
+    cw_match_page_init(page);
+    page->members = members;
+    *CW_PUSH(&cache->spares, cw_match_page *) = page;
 }
 
 void cw_match_cache_free(cw_match_cache *cache)
 {
     CW_EACH (entry, cached, &cache->entries.items)
-        free_page(cached);
+        free_page(cached->page);
+    CW_EACH (cw_match_page *, spare, &cache->spares)
+        free_page(*spare);
+    cw_array_free(&cache->spares);
     cw_map_free(&cache->entries);
     cw_map_free(&cache->last_pages);
     cw_array_free(&cache->changed);
@@ -94,7 +118,7 @@ static int by_latest_use(const void *left, const void *right)
     return (a->last_use < b->last_use) - (a->last_use > b->last_use);
 }
 
-/* Keeps what was used last, in two thirds of the room. */
+/* Keeps what was used last, in seven eighths of the room. */
 static void keep_to_budget(cw_match_cache *cache)
 {
     size_t budget = BUDGET + LARGE_PAGES * cache->largest + RANK_BUDGET * cache->ranks;
@@ -105,10 +129,10 @@ static void keep_to_budget(cw_match_cache *cache)
         cw_map_free(&cache->last_pages);
     cw_array *entries = &cache->entries.items;
     cw_array_sort(entries, sizeof(entry), by_latest_use);
-    while (cache->bytes > budget / 3 * 2) {
+    while (cache->bytes > budget / 8 * 7) {
         entry *oldest = CW_AT(entries, entry, --entries->count);
         cache->bytes -= oldest->bytes;
-        free_page(oldest);
+        retire_page(cache, oldest->page);
     }
     cw_map_reindex(&cache->entries);
 }
@@ -158,8 +182,7 @@ cw_error *cw_match_cache_find(cw_match_cache *cache, const cw_match_key *key, bo
         CW_TRY(ask_if_new(cache, key, &is_new));
     if (!cached) {
         cached = cw_map_insert(&cache->entries, key, NULL);
-        cached->page = cw_alloc(sizeof *cached->page);
-        cw_match_page_init(cached->page);
+        cached->page = take_page(cache);
         page_reader r = {cached->page, 0, !is_new};
         for (; r.leaf < r.leaf_count; r.leaf++)
             CW_TRY(cw_read(cache->reader, stored_key(cache, key, r.leaf), decode_leaf, &r));

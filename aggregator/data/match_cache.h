@@ -14,6 +14,7 @@ typedef struct {
     uint64_t uses;
     uint64_t evictions;
     cw_map last_pages; /* Of each space that has been changed, as far as the store may have it. */
+    cw_array spares;   /* Evicted pages, emptied. Freed, they would leave the heap full of holes. */
     cw_array changed;  /* The places (size_t) of the entries that are newer than the store. */
 } cw_match_cache;
 

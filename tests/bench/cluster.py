@@ -49,7 +49,9 @@ def lag_s(address: str) -> float:
 
 def measure(folder: Path, job: Job) -> Result:
     with aggregator(folder) as (pid, address):
-        command = [str(OUT / "test/commwatch-simulator"), *job.sending_flags(address), "--paced"]
+        # Real agents would have machines of their own, so the generator gives way.
+        command = ["chrt", "--idle", "0", str(OUT / "test/commwatch-simulator"), "--paced"]
+        command += job.sending_flags(address)
         began, longest_lag_s = time.monotonic(), 0.0
         with subprocess.Popen(command) as generator:
             while generator.poll() is None:

@@ -12,7 +12,7 @@ RANKS_PER_HOST = 8
 RANKS_PER_REPLICA = 32
 SLOW_RANK = 5
 OPS_PER_STEP = 19  # For each rank, on average.
-STEP_S = 0.38  # What a step comes to, with the pipeline's bubble and the slow rank.
+STEP_S = 0.37  # What a step comes to, with the pipeline's bubble and the slow rank.
 
 
 @dataclass(frozen=True)
