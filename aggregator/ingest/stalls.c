@@ -59,6 +59,18 @@ static bool has_moved_on(const examination *e)
            cw_stall_moved_after(&e->stall, e->filing->stalls.witness, after_ns);
 }
 
+/* Hosts tell of the end of a stall one after another. What still waits by the snapshots of the last
+ * is no new stall, unless it is seen to go on. */
+static bool is_last_of_current(const examination *e)
+{
+    if (!e->found || e->found->facts.kind == CW_DEAD_RANK)
+        return false;
+    const cw_incident_facts *found = &e->found->facts, *current = &e->current->facts;
+    return found->onset_ns < current->opened_ns &&
+           found->onset_ns > cw_minus(current->onset_ns, SNAPSHOT_SPREAD_NS) &&
+           found->affected_ns < cw_sum(current->affected_ns, SNAPSHOT_SPREAD_NS);
+}
+
 static bool has_dead_culprit(const examination *e)
 {
     CW_EACH (const cw_culprit, culprit, &e->current->culprits) {
@@ -85,8 +97,11 @@ static bool knows_less(const examination *e)
 
 static void update_live(examination *e)
 {
-    if (e->current && has_moved_on(e))
+    if (e->current && has_moved_on(e)) {
+        if (is_last_of_current(e))
+            return;
         close_current(e);
+    }
     if (e->found && e->current && knows_less(e)) {
         cw_incident_facts *facts = &e->current->facts;
         facts->affected_ns = cw_max(facts->affected_ns, e->found->facts.affected_ns);

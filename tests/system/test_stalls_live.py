@@ -137,8 +137,14 @@ def test_a_stopped_rank_is_named_through_a_restart_and_cleared_when_it_resumes(c
         run.restart_aggregator()
         wait_for(lambda: run.verdict()["affected_s"] > found["affected_s"] + 1, "more of the stall")
         assert [(row["id"], gist(row)) for row in run.stalls()] == [(found["id"], gist(found))]
+        # The other host tells of the end first.
+        run.agents[1].popen.send_signal(signal.SIGSTOP)
+        os.kill(run.pids[CULPRIT], signal.SIGCONT)
+        run.wait_for_steps()
+        assert [row["id"] for row in run.stalls()] == [found["id"]]
     finally:
         os.kill(run.pids[CULPRIT], signal.SIGCONT)
+        run.agents[1].popen.send_signal(signal.SIGCONT)
     assert run.verdict("closed")["id"] == found["id"]
     assert run.job()["state"] == "running"
 
