@@ -215,8 +215,8 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
     filing->used_ns = round->now_ns;
     if (!cw_batch_is_live(batch))
         filing->imported_ns = round->now_ns;
-    unsigned lasting =
-        1U << CW_LOSS | 1U << CW_COUNTER; /* What a later snapshot does not replace. */
+    /* What a later snapshot does not replace. */
+    unsigned lasting = 1U << CW_LOSS | 1U << CW_COUNTER;
     cw_screen_batch(&filing->data.catalog, batch, is_superseded ? lasting : CW_ALL_KINDS,
                     &filing->incoming);
     round->records += cw_records_count(&filing->incoming);
