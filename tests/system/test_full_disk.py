@@ -60,7 +60,9 @@ def assert_answers(aggregator, ops):
     done = aggregator.client.run("op-stats", "job", "--format", "json")
     assert sum(row["count"] for row in json.loads(done.stdout)) == ops
     assert "is full" in done.stderr
-    assert aggregator.client.run("export", "job").stdout.count('"type":"op"') == ops
+    # The last snapshot that was stored may have caught one pending.
+    records = map(json.loads, aggregator.client.run("export", "job").stdout.splitlines())
+    assert sum(record["type"] == "op" and "end_ns" in record for record in records) == ops
     with urllib.request.urlopen(f"http://{aggregator.http}/api/v1/jobs") as answer:
         assert json.load(answer)[0]["ops"] == ops
         assert any("is full" in note for note in answer.headers.get_all("Commwatch-Note"))
