@@ -34,6 +34,12 @@ cw_error *cw_store_error(const cw_store *store, const char *action, char *messag
     return error;
 }
 
+/* The log and the raw chunks hold compressed blocks, and are only ever scanned. */
+static bool holds_blocks(cw_family family)
+{
+    return family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
+}
+
 /* The small chunks of a job that makes few calls repeat each other's names and first rows, which is
  * a third of their bytes. RocksDB stores large ones as they are, since they do not shrink. Only the
  * last level, which holds nine tenths, is worth zstd's time. */
@@ -43,9 +49,8 @@ static void set_compression(rocksdb_options_t *options, cw_family family)
         DEFAULT_WINDOW_BITS = -14,
         ZSTD_LEVEL = 1,
     };
-    bool holds_blocks = family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
-    rocksdb_options_set_compression(options, holds_blocks ? rocksdb_no_compression
-                                                          : rocksdb_lz4_compression);
+    rocksdb_options_set_compression(options, holds_blocks(family) ? rocksdb_no_compression
+                                                                  : rocksdb_lz4_compression);
     if (family == CW_FAMILY_RAW) {
         rocksdb_options_set_bottommost_compression(options, rocksdb_zstd_compression);
         rocksdb_options_set_bottommost_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL,
@@ -55,20 +60,18 @@ static void set_compression(rocksdb_options_t *options, cw_family family)
 
 static rocksdb_options_t *family_options(cw_family family, rocksdb_cache_t *cache, int64_t unit)
 {
-    /* The log and the raw chunks hold compressed blocks, and are only ever scanned. */
-    bool holds_blocks = family == CW_FAMILY_LOG || family == CW_FAMILY_RAW;
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
     rocksdb_block_based_options_set_block_cache(table, cache);
-    rocksdb_block_based_options_set_block_size(table, holds_blocks ? 32768 : 8192);
+    rocksdb_block_based_options_set_block_size(table, holds_blocks(family) ? 32768 : 8192);
     rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, 1);
-    if (!holds_blocks)
+    if (!holds_blocks(family))
         rocksdb_block_based_options_set_filter_policy(table,
                                                       rocksdb_filterpolicy_create_bloom_full(10));
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);
     set_compression(options, family);
-    rocksdb_options_set_write_buffer_size(options, (holds_blocks ? 16 : 8) * MIB);
+    rocksdb_options_set_write_buffer_size(options, (holds_blocks(family) ? 16 : 8) * MIB);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
     /* A compaction needs as much room as it reads, which on a small disk must be little. */
     rocksdb_options_set_target_file_size_base(options, (uint64_t)unit / 4);

@@ -89,8 +89,8 @@ static inline int64_t cw_match_space_of(const cw_op *op)
         kind = CW_SPACE_FUNCTION;
         detail = (uint64_t)op->type;
     }
-    if (op->epoch !=
-        CW_NULL) /* The factor is odd, so epochs stay apart in the bits that are kept. */
+    /* The factor is odd, so epochs stay apart in the bits that are kept. */
+    if (op->epoch != CW_NULL)
         detail ^= ((uint64_t)op->epoch + 1) * UINT64_C(0x9e3779b97f4a7c15);
     return cw_or((int64_t)(detail << 8 | kind << 6 | origin), 0);
 }

@@ -92,13 +92,8 @@ static void drop_repeats(cw_array *list, cw_kind kind)
 static void share_room(const char *first, size_t count, size_t size, cw_ordered *ordered)
 {
     size_t counts[CW_BAND_RANKS] = {0};
-    for (size_t i = 0, run; i < count; i += run) {
-        int64_t rank = ((const cw_record *)(first + i * size))->rank;
-        for (run = 1;
-             i + run < count && ((const cw_record *)(first + (i + run) * size))->rank == rank;)
-            run++;
-        counts[rank % CW_BAND_RANKS] += run;
-    }
+    for (size_t i = 0; i < count; i++)
+        counts[((const cw_record *)(first + i * size))->rank % CW_BAND_RANKS]++;
     ordered->room.count = 0;
     cw_record **next = cw_array_grow(&ordered->room, sizeof(cw_record *), count);
     for (size_t i = 0; i < CW_BAND_RANKS; next += counts[i++])

@@ -133,8 +133,7 @@ void cw_split_op(cw_resolved_op *resolved)
     if (op->end_ns == CW_NULL)
         return;
     int64_t elapsed_ns = op->end_ns - op->start_ns;
-    int64_t shortest_ns =
-        resolved->match ? cw_match_transit(resolved->match, resolved->group) : CW_NULL;
+    int64_t shortest_ns = cw_match_transit(resolved->match, resolved->group);
     /* Another form of the rank's own capture may have rounded this operation shorter. */
     if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns &&
         resolved->match->last_rank != op->rank) {
@@ -143,7 +142,7 @@ void cw_split_op(cw_resolved_op *resolved)
     }
     find_longest_wait(resolved);
 
-    int64_t plane = resolved->task_count ? cw_main_plane(resolved) : CW_NULL;
+    int64_t plane = cw_main_plane(resolved);
     if (op->transit_ns != CW_NULL) {
         split->transit_ns = op->transit_ns;
         split->wait_ns = op->wait_ns;

@@ -267,8 +267,7 @@ static call_kind *kind_of(cw_tally *tally, const cw_op *op)
 static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int64_t elapsed_ns)
 {
     const cw_op *op = resolved->op;
-    if (!resolved->match || !cw_match_is_comparable(resolved->match, resolved->group) ||
-        cw_op_is_paired(op))
+    if (!cw_match_is_comparable(resolved->match, resolved->group) || cw_op_is_paired(op))
         return;
     add(&kind->total.comparable, 1);
     add(&kind->total.comparable_ns, elapsed_ns);

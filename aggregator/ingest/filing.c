@@ -225,7 +225,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
     cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
     filing->has_records = true;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
-        size_t size = filing->incoming.of[kind].count ? cw_row_size(cw_kind_schema(kind)) : 0;
+        size_t size = cw_row_size(cw_kind_schema(kind));
         const char *rows = filing->incoming.of[kind].items;
         for (size_t i = 0; i < filing->incoming.of[kind].count; i++) {
             bool is_filed = false;

@@ -30,33 +30,26 @@ static cw_error *end_request(void *uplinks, int64_t host)
     return cw_uplink_flush(uplink_of(uplinks, host));
 }
 
-static cw_error *add_uplink(cw_array *uplinks, const cw_uplink_options *options)
-{
-    cw_uplink *uplink;
-    CW_TRY(cw_uplink_open(options, &uplink));
-    *CW_PUSH(uplinks, cw_uplink *) = uplink;
-    return NULL;
-}
-
 /* Finding the job's shard waits for a commit, so thousands of hosts in turn would take minutes. */
 static cw_error *connect_hosts(const cw_sim_command *command, cw_array *uplinks)
 {
     int64_t hosts = cw_sim_host_of(&command->options, cw_sim_ranks(&command->options) - 1) + 1;
-    int64_t count = cw_min(hosts, command->connections);
-    const char *job = command->agents.job;
-    if (!command->server)
-        return NULL;
-    if (count <= MOST_FINDERS) {
-        while ((int64_t)uplinks->count < count)
-            CW_TRY(add_uplink(uplinks, &(cw_uplink_options){.address = command->server, job}));
-        return NULL;
+    int64_t count = command->server ? cw_min(hosts, command->connections) : 0;
+    cw_uplink_options options = {.address = command->server, .job = command->agents.job};
+    char *found = NULL;
+    if (count > MOST_FINDERS) {
+        CW_TRY(cw_find_aggregator(options.address, options.job, cw_monotonic_ns() + PATIENCE_NS,
+                                  &found));
+        options = (cw_uplink_options){.address = found};
     }
-    char *address;
-    CW_TRY(cw_find_aggregator(command->server, job, cw_monotonic_ns() + PATIENCE_NS, &address));
     cw_error *error = NULL;
-    while (!error && (int64_t)uplinks->count < count)
-        error = add_uplink(uplinks, &(cw_uplink_options){.address = address});
-    free(address);
+    while (!error && (int64_t)uplinks->count < count) {
+        cw_uplink *uplink;
+        error = cw_uplink_open(&options, &uplink);
+        if (!error)
+            *CW_PUSH(uplinks, cw_uplink *) = uplink;
+    }
+    free(found);
     return error;
 }
 
