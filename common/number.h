@@ -22,7 +22,9 @@ static inline int64_t cw_min(int64_t a, int64_t b)
 /* The sum of the known values, which stops at the ends of the range instead of wrapping. */
 static inline int64_t cw_sum(int64_t a, int64_t b)
 {
-    int64_t sum;
+    int64_t sum = (int64_t)((uint64_t)a + (uint64_t)b);
+    if (__builtin_expect((a | b | sum) >= 0, true))
+        return sum;
     if (a == CW_NULL || b == CW_NULL)
         return cw_max(a, b);
     if (__builtin_add_overflow(a, b, &sum) || sum == CW_NULL)
@@ -33,7 +35,12 @@ static inline int64_t cw_sum(int64_t a, int64_t b)
 /* `a` minus `b`; unknown if either is. */
 static inline int64_t cw_minus(int64_t a, int64_t b)
 {
-    return a == CW_NULL || b == CW_NULL ? CW_NULL : cw_sum(a, -b);
+    int64_t difference;
+    if (a == CW_NULL || b == CW_NULL)
+        return CW_NULL;
+    if (__builtin_sub_overflow(a, b, &difference) || difference == CW_NULL)
+        return a < 0 ? CW_NULL + 1 : INT64_MAX;
+    return difference;
 }
 
 static inline int64_t cw_or(int64_t value, int64_t otherwise)

@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "common/speed.h"
+
 enum {
     CW_MAX_CODE_ORDER = 63,
     CW_MAX_CODE_SIZE = 17, /* In bytes. */
@@ -35,6 +37,12 @@ static inline uint64_t cw_low_bits(uint64_t value, unsigned count)
     return value & ((UINT64_C(1) << count) - 1);
 }
 
+/* Which is its highest bit; 0 for 0. */
+static inline unsigned cw_top_bit(uint64_t number)
+{
+    return 63 - (unsigned)__builtin_clzll(number | 1);
+}
+
 static inline void cw_put_bits(cw_bit_writer *writer, uint64_t bits, unsigned count)
 {
     writer->pending |= bits << writer->count;
@@ -46,7 +54,18 @@ static inline void cw_put_bits(cw_bit_writer *writer, uint64_t bits, unsigned co
     writer->count %= 8;
 }
 
-static inline void cw_put_code(cw_bit_writer *writer, uint64_t number, unsigned order)
+/* By value, which lets the caller's writer stay in registers. */
+static inline cw_bit_writer cw_put_long_code(cw_bit_writer writer, uint64_t m, unsigned top,
+                                             unsigned zeros)
+{
+    cw_put_bits(&writer, 0, zeros / 2);
+    cw_put_bits(&writer, UINT64_C(1) << (zeros - zeros / 2), zeros - zeros / 2 + 1);
+    cw_put_bits(&writer, cw_low_bits(m, top / 2), top / 2);
+    cw_put_bits(&writer, cw_low_bits(m >> top / 2, top - top / 2), top - top / 2);
+    return writer;
+}
+
+CW_INLINE void cw_put_code(cw_bit_writer *writer, uint64_t number, unsigned order)
 {
     uint64_t m = number + (UINT64_C(1) << order);
     unsigned top = m < number ? 64 : 63 - (unsigned)__builtin_clzll(m), zeros = top - order;
@@ -54,10 +73,15 @@ static inline void cw_put_code(cw_bit_writer *writer, uint64_t number, unsigned 
         cw_put_bits(writer, (cw_low_bits(m, top) << 1 | 1) << zeros, zeros + 1 + top);
         return;
     }
-    cw_put_bits(writer, 0, zeros / 2);
-    cw_put_bits(writer, UINT64_C(1) << (zeros - zeros / 2), zeros - zeros / 2 + 1);
-    cw_put_bits(writer, cw_low_bits(m, top / 2), top / 2);
-    cw_put_bits(writer, cw_low_bits(m >> top / 2, top - top / 2), top - top / 2);
+    *writer = cw_put_long_code(*writer, m, top, zeros);
+}
+
+/* For a number of unknown size: six bits say which is its highest bit, and that is its order. */
+CW_INLINE void cw_put_any(cw_bit_writer *writer, uint64_t number)
+{
+    unsigned top = cw_top_bit(number);
+    cw_put_bits(writer, top, 6);
+    cw_put_code(writer, top ? cw_low_bits(number, top) : number, top);
 }
 
 /* Where the stream ends. */
@@ -90,8 +114,7 @@ static inline uint64_t cw_get_long_code(cw_bit_reader *reader, unsigned order)
     return m + (top < 64 ? UINT64_C(1) << top : 0) - (UINT64_C(1) << order);
 }
 
-__attribute__((always_inline)) static inline uint64_t cw_get_code(cw_bit_reader *reader,
-                                                                  unsigned order)
+CW_INLINE uint64_t cw_get_code(cw_bit_reader *reader, unsigned order)
 {
     uint64_t word = cw_peek_bits(reader);
     unsigned zeros = (unsigned)__builtin_ctzll(word | UINT64_C(1) << 63), top = zeros + order;
@@ -103,4 +126,10 @@ __attribute__((always_inline)) static inline uint64_t cw_get_code(cw_bit_reader 
     }
     reader->at += zeros + 1 + top;
     return cw_low_bits(word >> (zeros + 1), top) + (UINT64_C(1) << top) - (UINT64_C(1) << order);
+}
+
+CW_INLINE uint64_t cw_get_any(cw_bit_reader *reader)
+{
+    unsigned top = (unsigned)cw_get_bits(reader, 6);
+    return cw_get_code(reader, top) + (top ? UINT64_C(1) << top : 0);
 }

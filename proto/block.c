@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/speed.h"
 #include "proto/column.h"
 #include "proto/compress.h"
+#include "proto/series.h"
 
 enum {
     FORMAT_VERSION = 1,
@@ -22,11 +24,14 @@ enum {
     SECTION_ROWS = 2048,
     MAX_FIELDS = 64,
     FEW_TEXTS = 256,
+    SERIES_TAG = 0, /* In place of a column's: all the section's rows are here. */
+    FEWEST_IN_SERIES = 8,
 };
 
-/* Moves times between their own value and their distance from the field before. The arithmetic
+/* Moves values between their own and their distance from their base. The arithmetic
  * wraps, and steps once more if it lands on CW_NULL, so it is exact both ways for any values. */
-static void shift_ends(int64_t *values, const int64_t *bases, size_t stride, size_t count, int sign)
+static void shift_by_bases(int64_t *values, const int64_t *bases, size_t stride, size_t count,
+                           int sign)
 {
     for (size_t i = 0; i < count; i++) {
         if (values[i] == CW_NULL || bases[i * stride] == CW_NULL)
@@ -39,7 +44,9 @@ static void shift_ends(int64_t *values, const int64_t *bases, size_t stride, siz
 
 typedef struct {
     cw_coding coding;
-    cw_map used; /* Symbols in the order of their numbers in this block. */
+    bool makes_series;
+    size_t series_size; /* Of all so far, which zstd could not shorten. */
+    cw_map used;        /* Symbols in the order of their numbers in this block. */
     cw_array sections, section, column;
     int64_t values[SECTION_ROWS];
 } encoder;
@@ -61,11 +68,10 @@ static void number_symbols(encoder *e, size_t count)
     }
 }
 
-static void encode_section(encoder *e, const cw_schema *schema, const int64_t *rows, size_t count)
+CW_TUNED static void encode_columns(encoder *e, const cw_schema *schema, const int64_t *rows,
+                                    size_t count)
 {
     size_t stride = schema->field_count;
-    e->section.count = 0;
-    cw_put_varint(&e->section, count);
     /* Most columns are constant, and one pass along the rows finds them all. */
     int64_t varies[MAX_FIELDS] = {0};
     assert(stride <= MAX_FIELDS);
@@ -74,31 +80,60 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
             varies[f] |= row[f] ^ rows[f];
     }
     for (size_t f = 0; f < stride; f++) {
-        cw_field_type type = schema->fields[f].type;
+        const cw_field *field = &schema->fields[f];
         if (!varies[f] && rows[f] == CW_NULL)
             continue;
-        size_t taken = varies[f] || type == CW_FIELD_END ? count : 1;
+        size_t taken = varies[f] || field->base ? count : 1;
         for (size_t i = 0; i < taken; i++)
             e->values[i] = rows[i * stride + f];
-        if (type == CW_FIELD_SYMBOL)
+        if (field->type == CW_FIELD_SYMBOL)
             number_symbols(e, taken);
-        else if (type == CW_FIELD_END)
-            shift_ends(e->values, rows + f - 1, stride, taken, -1);
+        else if (field->base)
+            shift_by_bases(e->values, rows + f - field->base, stride, taken, -1);
         e->column.count = 0;
         cw_column_encode(e->values, taken, e->coding, &e->column);
-        cw_put_varint(&e->section, schema->fields[f].tag);
+        cw_put_varint(&e->section, field->tag);
         cw_put_bytes(&e->section, e->column.items, e->column.count);
     }
+}
+
+static bool has_series(const cw_schema *schema)
+{
+    return schema == cw_kind_schema(CW_OP) || schema == cw_kind_schema(CW_STEP);
+}
+
+static void encode_series(encoder *e, const cw_schema *schema, const void *rows, size_t count)
+{
+    e->column.count = 0;
+    if (schema == cw_kind_schema(CW_OP))
+        cw_series_encode(rows, count, &e->used, &e->column);
+    else
+        cw_series_encode_marks(rows, count, &e->column);
+    cw_put_varint(&e->section, SERIES_TAG);
+    cw_put_bytes(&e->section, e->column.items, e->column.count);
+    e->series_size += e->column.count;
+}
+
+static void encode_section(encoder *e, const cw_schema *schema, const int64_t *rows, size_t count)
+{
+    e->section.count = 0;
+    cw_put_varint(&e->section, count);
+    if (e->makes_series && has_series(schema) && count >= FEWEST_IN_SERIES)
+        encode_series(e, schema, rows, count);
+    else
+        encode_columns(e, schema, rows, count);
     cw_put_varint(&e->sections, schema->tag);
     cw_put_bytes(&e->sections, e->section.items, e->section.count);
 }
 
 static void encode_block(const cw_block_table *tables, size_t table_count,
-                         const cw_symbols *symbols, cw_coding coding, size_t smallest_compressed,
+                         const cw_symbols *symbols, cw_coding coding, bool makes_series,
                          cw_array *bytes)
 {
     encoder e;
     e.coding = coding;
+    e.makes_series = makes_series;
+    e.series_size = 0;
     e.used = CW_MAP(cw_symbol, 1);
     e.sections = e.section = e.column = (cw_array){0};
     /* Growing by steps would be most of a small block's cost. */
@@ -124,7 +159,8 @@ static void encode_block(const cw_block_table *tables, size_t table_count,
     }
     cw_array_append(&body, e.sections.items, e.sections.count);
 
-    uint8_t header[] = {FORMAT_VERSION, body.count < smallest_compressed ? STORED : ZSTD};
+    size_t smallest = coding == CW_QUICK ? SMALLEST_COMPRESSED_IN_TRANSIT : SMALLEST_COMPRESSED;
+    uint8_t header[] = {FORMAT_VERSION, body.count - e.series_size < smallest ? STORED : ZSTD};
     cw_array_append(bytes, header, sizeof header);
     if (header[1] == ZSTD)
         cw_compress(body.items, body.count, bytes);
@@ -140,7 +176,7 @@ static void encode_block(const cw_block_table *tables, size_t table_count,
 void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
                      cw_array *bytes)
 {
-    encode_block(tables, table_count, symbols, CW_DENSE, SMALLEST_COMPRESSED, bytes);
+    encode_block(tables, table_count, symbols, CW_DENSE, false, bytes);
 }
 
 typedef struct {
@@ -208,14 +244,11 @@ static void repeat_row(void *rows, const void *row, size_t size, size_t count)
     }
 }
 
-static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_table *table)
+CW_TUNED static cw_error *decode_columns(decoder *d, cw_cursor section, const cw_block_table *table,
+                                         size_t count)
 {
     const cw_schema *schema = table->schema;
     size_t stride = schema->field_count;
-    uint64_t count = cw_get_varint(&section);
-    if (count > SECTION_ROWS || count > d->rows_left)
-        return cw_error_new(CW_CORRUPT, "too many %s rows", schema->name);
-    d->rows_left -= count;
     assert(stride <= MAX_FIELDS);
     cw_cursor columns[MAX_FIELDS];
     uint64_t left = find_columns(&section, schema, columns);
@@ -226,8 +259,7 @@ static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_ta
     int64_t shared[MAX_FIELDS];
     for (size_t f = 0; f < stride; f++) {
         shared[f] = CW_NULL;
-        if (left >> f & 1 && cw_column_is_constant(columns[f]) &&
-            schema->fields[f].type != CW_FIELD_END) {
+        if (left >> f & 1 && cw_column_is_constant(columns[f]) && !schema->fields[f].base) {
             CW_TRY(decode_values(d, columns[f], 1, schema, f));
             shared[f] = d->values[0];
             left &= ~(UINT64_C(1) << f);
@@ -238,12 +270,31 @@ static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_ta
     for (; left; left &= left - 1) {
         size_t f = (size_t)__builtin_ctzll(left);
         CW_TRY(decode_values(d, columns[f], count, schema, f));
-        if (schema->fields[f].type == CW_FIELD_END)
-            shift_ends(d->values, rows + f - 1, stride, count, 1);
+        if (schema->fields[f].base)
+            shift_by_bases(d->values, rows + f - schema->fields[f].base, stride, count, 1);
         for (size_t i = 0; i < count; i++)
             rows[i * stride + f] = d->values[i];
     }
     return NULL;
+}
+
+static cw_error *decode_section(decoder *d, cw_cursor section, const cw_block_table *table)
+{
+    const cw_schema *schema = table->schema;
+    uint64_t count = cw_get_varint(&section);
+    if (count > SECTION_ROWS || count > d->rows_left)
+        return cw_error_new(CW_CORRUPT, "too many %s rows", schema->name);
+    d->rows_left -= count;
+    if (!cw_cursor_left(&section) || *section.at != SERIES_TAG || !has_series(schema))
+        return decode_columns(d, section, table, count);
+    section.at++;
+    cw_cursor series = cw_get_bytes(&section);
+    void *rows = cw_array_grow(table->rows, cw_row_size(schema), count);
+    bool is_read =
+        schema == cw_kind_schema(CW_OP)
+            ? cw_series_decode(series, &(cw_array){d->numbered, d->text_count}, rows, count)
+            : cw_series_decode_marks(series, rows, count);
+    return is_read ? NULL : cw_error_new(CW_CORRUPT, "bad series of %s rows", schema->name);
 }
 
 static cw_error *decode_body(decoder *d, cw_cursor body, const cw_block_table *tables,
@@ -320,15 +371,14 @@ void cw_records_encode(const cw_records *records, cw_array *bytes)
 {
     cw_block_table tables[CW_KIND_COUNT];
     list_tables((cw_records *)records, tables);
-    cw_block_encode(tables, CW_KIND_COUNT, &records->symbols, bytes);
+    encode_block(tables, CW_KIND_COUNT, &records->symbols, CW_DENSE, true, bytes);
 }
 
 void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes)
 {
     cw_block_table tables[CW_KIND_COUNT];
     list_tables((cw_records *)records, tables);
-    encode_block(tables, CW_KIND_COUNT, &records->symbols, CW_QUICK, SMALLEST_COMPRESSED_IN_TRANSIT,
-                 bytes);
+    encode_block(tables, CW_KIND_COUNT, &records->symbols, CW_QUICK, true, bytes);
 }
 
 cw_error *cw_records_decode_kinds(const void *data, size_t size, size_t max_rows, unsigned kinds,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/number.h"
+#include "common/speed.h"
 
 enum {
     PLAIN,         /* Each value. */
@@ -104,7 +105,7 @@ static void put_even(const int64_t *values, size_t count, cw_array *bytes)
     bytes->count += (count - is_delta) * width;
 }
 
-void cw_column_encode(int64_t *values, size_t count, cw_coding coding, cw_array *bytes)
+CW_TUNED void cw_column_encode(int64_t *values, size_t count, cw_coding coding, cw_array *bytes)
 {
     size_t header = bytes->count;
     cw_array_grow(bytes, 1, 1);

@@ -4,7 +4,7 @@
 
 /* clang-format off */
 #define HEAD {"position", 1}, {"origin", 2}, {"rank", 3}, {"start_ns", 4, CW_FIELD_INT, CW_FOLD_MIN}
-#define END {"end_ns", 5, CW_FIELD_END}
+#define END {"end_ns", 5, .base = 1}
 #define TEXT(name, tag) {name, tag, CW_FIELD_SYMBOL}
 #define REAL(name, tag) {name, tag, CW_FIELD_REAL}
 

@@ -2,7 +2,7 @@
  * nothing. */
 #pragma once
 
-#include "proto/symbols.h"
+#include "proto/model.h"
 
 typedef enum {
     CW_ALL_REDUCE,
@@ -28,30 +28,29 @@ typedef enum {
     CW_LINK_RDMA,  /* Between nodes. */
 } cw_link_class;
 
-/* Private. A type is looked up several times for each operation. Symbols are hashes, so a symbol's
- * low bits place it here, or in the next free slot. */
+/* Private. A type is looked up several times for each operation. Symbols are hashes, so some of a
+ * symbol's bits place it here: those in which the well-known types all differ. */
 typedef struct {
     cw_symbol symbol;
     cw_op_type type; /* CW_OTHER_TYPE in a free slot. */
 } cw_type_slot;
 
 enum {
-    CW_TYPE_SLOTS = 128
+    CW_TYPE_SLOTS = 64,
+    CW_TYPE_SHIFT = 0,
 };
 
 extern cw_type_slot cw_type_slots[CW_TYPE_SLOTS];
 
 static inline cw_type_slot *cw_type_slot_of(cw_symbol type)
 {
-    size_t at = (size_t)type % CW_TYPE_SLOTS;
-    while (cw_type_slots[at].symbol != type && cw_type_slots[at].type != CW_OTHER_TYPE)
-        at = (at + 1) % CW_TYPE_SLOTS;
-    return &cw_type_slots[at];
+    return &cw_type_slots[((uint64_t)type >> CW_TYPE_SHIFT) % CW_TYPE_SLOTS];
 }
 
 static inline cw_op_type cw_op_type_of(cw_symbol type)
 {
-    return cw_type_slot_of(type)->type;
+    const cw_type_slot *slot = cw_type_slot_of(type);
+    return slot->symbol == type ? slot->type : CW_OTHER_TYPE;
 }
 
 /* The one spelling of a well-known type. */
@@ -71,6 +70,14 @@ static inline bool cw_op_type_synchronises(cw_op_type type)
 static inline bool cw_op_type_is_p2p(cw_op_type type)
 {
     return type == CW_SEND || type == CW_RECV || type == CW_BATCH_SEND_RECV;
+}
+
+/* Whether the operation is numbered between one sender and one receiver. */
+static inline bool cw_op_is_paired(const cw_op *op)
+{
+    if (op->space != CW_NULL)
+        return op->space == CW_SPACE_PAIR;
+    return cw_op_type_is_p2p(cw_op_type_of(op->type));
 }
 
 /* Inside a node: nvlink, hccs, sio, pcie, shm, p2p for NVLink or PCIe, and sdma where the source

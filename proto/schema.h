@@ -11,7 +11,6 @@ typedef enum {
     CW_FIELD_INT,
     CW_FIELD_SYMBOL,
     CW_FIELD_REAL, /* The bits of a double: see cw_real_bits(). */
-    CW_FIELD_END,  /* A time, stored as its distance from the field before it. */
 } cw_field_type;
 
 /* How two rows with the same key become one. */
@@ -27,6 +26,8 @@ typedef struct {
     uint32_t tag; /* Names the column in stored and sent blocks: never changed, never reused. */
     cw_field_type type;
     cw_fold fold;
+    /* If not 0, blocks hold what it exceeds the field by that lies so many places before it. */
+    uint32_t base;
 } cw_field;
 
 typedef struct {

@@ -1,21 +1,23 @@
-/* A dense form of operations, for the store. docs/formats.md gives the bytes.
+/* A dense form of operations, for blocks. docs/formats.md gives the bytes.
  *
  * A training job makes the same few calls again and again. So operations that differ only in their
- * times, numbers and sizes form a *series*. Its first operation is its *head*, which the caller
- * keeps in a block. Of every other, only the errors of some predictions are kept. */
+ * times, numbers and sizes form a *series*, and only the errors of some predictions are kept. A new
+ * series is described by how it differs from an earlier one, and starts with what that has learnt.
+ */
 #pragma once
 
-#include "common/error.h"
+#include "common/map.h"
 #include "proto/model.h"
+#include "proto/varint.h"
 
-enum {
-    CW_MAX_SERIES_OPS = 1 << 16 /* In one call. */
-};
+/* Appends `count` operations to `bytes`, which name symbols by their place in `symbols`, a map of
+ * cw_symbol that it adds to. Any operations will do. They pack best if each rank's lie together, in
+ * the order in which it recorded them. */
+void cw_series_encode(const cw_op *ops, size_t count, cw_map *symbols, cw_array *bytes);
 
-/* Appends the heads (cw_op) of `ops` to `heads`, and all the rest to `bytes`. Any operations will
- * do. They pack best if each rank's lie together, in the order in which it recorded them. */
-void cw_series_encode(const cw_array *ops, cw_array *heads, cw_array *bytes);
+/* Fills in the same operations. The bytes are not trusted: false if they hold no such thing. */
+bool cw_series_decode(cw_cursor bytes, const cw_array *symbols, cw_op *ops, size_t count);
 
-/* Appends the same operations to `ops`, in the same order, or nothing after an error. */
-CW_MUST_USE cw_error *cw_series_decode(const void *data, size_t size, const cw_array *heads,
-                                       cw_array *ops);
+/* Step marks go the same way. They have no symbols. */
+void cw_series_encode_marks(const cw_step *marks, size_t count, cw_array *bytes);
+bool cw_series_decode_marks(cw_cursor bytes, cw_step *marks, size_t count);

@@ -100,7 +100,7 @@ static void lay_out(cw_events_layout *layout, cw_kind kind)
 {
     const cw_schema *schema = cw_kind_schema(kind);
     size_t start = offsetof(cw_record, start_ns) / sizeof(int64_t), end = start + 1;
-    bool has_end = schema->fields[end].type == CW_FIELD_END;
+    bool has_end = schema->fields[end].base;
 
     append_field(layout, schema, offsetof(cw_record, rank) / sizeof(int64_t));
     for (size_t i = end + has_end; i < schema->field_count; i++)

@@ -20,9 +20,16 @@ enum {
 
 #define CW_NO_SLICE INT32_MIN
 
+enum { /* The flags of a collective's match. */
+    /* Some member's end was not observed, or need not wait for the others. */
+    CW_MATCH_NO_COMMON_END = 1,
+    CW_MATCH_UNEVEN = 2,   /* Members differ in size. */
+    CW_MATCH_CONFLICT = 4, /* Members differ in type, or one used the number twice. */
+};
+
 typedef struct {
-    int32_t seen;   /* Members that have completed it, if it is a collective. */
-    uint32_t flags; /* Private. */
+    int32_t seen; /* Members that have completed it, if it is a collective. */
+    uint32_t flags;
     int64_t shortest_ns;
     int64_t last_rank; /* The one with the shortest duration; the lowest in a tie. */
     cw_symbol type;
@@ -55,14 +62,6 @@ typedef struct {
 
 void cw_match_page_init(cw_match_page *page);
 void cw_match_page_free(cw_match_page *page);
-
-/* Whether the operation is numbered between one sender and one receiver. */
-static inline bool cw_op_is_paired(const cw_op *op)
-{
-    if (op->space != CW_NULL)
-        return op->space == CW_SPACE_PAIR;
-    return cw_op_type_is_p2p(cw_op_type_of(op->type));
-}
 
 /* Spreads a rank's kinds of call over a small table. Use its low bits. */
 static inline size_t cw_call_hash(const cw_op *op)
@@ -124,11 +123,37 @@ bool cw_match_add(cw_match_page *page, const cw_op *op, int64_t slice, int64_t r
 
 /* Whether every member that reports at all has completed this same collective, so that their
  * durations can be compared. `match` may be NULL. */
-bool cw_match_is_comparable(const cw_match *match, const cw_group *group);
+static inline bool cw_match_is_comparable(const cw_match *match, const cw_group *group)
+{
+    return match && match->seen == group->reporting && !(match->flags & CW_MATCH_CONFLICT);
+}
 
 /* The shortest duration if it is the transit time: all members of a synchronising collective were
  * seen to complete. Otherwise CW_NULL. */
-int64_t cw_match_transit(const cw_match *match, const cw_group *group);
+static inline int64_t cw_match_transit(const cw_match *match, const cw_group *group)
+{
+    if (!match || match->seen != group->size ||
+        match->flags & (CW_MATCH_CONFLICT | CW_MATCH_NO_COMMON_END))
+        return CW_NULL;
+    cw_op_type type = cw_op_type_of(match->type);
+    if (!cw_op_type_synchronises(type) || (type == CW_ALLTOALL && match->flags & CW_MATCH_UNEVEN))
+        return CW_NULL;
+    return match->shortest_ns;
+}
+
+static inline size_t cw_match_page_leaves(const cw_match_page *page)
+{
+    size_t members = page->members.items.count;
+    return members ? (members - 1) / CW_LEAF_MEMBERS + 1 : 1;
+}
+
+/* These two are private. The second finds the member or adds it. */
+static inline uint64_t cw_leaf_bit(size_t leaf)
+{
+    return UINT64_C(1) << leaf % 64;
+}
+
+cw_match_member *cw_match_page_member(cw_match_page *page, int64_t rank);
 
 typedef void cw_leaf_fn(void *context, size_t leaf, const cw_array *bytes);
 

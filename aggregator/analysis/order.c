@@ -89,11 +89,22 @@ static void drop_repeats(cw_array *list, cw_kind kind)
     list->count = kept;
 }
 
-static void share_room(const char *first, size_t count, size_t size, cw_ordered *ordered)
+void cw_count_by_rank(const cw_records *records, cw_kind kind, size_t counts[CW_BAND_RANKS])
 {
-    size_t counts[CW_BAND_RANKS] = {0};
-    for (size_t i = 0; i < count; i++)
-        counts[((const cw_record *)(first + i * size))->rank % CW_BAND_RANKS]++;
+    size_t size = cw_row_size(cw_kind_schema(kind));
+    const char *rows = records->of[kind].items;
+    for (size_t first = 0, end = 0, count = records->of[kind].count; first < count; first = end) {
+        int64_t rank = ((const cw_record *)(rows + first * size))->rank;
+        while (end < count && ((const cw_record *)(rows + end * size))->rank == rank)
+            end++;
+        counts[rank % CW_BAND_RANKS] += end - first;
+    }
+}
+
+static void share_room(const cw_records *records, cw_kind kind, cw_ordered *ordered)
+{
+    size_t counts[CW_BAND_RANKS] = {0}, count = records->of[kind].count;
+    cw_count_by_rank(records, kind, counts);
     ordered->room.count = 0;
     cw_record **next = cw_array_grow(&ordered->room, sizeof(cw_record *), count);
     for (size_t i = 0; i < CW_BAND_RANKS; next += counts[i++])
@@ -132,7 +143,7 @@ void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog 
     cw_precedence precedence;
     cw_precedence_init(&precedence, catalog, kind);
     size_t size = cw_row_size(cw_kind_schema(kind));
-    share_room(records->of[kind].items, records->of[kind].count, size, ordered);
+    share_room(records, kind, ordered);
     uint32_t disordered = 0;
     for (char *at = records->of[kind].items, *end = at + records->of[kind].count * size; at < end;)
         at = take_run(at, end, size, &precedence, ordered, &disordered);

@@ -18,3 +18,6 @@ void cw_order_records(const cw_records *records, cw_kind kind, const cw_catalog 
                       cw_ordered *ordered);
 
 void cw_ordered_free(cw_ordered *ordered);
+
+/* Adds how many records of one kind each rank of the band has. */
+void cw_count_by_rank(const cw_records *records, cw_kind kind, size_t counts[CW_BAND_RANKS]);

@@ -1,6 +1,5 @@
 #include "aggregator/analysis/split.h"
 
-#include "aggregator/analysis/summary.h"
 #include "proto/op_types.h"
 
 static bool moves_data(const cw_task *task)
@@ -125,23 +124,11 @@ static bool split_by_totals(cw_resolved_op *resolved, int64_t excess_ns)
     return true;
 }
 
-void cw_split_op(cw_resolved_op *resolved)
+bool cw_split_by_details(cw_resolved_op *resolved, int64_t excess_ns)
 {
     const cw_op *op = resolved->op;
     cw_split *split = &resolved->split;
-    *split = (cw_split){CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, CW_NULL, false};
-    if (op->end_ns == CW_NULL)
-        return;
-    int64_t elapsed_ns = op->end_ns - op->start_ns;
-    int64_t shortest_ns = cw_match_transit(resolved->match, resolved->group);
-    /* Another form of the rank's own capture may have rounded this operation shorter. */
-    if (shortest_ns != CW_NULL && shortest_ns < elapsed_ns &&
-        resolved->match->last_rank != op->rank) {
-        split->waited_for = resolved->match->last_rank;
-        split->waited_for_ns = elapsed_ns - shortest_ns;
-    }
     find_longest_wait(resolved);
-
     int64_t plane = cw_main_plane(resolved);
     if (op->transit_ns != CW_NULL) {
         split->transit_ns = op->transit_ns;
@@ -150,11 +137,8 @@ void cw_split_op(cw_resolved_op *resolved)
         split->basis = CW_REPORTED_BASIS;
     } else if (plane != CW_NULL) {
         split_by_plane(resolved, plane);
-    } else if (!split_by_transfers(resolved) &&
-               !split_by_totals(resolved, cw_minus(elapsed_ns, shortest_ns)) &&
-               shortest_ns != CW_NULL) {
-        split->transit_ns = shortest_ns;
-        split->wait_ns = split->sync_ns = elapsed_ns - shortest_ns;
-        split->basis = CW_INFERRED;
+    } else {
+        return split_by_transfers(resolved) || split_by_totals(resolved, excess_ns);
     }
+    return true;
 }

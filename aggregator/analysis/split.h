@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/match.h"
+#include "aggregator/analysis/summary.h"
 
 /* What cannot be known is CW_NULL. */
 typedef struct {
@@ -34,5 +35,30 @@ static inline bool cw_task_is_transfer(const cw_task *task)
 /* The plane that the source names, else the lowest that has a wait task; CW_NULL if none has. */
 int64_t cw_main_plane(const cw_resolved_op *resolved);
 
+/* Private. By its tasks, or as its source reports. False if they do not tell. */
+bool cw_split_by_details(cw_resolved_op *resolved, int64_t excess_ns);
+
 /* Fills in `split` from the other members. */
-void cw_split_op(cw_resolved_op *resolved);
+static inline void cw_split_op(cw_resolved_op *resolved)
+{
+    const cw_op *op = resolved->op;
+    cw_split *split = &resolved->split;
+    split->transit_ns = split->wait_ns = split->sync_ns = split->basis = CW_NULL;
+    split->waited_for = split->waited_for_flags = split->waited_for_ns = CW_NULL;
+    split->has_wait_task = false;
+    if (op->end_ns == CW_NULL)
+        return;
+    int64_t shortest_ns = cw_match_transit(resolved->match, resolved->group);
+    int64_t excess_ns = shortest_ns == CW_NULL ? CW_NULL : op->end_ns - op->start_ns - shortest_ns;
+    /* Another form of the rank's own capture may have rounded this operation shorter. */
+    if (excess_ns > 0 && resolved->match->last_rank != op->rank) {
+        split->waited_for = resolved->match->last_rank;
+        split->waited_for_ns = excess_ns;
+    }
+    bool has_details = resolved->task_count || op->transit_ns != CW_NULL;
+    if ((has_details && cw_split_by_details(resolved, excess_ns)) || shortest_ns == CW_NULL)
+        return;
+    split->transit_ns = shortest_ns;
+    split->wait_ns = split->sync_ns = excess_ns;
+    split->basis = CW_INFERRED;
+}

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
-#include "proto/series.h"
+#include "aggregator/analysis/order.h"
 #include "proto/varint.h"
 
 enum {
@@ -22,25 +22,15 @@ static cw_key_range keys_of_window(const cw_dataset *dataset, int64_t band, int6
 void cw_chunk_put(cw_dataset *dataset, int64_t band, int64_t slice, int64_t number,
                   const cw_records *records, const cw_symbols *symbols, cw_write *write)
 {
-    uint64_t counts[CW_BAND_RANKS] = {0};
-    for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
-        size_t size = cw_row_size(cw_kind_schema(kind));
-        const char *row = records->of[kind].items;
-        for (size_t i = 0; i < records->of[kind].count; i++, row += size)
-            counts[((const cw_record *)row)->rank % CW_BAND_RANKS]++;
-    }
+    size_t counts[CW_BAND_RANKS] = {0};
+    for (int kind = 0; kind < CW_KIND_COUNT; kind++)
+        cw_count_by_rank(records, kind, counts);
     cw_array value = {0};
     for (size_t i = 0; i < CW_BAND_RANKS; i++)
         cw_put_varint(&value, counts[i]);
-    cw_records rest = *records;
-    rest.symbols = *symbols;
-    rest.of[CW_OP] = (cw_array){0};
-    cw_array series = {0};
-    cw_series_encode(&records->of[CW_OP], &rest.of[CW_OP], &series);
-    cw_put_bytes(&value, series.items, series.count);
-    cw_records_encode(&rest, &value);
-    cw_array_free(&series);
-    cw_array_free(&rest.of[CW_OP]);
+    cw_records named = *records;
+    named.symbols = *symbols;
+    cw_records_encode(&named, &value);
     cw_write_put(write, CW_KEY(CW_KEY_CHUNK, dataset->attempt, slice, band, number), &value);
     dataset->holding.is.chunk_bytes += cw_entry_bytes(value.count);
     cw_array_free(&value);
@@ -173,27 +163,12 @@ static void keep_part(cw_records *records, cw_kind kind, size_t first, cw_window
     records->of[kind].count = kept;
 }
 
-static cw_error *decode_records(cw_cursor chunk_bytes, cw_records *records)
-{
-    cw_cursor series = cw_get_bytes(&chunk_bytes);
-    cw_array ops = records->of[CW_OP];
-    records->of[CW_OP] = (cw_array){0};
-    cw_error *error =
-        cw_records_decode(chunk_bytes.at, cw_cursor_left(&chunk_bytes), CW_TRUSTED, records);
-    cw_array heads = records->of[CW_OP];
-    records->of[CW_OP] = ops;
-    if (!error)
-        error = cw_series_decode(series.at, cw_cursor_left(&series), &heads, &records->of[CW_OP]);
-    cw_array_free(&heads);
-    return error;
-}
-
 static cw_error *decode_chunk(const fetched *window, const chunk *stored, cw_window_part part,
                               cw_records *records)
 {
     cw_records before = *records;
-    CW_TRY(decode_records(
-        cw_cursor_over(CW_AT(&window->blocks, char, stored->offset), stored->size), records));
+    CW_TRY(cw_records_decode(CW_AT(&window->blocks, char, stored->offset), stored->size, CW_TRUSTED,
+                             records));
     bool is_stretch = part.from_ns != CW_NULL || part.until_ns != CW_NULL;
     for (int kind = 0; kind < CW_KIND_COUNT && (is_stretch || stored->ranks & ~part.ranks); kind++)
         keep_part(records, kind, before.of[kind].count, part);
@@ -332,8 +307,7 @@ static cw_error *copy_by_rank(void *merged, cw_window_part part, cw_records *rec
         size_t size = cw_row_size(cw_kind_schema(kind)), count = records->of[kind].count;
         size_t next[CW_BAND_RANKS + 1] = {0};
         const char *rows = records->of[kind].items;
-        for (size_t i = 0; i < count; i++)
-            next[((const cw_record *)(rows + i * size))->rank % CW_BAND_RANKS + 1]++;
+        cw_count_by_rank(records, kind, next + 1);
         for (size_t i = 1; i < CW_BAND_RANKS; i++)
             next[i] += next[i - 1];
         char *copies = count ? cw_array_grow(&((cw_records *)merged)->of[kind], size, count) : NULL;

@@ -202,15 +202,27 @@ static void put_leaf(void *context, size_t leaf, const cw_array *bytes)
 {
     const page_writer *w = context;
     cw_write_put(w->write, stored_key(w->cache, &w->cached->key, leaf), bytes);
-    size_t members = w->cached->page->members.items.count;
     if (!leaf)
         w->cached->stored_bytes =
-            stored_bytes_of(bytes->count, members ? (members - 1) / CW_LEAF_MEMBERS + 1 : 1);
+            stored_bytes_of(bytes->count, cw_match_page_leaves(w->cached->page));
+}
+
+static int by_key(const void *left, const void *right, void *entries)
+{
+    const cw_match_key *a = &((const entry *)entries)[*(const size_t *)left].key;
+    const cw_match_key *b = &((const entry *)entries)[*(const size_t *)right].key;
+    return a->group != b->group   ? cw_compare(a->group, b->group)
+           : a->space != b->space ? cw_compare(a->space, b->space)
+                                  : cw_compare(a->page, b->page);
 }
 
 int64_t cw_match_cache_put_changes(cw_match_cache *cache, cw_write *write)
 {
     int64_t growth = 0;
+    /* RocksDB looks for a key's place from that of the one before. */
+    if (cache->changed.count)
+        qsort_r(cache->changed.items, cache->changed.count, sizeof(size_t), by_key,
+                cache->entries.items.items);
     CW_EACH (const size_t, place, &cache->changed) {
         entry *cached = CW_AT(&cache->entries.items, entry, *place);
         count_page(cache, cached);

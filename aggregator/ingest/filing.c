@@ -17,6 +17,7 @@ cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
 {
     *filing = (cw_filing){.snapshots = CW_MAP(latest_snapshot, 1), .imported_ns = CW_NULL};
     cw_staging_init(filing);
+    cw_fronts_init(&filing->fronts);
     CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
     CW_TRY(cw_stall_watch_load(&filing->stalls, reader, attempt));
     CW_TRY(cw_diagnosis_open(&filing->diagnosis, &filing->data));
@@ -27,6 +28,7 @@ void cw_filing_close(cw_filing *filing)
 {
     cw_staging_clear(filing);
     cw_map_free(&filing->snapshots);
+    cw_fronts_free(&filing->fronts);
     cw_stall_watch_free(&filing->stalls);
     cw_diagnosis_close(&filing->diagnosis);
     cw_dirty_free(&filing->dirty);
@@ -194,13 +196,25 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, 
     bool added;
     latest_snapshot *latest = cw_map_insert(&filing->snapshots, &batch->source, &added);
     if (added)
-        CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
+        CW_TRY(cw_status_read_number(&filing->data, batch->rank, batch->source, &latest->number));
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
-        cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
+        cw_status_put(filing->data.attempt, batch->rank, batch->source, &snapshot,
+                      filing->round->write);
         cw_stall_watch_note_snapshot(&filing->stalls, batch->source, &snapshot);
     }
     return NULL;
+}
+
+static void note_front(cw_filing *filing)
+{
+    const cw_array *ops = &filing->incoming.of[CW_OP];
+    if (!ops->count)
+        return;
+    const cw_op *last = CW_AT(ops, cw_op, ops->count - 1);
+    int64_t base_ns = cw_catalog_rank(&filing->data.catalog, last->rank)->base_ns;
+    cw_fronts_note(&filing->fronts, filing->source, cw_slice_of(last->start_ns, base_ns),
+                   filing->round->now_ns);
 }
 
 cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is_superseded,
@@ -235,6 +249,8 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
                 CW_TRY(file_record(filing, kind, rows + i * size));
         }
     }
+    if (cw_batch_is_live(batch))
+        note_front(filing);
     return NULL;
 }
 
@@ -244,6 +260,7 @@ cw_error *cw_filing_put(cw_filing *filing)
     if (!round)
         return NULL;
     CW_TRY(cw_staging_put(filing));
+    cw_fronts_update(&filing->fronts, round->now_ns - CW_WINDOW_QUIET_NS);
     CW_TRY(cw_file_counters(&filing->data, &filing->counters, &filing->incoming.symbols,
                             round->write));
     if (filing->data.catalog.extents.items.count)

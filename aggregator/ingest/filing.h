@@ -5,8 +5,13 @@
 #include "aggregator/data/dataset.h"
 #include "aggregator/ingest/diagnosis.h"
 #include "aggregator/ingest/dirty.h"
+#include "aggregator/ingest/fronts.h"
 #include "aggregator/ingest/log.h"
 #include "aggregator/ingest/stall_watch.h"
+#include "common/clock.h"
+
+/* A window that nothing has come for in so long is closed. */
+#define CW_WINDOW_QUIET_NS (1500 * CW_MILLISECOND)
 
 /* The repacking of some log entries, for all attempts, in one commit. */
 typedef struct {
@@ -20,6 +25,7 @@ typedef struct {
 typedef struct {
     cw_dataset data;
     cw_dirty dirty;
+    cw_fronts fronts;
     cw_stall_watch stalls;
     cw_diagnosis diagnosis;
     cw_map snapshots;    /* The number of each source's latest. */

@@ -7,9 +7,9 @@
 #include "aggregator/data/rollups.h"
 #include "common/clock.h"
 
-/* A window closes once every rank has moved past it, which shows as a pause in what arrives for it.
- * A deadline closes it provisionally if that never happens. Neither affects a final answer. */
-#define WINDOW_QUIET_NS (1500 * CW_MILLISECOND)
+/* A window closes once every rank has moved past it, which their fronts show, or a pause in what
+ * arrives for it. A deadline closes it provisionally if that never happens. None of this affects a
+ * final answer. */
 #define WINDOW_DEADLINE_NS (20 * CW_SECOND)
 /* Longer than a slice, so that a rollup is built once, after the job has left it. */
 #define ROLLUP_QUIET_NS (10 * CW_SECOND)
@@ -114,7 +114,8 @@ static bool is_wanted(const cw_filing *filing, const cw_dirty_node *node,
                                 : goal->imported_rollups && filing->imported_ns != CW_NULL;
     if (node->level > 0)
         return now_ns - node->touched_ns >= ROLLUP_QUIET_NS;
-    return goal->filed_ns - node->touched_ns >= WINDOW_QUIET_NS ||
+    return node->index < filing->fronts.passed ||
+           goal->filed_ns - node->touched_ns >= CW_WINDOW_QUIET_NS ||
            now_ns - node->since_ns >= WINDOW_DEADLINE_NS;
 }
 

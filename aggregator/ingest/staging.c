@@ -9,7 +9,7 @@
 /* A chunk is cut at this many records, while they are still in the processor's cache. */
 enum {
     CHUNK_RECORDS = 2048,
-    SPARE_RECORDS = 4,           /* Sets of arrays, kept for the next band. */
+    FEW_WINDOWS = 64,            /* The arrays of so many are kept for the next ones. */
     TEXT_WEIGHT = 512,           /* A guess at its bytes, on the high side. */
     MOST_HELD_RECORDS = 1 << 17, /* In all windows. */
 };
@@ -87,8 +87,19 @@ static void put_chunk(cw_filing *filing, const staged_window *window)
     cw_records_clear(window->records);
 }
 
+static int by_slice(const void *left, const void *right, void *windows)
+{
+    const staged_window *a = (staged_window *)windows + *(const size_t *)left;
+    const staged_window *b = (staged_window *)windows + *(const size_t *)right;
+    return a->slice != b->slice ? cw_compare(a->slice, b->slice) : cw_compare(a->band, b->band);
+}
+
+/* In the order of time, or the detectors would have to read them back. */
 void cw_staging_put_chunks(cw_filing *filing)
 {
+    if (filing->holders.count)
+        qsort_r(filing->holders.items, filing->holders.count, sizeof(size_t), by_slice,
+                filing->staged.items.items);
     CW_EACH (const size_t, place, &filing->holders) {
         staged_window *window = CW_AT(&filing->staged.items, staged_window, *place);
         if (cw_records_count(window->records))
@@ -97,7 +108,7 @@ void cw_staging_put_chunks(cw_filing *filing)
         window->records = NULL;
     }
     filing->holders.count = 0;
-    for (cw_array *spares = &filing->spare_records; spares->count > SPARE_RECORDS;)
+    for (cw_array *spares = &filing->spare_records; spares->count > FEW_WINDOWS;)
         free_records(*CW_AT(spares, cw_records *, --spares->count));
 }
 
@@ -132,10 +143,12 @@ void cw_stage_record(cw_filing *filing, cw_kind kind, const cw_record *record, i
         cw_records_copy(window->records, kind, record, NULL);
     note_start(window, kind, record);
     filing->held_records++;
-    if (window->records->of[kind].count == CHUNK_RECORDS)
-        put_chunk(filing, window);
-    else if (filing->held_records == MOST_HELD_RECORDS)
+    bool is_full = window->records->of[kind].count == CHUNK_RECORDS;
+    if (filing->held_records == MOST_HELD_RECORDS ||
+        (is_full && filing->holders.count <= FEW_WINDOWS))
         cw_staging_put_chunks(filing);
+    else if (is_full)
+        put_chunk(filing, window);
 }
 
 void cw_stage_window(cw_filing *filing, int64_t rank, int64_t slice)

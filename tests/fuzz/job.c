@@ -52,7 +52,7 @@ static void change(cw_records *records, const cw_schema *schema, int64_t *row, c
     else
         row[f] = cw_fuzz_number(old, e->how, e->detail);
     /* A start that moves alone would mostly pass its end, and the record be refused. */
-    bool has_end = f + 1 < schema->field_count && schema->fields[f + 1].type == CW_FIELD_END;
+    bool has_end = f + 1 < schema->field_count && schema->fields[f + 1].base;
     if (has_end && e->action & 4 && row[f + 1] != CW_NULL)
         row[f + 1] = (int64_t)((uint64_t)row[f + 1] + (uint64_t)row[f] - (uint64_t)old);
 }

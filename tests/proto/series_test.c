@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/memory.h"
@@ -6,25 +7,30 @@
 #include "tests/support.h"
 
 typedef struct {
-    cw_array heads, bytes;
+    cw_map symbols;
+    cw_array bytes;
 } packed;
+
+static bool unpack(const packed *p, size_t size, cw_op *ops, size_t count)
+{
+    return cw_series_decode(cw_cursor_over(p->bytes.items, size), &p->symbols.items, ops, count);
+}
 
 static packed pack_and_compare(const cw_array *ops)
 {
-    packed p = {0};
-    cw_series_encode(ops, &p.heads, &p.bytes);
-    cw_array back = {0};
-    assert_ok(cw_series_decode(p.bytes.items, p.bytes.count, &p.heads, &back));
-    assert_int_equal(back.count, ops->count);
+    packed p = {.symbols = CW_MAP(cw_symbol, 1)};
+    cw_series_encode(ops->items, ops->count, &p.symbols, &p.bytes);
+    cw_op *back = cw_alloc(ops->count * sizeof *back);
+    assert_true(unpack(&p, p.bytes.count, back, ops->count));
     if (ops->count)
-        assert_memory_equal(back.items, ops->items, ops->count * sizeof(cw_op));
-    cw_array_free(&back);
+        assert_memory_equal(back, ops->items, ops->count * sizeof(cw_op));
+    free(back);
     return p;
 }
 
 static void free_packed(packed *p)
 {
-    cw_array_free(&p->heads);
+    cw_map_free(&p->symbols);
     cw_array_free(&p->bytes);
 }
 
@@ -49,15 +55,18 @@ TEST(every_number_returns_in_every_order)
     uint64_t seed = 1;
     for (unsigned order = 0; order <= CW_MAX_CODE_ORDER; order++) {
         uint64_t numbers[200] = {0, UINT64_MAX, UINT64_MAX - (UINT64_C(1) << order), 1};
-        uint8_t bytes[CW_COUNT(numbers) * CW_MAX_CODE_SIZE + CW_BITS_SLACK] = {0};
+        uint8_t bytes[2 * CW_COUNT(numbers) * CW_MAX_CODE_SIZE + CW_BITS_SLACK] = {0};
         cw_bit_writer writer = {.at = bytes};
         for (size_t i = 0; i < CW_COUNT(numbers); i++) {
             numbers[i] = i < 4 ? numbers[i] : any_bits(&seed);
             cw_put_code(&writer, numbers[i], order);
+            cw_put_any(&writer, numbers[i]);
         }
         cw_bit_reader reader = {bytes, 0, (uint64_t)(cw_finish_bits(&writer) - bytes) * 8};
-        for (size_t i = 0; i < CW_COUNT(numbers); i++)
+        for (size_t i = 0; i < CW_COUNT(numbers); i++) {
             assert_int_equal(cw_get_code(&reader, order), numbers[i]);
+            assert_int_equal(cw_get_any(&reader), numbers[i]);
+        }
         assert_in_range(reader.end - reader.at, 0, 7);
     }
 }
@@ -120,32 +129,63 @@ TEST(only_what_cannot_be_predicted_takes_room)
 {
     cw_array ops = blocking_calls(2000);
     packed p = pack_and_compare(&ops);
-    assert_int_equal(p.heads.count, 2);
-    /* A code takes up to two bits more than its number holds. */
-    assert_in_range(p.bytes.count * 8, 2 * 10 * (ops.count - 2), 2 * 12 * ops.count);
+    /* A code takes up to two bits more than its number holds, and the series' own takes one. */
+    assert_in_range(p.bytes.count * 8, 2 * 10 * ops.count, (2 * 12 + 1) * ops.count);
     free_packed(&p);
     cw_array_free(&ops);
 }
 
-TEST(damage_adds_nothing_or_as_many)
+TEST(a_call_that_shares_its_times_with_the_one_before_takes_a_bit)
 {
-    cw_array ops = blocking_calls(50), back = {0};
-    packed p = pack_and_compare(&ops);
-    for (size_t size = 0; size < p.bytes.count; size++) {
-        assert_fails(cw_series_decode(p.bytes.items, size, &p.heads, &back), CW_CORRUPT, "damaged");
-        assert_int_equal(back.count, 0);
+    cw_array ops = blocking_calls(1000), pairs = {0};
+    CW_EACH (cw_op, op, &ops) {
+        op->blocked_ns = op->outside_ns = op->order = CW_NULL;
+        cw_op twin = *CW_PUSH(&pairs, cw_op) = *op;
+        twin.group = 7;
+        *CW_PUSH(&pairs, cw_op) = twin;
     }
-    for (size_t bit = 8; bit < p.bytes.count * 8; bit++) {
+    packed alone = pack_and_compare(&ops), both = pack_and_compare(&pairs);
+    assert_in_range((both.bytes.count - alone.bytes.count) * 8, 0, ops.count * 3 / 2);
+    free_packed(&alone);
+    free_packed(&both);
+    cw_array_free(&ops);
+    cw_array_free(&pairs);
+}
+
+TEST(times_in_microseconds_take_no_more_than_as_many_nanoseconds)
+{
+    cw_array ops = blocking_calls(1000);
+    CW_EACH (cw_op, op, &ops)
+        op->blocked_ns = op->outside_ns = CW_NULL;
+    packed fine = pack_and_compare(&ops);
+    int64_t first_ns = CW_AT(&ops, cw_op, 0)->start_ns;
+    CW_EACH (cw_op, op, &ops) {
+        op->start_ns = (op->start_ns - first_ns) * 1000;
+        op->end_ns = (op->end_ns - first_ns) * 1000;
+    }
+    packed coarse = pack_and_compare(&ops);
+    assert_in_range(coarse.bytes.count, 0, fine.bytes.count * 21 / 20);
+    free_packed(&fine);
+    free_packed(&coarse);
+    cw_array_free(&ops);
+}
+
+TEST(damage_is_refused_or_names_only_known_symbols)
+{
+    cw_op back[50];
+    cw_array ops = blocking_calls(CW_COUNT(back));
+    packed p = pack_and_compare(&ops);
+    for (size_t size = 0; size < p.bytes.count; size++)
+        assert_false(unpack(&p, size, back, ops.count));
+    for (size_t bit = 0; bit < p.bytes.count * 8; bit++) {
         *CW_AT(&p.bytes, uint8_t, bit / 8) ^= (uint8_t)(1U << bit % 8);
-        cw_error *error = cw_series_decode(p.bytes.items, p.bytes.count, &p.heads, &back);
-        assert_int_equal(back.count, error ? 0 : ops.count);
-        cw_error_free(error);
-        back.count = 0;
+        bool is_read = unpack(&p, p.bytes.count, back, ops.count);
+        for (size_t i = 0; i < ops.count && is_read; i++)
+            assert_true(back[i].type == CW_NULL || cw_map_find(&p.symbols, &back[i].type));
         *CW_AT(&p.bytes, uint8_t, bit / 8) ^= (uint8_t)(1U << bit % 8);
     }
     free_packed(&p);
     cw_array_free(&ops);
-    cw_array_free(&back);
 }
 
 int main(void)
@@ -155,7 +195,9 @@ int main(void)
         cmocka_unit_test(every_number_returns_in_every_order),
         cmocka_unit_test(any_operations_return_exactly),
         cmocka_unit_test(only_what_cannot_be_predicted_takes_room),
-        cmocka_unit_test(damage_adds_nothing_or_as_many),
+        cmocka_unit_test(a_call_that_shares_its_times_with_the_one_before_takes_a_bit),
+        cmocka_unit_test(times_in_microseconds_take_no_more_than_as_many_nanoseconds),
+        cmocka_unit_test(damage_is_refused_or_names_only_known_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

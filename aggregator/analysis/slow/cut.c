@@ -3,6 +3,10 @@
 #include "aggregator/analysis/filter.h"
 #include "aggregator/analysis/slow/pull.h"
 
+enum {
+    FETCHED_AHEAD = 2 /* Ranks. */
+};
+
 typedef struct {
     cw_queues *queues;
     cw_queue *queue;
@@ -209,6 +213,8 @@ static void take_numbered(cw_cut *cut, const cw_slow_state *state, cw_queues *qu
 {
     for (size_t i = 0; i < cut->ranks.count; i++) {
         cutter c = cutter_at(cut, state, queues, i);
+        if (i + FETCHED_AHEAD < cut->ranks.count)
+            cw_queue_fetch(c.queue + FETCHED_AHEAD);
         if (c.state->seen_ns == CW_FOREVER)
             continue;
         catch_up(&c, cut->number);

@@ -103,6 +103,8 @@ static bool reuse_shape(cw_graph *graph, const cw_cut *cut)
         return false;
     clear_step(graph);
     CW_EACH (cw_runner, runner, &graph->runners) {
+        if (runner + 1 != runner_end)
+            cw_queue_fetch(runner[1].queue);
         load_runner(graph, runner);
         if (!cw_shape_fits(runner))
             return false;

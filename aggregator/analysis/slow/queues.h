@@ -102,6 +102,20 @@ static inline const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, s
            (queue->dropped[kind] + index) * cw_fed_size(kind);
 }
 
+/* Asks the processor for the calls of what is probably the next step. They were queued seconds
+ * ago, and lie too far from other ranks' for it to foresee. */
+static inline void cw_queue_fetch(const cw_queue *queue)
+{
+    enum {
+        CACHE_LINE = 64,
+        MOST_CALLS = 32, /* After so many it can. */
+    };
+    size_t count = cw_min((int64_t)cw_queue_length(queue, CW_FED_CALLS),
+                          cw_min((int64_t)queue->last_calls + 1, MOST_CALLS));
+    for (size_t at = 0; at < count * sizeof(cw_call); at += CACHE_LINE)
+        __builtin_prefetch((const char *)cw_queue_at(queue, CW_FED_CALLS, 0) + at);
+}
+
 /* The item at `index`, or NULL if there is none that starts by `until_ns`. Any later call may move
  * the items of every queue. */
 static inline const void *cw_queues_peek(cw_queues *queues, cw_queue *queue, cw_fed_kind kind,

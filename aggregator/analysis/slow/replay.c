@@ -20,8 +20,13 @@
 /* What the order needs of a node. */
 typedef struct {
     uint32_t meeting;
-    bool gates, waits;
+    uint32_t flags;
 } node_link;
+
+/* The rest of what a run needs of it. */
+typedef struct {
+    double after_ns, own_ns, work_ns;
+} node_times;
 
 /* A time in each trial. */
 typedef double times __attribute__((vector_size(CW_TRIALS * sizeof(double))));
@@ -97,7 +102,7 @@ static void advance(sorter *s, uint32_t index)
         uint32_t event = runner->first + *runner->event;
         const node_link *node = &s->links[event / 2];
         joint *meeting = &s->joints[node->meeting];
-        if (event % 2 && node->waits && meeting->absent > 0) {
+        if (event % 2 && node->flags & WAITS && meeting->absent > 0) {
             runner->next = meeting->stopped;
             runner->is_stopped = true;
             meeting->stopped = index + 1;
@@ -106,7 +111,7 @@ static void advance(sorter *s, uint32_t index)
         if (event % 2 == 0)
             s->turns[event / 2] = s->started++;
         *s->ordered++ = 2 * s->turns[event / 2] + event % 2;
-        if (event % 2 == 0 && node->gates && --meeting->absent == 0)
+        if (event % 2 == 0 && node->flags & GATES && --meeting->absent == 0)
             release(s, meeting);
     }
 }
@@ -146,28 +151,39 @@ static size_t runner_index(const cw_graph *graph, const cw_runner *runner)
     return (size_t)(runner - (cw_runner *)graph->runners.items);
 }
 
+/* The only pass over the nodes themselves, which are large. */
 static void pack_nodes(cw_replay *replay)
 {
     const cw_graph *graph = replay->graph;
-    const cw_node *nodes = graph->nodes.items;
+    const cw_meeting *meetings = graph->meetings.items;
+    joint *joints = replay->joints.items;
+    node_link *link = resize(&replay->links, sizeof(node_link), graph->nodes.count);
+    node_times *own = resize(&replay->times, sizeof(node_times), graph->nodes.count);
+    CW_EACH (const cw_node, node, &graph->nodes) {
+        cw_role role = cw_role_of(node);
+        link->meeting = (uint32_t)(node->meeting - meetings);
+        link->flags = node->is_queued * QUEUED | node->is_held * HELD |
+                      node->slot->is_aside * ASIDE | node->slot->is_awaited * AWAITED |
+                      role.gates * GATES | role.waits * WAITS;
+        joints[link++->meeting].absent += role.gates;
+        *own++ = (node_times){node->after_ns, role.own_ns, node->work_ns};
+    }
+}
+
+static void lay_out_acts(cw_replay *replay)
+{
+    const cw_graph *graph = replay->graph;
     const uint32_t *turns = replay->turns.items;
     const node_link *links = replay->links.items;
+    const node_times *own = replay->times.items;
     double *work_ns = resize(&replay->measured.gaps_ns, sizeof(double), graph->nodes.count);
     act *acts = resize(&replay->acts, sizeof(act), graph->nodes.count);
-    for (uint32_t i = 0; i < graph->nodes.count; i++) {
-        const cw_node *node = &nodes[i];
-        cw_role role = cw_role_of(node);
-        uint32_t flags = node->is_queued * QUEUED | node->is_held * HELD |
-                         node->slot->is_aside * ASIDE | node->slot->is_awaited * AWAITED |
-                         role.gates * GATES | role.waits * WAITS;
-        acts[turns[i]] = (act){{0},
-                               node->after_ns,
-                               role.own_ns,
-                               (uint32_t)runner_index(graph, node->runner),
-                               links[i].meeting,
-                               i,
-                               flags};
-        work_ns[turns[i]] = node->work_ns;
+    for (uint32_t runner = 0, i = 0; runner < graph->runners.count; runner++) {
+        for (size_t end = i + CW_AT(&graph->runners, cw_runner, runner)->count; i < end; i++) {
+            acts[turns[i]] = (act){{0}, own[i].after_ns, own[i].own_ns, runner, links[i].meeting,
+                                   i,   links[i].flags};
+            work_ns[turns[i]] = own[i].work_ns;
+        }
     }
 }
 
@@ -191,14 +207,9 @@ void cw_replay_prepare(cw_replay *replay, const cw_graph *graph)
         *lanes++ = (lane){.event = runner->events,
                           .end = runner->events + 2 * runner->count,
                           .first = 2 * (uint32_t)(runner->nodes - (cw_node *)graph->nodes.items)};
-    node_link *links = resize(&replay->links, sizeof(node_link), graph->nodes.count);
-    CW_EACH (const cw_node, node, &graph->nodes) {
-        cw_role role = cw_role_of(node);
-        *links++ = (node_link){(uint32_t)(node->meeting - meetings), role.gates, role.waits};
-        joints[node->meeting - meetings].absent += role.gates;
-    }
-    sort_events(replay);
     pack_nodes(replay);
+    sort_events(replay);
+    lay_out_acts(replay);
 }
 
 static void free_timing(cw_timing *timing)
@@ -209,8 +220,8 @@ static void free_timing(cw_timing *timing)
 
 void cw_replay_free(cw_replay *replay)
 {
-    cw_array *arrays[] = {&replay->links, &replay->turns,   &replay->acts, &replay->joints,
-                          &replay->lanes, &replay->free_ns, &replay->order};
+    cw_array *arrays[] = {&replay->links,  &replay->times, &replay->turns,   &replay->acts,
+                          &replay->joints, &replay->lanes, &replay->free_ns, &replay->order};
     for (size_t i = 0; i < CW_COUNT(arrays); i++)
         cw_array_free(arrays[i]);
     free_timing(&replay->measured);

@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     const cw_graph *graph;
     cw_timing measured, trials[CW_TRIALS];
-    cw_array links, turns, acts, joints, lanes, free_ns, order; /* See replay.c. */
+    cw_array links, times, turns, acts, joints, lanes, free_ns, order; /* See replay.c. */
 } cw_replay;
 
 void cw_replay_prepare(cw_replay *replay, const cw_graph *graph);
