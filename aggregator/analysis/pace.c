@@ -4,6 +4,7 @@
 
 #include "aggregator/analysis/median.h"
 #include "aggregator/analysis/step_map.h"
+#include "common/speed.h"
 
 typedef struct {
     int64_t step;
@@ -26,24 +27,23 @@ static double real(int64_t value)
     return value == CW_NULL ? NAN : (double)value;
 }
 
-static cw_rank_pace *sums_of(cw_pace *pace, int64_t rank)
-{
-    const cw_array *all = &pace->ranks.items;
-    cw_rank_pace *last = all->count ? CW_AT(all, cw_rank_pace, all->count - 1) : NULL;
-    return last && last->rank == rank ? last : cw_map_insert(&pace->ranks, &rank, NULL);
-}
+/* One rank's, so far. */
+typedef struct {
+    double of[CW_PACE_FIGURES];
+    unsigned known; /* A bit for each of them. */
+    int64_t steps, basis;
+} sums;
 
-/* `of` holds sums until the rank is done. */
-static void add_figures(cw_pace *pace, const cw_activity *activity, const cw_overlap *overlap,
-                        int64_t time_ns)
+CW_INLINE void add_figures(sums *rank, const cw_activity *activity, const cw_overlap *overlap,
+                           int64_t time_ns)
 {
     /* The part of the step that its records do not span is spent like the gaps between them. */
     double rest_ns = real(time_ns) - real(overlap->not_overlapped_ns);
     double computing_ns = real(overlap->computing_ns), free_ns = real(overlap->free_ns);
     if (overlap->basis == CW_INFERRED)
-        computing_ns = fmax(0, rest_ns);
+        computing_ns = rest_ns > 0 ? rest_ns : 0;
     else if (overlap->basis == CW_MEASURED && !isnan(free_ns))
-        free_ns = fmax(0, rest_ns - computing_ns);
+        free_ns = rest_ns > computing_ns ? rest_ns - computing_ns : 0;
     const double figures[CW_PACE_FIGURES] = {real(time_ns),
                                              computing_ns,
                                              real(overlap->not_overlapped_ns),
@@ -53,23 +53,35 @@ static void add_figures(cw_pace *pace, const cw_activity *activity, const cw_ove
                                              real(activity->wait_ns),
                                              real(activity->ops),
                                              real(activity->bytes)};
-    cw_rank_pace *rank = sums_of(pace, activity->rank);
-    for (size_t i = 0; !rank->steps && i < CW_PACE_FIGURES; i++)
-        rank->of[i] = NAN;
 #pragma GCC unroll 16
     for (size_t i = 0; i < CW_PACE_FIGURES; i++) {
-        if (!isnan(figures[i]))
-            rank->of[i] = isnan(rank->of[i]) ? figures[i] : rank->of[i] + figures[i];
+        if (!isnan(figures[i])) {
+            rank->of[i] += figures[i];
+            rank->known |= 1U << i;
+        }
     }
     rank->steps++;
-    pace->basis |= cw_or(overlap->basis, 0);
+    rank->basis |= cw_or(overlap->basis, 0);
+}
+
+static void add_means(cw_pace *pace, int64_t rank, const sums *own)
+{
+    if (!own->steps)
+        return;
+    cw_rank_pace *means = cw_map_insert(&pace->ranks, &rank, NULL);
+    means->steps = own->steps;
+    for (size_t i = 0; i < CW_PACE_FIGURES; i++)
+        means->of[i] = own->known >> i & 1 ? own->of[i] / (double)own->steps : NAN;
+    pace->basis |= own->basis;
 }
 
 void cw_pace_add_whole(cw_pace *pace, const cw_activity *activity, const cw_catalog *catalog)
 {
     cw_overlap overlap = cw_overlap_of(activity, catalog, true);
+    sums own = {0};
     if (overlap.span_ns > 0)
-        add_figures(pace, activity, &overlap, overlap.span_ns);
+        add_figures(&own, activity, &overlap, overlap.span_ns);
+    add_means(pace, activity->rank, &own);
 }
 
 /* From the last record of one step to the first of the next; CW_NULL if they are not neighbours. */
@@ -95,31 +107,29 @@ int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activ
     return cw_max(0, cw_sum(overlap->span_ns, cw_or(after_ns, before_ns)));
 }
 
-void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *filter,
+void cw_pace_add_steps(cw_pace *pace, const cw_array *activities, const cw_filter *filter,
                        const cw_catalog *catalog)
 {
-    size_t known = pace->ranks.items.count, next = 0;
-    const cw_rank *rank = NULL;
-    cw_sort_activities(activities);
+    if (!activities->count)
+        return;
+    const cw_rank *rank = cw_map_find(&catalog->ranks, &CW_AT(activities, cw_activity, 0)->rank);
+    sums own = {0};
+    size_t next = 0;
     CW_EACH (const cw_activity, activity, activities) {
         if (activity->step == CW_NULL || !cw_filter_takes_step(filter, activity->step))
             continue;
-        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, catalog, &rank), true);
+        cw_overlap overlap = cw_overlap_on(activity, rank, true);
         int64_t time_ns = cw_pace_step_length(activities, activity, &overlap, rank);
         if (time_ns == CW_NULL)
             continue;
-        add_figures(pace, activity, &overlap, time_ns);
+        add_figures(&own, activity, &overlap, time_ns);
         step_length *length = cw_insert_step(&pace->lengths, activity->step, &next, &(bool){0});
         length->sum_ns += (double)time_ns;
         length->ranks++;
         pace->first_step = cw_min(pace->first_step, activity->step);
         pace->last_step = cw_max(pace->last_step, activity->step);
     }
-    for (; known < pace->ranks.items.count; known++) {
-        cw_rank_pace *sums = CW_AT(&pace->ranks.items, cw_rank_pace, known);
-        for (size_t i = 0; i < CW_PACE_FIGURES; i++)
-            sums->of[i] /= (double)sums->steps;
-    }
+    add_means(pace, rank->rank, &own);
 }
 
 double cw_pace_mean(const cw_pace *pace, cw_pace_figure figure)

@@ -37,9 +37,10 @@ void cw_pace_free(cw_pace *pace);
 int64_t cw_pace_step_length(const cw_array *activities, const cw_activity *activity,
                             const cw_overlap *overlap, const cw_rank *rank);
 
-/* Adds the finished steps that `filter` takes, from activities by step, which it reorders. Steps
- * next to those help to tell the length of one without a mark. A rank must not come twice. */
-void cw_pace_add_steps(cw_pace *pace, cw_array *activities, const cw_filter *filter,
+/* Adds the finished steps that `filter` takes, from all one rank's activities in the order of their
+ * steps. Steps next to those help to tell the length of one without a mark. A rank must not come
+ * twice. */
+void cw_pace_add_steps(cw_pace *pace, const cw_array *activities, const cw_filter *filter,
                        const cw_catalog *catalog);
 
 /* Adds a rank's whole activity as if it were one step. */

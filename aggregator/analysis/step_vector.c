@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/grid.h"
+#include "proto/bits.h"
 #include "proto/varint.h"
 
 #define AT(member) (offsetof(cw_activity, member) / sizeof(int64_t))
@@ -39,7 +40,7 @@ static const struct {
     [AT(wait_ns)] = {AT(elapsed_ns), AT(transit_ns)},
 };
 
-__attribute__((always_inline)) static inline uint64_t expected(const latest *values, size_t field)
+CW_INLINE uint64_t expected(const latest *values, size_t field)
 {
     return expectations[field].minus
                ? values->of[expectations[field].plus] - values->of[expectations[field].minus]
@@ -54,6 +55,26 @@ typedef struct {
 
 _Static_assert(FIELDS < 64, "a shape has a bit for each field");
 
+/* A row gives the sizes of all its errors first. Varints would be no shorter, and each could be
+ * read only after the one before. */
+enum {
+    SIZE_BITS = 3, /* For one less than the size. */
+    MOST_SIZES_SIZE = (FIELDS * SIZE_BITS + 7) / 8,
+    MOST_ROW_SIZE = MOST_SIZES_SIZE + (FIELDS + 1) * sizeof(uint64_t),
+};
+
+static size_t sizes_size(shape of)
+{
+    return ((size_t)__builtin_popcountll((uint64_t)of.stated) * SIZE_BITS + 7) / 8;
+}
+
+CW_INLINE uint64_t word_at(const uint8_t *at)
+{
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
 static const latest nothing_yet = {.of[MINUS_ONE] = UINT64_MAX};
 
 /* Each rank starts from here, so its first row is expected to be like the model. */
@@ -64,10 +85,12 @@ static latest before(latest model)
     return model;
 }
 
-static void put_row(const cw_activity *activity, latest *values, cw_map *shapes, cw_array *bytes)
+CW_TUNED static void put_row(const cw_activity *activity, latest *values, cw_map *shapes,
+                             cw_array *bytes)
 {
     const int64_t *row = (const int64_t *)activity;
-    uint8_t errors[FIELDS * CW_MAX_VARINT_SIZE], *end = errors;
+    uint8_t sizes[MOST_SIZES_SIZE + CW_BITS_SLACK], errors[MOST_ROW_SIZE], *end = errors;
+    cw_bit_writer out = {sizes};
     shape own = {0};
 #pragma GCC unroll 64
     for (size_t f = 0; f < FIELDS; f++) {
@@ -78,11 +101,16 @@ static void put_row(const cw_activity *activity, latest *values, cw_map *shapes,
         own.known |= INT64_C(1) << f;
         if (error) {
             own.stated |= INT64_C(1) << f;
-            end = cw_varint_write(end, cw_zigzag((int64_t)error));
+            uint64_t code = cw_zigzag((int64_t)error), word = htole64(code);
+            unsigned less_one = cw_top_bit(code) / 8;
+            cw_put_bits(&out, less_one, SIZE_BITS);
+            memcpy(end, &word, sizeof word);
+            end += less_one + 1;
         }
     }
     const shape *listed = cw_map_insert(shapes, &own, NULL);
     cw_put_varint(bytes, (uint64_t)(listed - CW_AT(&shapes->items, shape, 0)));
+    cw_array_append(bytes, sizes, sizes_size(own));
     cw_array_append(bytes, errors, (size_t)(end - errors));
 }
 
@@ -142,23 +170,31 @@ typedef struct {
     } of_rank[CW_BAND_RANKS]; /* In the vectors' bytes. */
 } head;
 
-/* Leaves the rank unknown. */
-__attribute__((always_inline)) static inline void
-get_row(cw_cursor *cursor, const shape *shapes, size_t shape_count, latest *values, int64_t *row)
+/* Leaves the rank unknown. It may read MOST_ROW_SIZE bytes past the cursor's end. */
+CW_INLINE void get_row(cw_cursor *cursor, const shape *shapes, size_t shape_count, latest *values,
+                       int64_t *row)
 {
     uint64_t index = cw_get_varint(cursor);
     cursor->failed |= index >= shape_count;
     shape own = cursor->failed ? (shape){0} : shapes[index];
+    const uint8_t *sizes = cursor->at, *at = sizes + sizes_size(own);
+    size_t bit = 0;
     /* Unrolled, each field's expectation is a constant, and its branches are its own. */
 #pragma GCC unroll 64
     for (size_t f = 0; f < FIELDS; f++) {
         row[f] = CW_NULL;
         if (!(own.known >> f & 1))
             continue;
-        uint64_t error = own.stated >> f & 1 ? (uint64_t)cw_get_signed(cursor) : 0;
-        values->of[f] = expected(values, f) + error;
-        row[f] = (int64_t)values->of[f];
+        uint64_t value = expected(values, f);
+        if (own.stated >> f & 1) {
+            size_t less_one = cw_low_bits(word_at(sizes + bit / 8) >> bit % 8, SIZE_BITS);
+            value += (uint64_t)cw_unzigzag(word_at(at) & UINT64_MAX >> (56 - 8 * less_one));
+            at += less_one + 1;
+            bit += SIZE_BITS;
+        }
+        row[f] = (int64_t)(values->of[f] = value);
     }
+    cw_get_span(cursor, (uint64_t)(at - sizes));
 }
 
 static cw_error *damaged(void)
@@ -170,13 +206,16 @@ cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t
 {
     if (!size)
         return NULL;
-    cw_cursor cursor = cw_cursor_over(data, size);
+    cw_array_reserve(&vectors->bytes, 1, size + MOST_ROW_SIZE);
+    uint8_t *copy = CW_AT(&vectors->bytes, uint8_t, vectors->bytes.count);
+    memset(mempcpy(copy, data, size), 0, MOST_ROW_SIZE);
+    cw_cursor cursor = cw_cursor_over(copy, size);
     head added = {.start = nothing_yet, .first_shape = vectors->shapes.count};
     for (uint64_t count = cw_get_varint(&cursor); added.shape_count < count && !cursor.failed;
          added.shape_count++) {
         shape *each = CW_PUSH(&vectors->shapes, shape);
         each->known = (int64_t)cw_get_varint(&cursor);
-        each->stated = (int64_t)cw_get_varint(&cursor);
+        each->stated = (int64_t)cw_low_bits(cw_get_varint(&cursor), FIELDS);
     }
     int64_t model[FIELDS];
     get_row(&cursor, CW_AT(&vectors->shapes, shape, added.first_shape), added.shape_count,
@@ -187,13 +226,12 @@ cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t
         if (!(ranks >> place & 1))
             continue;
         cw_cursor rows = cw_get_bytes(&cursor);
-        added.of_rank[place].offset =
-            vectors->bytes.count + (size_t)(rows.at - (const uint8_t *)data);
+        added.of_rank[place].offset = vectors->bytes.count + (size_t)(rows.at - copy);
         added.of_rank[place].size = cw_cursor_left(&rows);
     }
     if (cursor.failed)
         return damaged();
-    cw_array_append(&vectors->bytes, data, size);
+    vectors->bytes.count += size;
     *CW_PUSH(&vectors->heads, head) = added;
     return NULL;
 }
@@ -205,8 +243,8 @@ static void fetch(const cw_step_vectors *vectors, const head *vector, size_t pla
         __builtin_prefetch(rows + at);
 }
 
-cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,
-                               const cw_filter *filter, cw_array *rows)
+CW_TUNED cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,
+                                        const cw_filter *filter, cw_array *rows)
 {
     size_t place = (size_t)(rank % CW_BAND_RANKS);
     CW_EACH (const head, vector, &vectors->heads) {
