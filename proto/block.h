@@ -18,7 +18,8 @@ typedef struct {
     cw_array *rows;
 } cw_block_table;
 
-/* Appends one block to `bytes`. It holds the text of just the symbols that the rows use. */
+/* Appends one block of columns to `bytes`. It holds the text of just the symbols that the rows use.
+ */
 void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
                      cw_array *bytes);
 
@@ -32,7 +33,7 @@ CW_MUST_USE cw_error *cw_block_decode(const void *data, size_t size, size_t max_
 /* Whether it begins as a block of a format that this release reads. */
 bool cw_block_is_recognised(const void *data, size_t size);
 
-/* Encoding and decoding for the event model. */
+/* Encoding and decoding for the event model. Operations and steps become series. */
 void cw_records_encode(const cw_records *records, cw_array *bytes);
 void cw_records_encode_for_transit(const cw_records *records, cw_array *bytes); /* Less dense. */
 CW_MUST_USE cw_error *cw_records_decode(const void *data, size_t size, size_t max_rows,

@@ -2,7 +2,7 @@
  * nothing. */
 #pragma once
 
-#include "proto/model.h"
+#include "proto/symbols.h"
 
 typedef enum {
     CW_ALL_REDUCE,
@@ -70,14 +70,6 @@ static inline bool cw_op_type_synchronises(cw_op_type type)
 static inline bool cw_op_type_is_p2p(cw_op_type type)
 {
     return type == CW_SEND || type == CW_RECV || type == CW_BATCH_SEND_RECV;
-}
-
-/* Whether the operation is numbered between one sender and one receiver. */
-static inline bool cw_op_is_paired(const cw_op *op)
-{
-    if (op->space != CW_NULL)
-        return op->space == CW_SPACE_PAIR;
-    return cw_op_type_is_p2p(cw_op_type_of(op->type));
 }
 
 /* Inside a node: nvlink, hccs, sio, pcie, shm, p2p for NVLink or PCIe, and sdma where the source

@@ -68,7 +68,7 @@ enum {
 };
 
 _Static_assert(sizeof(cw_op) == (VARYING + FIXED) * sizeof(int64_t),
-               "a new field comes last among the fixed ones, so that older blocks read as before");
+               "a new field follows the series as a column, which older readers skip");
 
 typedef struct {
     const cw_op *latest;
@@ -113,6 +113,13 @@ CW_INLINE series *series_at(const history *h, size_t number)
     return CW_AT(&h->series, series, number);
 }
 
+/* Not cw_op_is_paired(), which may learn of more types. */
+static inline bool is_message(const cw_op *op)
+{
+    cw_op_type type = cw_op_type_of(op->type);
+    return type == CW_SEND || type == CW_RECV;
+}
+
 /* For two of one rank. */
 static inline bool shares_numbers(const cw_op *a, const cw_op *b)
 {
@@ -120,7 +127,7 @@ static inline bool shares_numbers(const cw_op *a, const cw_op *b)
         return false;
     if (a->type == b->type && a->peer == b->peer)
         return true;
-    return a->space != CW_SPACE_FUNCTION && !cw_op_is_paired(a) && !cw_op_is_paired(b);
+    return a->space != CW_SPACE_FUNCTION && !is_message(a) && !is_message(b);
 }
 
 /* Only the fixed fields of `op` count. */

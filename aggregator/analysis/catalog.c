@@ -5,7 +5,7 @@
 
 /* clang-format off */
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
-          {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
+          {"rank", 1}, {"base_ns", 2}, {"slice_bits", 11}, {"step_origin", 3}, {"compute_origin", 4},
           {"liveness", 5}, {"op_origin", 6}, {"figure_origin", 7}, {"extent_origins", 8},
           {"numbers_ops", 9}, {"samples_compute", 10});
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,

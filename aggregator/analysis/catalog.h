@@ -1,14 +1,15 @@
 /* What is known of one attempt besides its events: ranks, processes, groups and losses.
  *
- * Definitions are folded in, in ways that do not depend on their order. The exception, `base_ns`,
+ * Definitions are folded in, in ways that do not depend on their order. The exception, `slicing`,
  * only says where things are stored. Pointers into a catalog last until it grows. */
 #pragma once
 
+#include "aggregator/analysis/grid.h"
 #include "proto/block.h"
 
 typedef struct {
     int64_t rank;
-    int64_t base_ns;        /* See grid.h. CW_NULL until it has a record with a time. */
+    cw_slicing slicing;
     int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
     int64_t compute_origin; /* Likewise. */
     int64_t liveness;      /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */

@@ -63,6 +63,14 @@ typedef struct {
 void cw_match_page_init(cw_match_page *page);
 void cw_match_page_free(cw_match_page *page);
 
+/* Whether the operation is numbered between one sender and one receiver. */
+static inline bool cw_op_is_paired(const cw_op *op)
+{
+    if (op->space != CW_NULL)
+        return op->space == CW_SPACE_PAIR;
+    return cw_op_type_is_p2p(cw_op_type_of(op->type));
+}
+
 /* Spreads a rank's kinds of call over a small table. Use its low bits. */
 static inline size_t cw_call_hash(const cw_op *op)
 {

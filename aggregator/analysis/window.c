@@ -61,7 +61,7 @@ typedef struct {
     const cw_symbols *symbols;
     cw_window_part part;
     cw_tally tally;
-    int64_t base_ns;
+    cw_slicing slicing;
     cw_array *marks, *ops, *tasks, *computes,
         *figures;     /* Pointers to the rank's records, in order. */
     cw_array claimed; /* The tasks of the operation at hand. */
@@ -76,14 +76,14 @@ enum {
 static bool is_carried_in(const pass *p, const void *record)
 {
     int64_t start_ns = ((const cw_record *)record)->start_ns;
-    return start_ns < p->part.from_ns || cw_slice_of(start_ns, p->base_ns) < p->window->slice;
+    return start_ns < p->part.from_ns || cw_slice_of(start_ns, p->slicing) < p->window->slice;
 }
 
 static bool outlasts_window(const pass *p, int64_t end_ns)
 {
     if (p->part.until_ns != CW_NULL)
         return end_ns >= p->part.until_ns;
-    return end_ns != CW_NULL && cw_slice_of(end_ns, p->base_ns) > p->window->slice;
+    return end_ns != CW_NULL && cw_slice_of(end_ns, p->slicing) > p->window->slice;
 }
 
 static void carry_out(const pass *p, cw_kind kind, const void *record)
@@ -381,7 +381,7 @@ cw_error *cw_window_analyse(const cw_window *window, cw_window_part part, cw_rec
         const cw_rank *rank = cw_map_find(&window->catalog->ranks, &p.tally.rank);
         if (!rank || !(part.ranks >> i & 1))
             continue;
-        p.base_ns = rank->base_ns;
+        p.slicing = rank->slicing;
         p.marks = &marks.of_rank[i];
         p.ops = &ops.of_rank[i];
         p.tasks = &tasks.of_rank[i];

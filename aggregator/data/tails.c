@@ -69,7 +69,7 @@ static cw_error *take_part(void *context, cw_window_part part, cw_records *recor
 
 static bool needs_slice(const band_reading *r, const rank_reading *of)
 {
-    if (!of->rank || of->rank->base_ns == CW_NULL)
+    if (!of->rank || of->rank->slicing.base_ns == CW_NULL)
         return false;
     if (of->finished_slice == CW_NULL)
         return of->rank->op_origin != CW_NULL || !of->has_records;

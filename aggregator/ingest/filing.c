@@ -15,10 +15,13 @@ typedef struct {
 
 cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
 {
-    *filing = (cw_filing){.snapshots = CW_MAP(latest_snapshot, 1), .imported_ns = CW_NULL};
+    *filing = (cw_filing){
+        .snapshots = CW_MAP(latest_snapshot, 1), .imported_ns = CW_NULL, .slice_bits = CW_NULL};
     cw_staging_init(filing);
     cw_fronts_init(&filing->fronts);
     CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
+    CW_EACH (const cw_rank, rank, &filing->data.catalog.ranks.items)
+        filing->slice_bits = cw_or(filing->slice_bits, rank->slicing.bits);
     CW_TRY(cw_stall_watch_load(&filing->stalls, reader, attempt));
     CW_TRY(cw_diagnosis_open(&filing->diagnosis, &filing->data));
     return cw_dirty_load(&filing->dirty, reader, attempt);
@@ -68,13 +71,21 @@ static int64_t size_of(const cw_catalog *catalog, cw_symbol id)
 }
 
 /* A latecomer's slices start where the others are, for the first ones may be frozen by now. */
-static int64_t base_for(const cw_held *held, int64_t start_ns)
+static cw_slicing slicing_for(cw_filing *filing, int64_t start_ns)
 {
     enum {
-        FARTHEST = 1 << 28 /* 36 years, which no time overflows by. */
+        FARTHEST_BITS = 60 /* 36 years, which no time overflows by. */
     };
+    if (filing->slice_bits == CW_NULL)
+        filing->slice_bits = filing->imported_ns == CW_NULL
+                                 ? CW_SLICE_BITS
+                                 : cw_slice_bits_for(&filing->incoming.of[CW_OP]);
+    const cw_held *held = &filing->data.holding.is;
     int64_t slice = held->raw_from == CW_NULL ? 0 : cw_max(held->current_slice, held->raw_from);
-    return start_ns - cw_max(-FARTHEST, cw_min(slice, FARTHEST)) * (INT64_C(1) << CW_SLICE_BITS);
+    int64_t farthest = INT64_C(1) << (FARTHEST_BITS - filing->slice_bits);
+    cw_slicing slicing = {start_ns, filing->slice_bits};
+    slicing.base_ns -= cw_max(-farthest, cw_min(slice, farthest)) * cw_slice_width_ns(slicing);
+    return slicing;
 }
 
 static void note_ending(cw_catalog *catalog, cw_rank *rank, int64_t liveness)
@@ -131,11 +142,11 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
 {
     cw_catalog *catalog = &filing->data.catalog;
     cw_rank *rank = cw_catalog_rank(catalog, record->rank);
-    if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
-        rank->base_ns = base_for(&filing->data.holding.is, record->start_ns);
+    if (rank->slicing.base_ns == CW_NULL && record->start_ns != CW_NULL) {
+        rank->slicing = slicing_for(filing, record->start_ns);
         cw_catalog_touch(catalog, rank);
     }
-    int64_t slice = cw_slice_of(record->start_ns, rank->base_ns);
+    int64_t slice = cw_slice_of(record->start_ns, rank->slicing);
     if (kind == CW_PROGRESS)
         note_ending(catalog, rank, ((const cw_progress *)record)->liveness);
     if (slice < filing->data.holding.is.raw_from) {
@@ -212,8 +223,8 @@ static void note_front(cw_filing *filing)
     if (!ops->count)
         return;
     const cw_op *last = CW_AT(ops, cw_op, ops->count - 1);
-    int64_t base_ns = cw_catalog_rank(&filing->data.catalog, last->rank)->base_ns;
-    cw_fronts_note(&filing->fronts, filing->source, cw_slice_of(last->start_ns, base_ns),
+    cw_slicing slicing = cw_catalog_rank(&filing->data.catalog, last->rank)->slicing;
+    cw_fronts_note(&filing->fronts, filing->source, cw_slice_of(last->start_ns, slicing),
                    filing->round->now_ns);
 }
 

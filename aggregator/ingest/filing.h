@@ -28,6 +28,7 @@ typedef struct {
     cw_fronts fronts;
     cw_stall_watch stalls;
     cw_diagnosis diagnosis;
+    int64_t slice_bits;  /* Of all its ranks; CW_NULL until one has a record with a time. */
     cw_map snapshots;    /* The number of each source's latest. */
     int64_t used_ns;     /* When it last had a batch, and */
     int64_t imported_ns; /* one from a file; on the monotonic clock. */

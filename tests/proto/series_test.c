@@ -170,6 +170,40 @@ TEST(times_in_microseconds_take_no_more_than_as_many_nanoseconds)
     cw_array_free(&ops);
 }
 
+/* By the rules of docs/formats.md. */
+TEST(series_written_by_hand_are_read)
+{
+    uint8_t bytes[64] = {0};
+    cw_bit_writer out = {.at = bytes};
+    cw_put_code(&out, 1, 0);           /* A new series, */
+    cw_put_code(&out, 0, 2);           /* after the blank one, */
+    cw_put_code(&out, 1 | 2 | 8, 3);   /* with another form, rank and group: */
+    cw_put_code(&out, 0x7ff8 << 2, 2); /* it knows only start, end and seq, */
+    cw_put_bits(&out, 1, 1);
+    cw_put_code(&out, 6, 2); /* rank 3, */
+    cw_put_bits(&out, 1, 1);
+    cw_put_code(&out, 1, 2); /* the second text. */
+    cw_put_code(&out, 7, 3); /* All three have errors: */
+    cw_put_any(&out, 200);   /* 100 after 0, which leaves the centre at 50 and the order at 6, */
+    cw_put_any(&out, 16);    /* 8 after that, which leaves them at 4 and 3, */
+    cw_put_any(&out, 1);     /* and 1 less than 0 + 1. */
+    cw_put_code(&out, 0, 0); /* The same series again: */
+    cw_put_code(&out, 3, 6); /* 2 before 108 + 50, */
+    cw_put_code(&out, 2, 3); /* and 1 longer than 4. */
+    size_t size = (size_t)(cw_finish_bits(&out) - bytes) + CW_BITS_SLACK;
+    cw_op ops[2], expected;
+    cw_array symbols = {.items = (cw_symbol[]){11, 22}, .count = 2};
+    assert_true(cw_series_decode(cw_cursor_over(bytes, size), &symbols, ops, 2));
+    cw_row_clear(cw_kind_schema(CW_OP), &expected);
+    expected.rank = 3;
+    expected.group = 22;
+    for (expected.seq = 0; expected.seq < 2; expected.seq++) {
+        expected.start_ns = expected.seq ? 156 : 100;
+        expected.end_ns = expected.seq ? 161 : 108;
+        assert_memory_equal(&ops[expected.seq], &expected, sizeof expected);
+    }
+}
+
 TEST(damage_is_refused_or_names_only_known_symbols)
 {
     cw_op back[50];
@@ -197,6 +231,7 @@ int main(void)
         cmocka_unit_test(only_what_cannot_be_predicted_takes_room),
         cmocka_unit_test(a_call_that_shares_its_times_with_the_one_before_takes_a_bit),
         cmocka_unit_test(times_in_microseconds_take_no_more_than_as_many_nanoseconds),
+        cmocka_unit_test(series_written_by_hand_are_read),
         cmocka_unit_test(damage_is_refused_or_names_only_known_symbols),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

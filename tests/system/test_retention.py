@@ -86,7 +86,7 @@ def test_a_range_that_cannot_be_cut_is_widened_and_says_so(trimmed):
     exact = trimmed.client.run("op-stats", "old", "--step", f"{first}:{first + 9}", "--format=json")
     assert "expired" not in exact.stderr
     wide, ten = (sum(pick(json.loads(each.stdout), "count")) for each in (done, exact))
-    assert ten <= wide <= 2.2 * ten  # A window holds four steps, and each end may add one.
+    assert ten <= wide <= 7.6 * ten  # A sparse file's window holds 33 steps; each end may add one.
 
 
 @pytest.mark.parametrize("view", ["ops", "tasks", "timeline"])

@@ -114,6 +114,22 @@ def test_a_file_with_every_kind_of_record_gives_the_truth(job):
     }
 
 
+def test_wide_windows_of_a_sparse_file_take_less_room_and_answer_alike(tmp_path):
+    sparse = Imported(tmp_path, "--no-compute", "--step-us", 20_000_000)
+    check_truth(sparse.client, sparse.truth)
+    # Too few operations to judge their pace by.
+    beginning = tmp_path / "beginning.jsonl"
+    beginning.write_text("\n".join(sparse.lines[:200]) + "\n")
+    narrow = Client("--data", tmp_path / "narrow")
+    for file in beginning, sparse.file:
+        narrow.run("import", file, "--job", "job")
+    assert answers(narrow) == answers(sparse.client)
+    ((wide_mb,), (narrow_mb,)) = (
+        [row["rollups_mb"] for row in client.view("storage")] for client in (sparse.client, narrow)
+    )
+    assert wide_mb < narrow_mb / 2
+
+
 def test_operations_alone_give_the_truth(tmp_path):
     bare = Imported(tmp_path, "--no-step-marks", "--no-compute", "--no-groups", "--skew-ms", 60000)
     check_truth(bare.client, bare.truth)

@@ -72,3 +72,8 @@ unit_test(
     name = "median_test",
     deps = ["//aggregator/analysis"],
 )
+
+unit_test(
+    name = "grid_test",
+    deps = ["//aggregator/analysis"],
+)

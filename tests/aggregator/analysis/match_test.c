@@ -76,10 +76,51 @@ TEST(a_large_group_is_written_in_part_and_read_whole)
         cw_array_free(&stored.leaves[leaf]);
 }
 
+/* Of a few kinds, with gaps, conflicts and durations of any size. */
+static void report_randomly(cw_match_page *page, uint64_t *seed, bool are_messages)
+{
+    static const char *const types[] = {"all_reduce", "broadcast", "send", "recv"};
+    cw_op op;
+    cw_row_clear(cw_kind_schema(CW_OP), &op);
+    op.origin = CW_ORIGIN_FILE;
+    op.rank = (int64_t)random_below(seed, 5) * 200000;
+    op.seq = (int64_t)random_below(seed, 512);
+    op.type = cw_symbol_of(types[(are_messages ? 2 : 0) + !random_below(seed, 4)]);
+    op.bytes = op.seq % 3 ? op.seq % 3 << 40 : CW_NULL;
+    op.start_ns = 0;
+    op.end_ns = (CW_MAX_TIME_NS - 1) >> random_below(seed, 63);
+    cw_match_add(page, &op, (int64_t)random_below(seed, 3) - 1, 5);
+}
+
+TEST(any_page_comes_back_as_it_was)
+{
+    for (uint64_t seed = 1, round = 0; round < 300; round++) {
+        shelf stored = {0};
+        cw_match_page page, back;
+        cw_match_page_init(&page);
+        cw_match_page_init(&back);
+        for (uint64_t i = 0; i <= round; i++)
+            report_randomly(&page, &seed, round % 3 == 0);
+        cw_match_page_encode_changes(&page, keep_leaf, &stored);
+        size_t count;
+        assert_ok(
+            cw_match_page_decode(stored.leaves->items, stored.leaves->count, 0, &back, &count));
+        assert_memory_equal(back.matches, page.matches, sizeof page.matches);
+        assert_true(back.first_slice == page.first_slice && back.last_slice == page.last_slice);
+        assert_int_equal(back.members.items.count, page.members.items.count);
+        CW_EACH (const cw_match_member, member, &page.members.items)
+            assert_memory_equal(cw_map_find(&back.members, member), member, sizeof *member);
+        cw_match_page_free(&page);
+        cw_match_page_free(&back);
+        cw_array_free(stored.leaves);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_group_is_written_in_part_and_read_whole),
+        cmocka_unit_test(any_page_comes_back_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,3 +14,8 @@ unit_test(
     name = "following_test",
     deps = ["//aggregator/ingest"],
 )
+
+unit_test(
+    name = "fronts_test",
+    deps = ["//aggregator/ingest"],
+)
