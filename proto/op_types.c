@@ -32,7 +32,7 @@ __attribute__((constructor)) static void hash_names(void)
         cw_type_slots[i].type = CW_OTHER_TYPE;
     for (size_t i = 0; i < CW_COUNT(type_names); i++) {
         cw_symbol symbol = cw_symbol_of(type_names[i]);
-        assert(cw_type_slot_of(symbol)->type == CW_OTHER_TYPE); /* Or take another shift. */
+        assert(cw_type_slot_of(symbol)->type == CW_OTHER_TYPE); /* Or there must be more slots. */
         *cw_type_slot_of(symbol) = (cw_type_slot){symbol, (cw_op_type)i};
     }
     for (size_t i = 0; i < CW_COUNT(links); i++)

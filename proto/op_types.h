@@ -28,23 +28,22 @@ typedef enum {
     CW_LINK_RDMA,  /* Between nodes. */
 } cw_link_class;
 
-/* Private. A type is looked up several times for each operation. Symbols are hashes, so some of a
- * symbol's bits place it here: those in which the well-known types all differ. */
+/* Private. A type is looked up several times for each operation. Symbols are hashes, and those of
+ * the well-known types differ in their low bits, which place them here. */
 typedef struct {
     cw_symbol symbol;
     cw_op_type type; /* CW_OTHER_TYPE in a free slot. */
 } cw_type_slot;
 
 enum {
-    CW_TYPE_SLOTS = 64,
-    CW_TYPE_SHIFT = 0,
+    CW_TYPE_SLOTS = 64
 };
 
 extern cw_type_slot cw_type_slots[CW_TYPE_SLOTS];
 
 static inline cw_type_slot *cw_type_slot_of(cw_symbol type)
 {
-    return &cw_type_slots[((uint64_t)type >> CW_TYPE_SHIFT) % CW_TYPE_SLOTS];
+    return &cw_type_slots[(uint64_t)type % CW_TYPE_SLOTS];
 }
 
 static inline cw_op_type cw_op_type_of(cw_symbol type)

@@ -26,7 +26,8 @@ typedef struct {
     uint32_t tag; /* Names the column in stored and sent blocks: never changed, never reused. */
     cw_field_type type;
     cw_fold fold;
-    /* If not 0, blocks hold what it exceeds the field by that lies so many places before it. */
+    /* If not 0, blocks hold what it exceeds the field by that lies so many places before it.
+     * Like the tag, which field that is never changes. */
     uint32_t base;
 } cw_field;
 
@@ -37,6 +38,9 @@ typedef struct {
     size_t field_count;
     size_t key_count; /* Leading fields that identify a row, for tables that are folded. */
 } cw_schema;
+
+#define CW_BASE(type, field, other)                                                                \
+    .base = (offsetof(type, field) - offsetof(type, other)) / sizeof(int64_t)
 
 /* Defines the schema `variable` of `type` and checks that no field is left out. */
 #define CW_SCHEMA(variable, type, schema_name, schema_tag, keys, ...)                              \

@@ -4,6 +4,9 @@
 #include "common/memory.h"
 #include "proto/series.h"
 
+_Static_assert(sizeof(cw_step) == sizeof(cw_record) + 3 * sizeof(int64_t),
+               "a new field follows the series as a column, which older readers skip");
+
 void cw_series_encode_marks(const cw_step *marks, size_t count, cw_array *bytes)
 {
     cw_op blank, *ops = cw_resize(NULL, count, sizeof *ops);

@@ -15,7 +15,7 @@ typedef enum {
     CW_KEY_BINDING = 3,        /* (source): its attempt. */
     CW_KEY_ATTEMPT = 4,        /* (job, attempt) */
     CW_KEY_CATALOG = 5,        /* (attempt, table, page): ranks, processes, members, losses. */
-    CW_KEY_STATUS = 6,         /* (attempt, rank, source): the latest live snapshot. */
+    CW_KEY_STATUS = 6,         /* (attempt, source): the latest live snapshot. */
     CW_KEY_DIRTY = 7,          /* (attempt, level, band, index): a summary that must be redone. */
     CW_KEY_MARKS_JOURNAL = 14, /* (log entry): marks that are not yet in the sources' keys. */
     CW_KEY_AGENT = 20,         /* (node, role): the agent's latest status. */

@@ -27,7 +27,7 @@ typedef struct {
     int64_t bits;    /* as is this. */
 } cw_slicing;
 
-/* Fits an int32_t and is never INT32_MIN. */
+/* Fits an int32_t and is never INT32_MIN. It means nothing, and does no harm, without a base. */
 static inline int64_t cw_slice_of(int64_t time_ns, cw_slicing slicing)
 {
     return time_ns == CW_NULL
@@ -41,7 +41,8 @@ static inline int64_t cw_slice_width_ns(cw_slicing slicing)
 }
 
 /* The width for an attempt whose first batch is a file's and has these operations (cw_op). Where
- * ranks make few calls, what is stored for each window would outweigh them. A running job never
- * gets wide ones: its beginning says nothing of its pace, and each answer redoes its last window.
+ * ranks make few calls, what is stored for each window would outweigh them. One that begins
+ * live never gets wide ones: its beginning says nothing of its pace, and each answer redoes its
+ * last window.
  */
 int64_t cw_slice_bits_for(const cw_array *ops);

@@ -6,13 +6,15 @@
 #define TEXT(name, tag) {name, tag, CW_FIELD_SYMBOL}
 #define SUM(name, tag) {name, tag, CW_FIELD_INT, CW_FOLD_SUM}
 #define MIN(name, tag) {name, tag, CW_FIELD_INT, CW_FOLD_MIN}
-#define SUM_NEAR(name, tag, base) {name, tag, CW_FIELD_INT, CW_FOLD_SUM, base}
+#define NEAR(type, field, tag, fold, other)                                                        \
+    {#field, tag, CW_FIELD_INT, CW_FOLD_##fold, CW_BASE(type, field, other)}
 #define ACTIVITY_FIELDS                                                                            \
-    {"step", 1}, {"rank", 2}, MIN("first_ns", 3), {"last_ns", 4, .base = 1},                       \
-    {"mark_start_ns", 5, CW_FIELD_INT, CW_FOLD_MIN, 2}, {"mark_end_ns", 6, .base = 2},             \
-    SUM("communication_ns", 7), SUM("computing_ns", 8), SUM("overlapped_ns", 9),                   \
-    SUM("outside_ns", 10), SUM("opaque", 11), SUM_NEAR("ops", 12, 1), SUM("bytes", 13),            \
-    SUM_NEAR("elapsed_ns", 14, 7), SUM("transit_ns", 15),                                          \
+    {"step", 1}, {"rank", 2}, MIN("first_ns", 3), NEAR(cw_activity, last_ns, 4, MAX, first_ns),    \
+    NEAR(cw_activity, mark_start_ns, 5, MIN, first_ns),                                            \
+    NEAR(cw_activity, mark_end_ns, 6, MAX, last_ns), SUM("communication_ns", 7),                   \
+    SUM("computing_ns", 8), SUM("overlapped_ns", 9), SUM("outside_ns", 10), SUM("opaque", 11),     \
+    NEAR(cw_activity, ops, 12, SUM, opaque), SUM("bytes", 13),                                     \
+    NEAR(cw_activity, elapsed_ns, 14, SUM, communication_ns), SUM("transit_ns", 15),               \
     SUM("wait_ns", 16), SUM("watched_ns", 17), SUM("unseen", 27), SUM("unplaced", 28),             \
     SUM("receive_ns", 18), SUM("preparing_ns", 19),                                                \
     SUM("reported_computing_ns", 20), SUM("reported_communication_ns", 21),                        \
@@ -21,22 +23,23 @@
     SUM("sampled_communication_ns", 30)
 #define OP_TOTAL_FIELDS                                                                            \
     {"rank", 1}, TEXT("group", 2), TEXT("op", 3), SUM("count", 4), SUM("pending", 5),              \
-    SUM("untimed", 18),                                                                            \
-    SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8), {"longest_ns", 9, .base = 1},    \
-    SUM("transit_ns", 10), SUM("wait_ns", 11), SUM_NEAR("sync_ns", 12, 1),                         \
-    SUM_NEAR("unsplit_ns", 13, 6), {"basis", 14, CW_FIELD_INT, CW_FOLD_OR},                        \
-    SUM_NEAR("comparable", 15, 12), SUM_NEAR("comparable_ns", 16, 9),                              \
-    SUM_NEAR("comparable_blocked_ns", 17, 1), SUM("came_last", 19)
+    SUM("untimed", 18), SUM("bytes", 6), SUM("elapsed_ns", 7), MIN("shortest_ns", 8),              \
+    NEAR(cw_op_total, longest_ns, 9, MAX, shortest_ns), SUM("transit_ns", 10), SUM("wait_ns", 11), \
+    NEAR(cw_op_total, sync_ns, 12, SUM, wait_ns),                                                  \
+    NEAR(cw_op_total, unsplit_ns, 13, SUM, elapsed_ns), {"basis", 14, CW_FIELD_INT, CW_FOLD_OR},   \
+    NEAR(cw_op_total, comparable, 15, SUM, count),                                                 \
+    NEAR(cw_op_total, comparable_ns, 16, SUM, elapsed_ns),                                         \
+    NEAR(cw_op_total, comparable_blocked_ns, 17, SUM, comparable_ns), SUM("came_last", 19)
 
 CW_SCHEMA(cw_op_total_schema, cw_op_total, "op totals", 40, 3, OP_TOTAL_FIELDS);
 CW_SCHEMA(cw_link_total_schema, cw_link_total, "link totals", 41, 6,
           {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"form", 4}, {"peer", 5}, TEXT("link", 6),
-          SUM("count", 7), SUM("bytes", 8), SUM_NEAR("timed_bytes", 9, 1), SUM("time_ns", 10),
-          SUM("large", 11));
+          SUM("count", 7), SUM("bytes", 8), NEAR(cw_link_total, timed_bytes, 9, SUM, bytes),
+          SUM("time_ns", 10), SUM("large", 11));
 CW_SCHEMA(cw_activity_schema, cw_activity, "rank totals", 42, 2, ACTIVITY_FIELDS);
 CW_SCHEMA(cw_lead_schema, cw_lead, "leads", 43, 3,
           {"rank", 1}, TEXT("group", 2), {"place", 3}, {"lead_ns", 4},
-          {"elapsed_ns", 5, .base = 1}, {"last_rank", 6}, {"seq", 7}, {"step", 8},
+          NEAR(cw_lead, elapsed_ns, 5, MAX, lead_ns), {"last_rank", 6}, {"seq", 7}, {"step", 8},
           TEXT("op", 9), TEXT("name", 10));
 CW_SCHEMA(cw_step_total_schema, cw_activity, "step totals", 44, 2, ACTIVITY_FIELDS);
 CW_SCHEMA(cw_op_stats_schema, cw_op_total, "reported op totals", 45, 3, OP_TOTAL_FIELDS);
@@ -44,7 +47,8 @@ CW_SCHEMA(cw_wait_total_schema, cw_wait_total, "wait totals", 46, 5,
           {"rank", 1}, TEXT("group", 2), TEXT("op", 3), {"flags", 4}, {"peer", 5}, SUM("count", 6),
           SUM("time_ns", 7));
 CW_SCHEMA(cw_numbers_schema, cw_numbers, "numbers", 47, 2,
-          TEXT("group", 1), TEXT("op", 2), MIN("first_seq", 3), {"last_seq", 4, .base = 1});
+          TEXT("group", 1), TEXT("op", 2), MIN("first_seq", 3),
+          NEAR(cw_numbers, last_seq, 4, MAX, first_seq));
 /* clang-format on */
 
 /* In the order of the CW_WANT bits. */

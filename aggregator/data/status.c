@@ -6,14 +6,13 @@
 /* Agents send a snapshot each second. */
 #define SILENT_AFTER_NS (15 * CW_SECOND)
 
-void cw_status_put(int64_t attempt, int64_t rank, int64_t source, const cw_snapshot *snapshot,
-                   cw_write *write)
+void cw_status_put(int64_t attempt, int64_t source, const cw_snapshot *snapshot, cw_write *write)
 {
     cw_array value = {0};
     cw_put_varint(&value, snapshot->snapshot);
     cw_put_signed(&value, snapshot->arrived_ns);
     cw_records_encode(&snapshot->records, &value);
-    cw_write_put(write, CW_KEY(CW_KEY_STATUS, attempt, rank, source), &value);
+    cw_write_put(write, CW_KEY(CW_KEY_STATUS, attempt, source), &value);
     cw_array_free(&value);
 }
 
@@ -25,11 +24,10 @@ static cw_error *read_number(void *number, const cw_key *key, const void *value,
     return NULL;
 }
 
-cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t rank, int64_t source,
-                                uint64_t *number)
+cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t source, uint64_t *number)
 {
-    return cw_read(dataset->reader, CW_KEY(CW_KEY_STATUS, dataset->attempt, rank, source),
-                   read_number, number);
+    return cw_read(dataset->reader, CW_KEY(CW_KEY_STATUS, dataset->attempt, source), read_number,
+                   number);
 }
 
 typedef struct {

@@ -25,11 +25,10 @@ typedef struct {
     cw_records records;
 } cw_snapshot;
 
-void cw_status_put(int64_t attempt, int64_t rank, int64_t source, const cw_snapshot *snapshot,
-                   cw_write *write);
+void cw_status_put(int64_t attempt, int64_t source, const cw_snapshot *snapshot, cw_write *write);
 
 /* Leaves `*number` alone if the source has no snapshot. */
-CW_MUST_USE cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t rank, int64_t source,
+CW_MUST_USE cw_error *cw_status_read_number(const cw_dataset *dataset, int64_t source,
                                             uint64_t *number);
 
 typedef cw_error *cw_snapshot_fn(void *context, const cw_snapshot *snapshot);

@@ -3,18 +3,26 @@
 #include "aggregator/analysis/order.h"
 #include "aggregator/data/select.h"
 #include "aggregator/data/status.h"
+#include "common/clock.h"
+#include "common/memory.h"
 
-/* How many slices are read before that of a rank's last finished operation. A pending one is stored
- * where it began, which may be a step earlier; a living process has it in its snapshot instead. */
+/* How much is read before a rank's last finished operation. A living process has its pending ones
+ * in its snapshot. Otherwise they are stored where they began, and count until the rank has gone on
+ * for some steps or, without marks, for some time. */
+#define NEAR_NS (9 * CW_SECOND)
+#define UNMARKED_NS (39 * CW_SECOND)
+#define FARTHEST_NS (300 * CW_SECOND)
+
 enum {
-    NEAR_SLICES = 1,
-    STEP_SLICES = 8,
+    MARKS_READ = 4
 };
 
 typedef struct {
     const cw_rank *rank;
-    int64_t finished_slice; /* The last in which an operation began that has finished. */
-    bool has_records, has_mark;
+    int64_t finished_ns; /* The start of its last operation that has finished, */
+    int64_t mark_ns;     /* and of the earliest of its latest marks. */
+    int marks;
+    bool has_records;
 } rank_reading;
 
 typedef struct {
@@ -35,18 +43,47 @@ static bool may_be_dumped(cw_kind kind, const cw_record *record)
            (kind == CW_PROGRESS || (kind == CW_OP && !cw_op_is_placed((const cw_op *)record)));
 }
 
-static void take_record(band_reading *r, rank_reading *of, cw_kind kind, const cw_record *record)
+static bool is_taken(const band_reading *r, cw_kind kind, const cw_record *record)
 {
-    if (!may_be_dumped(kind, record)) {
-        r->has_timed = true;
-        if (r->only_dumps)
-            return;
+    return !r->only_dumps || may_be_dumped(kind, record);
+}
+
+/* Its records from this time on are read. It goes by time, so that no verdict depends on where
+ * windows are cut. CW_NULL while that is not known. */
+static int64_t horizon_of(const band_reading *r, const rank_reading *of)
+{
+    int64_t near_ns = cw_minus(of->finished_ns, NEAR_NS);
+    if (near_ns == CW_NULL || (r->is_live && of->rank->liveness == CW_NULL))
+        return near_ns;
+    if (of->rank->step_origin == CW_NULL || r->only_dumps)
+        return of->finished_ns - UNMARKED_NS;
+    return cw_max(of->finished_ns - FARTHEST_NS,
+                  of->marks < MARKS_READ ? CW_NULL : cw_min(near_ns, of->mark_ns));
+}
+
+static void find_ends(const band_reading *r, rank_reading *of, const cw_array *ops,
+                      const cw_array *marks)
+{
+    CW_EACH (cw_record *const, op, ops) {
+        if (is_taken(r, CW_OP, *op) && ((const cw_op *)*op)->end_ns != CW_NULL)
+            of->finished_ns = cw_max(of->finished_ns, (*op)->start_ns);
     }
-    cw_tail_add(r->tail, kind, record);
-    of->has_records = true;
-    of->has_mark |= kind == CW_STEP;
-    if (kind == CW_OP && ((const cw_op *)record)->end_ns != CW_NULL)
-        of->finished_slice = cw_max(of->finished_slice, r->slice);
+    for (size_t i = marks->count; i-- > 0 && of->marks < MARKS_READ; of->marks++)
+        of->mark_ns = (*CW_AT(marks, cw_record *, i))->start_ns;
+}
+
+static void take_records(band_reading *r, rank_reading *of, cw_kind kind, const cw_array *records)
+{
+    int64_t horizon_ns = horizon_of(r, of);
+    CW_EACH (cw_record *const, record, records) {
+        if ((*record)->start_ns < horizon_ns && (*record)->start_ns != CW_NULL)
+            continue;
+        r->has_timed |= !may_be_dumped(kind, *record);
+        if (is_taken(r, kind, *record)) {
+            cw_tail_add(r->tail, kind, *record);
+            of->has_records = true;
+        }
+    }
 }
 
 static cw_error *take_part(void *context, cw_window_part part, cw_records *records)
@@ -54,15 +91,17 @@ static cw_error *take_part(void *context, cw_window_part part, cw_records *recor
     (void)part;
     static const cw_kind kinds[] = {CW_OP, CW_STEP, CW_PROGRESS};
     band_reading *r = context;
-    cw_ordered ordered = {0};
-    for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
-        cw_order_records(records, kinds[k], r->only_dumps ? NULL : &r->dataset->catalog, &ordered);
-        for (size_t i = 0; i < CW_BAND_RANKS; i++) {
-            CW_EACH (cw_record *, record, &ordered.of_rank[i])
-                take_record(r, &r->ranks[i], kinds[k], *record);
-        }
+    cw_ordered ordered[CW_COUNT(kinds)] = {0};
+    for (size_t k = 0; k < CW_COUNT(kinds); k++)
+        cw_order_records(records, kinds[k], r->only_dumps ? NULL : &r->dataset->catalog,
+                         &ordered[k]);
+    for (size_t i = 0; i < CW_BAND_RANKS; i++)
+        find_ends(r, &r->ranks[i], &ordered[0].of_rank[i], &ordered[1].of_rank[i]);
+    for (size_t k = 0; k < CW_COUNT(kinds); k++) {
+        for (size_t i = 0; i < CW_BAND_RANKS; i++)
+            take_records(r, &r->ranks[i], kinds[k], &ordered[k].of_rank[i]);
+        cw_ordered_free(&ordered[k]);
     }
-    cw_ordered_free(&ordered);
     cw_symbols_copy_all(&r->tail->symbols, &records->symbols);
     return NULL;
 }
@@ -71,11 +110,9 @@ static bool needs_slice(const band_reading *r, const rank_reading *of)
 {
     if (!of->rank || of->rank->slicing.base_ns == CW_NULL)
         return false;
-    if (of->finished_slice == CW_NULL)
+    if (of->finished_ns == CW_NULL)
         return of->rank->op_origin != CW_NULL || !of->has_records;
-    bool has_snapshot = r->is_live && of->rank->liveness == CW_NULL;
-    return r->slice >=
-           of->finished_slice - (has_snapshot || of->has_mark ? NEAR_SLICES : STEP_SLICES);
+    return r->slice >= cw_slice_of(horizon_of(r, of), of->rank->slicing);
 }
 
 static uint32_t ranks_to_read(const band_reading *r)
@@ -110,7 +147,7 @@ static cw_error *read_band(band_reading *r, int64_t band)
     }
     for (size_t i = 0; i < CW_BAND_RANKS && r->dataset->holding.is.expired_records; i++) {
         const rank_reading *of = &r->ranks[i];
-        r->is_cut |= of->rank && of->rank->op_origin != CW_NULL && of->finished_slice == CW_NULL;
+        r->is_cut |= of->rank && of->rank->op_origin != CW_NULL && of->finished_ns == CW_NULL;
     }
     return NULL;
 }

@@ -77,9 +77,8 @@ static cw_slicing slicing_for(cw_filing *filing, int64_t start_ns)
         FARTHEST_BITS = 60 /* 36 years, which no time overflows by. */
     };
     if (filing->slice_bits == CW_NULL)
-        filing->slice_bits = filing->imported_ns == CW_NULL
-                                 ? CW_SLICE_BITS
-                                 : cw_slice_bits_for(&filing->incoming.of[CW_OP]);
+        filing->slice_bits =
+            filing->is_live ? CW_SLICE_BITS : cw_slice_bits_for(&filing->incoming.of[CW_OP]);
     const cw_held *held = &filing->data.holding.is;
     int64_t slice = held->raw_from == CW_NULL ? 0 : cw_max(held->current_slice, held->raw_from);
     int64_t farthest = INT64_C(1) << (FARTHEST_BITS - filing->slice_bits);
@@ -207,11 +206,10 @@ static cw_error *file_snapshot(cw_filing *filing, const cw_logged_batch *batch, 
     bool added;
     latest_snapshot *latest = cw_map_insert(&filing->snapshots, &batch->source, &added);
     if (added)
-        CW_TRY(cw_status_read_number(&filing->data, batch->rank, batch->source, &latest->number));
+        CW_TRY(cw_status_read_number(&filing->data, batch->source, &latest->number));
     if (batch->snapshot > latest->number) {
         latest->number = batch->snapshot;
-        cw_status_put(filing->data.attempt, batch->rank, batch->source, &snapshot,
-                      filing->round->write);
+        cw_status_put(filing->data.attempt, batch->source, &snapshot, filing->round->write);
         cw_stall_watch_note_snapshot(&filing->stalls, batch->source, &snapshot);
     }
     return NULL;
@@ -232,13 +230,14 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
                         cw_round *round)
 {
     filing->round = round;
-    if (cw_batch_is_live(batch) && cw_band_of(batch->rank) != filing->band) {
+    filing->is_live = cw_batch_is_live(batch);
+    if (filing->is_live && cw_band_of(batch->rank) != filing->band) {
         cw_staging_put_chunks(filing);
         filing->band = cw_band_of(batch->rank);
     }
     filing->source = batch->source;
     filing->used_ns = round->now_ns;
-    if (!cw_batch_is_live(batch))
+    if (!filing->is_live)
         filing->imported_ns = round->now_ns;
     /* What a later snapshot does not replace. */
     unsigned lasting = 1U << CW_LOSS | 1U << CW_COUNTER;
@@ -260,7 +259,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
                 CW_TRY(file_record(filing, kind, rows + i * size));
         }
     }
-    if (cw_batch_is_live(batch))
+    if (filing->is_live)
         note_front(filing);
     return NULL;
 }

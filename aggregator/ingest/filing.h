@@ -36,7 +36,8 @@ typedef struct {
     /* Gathered since the last cw_filing_put(); see staging.h. */
     cw_round *round;     /* NULL if there is nothing. */
     cw_records incoming; /* The batch at hand, and the text of all of them. */
-    int64_t source;      /* Of the batch at hand. */
+    int64_t source;      /* Of the batch at hand, */
+    bool is_live;        /* and whether that is a process. */
     bool has_backlog;    /* The round at hand has batches for it. */
     bool has_records;    /* Not just snapshots. */
     cw_map staged;       /* Records by window. */

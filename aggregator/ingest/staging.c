@@ -9,7 +9,8 @@
 /* A chunk is cut at this many records, while they are still in the processor's cache. */
 enum {
     CHUNK_RECORDS = 2048,
-    FEW_WINDOWS = 64,            /* The arrays of so many are kept for the next ones. */
+    /* So many are put together when one is full, and their arrays are kept for the next. */
+    FEW_WINDOWS = 64,
     TEXT_WEIGHT = 512,           /* A guess at its bytes, on the high side. */
     MOST_HELD_RECORDS = 1 << 17, /* In all windows. */
 };

@@ -68,6 +68,20 @@ def test_the_rank_that_never_came(load):
     assert found["affected_s"] == pytest.approx(129.1) == job.client.job(job.name)["stalled_s"]
 
 
+@pytest.mark.parametrize("steps", [3, 30], ids=["narrow windows", "wide windows"])
+def test_an_operation_is_waited_for_while_two_long_steps_go_by(load, steps):
+    lines = [group(members, name) for name, members in GROUPS.items()]
+    for rank in RANKS:
+        for step, at in enumerate(range(0, (steps + 2) * 10_000, 10_000)):
+            lines.append(record("step", rank, at, at + 10_000, step=step))
+            if step < steps or (step == steps and rank != 6):
+                lines.append(op(rank, step, at, at + 1 if step < steps else None, group="world"))
+            for i, start in enumerate(range(at + 100, at + 10_000, 1000)):
+                lines.append(op(rank, step * 10 + i, start, start + 1, group=tp(rank)))
+    job = load(lines, beats(RANKS, steps * 10_000 + 220_000))
+    assert verdict(job) == ("hang", [6])
+
+
 def test_a_capture_that_ends_before_the_threshold_has_no_incident(load):
     assert stalls(load(history(), waiting_for(6))) == []
     assert stalls(load(history(), waiting_for(6), beats(RANKS, STOP + 95_000))) == []

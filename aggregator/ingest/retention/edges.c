@@ -7,7 +7,7 @@
 #include "common/clock.h"
 
 enum {
-    TAIL_SLICES = 9, /* What the analysis of stalls may read before the newest. */
+    TAIL_SLICES = 9, /* What the analysis of stalls mostly reads before the newest. */
     STEP_SLICES = 256,
     STEP_BYTES = 16 << 20,
 };
