@@ -6,6 +6,8 @@ traces are captures in the folder that COMMWATCH_CORPUS names.
 """
 
 import argparse
+import gzip
+import itertools
 import json
 import os
 import shutil
@@ -24,9 +26,10 @@ TARGET, INSPECTOR = 12, 440
 ROLLUP_QUIET_S = 12
 TORCH = os.environ.get("COMMWATCH_TORCH_PYTHON", str(OUT.parent / ".venv/torch/bin/python"))
 PARTS = "chunks", "matches", "rollups", "checkpoints"
+SLOW_WORKER = "stragglers/slow-worker/events.jsonl.gz"
 # Each has at least 2,000 operations, since an empty store takes some kilobytes.
 CAPTURES = {
-    "ByteDance, a slow worker": "stragglers/slow-worker/events.jsonl.gz",
+    "ByteDance, a slow worker": SLOW_WORKER,
     "ByteDance, uneven stages": "stragglers/stage-imbalance/events.jsonl.gz",
     "PyTorch's profiler on V100, with kernels": "pytorch/hta-v100-many-allreduce",
 }
@@ -77,6 +80,25 @@ def capture(path: str) -> Feed | None:
     return partial(run, *command) if corpus and Path(corpus, path).exists() else None
 
 
+def in_two_parts(path: str) -> Feed | None:
+    """Its beginning is too short to show that it is sparse, so it gets a live job's windows."""
+    whole = capture(path)
+    if not whole:
+        return None
+
+    def feed(address: str) -> None:
+        with (
+            gzip.open(Path(os.environ["COMMWATCH_CORPUS"], path)) as lines,
+            tempfile.NamedTemporaryFile(suffix=".jsonl") as part,
+        ):
+            part.writelines(itertools.islice(lines, 40))
+            part.flush()
+            run("bin/commwatch", "import", part.name, "--job", "trace", "--server", address)
+        whole(address)
+
+    return feed
+
+
 def measure(name: str, feed: Feed | None) -> list[str]:
     if not feed:
         return [name, *["-"] * (len(PARTS) + 4), "not measured"]
@@ -106,7 +128,9 @@ def main() -> None:
         "DDP on gloo, 1 bucket": ddp(1, round(10_000 * scale)),
     }
     with ThreadPoolExecutor() as pool:  # They mostly wait.
-        imported = pool.map(measure, CAPTURES, map(capture, CAPTURES.values()))
+        feeds = {name: capture(path) for name, path in CAPTURES.items()}
+        feeds["The slow worker, in a live job's windows"] = in_two_parts(SLOW_WORKER)
+        imported = pool.map(measure, feeds, feeds.values())
         rows = [*map(measure, jobs, jobs.values()), *imported]
     heading = ["Bytes on disk for an operation", "operations", "records for each", *PARTS]
     print_table([[*heading, "other", "all", f"at most {TARGET}"], *rows])
