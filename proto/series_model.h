@@ -105,7 +105,7 @@ static inline void history_init(history *h, size_t op_count)
     cw_array_reserve(&h->series, sizeof(series), op_count / USUAL_LENGTH + 1);
     series *first = CW_PUSH(&h->series, series);
     *first = (series){&h->blank, &h->blank, .form = ((1 << VARYING) - 1) << FORM_SHIFT};
-    first->centres[SEQ] = first->centres[ORDER] = first->centres[POSITION] = 1 << CENTRE_BITS;
+    first->centres[SEQ] = first->centres[POSITION] = 1 << CENTRE_BITS;
 }
 
 CW_INLINE series *series_at(const history *h, size_t number)
@@ -195,8 +195,10 @@ CW_INLINE uint64_t predict(size_t field, const history *h, const series *s, cons
     case ENQUEUE:
         return field_of(op, START);
     case SEQ:
+        return field_of(series_at(h, s->kin)->numbered, SEQ);
     case ORDER:
-        return field_of(series_at(h, s->kin)->numbered, field);
+        return field_of(series_at(h, s->kin)->numbered, ORDER) + field_of(op, SEQ) -
+               field_of(series_at(h, s->kin)->numbered, SEQ);
     case STEP:
         return field_of(before->step == CW_NULL ? s->latest : before, STEP);
     case BYTES:

@@ -71,6 +71,9 @@ static rocksdb_options_t *family_options(cw_family family, rocksdb_cache_t *cach
     rocksdb_options_set_block_based_table_factory(options, table);
     rocksdb_block_based_options_destroy(table);
     set_compression(options, family);
+    /* A snapshot is written again every few seconds, and a scan should leap over its old selves. */
+    rocksdb_options_set_max_sequential_skip_in_iterations(options,
+                                                          family == CW_FAMILY_METADATA ? 1 : 8);
     rocksdb_options_set_write_buffer_size(options, (holds_blocks(family) ? 16 : 8) * MIB);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, 1);
     /* A compaction needs as much room as it reads, which on a small disk must be little. */

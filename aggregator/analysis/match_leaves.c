@@ -29,7 +29,7 @@ CW_INLINE void put_match(cw_bit_writer *out, const cw_match *match, size_t index
         back++;
     bool is_new = back > index;
     const cw_match *like = !index ? &no_match : is_new ? match - 1 : match - back;
-    cw_put_code(out, is_new ? 0 : back, 1);
+    cw_put_code(out, back - 1, 0);
     if (is_new) {
         cw_put_code(out, (uint64_t)match->seen, 1);
         cw_put_any(out, match->flags);
@@ -43,7 +43,7 @@ CW_INLINE void put_match(cw_bit_writer *out, const cw_match *match, size_t index
     } else {
         cw_put_code(out, (uint64_t)match->shortest_ns, order_for(like));
     }
-    cw_put_code(out, cw_zigzag(match->last_rank - like->last_rank), 1);
+    cw_put_code(out, cw_zigzag(match->last_rank - like->last_rank), 0);
 }
 
 CW_TUNED static void put_matches(const cw_match_page *page, cw_array *bytes)
@@ -106,8 +106,8 @@ void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *co
 
 static bool get_match(cw_bit_reader *in, cw_match *match, size_t index)
 {
-    uint64_t back = cw_get_code(in, 1);
-    if (back > index)
+    uint64_t between = cw_get_code(in, 0), back = between < index ? between + 1 : 0;
+    if (between > index)
         return false;
     const cw_match *like = !index ? &no_match : back ? match - back : match - 1;
     match->seen = back ? like->seen : (int32_t)cw_get_code(in, 1);
@@ -117,7 +117,7 @@ static bool get_match(cw_bit_reader *in, cw_match *match, size_t index)
     match->type = like->type ^ (int64_t)(back ? 0 : cw_get_any(in));
     match->bytes = like->bytes ^ (int64_t)(back ? 0 : cw_get_any(in));
     match->shortest_ns = (int64_t)(back ? cw_get_code(in, order_for(like)) : cw_get_any(in));
-    match->last_rank = cw_sum(like->last_rank, cw_unzigzag(cw_get_code(in, 1)));
+    match->last_rank = cw_sum(like->last_rank, cw_unzigzag(cw_get_code(in, 0)));
     return true;
 }
 

@@ -11,7 +11,8 @@ void cw_step_vector_encode(const cw_array *rows, cw_array *bytes);
 
 /* Some vectors of one band, which are copied. Zeroed, it has none. */
 typedef struct {
-    cw_array bytes, shapes, heads; /* Private. */
+    cw_array bytes;         /* Of them all. */
+    cw_array shapes, heads; /* Private. */
 } cw_step_vectors;
 
 CW_MUST_USE cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t size);

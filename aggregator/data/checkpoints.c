@@ -1,5 +1,7 @@
 #include "aggregator/data/checkpoints.h"
 
+#include "proto/compress.h"
+
 typedef struct {
     int64_t count;
     bool is_read;
@@ -10,7 +12,11 @@ static cw_error *decode(void *context, const cw_key *key, const void *value, siz
 {
     loading *l = context;
     l->count = key->part[1];
-    l->is_read = cw_slow_state_decode(value, size, l->state);
+    cw_array bytes = {0};
+    cw_error *error = cw_decompress(value, size, SIZE_MAX / 4, &bytes);
+    l->is_read = !error && cw_slow_state_decode(bytes.items, bytes.count, l->state);
+    cw_error_free(error);
+    cw_array_free(&bytes);
     return NULL;
 }
 
@@ -53,7 +59,7 @@ cw_error *cw_checkpoint_floor(const cw_dataset *dataset, int64_t *count)
 cw_error *cw_checkpoint_put(const cw_dataset *dataset, const cw_slow_state *state, cw_write *write)
 {
     cw_key key = CW_KEY(CW_KEY_CHECKPOINT, dataset->attempt, state->job.cut);
-    cw_array counts = {0}, value = {0};
+    cw_array counts = {0}, bytes = {0}, value = {0};
     cw_error *error = cw_scan(dataset->reader, cw_keys_under(key, 1), add_count, &counts);
     /* One goes if the hole that it leaves is no longer than that hole is old. */
     const int64_t *older = counts.items;
@@ -65,8 +71,10 @@ cw_error *cw_checkpoint_put(const cw_dataset *dataset, const cw_slow_state *stat
         else
             kept = older[i];
     }
-    cw_slow_state_encode(state, &value);
+    cw_slow_state_encode(state, &bytes);
+    cw_compress(bytes.items, bytes.count, &value);
     cw_write_put(write, key, &value);
+    cw_array_free(&bytes);
     cw_array_free(&value);
     cw_array_free(&counts);
     return error;

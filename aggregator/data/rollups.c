@@ -99,12 +99,17 @@ cw_error *cw_rollups_open_steps(cw_dataset *dataset, const cw_rollup *rollup,
 {
     walker w = {dataset, filter, CW_WALK_HIGHEST, visit, context};
     for (cw_cursor children = rollup->child_steps; cw_cursor_left(&children) && !children.failed;) {
-        int64_t index = rollup->index * FAN_OUT + cw_get_signed(&children);
-        int64_t first = cw_get_signed(&children), last = cw_get_signed(&children);
-        cw_key key =
-            CW_KEY(CW_KEY_ROLLUP, dataset->attempt, rollup->band, rollup->level - 1, index);
-        if (cw_ranges_meet(steps, (cw_range){first, cw_sum(last, 1)}))
-            CW_TRY(cw_read(dataset->reader, key, visit_node, &w));
+        cw_rollup child = {rollup->band, rollup->level - 1,
+                           rollup->index * FAN_OUT + cw_get_signed(&children), rollup->bounds,
+                           CW_INSIDE};
+        int64_t first = child.bounds.first_step = cw_get_signed(&children);
+        int64_t last = child.bounds.last_step = cw_get_signed(&children);
+        if (!cw_ranges_meet(steps, (cw_range){first, cw_sum(last, 1)}))
+            continue;
+        cw_key key = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, child.band, child.level, child.index);
+        CW_TRY(!child.level && rollup->relation == CW_INSIDE
+                   ? visit(context, &child)
+                   : cw_read(dataset->reader, key, visit_node, &w));
     }
     return NULL;
 }

@@ -43,7 +43,8 @@ CW_MUST_USE cw_error *cw_rollups_walk(cw_dataset *dataset, int64_t band, const c
 CW_MUST_USE cw_error *cw_rollups_open(cw_dataset *dataset, const cw_rollup *rollup,
                                       const cw_filter *filter, cw_rollup_fn *visit, void *context);
 
-/* The same, without reading the children that have none of `steps`, which are ranges. */
+/* The same, without reading the children that have none of `steps`, which are ranges. Windows
+ * of one that is inside the filter are not read at all: they have no block, and its times. */
 CW_MUST_USE cw_error *cw_rollups_open_steps(cw_dataset *dataset, const cw_rollup *rollup,
                                             const cw_filter *filter, const cw_array *steps,
                                             cw_rollup_fn *visit, void *context);

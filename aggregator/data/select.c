@@ -4,7 +4,6 @@
 
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/lanes.h"
-#include "aggregator/analysis/overlap.h"
 #include "aggregator/analysis/step_vector.h"
 
 typedef struct {
@@ -309,47 +308,40 @@ cw_error *cw_select_band(cw_dataset *dataset, int64_t band, const cw_filter *fil
     return error;
 }
 
-/* The summary has the rows that came from raw events. */
-static cw_error *visit_ranks(selection *s, int64_t band, cw_rank_steps_fn *visit, void *context)
+static cw_error *gather_steps(cw_dataset *dataset, const cw_filter *filter, const cw_array *steps,
+                              cw_band_steps *band)
 {
-    cw_array rows = {0}, *from_raw = &s->summary->steps.items;
-    cw_sort_activities(from_raw);
-    cw_error *error = NULL;
-    size_t next = 0;
-    for (int64_t place = 0; place < CW_BAND_RANKS && !error; place++) {
-        int64_t rank = band * CW_BAND_RANKS + place;
-        rows.count = 0;
-        if (s->ranks >> place & 1)
-            error = cw_step_vectors_read(&s->vectors, rank, s->filter, &rows);
-        for (; next < from_raw->count && CW_AT(from_raw, cw_activity, next)->rank == rank; next++)
-            *CW_PUSH(&rows, cw_activity) = *CW_AT(from_raw, cw_activity, next);
-        cw_fold_steps(&rows);
-        if (!error && rows.count)
-            error = visit(context, &rows);
-    }
-    cw_array_free(&rows);
+    cw_summary summary;
+    cw_summary_init(&summary, CW_WANT_STEPS);
+    selection s = {dataset, filter, ranks_of(filter), &summary, .sampled_steps = steps};
+    cw_error *error = select_band(&s, band->band);
+    band->vectors = s.vectors;
+    band->from_raw = summary.steps.items;
+    summary.steps.items = (cw_array){0};
+    cw_carry_free(&s.carry);
+    cw_summary_free(&summary);
     return error;
+}
+
+cw_error *cw_select_some_steps(cw_dataset *dataset, const cw_array *bands, const cw_filter *filter,
+                               const cw_array *steps, cw_rank_steps_fn *visit, void *context)
+{
+    cw_band_steps visited = {0};
+    cw_error *error = NULL;
+    for (size_t i = 0; i < bands->count && !error; i++) {
+        cw_band_steps next = {*CW_AT(bands, int64_t, i), filter, visit, context};
+        error = cw_band_steps_finish(&visited, gather_steps(dataset, filter, steps, &next));
+        visited = next;
+        if (!error)
+            cw_band_steps_visit(&visited, i + 1 < bands->count);
+    }
+    return cw_band_steps_finish(&visited, error);
 }
 
 cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band, const cw_filter *filter,
                                cw_rank_steps_fn *visit, void *context)
 {
-    return cw_select_band_some_steps(dataset, band, filter, NULL, visit, context);
-}
-
-cw_error *cw_select_band_some_steps(cw_dataset *dataset, int64_t band, const cw_filter *filter,
-                                    const cw_array *steps, cw_rank_steps_fn *visit, void *context)
-{
-    cw_summary summary;
-    cw_summary_init(&summary, CW_WANT_STEPS);
-    selection s = {dataset, filter, ranks_of(filter), &summary, .sampled_steps = steps};
-    cw_error *error = select_band(&s, band);
-    if (!error)
-        error = visit_ranks(&s, band, visit, context);
-    cw_step_vectors_free(&s.vectors);
-    cw_carry_free(&s.carry);
-    cw_summary_free(&summary);
-    return error;
+    return cw_select_some_steps(dataset, &(cw_array){&band, 1}, filter, NULL, visit, context);
 }
 
 cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter, cw_rank_steps_fn *visit,
@@ -357,9 +349,7 @@ cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter, cw_rank_
 {
     cw_array bands = {0};
     cw_dataset_list_bands(dataset, filter->rank, &bands);
-    cw_error *error = NULL;
-    for (size_t i = 0; i < bands.count && !error; i++)
-        error = cw_select_band_steps(dataset, *CW_AT(&bands, int64_t, i), filter, visit, context);
+    cw_error *error = cw_select_some_steps(dataset, &bands, filter, NULL, visit, context);
     cw_array_free(&bands);
     return error;
 }

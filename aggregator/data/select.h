@@ -2,6 +2,7 @@
  * whole, and the same analysis run again on raw events at its edges. */
 #pragma once
 
+#include "aggregator/data/band_steps.h"
 #include "aggregator/data/chunks.h"
 #include "aggregator/data/rollups.h"
 
@@ -16,18 +17,19 @@ CW_MUST_USE cw_error *cw_select(cw_dataset *dataset, const cw_filter *filter, cw
 CW_MUST_USE cw_error *cw_select_two(cw_dataset *dataset, const cw_filter *filters[2],
                                     cw_summary *summaries[2]);
 
-/* The same as CW_WANT_STEPS, many times faster and in less memory. It gives each rank in turn its
- * rows (cw_activity), in the order of their steps. */
-typedef cw_error *cw_rank_steps_fn(void *context, cw_array *rows);
+/* These three are the same as CW_WANT_STEPS, many times faster and in less memory. With several
+ * bands, `visit` may run on another thread while the next is read. So it must leave the store and
+ * the answer alone, and may only read the catalog. */
 CW_MUST_USE cw_error *cw_select_band_steps(cw_dataset *dataset, int64_t band,
                                            const cw_filter *filter, cw_rank_steps_fn *visit,
                                            void *context);
-/* For a sample: it may leave out the steps that are not in `steps` (see ranges.h). */
-CW_MUST_USE cw_error *cw_select_band_some_steps(cw_dataset *dataset, int64_t band,
-                                                const cw_filter *filter, const cw_array *steps,
-                                                cw_rank_steps_fn *visit, void *context);
 CW_MUST_USE cw_error *cw_select_steps(cw_dataset *dataset, const cw_filter *filter,
                                       cw_rank_steps_fn *visit, void *context);
+/* For a sample, of `bands` (int64_t): it may leave out the steps that are not in `steps` (see
+ * ranges.h), unless that is NULL. */
+CW_MUST_USE cw_error *cw_select_some_steps(cw_dataset *dataset, const cw_array *bands,
+                                           const cw_filter *filter, const cw_array *steps,
+                                           cw_rank_steps_fn *visit, void *context);
 
 /* The attempt's extent and its number of completed operations, without decoding any summary. */
 CW_MUST_USE cw_error *cw_select_extent(cw_dataset *dataset, cw_bounds *bounds, int64_t *op_count);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from programs import Row, aggregator, incidents, print_table, run
 
-OP_BYTES, OTHER_BYTES = 13, 5  # Raw: an operation, and any other record.
+OP_BYTES, OTHER_BYTES = 9, 5  # Raw: an operation, and any other record.
 KIND_BYTES, STEP_BYTES = 14, 18  # Rollups of a rank: a second of each kind of call, and a step.
 TOLERANCE = 1.6
 

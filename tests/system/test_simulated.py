@@ -130,6 +130,15 @@ def test_wide_windows_of_a_sparse_file_take_less_room_and_answer_alike(tmp_path)
     assert wide_mb < narrow_mb / 2
 
 
+def test_steps_of_several_long_bands_add_up(cluster):
+    aggregator = cluster.aggregator()
+    shape = "--tp 8 --pp 1 --dp 12 --layers 1 --microbatches 1 --no-compute --steps 700".split()
+    truth = simulate(cluster.folder, *shape, "--server", aggregator.address, "--job", "job")
+    rows = aggregator.client.view("steps", "job")
+    assert [(row["step"], row["ranks"]) for row in rows] == [(step, 96) for step in range(700)]
+    assert sum(row["ops"] for row in rows) == truth["ops"]
+
+
 def test_operations_alone_give_the_truth(tmp_path):
     bare = Imported(tmp_path, "--no-step-marks", "--no-compute", "--no-groups", "--skew-ms", 60000)
     check_truth(bare.client, bare.truth)

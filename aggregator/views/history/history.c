@@ -157,13 +157,15 @@ static cw_error *read_stretch_by_stretch(const plan *p, int64_t band, cw_history
     return error;
 }
 
-static cw_error *read_band(const plan *p, int64_t band, cw_history *history)
+static cw_error *read_bands(const plan *p, cw_history *history)
 {
-    if (p->is_sampled && cw_filter_picks_calls(p->filter))
-        return read_stretch_by_stretch(p, band, history);
-    return cw_select_band_some_steps(&p->request->data, band, p->filter,
-                                     p->is_sampled ? &p->sampled_steps : NULL, take_rows,
-                                     &(taker){p, history});
+    if (!p->is_sampled || !cw_filter_picks_calls(p->filter))
+        return cw_select_some_steps(&p->request->data, &p->bands, p->filter,
+                                    p->is_sampled ? &p->sampled_steps : NULL, take_rows,
+                                    &(taker){p, history});
+    CW_EACH (const int64_t, band, &p->bands)
+        CW_TRY(read_stretch_by_stretch(p, *band, history));
+    return NULL;
 }
 
 static void bin_evenly(cw_history *history, size_t most_bins)
@@ -192,8 +194,7 @@ static void bin_by_stretch(cw_history *history, const cw_array *stretches)
 
 static cw_error *follow_plan(const plan *p, int64_t most_bins, cw_history *history)
 {
-    CW_EACH (const int64_t, band, &p->bands)
-        CW_TRY(read_band(p, *band, history));
+    CW_TRY(read_bands(p, history));
     cw_map_sort(&history->steps);
     if (!history->steps.items.count)
         return cw_note_no_steps(p->request);

@@ -157,12 +157,23 @@ static cw_error *keep_timed_links(cw_request *request, cw_summary *summary, void
     return NULL;
 }
 
+/* Only tasks and a vendor's figures name a link. */
+static bool may_name_links(const cw_catalog *catalog)
+{
+    bool may = false;
+    CW_EACH (const cw_membership, member, &catalog->memberships.items)
+        may |= member->task_origin != CW_NULL;
+    CW_EACH (const cw_rank, rank, &catalog->ranks.items)
+        may |= rank->figure_origin != CW_NULL;
+    return may;
+}
+
 static cw_summary timed_links(cw_report *report)
 {
     link_keeper keeper;
     cw_summary_init(&keeper.timed, CW_WANT_LINKS);
     cw_places_init(&keeper.places, &report->prose.request->data.catalog);
-    if (!report->prose.error)
+    if (!report->prose.error && may_name_links(&report->prose.request->data.catalog))
         report->prose.error =
             cw_request_each_band(report->prose.request, &report->prose.request->filter,
                                  CW_WANT_LINKS, keep_timed_links, &keeper);

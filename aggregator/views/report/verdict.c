@@ -33,9 +33,11 @@ static void name_deaths(cw_report *report)
 static void name_stall(cw_report *report)
 {
     cw_request *request = report->prose.request;
-    cw_attempt_status status;
-    cw_error *error =
-        cw_status_of_attempt(&request->data, request->attempt, request->now_ns, &status);
+    cw_attempt_status status = {.stalled_ns = CW_NULL};
+    cw_stall_note note; /* It is far quicker to read. */
+    cw_error *error = cw_status_read_stall(request->reader, request->attempt->id, &note);
+    if (!error && note.stalled_ns != CW_NULL)
+        error = cw_status_of_attempt(&request->data, request->attempt, request->now_ns, &status);
     if (!error && status.stalled_ns != CW_NULL)
         cw_prose_line(
             &report->prose, CW_NO_VALUE,
