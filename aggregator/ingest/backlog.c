@@ -1,7 +1,8 @@
 #include "aggregator/ingest/backlog.h"
 
 enum {
-    MOST_BYTES = 128 << 20
+    MOST_BYTES = 128 << 20,
+    LAP_LOAD = 1024, /* Of one rank. */
 };
 
 typedef struct {
@@ -30,7 +31,8 @@ static cw_error *add_batch(loading *l, size_t offset)
                            offset,
                            filing,
                            batch->source,
-                           batch->snapshot};
+                           batch->snapshot,
+                           batch->load};
     l->backlog->load += batch->load;
     l->backlog->arrived_ns = batch->arrived_ns;
     return NULL;
@@ -63,6 +65,8 @@ static int by_turn(const void *left, const void *right)
     const cw_waiting_batch *a = left, *b = right;
     if (a->attempt != b->attempt)
         return cw_compare(a->attempt, b->attempt);
+    if (a->lap != b->lap)
+        return cw_compare(a->lap, b->lap);
     return a->rank != b->rank ? cw_compare(a->rank, b->rank)
                               : cw_compare((int64_t)a->offset, (int64_t)b->offset);
 }
@@ -79,6 +83,22 @@ static void mark_superseded(cw_array *batches)
     }
 }
 
+/* For batches that are in the order of their ranks. False if all are in the first lap. */
+static bool count_laps(cw_array *batches)
+{
+    bool has_laps = false;
+    int64_t load = 0;
+    CW_EACH (cw_waiting_batch, each, batches) {
+        if (each != batches->items &&
+            (each->rank != each[-1].rank || each->attempt != each[-1].attempt))
+            load = 0;
+        each->lap = load / LAP_LOAD;
+        has_laps |= each->lap;
+        load += each->load;
+    }
+    return has_laps;
+}
+
 cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw_round *round, int64_t log_end,
                           int64_t most)
 {
@@ -93,6 +113,8 @@ cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw_round *roun
     cw_array_free(&l.batch.fresh);
     cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
     mark_superseded(&backlog->batches);
+    if (count_laps(&backlog->batches))
+        cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
     return error;
 }
 

@@ -2,8 +2,9 @@
  *
  * The log has each second of a job as one small batch from every rank. Filed as they came, each
  * would find its window, its matches and its place in the catalog gone from the processor's cache.
- * So a process's batches are taken together, and ranks in order. Sources are independent, so this
- * changes no answer. */
+ * So a process's batches are taken together, and ranks in order. A long backlog goes round the
+ * ranks in several *laps*, for the same reason. Sources are independent, so this changes no answer.
+ */
 #pragma once
 
 #include "aggregator/ingest/roster.h"
@@ -15,6 +16,8 @@ typedef struct {
     cw_filing *filing;
     int64_t source;
     uint64_t snapshot;
+    int64_t load;
+    int64_t lap;
     bool is_superseded; /* A newer snapshot of its source follows. */
 } cw_waiting_batch;
 
