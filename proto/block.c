@@ -102,6 +102,12 @@ static bool has_series(const cw_schema *schema)
     return schema == cw_kind_schema(CW_OP) || schema == cw_kind_schema(CW_STEP);
 }
 
+static bool takes_series(const encoder *e, const cw_schema *schema, const void *rows, size_t count)
+{
+    return e->makes_series && has_series(schema) && count >= FEWEST_IN_SERIES &&
+           (schema != cw_kind_schema(CW_OP) || cw_series_would_repay(rows, count));
+}
+
 static void encode_series(encoder *e, const cw_schema *schema, const void *rows, size_t count)
 {
     e->column.count = 0;
@@ -118,7 +124,7 @@ static void encode_section(encoder *e, const cw_schema *schema, const int64_t *r
 {
     e->section.count = 0;
     cw_put_varint(&e->section, count);
-    if (e->makes_series && has_series(schema) && count >= FEWEST_IN_SERIES)
+    if (takes_series(e, schema, rows, count))
         encode_series(e, schema, rows, count);
     else
         encode_columns(e, schema, rows, count);

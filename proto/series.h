@@ -10,6 +10,9 @@
 #include "proto/model.h"
 #include "proto/varint.h"
 
+/* False where a source names each call by its number, as Ascend's profiler does. */
+bool cw_series_would_repay(const cw_op *ops, size_t count);
+
 /* Appends `count` operations to `bytes`, which name symbols by their place in `symbols`, a map of
  * cw_symbol that it adds to. Any operations will do. They pack best if each rank's lie together, in
  * the order in which it recorded them. */

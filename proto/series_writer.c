@@ -174,6 +174,22 @@ CW_INLINE void put_op(encoder *e, cw_bit_writer *out, const cw_op *op)
     note_op(h, number, op);
 }
 
+bool cw_series_would_repay(const cw_op *ops, size_t count)
+{
+    enum {
+        SAMPLED = 32
+    };
+    size_t sampled = count < SAMPLED ? count : SAMPLED, repeats = 0;
+    for (size_t i = 0; i < sampled; i++) {
+        size_t before = i;
+        while (before && (ops[before - 1].name != ops[i].name ||
+                          (ops[i].name != CW_NULL && ops[before - 1].group != ops[i].group)))
+            before--;
+        repeats += before > 0;
+    }
+    return 4 * repeats >= sampled;
+}
+
 CW_TUNED void cw_series_encode(const cw_op *ops, size_t count, cw_map *symbols, cw_array *bytes)
 {
     encoder e = {.symbols = symbols};

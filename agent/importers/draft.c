@@ -39,7 +39,7 @@ void cw_draft_flush(cw_draft *draft)
     if (draft->pending_count && !draft->file->failure) {
 
         cw_array bytes = {0};
-        cw_records_encode(&draft->pending, &bytes);
+        cw_records_encode_for_transit(&draft->pending, &bytes);
         draft->digest = cw_records_digest(&draft->pending, draft->digest);
         draft->file->failure = write_block(draft, &bytes);
         cw_array_free(&bytes);

@@ -96,7 +96,7 @@ static cw_error *take_batch(void *context, const cw_import_batch *batch)
     }
     held_output *output = CW_PUSH(&self->held, held_output);
     *output = (held_output){.batch = *batch};
-    cw_records_encode(batch->records, &output->block);
+    cw_records_encode_for_transit(batch->records, &output->block);
     self->held_size += sizeof *output + output->block.capacity;
     return NULL;
 }

@@ -170,6 +170,19 @@ TEST(times_in_microseconds_take_no_more_than_as_many_nanoseconds)
     cw_array_free(&ops);
 }
 
+TEST(calls_that_are_named_by_their_numbers_are_left_to_columns)
+{
+    cw_array ops = blocking_calls(100);
+    assert_true(cw_series_would_repay(ops.items, ops.count));
+    CW_EACH (cw_op, op, &ops)
+        op->name = op->seq % 5;
+    assert_true(cw_series_would_repay(ops.items, ops.count));
+    CW_EACH (cw_op, op, &ops)
+        op->name = op->seq;
+    assert_false(cw_series_would_repay(ops.items, ops.count));
+    cw_array_free(&ops);
+}
+
 /* By the rules of docs/formats.md. */
 TEST(series_written_by_hand_are_read)
 {
@@ -231,6 +244,7 @@ int main(void)
         cmocka_unit_test(only_what_cannot_be_predicted_takes_room),
         cmocka_unit_test(a_call_that_shares_its_times_with_the_one_before_takes_a_bit),
         cmocka_unit_test(times_in_microseconds_take_no_more_than_as_many_nanoseconds),
+        cmocka_unit_test(calls_that_are_named_by_their_numbers_are_left_to_columns),
         cmocka_unit_test(series_written_by_hand_are_read),
         cmocka_unit_test(damage_is_refused_or_names_only_known_symbols),
     };
