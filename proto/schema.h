@@ -40,7 +40,7 @@ typedef struct {
 } cw_schema;
 
 #define CW_BASE(type, field, other)                                                                \
-    .base = (offsetof(type, field) - offsetof(type, other)) / sizeof(int64_t)
+    ((offsetof(type, field) - offsetof(type, other)) / sizeof(int64_t))
 
 /* Defines the schema `variable` of `type` and checks that no field is left out. */
 #define CW_SCHEMA(variable, type, schema_name, schema_tag, keys, ...)                              \

@@ -164,7 +164,7 @@ def test_each_class_goes_at_its_own_age_and_the_disk_comes_back(cluster):
 @pytest.mark.heavy
 def test_rollups_lose_their_finest_grain_before_any_time_is_given_up(cluster):
     events = cluster.folder / "old.jsonl"
-    simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 3_000_000, "--events", events)
+    simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 24_000_000, "--events", events)
     local = Client("--data", cluster.folder / "data")
     local.run("import", events, "--job", "old")
     before = [ask(local, *question) for question in EXACT[:8]]

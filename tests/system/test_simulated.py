@@ -132,8 +132,8 @@ def test_wide_windows_of_a_sparse_file_take_less_room_and_answer_alike(tmp_path)
 
 def test_steps_of_several_long_bands_add_up(cluster):
     aggregator = cluster.aggregator()
-    shape = "--tp 8 --pp 1 --dp 12 --layers 1 --microbatches 1 --no-compute --steps 700".split()
-    truth = simulate(cluster.folder, *shape, "--server", aggregator.address, "--job", "job")
+    shape = "--tp 8 --pp 1 --dp 12 --layers 1 --microbatches 1 --no-compute --steps 700"
+    truth = simulate(cluster.folder, *shape.split(), "--server", aggregator.address, "--job", "job")
     rows = aggregator.client.view("steps", "job")
     assert [(row["step"], row["ranks"]) for row in rows] == [(step, 96) for step in range(700)]
     assert sum(row["ops"] for row in rows) == truth["ops"]
