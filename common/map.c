@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/memory.h"
+#include "common/speed.h"
 
 static int64_t *item_at(const cw_map *map, size_t index)
 {
@@ -19,8 +20,7 @@ static inline int compare_keys(const int64_t *a, const int64_t *b, size_t words)
     return 0;
 }
 
-__attribute__((always_inline)) static inline uint32_t *probe_words(const cw_map *map,
-                                                                   const int64_t *key, size_t words)
+CW_INLINE uint32_t *probe_words(const cw_map *map, const int64_t *key, size_t words)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < words; i++)
@@ -41,7 +41,7 @@ __attribute__((always_inline)) static inline uint32_t *probe_words(const cw_map 
 
 /* The slot that holds `key`, or the free one where it belongs. Several look-ups are made for each
  * event, so the usual widths get loops that the compiler unrolls. */
-__attribute__((always_inline)) static inline uint32_t *probe(const cw_map *map, const int64_t *key)
+CW_INLINE uint32_t *probe(const cw_map *map, const int64_t *key)
 {
     switch (map->key_words) {
     case 1:

@@ -1,6 +1,7 @@
 #include "aggregator/analysis/tally.h"
 
 #include "aggregator/analysis/match.h"
+#include "common/speed.h"
 #include "proto/op_types.h"
 
 /* The rank's operations of one group, type and peer. */
@@ -53,8 +54,7 @@ static void turn_to_step(cw_tally *tally, int64_t step, int64_t start_ns)
 }
 
 /* The step's row, or NULL if the filter leaves this moment out. */
-__attribute__((always_inline)) static inline cw_activity *activity_at(cw_tally *tally, int64_t step,
-                                                                      int64_t start_ns)
+CW_INLINE cw_activity *activity_at(cw_tally *tally, int64_t step, int64_t start_ns)
 {
     if (!tally->takes_all && !cw_filter_takes_moment(tally->filter, step, start_ns))
         return NULL;
@@ -72,7 +72,7 @@ static void extend(cw_activity *activity, int64_t start_ns, int64_t end_ns)
     activity->last_ns = cw_max(activity->last_ns, end_ns);
 }
 
-__attribute__((always_inline)) static inline void add(int64_t *sum, int64_t value)
+CW_INLINE void add(int64_t *sum, int64_t value)
 {
     *sum = cw_sum(*sum, value);
 }
