@@ -18,7 +18,8 @@ typedef struct {
     const cw_option *row;
     void *field;
     cw_array texts;     /* const char *; more than one only for a list. */
-    const char *origin; /* The flag, the variable or FILE:LINE. NULL if there is none. */
+    cw_array origins;   /* const char *; for each text, its flag, its variable or FILE:LINE. */
+    const char *origin; /* The last of them. NULL if there is none. */
     bool is_from_file;
 } setting;
 
@@ -70,19 +71,25 @@ static void declare(const cw_option_set *set, cw_array *flags)
     }
 }
 
+static void add_text(setting *to, const char *text)
+{
+    *CW_PUSH(&to->texts, const char *) = text;
+    *CW_PUSH(&to->origins, const char *) = to->origin;
+}
+
 static void give(setting *to, const char *text, const char *origin, bool is_variable)
 {
     const char separators[] = {to->row->separator, 0};
     to->origin = origin;
     if (!*separators)
-        to->texts.count = 0;
+        to->texts.count = to->origins.count = 0;
     if (!*text || !*separators || (*separators != ',' && !is_variable)) {
-        *CW_PUSH(&to->texts, const char *) = text;
+        add_text(to, text);
         return;
     }
     for (char *rest = keep(cw_strdup(text)), *item; (item = strsep(&rest, separators));) {
         if (*(item += strspn(item, " ")))
-            *CW_PUSH(&to->texts, const char *) = item;
+            add_text(to, item);
     }
 }
 
@@ -183,14 +190,15 @@ static cw_error *fill(setting *each)
     const cw_option *row = each->row;
     if (!each->origin && row->fallback)
         give(each, row->fallback, "default", false);
-    CW_EACH (const char *, text, &each->texts) {
-        if (!**text)
-            return cw_error_new(CW_USAGE, "%s needs a value", each->origin);
+    for (size_t i = 0; i < each->texts.count; i++) {
+        const char *text = *CW_AT(&each->texts, const char *, i);
+        const char *origin = *CW_AT(&each->origins, const char *, i);
+        if (!*text)
+            return cw_error_new(CW_USAGE, "%s needs a value", origin);
         if (!row->parse)
             continue;
-        cw_error *error = row->parse(*text, each->field);
-        CW_TRY(cw_error_wrap(error ? error : check_bounds(row, *text, each->field), "%s",
-                             each->origin));
+        cw_error *error = row->parse(text, each->field);
+        CW_TRY(cw_error_wrap(error ? error : check_bounds(row, text, each->field), "%s", origin));
     }
     if (row->separator && each->origin)
         *(cw_texts *)each->field = (cw_texts){each->texts.items, each->texts.count};
@@ -224,11 +232,13 @@ static void print_settings(void)
     CW_EACH (setting, each, &settings) {
         if (each == find("config") || each == find("check-config"))
             continue;
-        const char *end = each->is_from_file ? strrchr(each->origin, ':') : NULL;
-        CW_EACH (const char *, text, &each->texts) {
-            char quote = strchr(*text, '"') ? '\'' : '"';
-            printf("%s = %c%s%c  # %.*s\n", each->row->name, quote, *text, quote,
-                   end ? (int)(end - each->origin) : INT_MAX, each->origin);
+        for (size_t i = 0; i < each->texts.count; i++) {
+            const char *text = *CW_AT(&each->texts, const char *, i);
+            const char *origin = *CW_AT(&each->origins, const char *, i);
+            const char *end = each->is_from_file ? strrchr(origin, ':') : NULL;
+            char quote = strchr(text, '"') ? '\'' : '"';
+            printf("%s = %c%s%c  # %.*s\n", each->row->name, quote, text, quote,
+                   end ? (int)(end - origin) : INT_MAX, origin);
         }
     }
 }

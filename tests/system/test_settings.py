@@ -70,6 +70,7 @@ def test_a_file_reads_the_same_however_it_was_saved(config, form):
     assert agent["server"] == ["monitor:7460"] and agent["spool-size"] == ["2GiB"]
     assert agent["watch"] == ["/data/a:b", "/data/with # in it"]
     assert f'spool-size = "2GiB"  # {path}:6\n' in done.stdout
+    assert f'watch = "/data/a:b"  # {path}:7\n' in done.stdout
     aggregator = settings(check("aggregator", COMMWATCH_CONFIG=path))
     assert aggregator["data"] == ["/var/lib/commwatch"]
     assert aggregator["log-level"] == agent["log-level"] == ["warning"]
@@ -98,6 +99,7 @@ def test_what_is_printed_is_a_file_that_gives_the_same_settings(config):
         ("server = a:1\nspool-size = lots\n", ":2: spool-size: 'lots' is not a size"),
         ("server = a:1\nspool-size = 5kB\n", ":2: spool-size: '5kB' is less than the least, 1MB"),
         ("server =\n", ":1: server needs a value"),
+        ("server = a:1\nwatch =\nwatch = /b\n", ":2: watch needs a value"),
         ("server: a:1\n", ":1: expected 'key = value'"),
         ('server = "a:1\n', ":1: a value that begins with a quote must end with it"),
         ("[agnet]\n", ":1: unknown section 'agnet'.*agent"),
@@ -106,7 +108,7 @@ def test_what_is_printed_is_a_file_that_gives_the_same_settings(config):
         ("server = a:1\n".encode("utf-16"), " is not UTF-8 text"),
         (b"#" * (1 << 20) + b"\n", " is over the 1 MiB"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_error_names_the_file_the_line_and_the_cause(config, text, words):
     path = config(text)
