@@ -78,6 +78,7 @@ static cw_error *gather(void *context, const cw_snapshot *snapshot)
         cw_rank_status *status = cw_map_insert(g->ranks, &beat->rank, &added);
         status->heard_ns = cw_max(added ? CW_NULL : status->heard_ns, beat->start_ns);
         status->state = state > status->state ? state : status->state;
+        status->is_recent |= recent;
     }
     CW_EACH (const cw_op, op, &snapshot->records.of[CW_OP]) {
         cw_rank_status *status = cw_map_find(g->ranks, &op->rank);
@@ -95,13 +96,14 @@ cw_error *cw_status_of_ranks(const cw_dataset *dataset, int64_t now_ns, cw_map *
     CW_EACH (const cw_rank, rank, &dataset->catalog.ranks.items) {
         if (rank->liveness != CW_NULL && !cw_map_find(ranks, &rank->rank))
             *(cw_rank_status *)cw_map_insert(ranks, &rank->rank, NULL) = (cw_rank_status){
-                rank->rank, rank->liveness == CW_DIED ? CW_STATE_DIED : CW_STATE_EXITED, 0,
-                CW_NULL};
+                rank->rank, rank->liveness == CW_DIED ? CW_STATE_DIED : CW_STATE_EXITED,
+                .heard_ns = CW_NULL};
     }
     return NULL;
 }
 
-static void sum_up(const cw_map *ranks, size_t reported, bool is_live, cw_attempt_status *status)
+static void sum_up(const cw_map *ranks, size_t reported, const cw_attempt *attempt,
+                   cw_attempt_status *status)
 {
     static const char *const words[] = {[CW_STATE_EXITED] = "finished",
                                         [CW_STATE_SILENT] = "silent",
@@ -110,15 +112,21 @@ static void sum_up(const cw_map *ranks, size_t reported, bool is_live, cw_attemp
     status->has_ended = reported && ranks->items.count >= reported;
     cw_state state = status->has_ended ? CW_STATE_EXITED : CW_STATE_SILENT;
     int64_t last_ns = CW_NULL;
+    bool is_recent = false;
     CW_EACH (const cw_rank_status, rank, &ranks->items) {
         state = rank->state > state ? rank->state : state;
         status->has_ended &= rank->state == CW_STATE_EXITED || rank->state == CW_STATE_DIED;
         last_ns = cw_max(last_ns, rank->heard_ns);
+        is_recent |= rank->is_recent;
     }
     status->ended_ns = status->has_ended ? last_ns : CW_NULL;
-    bool is_import = state == CW_STATE_SILENT && !is_live;
+    bool is_import = state == CW_STATE_SILENT && !attempt->is_live;
     if (state != CW_STATE_RUNNING && !is_import)
         status->stalled_ns = CW_NULL;
+    /* A short job can end on one node before another node's agent has sent anything. */
+    if (state == CW_STATE_EXITED && attempt->is_live && is_recent &&
+        (int64_t)ranks->items.count < attempt->world_size)
+        state = CW_STATE_RUNNING;
     status->state = is_import                       ? "imported"
                     : status->stalled_ns != CW_NULL ? "stalled"
                                                     : words[state];
@@ -133,7 +141,7 @@ cw_error *cw_status_of_attempt(const cw_dataset *dataset, const cw_attempt *atte
     CW_TRY(error);
     cw_map ranks;
     error = cw_status_of_ranks(dataset, now_ns, &ranks);
-    sum_up(&ranks, dataset->catalog.ranks.items.count, attempt->is_live, status);
+    sum_up(&ranks, dataset->catalog.ranks.items.count, attempt, status);
     cw_map_free(&ranks);
     return error;
 }

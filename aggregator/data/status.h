@@ -17,6 +17,7 @@ typedef struct {
     cw_state state;
     int64_t pending;
     int64_t heard_ns; /* Its latest snapshot, on its own clock; CW_NULL if it has none. */
+    bool is_recent;   /* That snapshot arrived too lately for the rank to count as silent. */
 } cw_rank_status;
 
 typedef struct {
