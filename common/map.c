@@ -85,16 +85,20 @@ static int compare_items(const void *a, const void *b, void *words)
     return compare_keys(a, b, *(const size_t *)words);
 }
 
-void cw_map_sort(cw_map *map)
+static bool is_sorted(const cw_map *map)
 {
-    if (map->items.count < 2)
-        return;
     size_t in_order = 1;
     while (in_order < map->items.count &&
            compare_keys(item_at(map, in_order - 1), item_at(map, in_order), map->key_words) < 0)
         in_order++;
-    if (in_order < map->items.count)
-        qsort_r(map->items.items, map->items.count, map->item_size, compare_items, &map->key_words);
+    return in_order >= map->items.count;
+}
+
+void cw_map_sort(cw_map *map)
+{
+    if (is_sorted(map))
+        return;
+    qsort_r(map->items.items, map->items.count, map->item_size, compare_items, &map->key_words);
     cw_map_reindex(map);
 }
 

@@ -27,7 +27,7 @@ __attribute__((returns_nonnull)) void *cw_map_insert(cw_map *map, const void *ke
 /* Makes room for so many items in all, which spares it growing by steps. */
 void cw_map_expect(cw_map *map, size_t count);
 
-/* Orders the items by key. */
+/* Orders the items by key. If they are in order already, the index is not touched. */
 void cw_map_sort(cw_map *map);
 
 /* Call this after removing, reordering or appending items directly. */

@@ -1,6 +1,8 @@
 /* For the few functions that every event passes through. */
 #pragma once
 
+#include <stddef.h>
+
 #define CW_INLINE __attribute__((always_inline)) static inline
 
 /* Compiles a function and what is inlined in it a second time, for processors since 2013, and lets
@@ -12,3 +14,13 @@
 #else
 #define CW_TUNED
 #endif
+
+/* Asks the processor for memory that is needed soon, and that it cannot foresee. */
+CW_INLINE void cw_prefetch(const void *start, size_t size)
+{
+    enum {
+        CACHE_LINE = 64
+    };
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at);
+}

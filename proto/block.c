@@ -8,6 +8,7 @@
 #include "common/speed.h"
 #include "proto/column.h"
 #include "proto/compress.h"
+#include "proto/gaps.h"
 #include "proto/series.h"
 
 enum {
@@ -26,6 +27,7 @@ enum {
     FEW_TEXTS = 256,
     SERIES_TAG = 0, /* In place of a column's: all the section's rows are here. */
     FEWEST_IN_SERIES = 8,
+    GAPS_TAG = 63, /* In place of the column of starts. */
 };
 
 /* Moves values between their own and their distance from their base. The arithmetic
@@ -68,6 +70,16 @@ static void number_symbols(encoder *e, size_t count)
     }
 }
 
+static void encode_gaps(encoder *e, const cw_schema *schema, const int64_t *rows, size_t count)
+{
+    cw_gaps_measure(schema, rows, count, e->values);
+    e->column.count = 0;
+    cw_put_signed(&e->column, rows[CW_START_PLACE]);
+    cw_column_encode(e->values, count, e->coding, &e->column);
+    cw_put_varint(&e->section, GAPS_TAG);
+    cw_put_bytes(&e->section, e->column.items, e->column.count);
+}
+
 CW_TUNED static void encode_columns(encoder *e, const cw_schema *schema, const int64_t *rows,
                                     size_t count)
 {
@@ -79,8 +91,13 @@ CW_TUNED static void encode_columns(encoder *e, const cw_schema *schema, const i
         for (size_t f = 0; f < stride; f++)
             varies[f] |= row[f] ^ rows[f];
     }
+    bool takes_gaps = e->coding == CW_DENSE && cw_gaps_would_repay(schema, rows, count);
     for (size_t f = 0; f < stride; f++) {
         const cw_field *field = &schema->fields[f];
+        if (takes_gaps && f == CW_START_PLACE) {
+            encode_gaps(e, schema, rows, count);
+            continue;
+        }
         if (!varies[f] && rows[f] == CW_NULL)
             continue;
         size_t taken = varies[f] || field->base ? count : 1;
@@ -185,6 +202,12 @@ void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_
     encode_block(tables, table_count, symbols, CW_DENSE, false, bytes);
 }
 
+void cw_block_encode_plainly(const cw_block_table *table, const cw_symbols *symbols,
+                             cw_array *bytes)
+{
+    encode_block(table, 1, symbols, CW_PLAIN, false, bytes);
+}
+
 typedef struct {
     cw_symbol *numbered; /* The block's symbols: `few`, or allocated. */
     size_t text_count;
@@ -205,14 +228,20 @@ static bool resolve_symbols(decoder *d, size_t count)
     return true;
 }
 
-/* Sets `columns` of the fields that the section has, and returns a bit for each of them. */
-static uint64_t find_columns(cw_cursor *section, const cw_schema *schema, cw_cursor *columns)
+/* Sets `columns` of the fields that the section has, and returns a bit for each of them. Sets
+ * `*first_ns` if the column of starts holds gaps. */
+static uint64_t find_columns(cw_cursor *section, const cw_schema *schema, cw_cursor *columns,
+                             int64_t *first_ns)
 {
     uint64_t present = 0;
     /* They mostly come in the schema's order, so each search goes on from the last find. */
     for (size_t f = 0; cw_cursor_left(section) && !section->failed;) {
         uint64_t tag = cw_get_varint(section);
         cw_cursor column = cw_get_bytes(section);
+        if (tag == GAPS_TAG && cw_gaps_apply_to(schema)) {
+            *first_ns = cw_get_signed(&column);
+            tag = schema->fields[CW_START_PLACE].tag;
+        }
         for (size_t tried = 0; tried < schema->field_count; tried++) {
             if (schema->fields[f].tag == tag) {
                 columns[f] = column;
@@ -257,7 +286,8 @@ CW_TUNED static cw_error *decode_columns(decoder *d, cw_cursor section, const cw
     size_t stride = schema->field_count;
     assert(stride <= MAX_FIELDS);
     cw_cursor columns[MAX_FIELDS];
-    uint64_t left = find_columns(&section, schema, columns);
+    int64_t first_ns = CW_NULL;
+    uint64_t left = find_columns(&section, schema, columns, &first_ns);
     if (section.failed)
         return cw_error_new(CW_CORRUPT, "the %s table is cut short", schema->name);
 
@@ -281,6 +311,8 @@ CW_TUNED static cw_error *decode_columns(decoder *d, cw_cursor section, const cw
         for (size_t i = 0; i < count; i++)
             rows[i * stride + f] = d->values[i];
     }
+    if (first_ns != CW_NULL)
+        cw_gaps_line_up(schema, rows, count, first_ns);
     return NULL;
 }
 

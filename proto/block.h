@@ -18,10 +18,13 @@ typedef struct {
     cw_array *rows;
 } cw_block_table;
 
-/* Appends one block of columns to `bytes`. It holds the text of just the symbols that the rows use.
- */
+/* Appends one block to `bytes`. It holds the text of just the symbols that the rows use. */
 void cw_block_encode(const cw_block_table *tables, size_t table_count, const cw_symbols *symbols,
                      cw_array *bytes);
+
+/* For others' programs: without series, gaps or units. */
+void cw_block_encode_plainly(const cw_block_table *table, const cw_symbols *symbols,
+                             cw_array *bytes);
 
 /* Appends the rows of the tables asked for. Other tables and unknown columns are skipped, and
  * missing columns are CW_NULL. The input is not trusted: more than `max_rows` rows is an error,

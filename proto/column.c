@@ -4,6 +4,7 @@
 
 #include "common/number.h"
 #include "common/speed.h"
+#include "proto/unit.h"
 
 enum {
     PLAIN,         /* Each value. */
@@ -11,6 +12,7 @@ enum {
     CONSTANT,      /* One value for all. */
     EVEN,          /* Values or differences, less the least, in equally many bytes. */
     HAS_NULLS = 4, /* A bitmap of the known values comes first. */
+    IN_UNITS = 8,  /* Then comes what all values leave when divided by CW_UNIT_NS. */
 };
 
 enum {
@@ -34,6 +36,20 @@ static size_t squeeze_nulls(int64_t *values, size_t count, cw_array *bytes)
         known += has_value;
     }
     return known;
+}
+
+/* Divides the values if they differ by whole units, and writes what each leaves. */
+static bool take_out_unit(int64_t *values, size_t count, cw_array *bytes)
+{
+    int64_t rest = values[0] % CW_UNIT_NS;
+    for (size_t i = 1; i < count; i++) {
+        if (values[i] % CW_UNIT_NS != rest)
+            return false;
+    }
+    cw_put_signed(bytes, rest);
+    for (size_t i = 0; i < count; i++)
+        values[i] /= CW_UNIT_NS;
+    return true;
 }
 
 static int choose_encoding(const int64_t *values, size_t count, cw_coding coding)
@@ -115,7 +131,10 @@ CW_TUNED void cw_column_encode(int64_t *values, size_t count, cw_coding coding, 
     if (has_nulls)
         count = squeeze_nulls(values, count, bytes);
     int encoding = choose_encoding(values, count, coding);
-    *CW_AT(bytes, uint8_t, header) = (uint8_t)(encoding | (has_nulls ? HAS_NULLS : 0));
+    bool is_in_units =
+        coding == CW_DENSE && encoding != CONSTANT && take_out_unit(values, count, bytes);
+    *CW_AT(bytes, uint8_t, header) =
+        (uint8_t)(encoding | has_nulls * HAS_NULLS | is_in_units * IN_UNITS);
     if (encoding == CONSTANT)
         cw_put_signed(bytes, count ? values[0] : 0);
     else if (encoding == EVEN)
@@ -199,17 +218,20 @@ static bool decode_known(cw_cursor bytes, uint64_t encoding, int64_t *values, si
 
 bool cw_column_decode(cw_cursor bytes, int64_t *values, size_t count)
 {
-    uint64_t header = cw_get_varint(&bytes), encoding = header & ~(uint64_t)HAS_NULLS;
+    uint64_t header = cw_get_varint(&bytes), encoding = header & ~(uint64_t)(HAS_NULLS | IN_UNITS);
     const uint8_t *bitmap = header & HAS_NULLS ? cw_get_span(&bytes, (count + 7) / 8).at : NULL;
+    uint64_t rest = header & IN_UNITS ? (uint64_t)cw_get_signed(&bytes) : 0;
     if (bytes.failed || encoding > EVEN)
         return false;
-    if (!bitmap)
-        return decode_known(bytes, encoding, values, count);
-    size_t known = 0;
-    for (size_t i = 0; i < count; i++)
+    size_t known = bitmap ? 0 : count;
+    for (size_t i = 0; bitmap && i < count; i++)
         known += is_known(bitmap, i);
     if (!decode_known(bytes, encoding, values, known))
         return false;
+    for (size_t i = 0; header & IN_UNITS && i < known; i++)
+        values[i] = (int64_t)((uint64_t)values[i] * CW_UNIT_NS + rest);
+    if (!bitmap)
+        return true;
     /* From the back, so that they spread out in place. */
     for (size_t i = count; i-- > 0;) {
         bool has_value = is_known(bitmap, i);

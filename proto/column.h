@@ -6,6 +6,7 @@
 typedef enum {
     CW_DENSE, /* For what is kept. */
     CW_QUICK, /* For what is read once: a little longer, and several times faster both ways. */
+    CW_PLAIN, /* For others' programs, which then need to know only the simplest encodings. */
 } cw_coding;
 
 /* Appends the values. Overwrites `values`. */

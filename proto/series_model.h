@@ -5,6 +5,7 @@
 #include "proto/bits.h"
 #include "proto/model.h"
 #include "proto/op_types.h"
+#include "proto/unit.h"
 #include "proto/varint.h"
 
 #define CW_OP_PLACE(member) (offsetof(cw_op, member) / sizeof(int64_t))
@@ -48,9 +49,8 @@ enum {
     TIMES = 1 << START | 1 << END,
     /* A series' *form* has these two bits, and above them one for each known varying field. */
     OVERLAPS = 1, /* It begins before the rank's previous operation has ended. */
-    COARSE = 2,   /* Its start and end are whole units from their predictions. */
+    COARSE = 2,   /* Its times are whole units from their predictions. */
     FORM_SHIFT = 2,
-    UNIT_NS = 1000, /* Many traces give microseconds. */
     RANK_SLOTS = 32,
     KIN_TRIED = 12,
     USUAL_LENGTH = 8, /* Of a series, on the short side. */
@@ -140,6 +140,10 @@ CW_INLINE uint32_t add_series(history *h, uint32_t model, uint32_t form, const c
         added->lively &= ~(uint32_t)TIMES;
         added->centres[START] = added->centres[END] = 0;
     }
+    if ((added->form ^ form) & COARSE) {
+        added->lively &= ~(UINT32_C(1) << ENQUEUE);
+        added->centres[ENQUEUE] = 0;
+    }
     added->form = form;
     added->lively &= form >> FORM_SHIFT;
     added->numbered = added->latest;
@@ -221,7 +225,7 @@ CW_INLINE uint64_t predict(size_t field, const history *h, const series *s, cons
 
 CW_INLINE bool is_in_units(size_t field, const series *s)
 {
-    return field <= END && s->form & COARSE;
+    return (field <= END || field == ENQUEUE) && s->form & COARSE;
 }
 
 CW_INLINE uint64_t centre_of(const series *s, size_t field)
@@ -238,8 +242,9 @@ CW_INLINE unsigned order_of(const series *s, size_t field)
 CW_INLINE void learn(series *s, size_t field, uint64_t code)
 {
     unsigned order = order_of(s, field);
-    uint64_t most = UINT64_C(2) << order;
-    s->centres[field] += (uint64_t)cw_unzigzag(code < most ? code : most - (code & 1));
+    /* Without a branch, as it is a matter of chance. */
+    uint64_t sign = code & 1, half = code >> 1, most = (UINT64_C(1) << order) - sign;
+    s->centres[field] += (half < most ? half : most) ^ -sign;
     s->scales[field] += cw_top_bit(code) - order;
 }
 

@@ -68,7 +68,7 @@ CW_INLINE void get_fields(cw_bit_reader *in, const history *h, series *s, uint32
             miss += (uint64_t)cw_unzigzag(codes[field]);
         }
         ((uint64_t *)op)[varying_places[field]] =
-            predict(field, h, s, op, before) + (is_in_units(field, s) ? miss * UNIT_NS : miss);
+            predict(field, h, s, op, before) + (is_in_units(field, s) ? miss * CW_UNIT_NS : miss);
     }
 }
 

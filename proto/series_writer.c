@@ -13,35 +13,59 @@ enum {
 typedef struct {
     history past;
     cw_map *symbols;
+    cw_op fixed;                      /* All bits are set in those fields. */
     uint32_t slots[1 << SLOT_BITS];   /* A hash table of series. */
     uint32_t models[1 << MODEL_BITS]; /* The latest series that is alike, by several hashes. */
 } encoder;
+
+/* Four fields at once. An operation's last overlaps the one before. */
+typedef int64_t quad __attribute__((vector_size(32), aligned(8)));
+
+enum {
+    QUADS = (sizeof(cw_op) + sizeof(quad) - 1) / sizeof(quad)
+};
+
+CW_INLINE const quad *quad_at(const cw_op *op, size_t index)
+{
+    return index + 1 < QUADS ? (const quad *)op + index : (const quad *)(op + 1) - 1;
+}
 
 CW_INLINE uint64_t fixed_field(const cw_op *op, size_t index)
 {
     return ((const uint64_t *)op)[fixed_places[index]];
 }
 
-CW_INLINE uint32_t form_of(const cw_op *op, const cw_op *before)
+/* The two bits of a form that are not for fields. */
+CW_INLINE uint32_t manner_of(const cw_op *op, const cw_op *before)
 {
     bool overlaps = op->start_ns < before->end_ns && op->rank == before->rank;
     bool is_coarse =
-        (int64_t)(field_of(op, START) - predict_start(overlaps, before)) % UNIT_NS == 0 &&
-        (int64_t)(field_of(op, END) - predict_end(overlaps, op, before)) % UNIT_NS == 0;
+        (int64_t)(field_of(op, START) - predict_start(overlaps, before)) % CW_UNIT_NS == 0 &&
+        (int64_t)(field_of(op, END) - predict_end(overlaps, op, before)) % CW_UNIT_NS == 0 &&
+        (op->enqueue_ns == CW_NULL ||
+         (int64_t)(field_of(op, ENQUEUE) - field_of(op, START)) % CW_UNIT_NS == 0);
+    return is_coarse * COARSE | overlaps * OVERLAPS;
+}
+
+CW_INLINE uint32_t form_of(const cw_op *op, uint32_t manner)
+{
     uint32_t known = 0;
 #pragma GCC unroll 16
     for (size_t field = VARYING; field-- > 0;)
         known = 2 * known + ((int64_t)field_of(op, field) != CW_NULL);
-    return known << FORM_SHIFT | is_coarse * COARSE | overlaps * OVERLAPS;
+    return known << FORM_SHIFT | manner;
 }
 
-CW_INLINE bool continues(const series *s, const cw_op *op, uint32_t form)
+CW_INLINE bool continues(const encoder *e, const series *s, const cw_op *op, uint32_t manner)
 {
-    uint64_t difference = s->form ^ form;
-#pragma GCC unroll 16
-    for (size_t i = 0; i < FIXED; i++)
-        difference |= fixed_field(op, i) ^ fixed_field(s->latest, i);
-    return !difference;
+    quad differs = {0};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < QUADS; i++) {
+        quad a = *quad_at(op, i), b = *quad_at(s->latest, i);
+        differs |= (a ^ b) & (*quad_at(&e->fixed, i) | (a == CW_NULL) | (b == CW_NULL));
+    }
+    return !(differs[0] | differs[1] | differs[2] | differs[3] |
+             ((s->form ^ manner) & (OVERLAPS | COARSE)));
 }
 
 CW_INLINE size_t place_of(uint64_t hash, unsigned bits)
@@ -50,14 +74,14 @@ CW_INLINE size_t place_of(uint64_t hash, unsigned bits)
 }
 
 /* The slot of its series, or else one for a new series, which then holds 0. */
-CW_INLINE uint32_t *find_slot(encoder *e, const cw_op *op, uint32_t form)
+CW_INLINE uint32_t *find_slot(encoder *e, const cw_op *op, uint32_t manner)
 {
     uint64_t symbols = (uint64_t)(op->group ^ op->type) + (uint64_t)(op->name ^ op->caller);
-    uint64_t hash = symbols + ((uint64_t)op->rank << 20) + ((uint64_t)op->peer << 40) + form;
+    uint64_t hash = symbols + ((uint64_t)op->rank << 20) + ((uint64_t)op->peer << 40) + manner;
     size_t first = place_of(hash, SLOT_BITS);
     for (size_t i = 0; i < MOST_PROBES; i++) {
         uint32_t *slot = &e->slots[first ^ i];
-        if (!*slot || continues(series_at(&e->past, *slot), op, form))
+        if (!*slot || continues(e, series_at(&e->past, *slot), op, manner))
             return slot;
     }
     e->slots[first] = 0;
@@ -96,9 +120,10 @@ CW_INLINE void put_fixed(encoder *e, cw_bit_writer *out, const cw_op *op, const 
     }
 }
 
-CW_TUNED static uint32_t put_series(encoder *e, cw_bit_writer *out, const cw_op *op, uint32_t form)
+CW_TUNED static uint32_t put_series(encoder *e, cw_bit_writer *out, const cw_op *op,
+                                    uint32_t manner)
 {
-    uint32_t number = choose_model(e, op, form);
+    uint32_t form = form_of(op, manner), number = choose_model(e, op, form);
     const series *model = series_at(&e->past, number);
     uint32_t changes = form != model->form;
     for (size_t i = 0; i < FIXED; i++)
@@ -116,14 +141,14 @@ CW_TUNED static uint32_t put_series(encoder *e, cw_bit_writer *out, const cw_op 
 CW_INLINE uint32_t find_codes(const history *h, const series *s, const cw_op *op,
                               const cw_op *before, uint64_t *codes)
 {
-    uint32_t wrong = 0;
+    uint32_t known = s->form >> FORM_SHIFT, wrong = 0;
 #pragma GCC unroll 16
     for (size_t field = 0; field < VARYING; field++) {
-        if (!(s->form >> FORM_SHIFT >> field & 1))
+        if (!(known & 1 << field))
             continue;
         uint64_t miss = field_of(op, field) - predict(field, h, s, op, before);
         if (is_in_units(field, s))
-            miss = (uint64_t)((int64_t)miss / UNIT_NS);
+            miss = (uint64_t)((int64_t)miss / CW_UNIT_NS);
         codes[field] = cw_zigzag((int64_t)(miss - centre_of(s, field)));
         wrong |= (uint32_t)(codes[field] != 0) << field;
     }
@@ -139,21 +164,28 @@ CW_TUNED static cw_bit_writer put_surprises(cw_bit_writer out, uint32_t fields,
     return out;
 }
 
+CW_INLINE void put_error(cw_bit_writer *out, series *s, size_t field, uint64_t code)
+{
+    cw_put_code(out, code, order_of(s, field));
+    learn(s, field, code);
+}
+
 CW_INLINE void put_op(encoder *e, cw_bit_writer *out, const cw_op *op)
 {
     history *h = &e->past;
     const cw_op *before = op_before(h, op->rank);
-    uint32_t form = form_of(op, before), *slot = find_slot(e, op, form), number = *slot;
+    uint32_t manner = manner_of(op, before), *slot = find_slot(e, op, manner), number = *slot;
     uint32_t expected = series_at(h, h->number)->follower;
     bool is_first = !number;
     if (is_first) {
         cw_bit_writer copy = *out; /* Which lets the writer itself stay in registers. */
         cw_put_code(&copy, NEW_SERIES, 0);
-        number = *slot = put_series(e, &copy, op, form);
+        number = *slot = put_series(e, &copy, op, manner);
         *out = copy;
     }
     series *s = series_at(h, number);
     uint64_t codes[VARYING];
+    codes[START] = codes[END] = 0; /* The compiler cannot tell that lively fields are known. */
     uint32_t surprises = find_codes(h, s, op, before, codes) & ~s->lively;
     uint64_t back = h->series.count - number;
     if (surprises && !is_first) {
@@ -164,11 +196,13 @@ CW_INLINE void put_op(encoder *e, cw_bit_writer *out, const cw_op *op)
     }
     if (surprises || is_first)
         *out = put_surprises(*out, surprises, codes);
-    for (uint32_t left = s->lively; left; left &= left - 1) {
-        size_t field = (size_t)__builtin_ctz(left);
-        cw_put_code(out, codes[field], order_of(s, field));
-        learn(s, field, codes[field]);
-    }
+    /* The times are mostly all that is lively, and are quicker without the loop. */
+    if (s->lively & 1 << START)
+        put_error(out, s, START, codes[START]);
+    if (s->lively & 1 << END)
+        put_error(out, s, END, codes[END]);
+    for (uint32_t left = s->lively & ~(uint32_t)TIMES; left; left &= left - 1)
+        put_error(out, s, (size_t)__builtin_ctz(left), codes[__builtin_ctz(left)]);
     if (surprises)
         learn_surprises(s, op, is_first, surprises, codes);
     note_op(h, number, op);
@@ -194,6 +228,8 @@ CW_TUNED void cw_series_encode(const cw_op *ops, size_t count, cw_map *symbols, 
 {
     encoder e = {.symbols = symbols};
     history_init(&e.past, count);
+    for (size_t i = 0; i < FIXED; i++)
+        ((int64_t *)&e.fixed)[fixed_places[i]] = -1;
     cw_array_reserve(bytes, 1, MOST_OP_SIZE);
     cw_bit_writer out = {CW_AT(bytes, uint8_t, bytes->count)};
     const uint8_t *full = out.at;

@@ -49,8 +49,9 @@ static void set_compression(rocksdb_options_t *options, cw_family family)
         DEFAULT_WINDOW_BITS = -14,
         ZSTD_LEVEL = 1,
     };
-    rocksdb_options_set_compression(options, holds_blocks(family) ? rocksdb_no_compression
-                                                                  : rocksdb_lz4_compression);
+    bool is_packed = holds_blocks(family) || family == CW_FAMILY_CHECKPOINTS;
+    rocksdb_options_set_compression(options,
+                                    is_packed ? rocksdb_no_compression : rocksdb_lz4_compression);
     if (family == CW_FAMILY_RAW) {
         rocksdb_options_set_bottommost_compression(options, rocksdb_zstd_compression);
         rocksdb_options_set_bottommost_compression_options(options, DEFAULT_WINDOW_BITS, ZSTD_LEVEL,

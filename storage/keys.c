@@ -6,6 +6,7 @@
 static const struct {
     cw_family family;
     size_t parts;
+    bool is_swept;
 } tables[] = {
     [CW_KEY_CURSOR] = {CW_FAMILY_METADATA, 0},
     [CW_KEY_MARKS] = {CW_FAMILY_METADATA, 1},
@@ -20,7 +21,7 @@ static const struct {
     [CW_KEY_MATCH] = {CW_FAMILY_MATCHES, 4},
     [CW_KEY_MATCH_LEAF] = {CW_FAMILY_MATCHES, 4},
     [CW_KEY_ROLLUP] = {CW_FAMILY_ROLLUPS, 4},
-    [CW_KEY_STEPS] = {CW_FAMILY_ROLLUPS, 3},
+    [CW_KEY_STEPS] = {CW_FAMILY_ROLLUPS, 3, .is_swept = true},
     [CW_KEY_MARKS_JOURNAL] = {CW_FAMILY_METADATA, 1},
     [CW_KEY_CARRY] = {CW_FAMILY_ROLLUPS, 3},
     [CW_KEY_INCIDENT] = {CW_FAMILY_INCIDENTS, 2},
@@ -69,6 +70,11 @@ bool cw_key_table_exists(uint32_t number)
 cw_family cw_key_family(cw_key_table table)
 {
     return tables[table].family;
+}
+
+bool cw_key_table_is_swept(cw_key_table table)
+{
+    return tables[table].is_swept;
 }
 
 size_t cw_key_encode(const cw_key *key, char bytes[CW_MAX_KEY_SIZE])

@@ -89,6 +89,9 @@ bool cw_key_table_exists(uint32_t number);
 
 cw_family cw_key_family(cw_key_table table);
 
+/* Whether some views go through a whole job's entries, which would drive all else from a cache. */
+bool cw_key_table_is_swept(cw_key_table table);
+
 /* Returns the size. */
 size_t cw_key_encode(const cw_key *key, char bytes[CW_MAX_KEY_SIZE]);
 

@@ -176,8 +176,7 @@ cw_error *cw_read_scope(cw_reader *reader, cw_key_range range, cw_scope scope, c
     rocksdb_readoptions_t *options = read_options(reader);
     rocksdb_readoptions_set_iterate_lower_bound(options, lower, size);
     rocksdb_readoptions_set_iterate_upper_bound(options, upper, size + 1);
-    /* Some views go through a whole job's steps, which would drive all else from the cache. */
-    rocksdb_readoptions_set_fill_cache(options, range.first.table != CW_KEY_STEPS);
+    rocksdb_readoptions_set_fill_cache(options, !cw_key_table_is_swept(range.first.table));
     rocksdb_iterator_t *iterator = rocksdb_create_iterator_cf(
         reader->store->db, options, family_of(reader->store, &range.first));
     if (scope == CW_SCOPE_LAST)

@@ -5,7 +5,7 @@
 
 /* clang-format off */
 CW_SCHEMA(cw_rank_schema, cw_rank, "rank", 32, 1,
-          {"rank", 1}, {"base_ns", 2}, {"slice_bits", 11}, {"step_origin", 3}, {"compute_origin", 4},
+          {"rank", 1}, {"base_ns", 2}, {"step_origin", 3}, {"compute_origin", 4},
           {"liveness", 5}, {"op_origin", 6}, {"figure_origin", 7}, {"extent_origins", 8},
           {"numbers_ops", 9}, {"samples_compute", 10});
 CW_SCHEMA(cw_membership_schema, cw_membership, "membership", 33, 2,
@@ -22,6 +22,7 @@ CW_SCHEMA(cw_extent_schema, cw_extent, "extent", 36, 4,
           {"rank", 1}, {"part", 2}, {"origin", 3}, {"source", 4},
           {"first_ns", 5, CW_FIELD_INT, CW_FOLD_MIN}, {"last_ns", 6},
           {"first_step", 7, CW_FIELD_INT, CW_FOLD_MIN}, {"last_step", 8});
+CW_SCHEMA(cw_wide_schema, cw_range, "wide", 37, 1, {"first", 1}, {"end", 2});
 /* clang-format on */
 
 /* One of the catalog's stored tables. */
@@ -35,7 +36,7 @@ typedef struct {
 } changed_page;
 
 enum {
-    PARTS = 7,
+    PARTS = CW_ROUTE_TABLE + 1,
     PAGE_ROWS = 256,
 };
 
@@ -47,6 +48,7 @@ static void list_parts(cw_catalog *catalog, part parts[PARTS])
     parts[3] = (part){&cw_lost_schema, &catalog->losses};
     parts[4] = (part){&cw_claim_schema, &catalog->claims};
     parts[5] = (part){&cw_extent_schema, &catalog->extents};
+    parts[6] = (part){&cw_wide_schema, &catalog->wide};
     parts[CW_ROUTE_TABLE] = (part){cw_kind_schema(CW_ROUTE), &catalog->routes};
 }
 
@@ -60,6 +62,7 @@ void cw_catalog_init(cw_catalog *catalog)
         .losses = CW_MAP(cw_lost, 3),
         .claims = CW_MAP(cw_claim, 2),
         .extents = CW_MAP(cw_extent, 4),
+        .wide = CW_MAP(cw_range, 1),
         .routes = CW_MAP(cw_route, offsetof(cw_route, channel_mask) / sizeof(int64_t)),
         .changed = CW_MAP(changed_page, 2),
     };
@@ -88,8 +91,8 @@ void cw_catalog_touch(cw_catalog *catalog, const void *row)
         if (index >= map->items.count)
             continue;
         cw_map_insert(&catalog->changed, (int64_t[]){p, (int64_t)index / PAGE_ROWS}, NULL);
-        catalog->revision +=
-            map != &catalog->losses && map != &catalog->claims && map != &catalog->routes;
+        catalog->revision += map != &catalog->losses && map != &catalog->claims &&
+                             map != &catalog->wide && map != &catalog->routes;
     }
 }
 
@@ -252,6 +255,18 @@ bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent)
         return false;
     cw_catalog_touch(catalog, stored);
     return true;
+}
+
+void cw_catalog_widen(cw_catalog *catalog, cw_range slices)
+{
+    const cw_array *wide = &catalog->wide.items;
+    cw_range *last = wide->count ? CW_AT(wide, cw_range, wide->count - 1) : NULL;
+    if (!last || last->end < slices.first)
+        last = cw_map_insert(&catalog->wide, &slices.first, NULL);
+    else if (last->end >= slices.end)
+        return;
+    last->end = slices.end;
+    cw_catalog_touch(catalog, last);
 }
 
 const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_symbol group,

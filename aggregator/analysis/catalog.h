@@ -1,7 +1,7 @@
 /* What is known of one attempt besides its events: ranks, processes, groups and losses.
  *
- * Definitions are folded in, in ways that do not depend on their order. The exception, `slicing`,
- * only says where things are stored. Pointers into a catalog last until it grows. */
+ * Definitions are folded in, in ways that do not depend on their order. The exceptions, `base_ns`
+ * and `wide`, only say where things are stored. Pointers into a catalog last until it grows. */
 #pragma once
 
 #include "aggregator/analysis/grid.h"
@@ -9,7 +9,7 @@
 
 typedef struct {
     int64_t rank;
-    cw_slicing slicing;
+    int64_t base_ns;        /* Of its slices; CW_NULL until it has a record with a time. */
     int64_t step_origin;    /* The winning source of its step marks; CW_NULL if it has none. */
     int64_t compute_origin; /* Likewise. */
     int64_t liveness;      /* CW_EXITED or CW_DIED once a stored heartbeat says so, else CW_NULL. */
@@ -91,11 +91,12 @@ typedef struct {
     cw_map losses;      /* cw_lost */
     cw_map claims;      /* cw_claim */
     cw_map extents;     /* cw_extent */
+    cw_map wide;        /* cw_range: the wide spans of slices, ascending. */
     cw_map routes;      /* cw_route. They are many, so only those who need them load them. */
     cw_map changed;     /* Pages, as (table, number), that differ from what was last encoded. */
     cw_symbols symbols;
     uint64_t process_origins; /* A bit for each that `processes` has. */
-    int64_t revision; /* Rises with each change, but for those of losses, claims and routes. */
+    int64_t revision;         /* Rises with each change, but of losses, claims, spans and routes. */
 } cw_catalog;
 
 void cw_catalog_init(cw_catalog *catalog);
@@ -122,6 +123,14 @@ void cw_catalog_define_route(cw_catalog *catalog, const cw_route *route, const c
 /* Widens the extent that has the same key, or adds it. Returns whether anything changed. */
 bool cw_catalog_extend(cw_catalog *catalog, const cw_extent *extent);
 
+/* For spans of which no slice has had anything, and that follow all that have. */
+void cw_catalog_widen(cw_catalog *catalog, cw_range slices);
+
+static inline int64_t cw_slice_of(const cw_catalog *catalog, int64_t time_ns, int64_t base_ns)
+{
+    return cw_widened(cw_narrow_slice_of(time_ns, base_ns), &catalog->wide.items);
+}
+
 /* NULL if there is none. */
 const cw_membership *cw_catalog_find_membership(const cw_catalog *catalog, cw_symbol group,
                                                 int64_t rank);
@@ -147,7 +156,7 @@ void cw_catalog_encode_changes(cw_catalog *catalog, cw_page_fn *emit, void *cont
 /* The `table` of the pages that a reader can leave out. Routes come last. */
 enum {
     CW_MEMBERSHIP_TABLE = 2,
-    CW_ROUTE_TABLE = 6,
+    CW_ROUTE_TABLE = 7,
 };
 
 /* Adds a page; each table's must come in order. Call cw_catalog_index() after the last. */

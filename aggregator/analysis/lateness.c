@@ -21,12 +21,11 @@ static double real(int64_t value)
     return value == CW_NULL ? NAN : (double)value;
 }
 
-void cw_step_figures_add(cw_map *steps, cw_array *activities, const cw_catalog *catalog)
+void cw_step_figures_add(cw_map *steps, const cw_array *activities, const cw_catalog *catalog)
 {
-    const cw_rank *rank = NULL;
-    cw_sort_activities(activities);
+    const cw_rank *rank = cw_rank_of(activities, catalog);
     CW_EACH (const cw_activity, activity, activities) {
-        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, catalog, &rank), true);
+        cw_overlap overlap = cw_overlap_on(activity, rank, true);
         int64_t length_ns = cw_pace_step_length(activities, activity, &overlap, rank);
         if (length_ns == CW_NULL)
             continue;

@@ -21,9 +21,9 @@ typedef struct {
     size_t count;
 } cw_step_bin;
 
-/* Adds the finished steps among some ranks' activities, which it reorders, to a map of
+/* Adds the finished steps among one rank's activities, which are in order, to a map of
  * cw_step_figures. */
-void cw_step_figures_add(cw_map *steps, cw_array *activities, const cw_catalog *catalog);
+void cw_step_figures_add(cw_map *steps, const cw_array *activities, const cw_catalog *catalog);
 void cw_step_figures_free(cw_map *steps);
 
 /* The mean over ranks of the figure at that offset in cw_rank_step. */

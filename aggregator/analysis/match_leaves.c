@@ -2,6 +2,7 @@
 #include "aggregator/analysis/match.h"
 #include "common/speed.h"
 #include "proto/bits.h"
+#include "proto/unit.h"
 #include "proto/varint.h"
 
 enum {
@@ -16,13 +17,18 @@ static bool is_like(const cw_match *a, const cw_match *b)
     return a->seen == b->seen && a->flags == b->flags && a->type == b->type && a->bytes == b->bytes;
 }
 
-static unsigned order_for(const cw_match *like)
+static uint64_t in_units(int64_t length_ns, bool is_coarse)
 {
-    return cw_top_bit((uint64_t)like->shortest_ns);
+    return (uint64_t)(is_coarse ? length_ns / CW_UNIT_NS : length_ns);
+}
+
+static unsigned order_for(const cw_match *like, bool is_coarse)
+{
+    return cw_top_bit(in_units(like->shortest_ns, is_coarse));
 }
 
 /* A job repeats its calls, so most matches are like an earlier one of their page. */
-CW_INLINE void put_match(cw_bit_writer *out, const cw_match *match, size_t index)
+CW_INLINE void put_match(cw_bit_writer *out, const cw_match *match, size_t index, bool is_coarse)
 {
     size_t back = 1;
     while (back <= index && !is_like(match, match - back))
@@ -39,9 +45,9 @@ CW_INLINE void put_match(cw_bit_writer *out, const cw_match *match, size_t index
     if (is_new) {
         cw_put_any(out, (uint64_t)(match->type ^ like->type));
         cw_put_any(out, (uint64_t)(match->bytes ^ like->bytes));
-        cw_put_any(out, (uint64_t)match->shortest_ns);
+        cw_put_any(out, in_units(match->shortest_ns, is_coarse));
     } else {
-        cw_put_code(out, (uint64_t)match->shortest_ns, order_for(like));
+        cw_put_code(out, in_units(match->shortest_ns, is_coarse), order_for(like, is_coarse));
     }
     cw_put_code(out, cw_zigzag(match->last_rank - like->last_rank), 0);
 }
@@ -50,8 +56,12 @@ CW_TUNED static void put_matches(const cw_match_page *page, cw_array *bytes)
 {
     uint8_t codes[CW_PAGE_MATCHES * MOST_MATCH_SIZE + CW_BITS_SLACK];
     cw_bit_writer out = {codes};
+    bool is_coarse = true;
+    for (size_t i = 0; i < CW_PAGE_MATCHES && is_coarse; i++)
+        is_coarse = page->matches[i].shortest_ns % CW_UNIT_NS == 0;
+    cw_put_bits(&out, is_coarse, 1);
     for (size_t i = 0; i < CW_PAGE_MATCHES; i++)
-        put_match(&out, &page->matches[i], i);
+        put_match(&out, &page->matches[i], i, is_coarse);
     cw_put_bytes(bytes, codes, (size_t)(cw_finish_bits(&out) - codes));
 }
 
@@ -104,7 +114,7 @@ void cw_match_page_encode_changes(cw_match_page *page, cw_leaf_fn *put, void *co
     cw_array_free(&bytes);
 }
 
-static bool get_match(cw_bit_reader *in, cw_match *match, size_t index)
+static bool get_match(cw_bit_reader *in, cw_match *match, size_t index, bool is_coarse)
 {
     uint64_t between = cw_get_code(in, 0), back = between < index ? between + 1 : 0;
     if (between > index)
@@ -116,7 +126,8 @@ static bool get_match(cw_bit_reader *in, cw_match *match, size_t index)
         return true;
     match->type = like->type ^ (int64_t)(back ? 0 : cw_get_any(in));
     match->bytes = like->bytes ^ (int64_t)(back ? 0 : cw_get_any(in));
-    match->shortest_ns = (int64_t)(back ? cw_get_code(in, order_for(like)) : cw_get_any(in));
+    uint64_t shortest = back ? cw_get_code(in, order_for(like, is_coarse)) : cw_get_any(in);
+    match->shortest_ns = (int64_t)(is_coarse ? shortest * CW_UNIT_NS : shortest);
     match->last_rank = cw_sum(like->last_rank, cw_unzigzag(cw_get_code(in, 0)));
     return true;
 }
@@ -131,8 +142,9 @@ static void get_matches(cw_cursor *cursor, cw_match_page *page)
         return;
     memset(mempcpy(codes, stored.at, size), 0, CW_BITS_SLACK);
     cw_bit_reader in = {codes, 0, size * 8};
+    bool is_coarse = cw_get_bits(&in, 1);
     for (size_t i = 0; i < CW_PAGE_MATCHES; i++)
-        cursor->failed |= !get_match(&in, &page->matches[i], i);
+        cursor->failed |= !get_match(&in, &page->matches[i], i, is_coarse);
     cursor->failed |= in.at > in.end;
 }
 

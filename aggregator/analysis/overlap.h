@@ -29,13 +29,11 @@ cw_overlap cw_overlap_of(const cw_activity *activity, const cw_catalog *catalog,
 /* The same for many activities of one rank, which the caller has looked up. */
 cw_overlap cw_overlap_on(const cw_activity *activity, const cw_rank *rank, bool all_operations);
 
-/* `*last` is NULL or what an earlier call has left there. */
-static inline const cw_rank *cw_rank_of(const cw_activity *activity, const cw_catalog *catalog,
-                                        const cw_rank **last)
+/* For activities (cw_activity) of one rank. NULL if there are none, or the rank is unknown. */
+static inline const cw_rank *cw_rank_of(const cw_array *activities, const cw_catalog *catalog)
 {
-    if (!*last || (*last)->rank != activity->rank)
-        *last = cw_map_find(&catalog->ranks, &activity->rank);
-    return *last;
+    const cw_activity *first = activities->items;
+    return activities->count ? cw_map_find(&catalog->ranks, &first->rank) : NULL;
 }
 
 /* As cw_overlap_of(), but of an activity with samples it gives the time inside those, which is then

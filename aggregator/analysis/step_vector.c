@@ -17,8 +17,7 @@ enum {
 };
 
 enum {
-    CACHE_LINE = 64,
-    FETCHED_AHEAD = 2, /* Vectors. */
+    FETCHED_AHEAD = 2 /* Vectors. */
 };
 
 /* The latest known value of each field. The arithmetic wraps, so any values come back exactly. */
@@ -239,8 +238,7 @@ cw_error *cw_step_vectors_add(cw_step_vectors *vectors, const void *data, size_t
 static void fetch(const cw_step_vectors *vectors, const head *vector, size_t place)
 {
     const char *rows = CW_AT(&vectors->bytes, char, vector->of_rank[place].offset);
-    for (size_t at = 0; at < vector->of_rank[place].size; at += CACHE_LINE)
-        __builtin_prefetch(rows + at);
+    cw_prefetch(rows, vector->of_rank[place].size);
 }
 
 CW_TUNED cw_error *cw_step_vectors_read(const cw_step_vectors *vectors, int64_t rank,

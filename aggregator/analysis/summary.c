@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/memory.h"
+
 /* clang-format off */
 #define TEXT(name, tag) {name, tag, CW_FIELD_SYMBOL}
 #define SUM(name, tag) {name, tag, CW_FIELD_INT, CW_FOLD_SUM}
@@ -82,6 +84,13 @@ void cw_summary_init(cw_summary *summary, int wanted)
         *table_of(summary, table) = (cw_map){.item_size = cw_row_size(schemas[table]),
                                              .key_words = schemas[table]->key_count};
     }
+}
+
+void cw_summary_expect(cw_summary *summary, size_t rows)
+{
+    static const int usual[] = {OPS, LINKS, LEADS, STEPS};
+    for (size_t i = 0; i < CW_COUNT(usual); i++)
+        cw_map_expect(table_of(summary, usual[i]), rows);
 }
 
 void cw_summary_free(cw_summary *summary)
@@ -190,10 +199,11 @@ void cw_summary_encode(cw_summary *summary, int tables, cw_array *bytes)
     cw_block_table listed[TABLES];
     size_t count = 0;
     for (int table = 0; table < TABLES; table++) {
-        if (tables & 1 << table) {
-            cw_map_sort(table_of(summary, table));
-            listed[count++] = (cw_block_table){schemas[table], &table_of(summary, table)->items};
-        }
+        cw_map *rows = table_of(summary, table);
+        if (!(tables & 1 << table))
+            continue;
+        cw_map_sort(rows);
+        listed[count++] = (cw_block_table){schemas[table], &rows->items};
     }
     cw_block_encode(listed, count, &summary->symbols, bytes);
 }

@@ -160,6 +160,9 @@ extern const cw_schema cw_op_total_schema, cw_link_total_schema, cw_activity_sch
 void cw_summary_init(cw_summary *summary, int wanted);
 void cw_summary_free(cw_summary *summary);
 
+/* Makes room in the tables that every job fills. */
+void cw_summary_expect(cw_summary *summary, size_t rows);
+
 /* Folds a row into the one with its key. The map's key must be the schema's. */
 void cw_fold_into(cw_map *map, const cw_schema *schema, const void *row);
 

@@ -234,7 +234,7 @@ static void add_links(cw_tally *tally, call_kind *kind, const cw_resolved_op *re
     kind->bare.form = resolved->task_count ? CW_NULL : gathered->form;
 }
 
-static call_kind *find_kind(cw_tally *tally, const cw_op *op)
+static size_t find_kind(cw_tally *tally, const cw_op *op)
 {
     bool added;
     call_kind *kind =
@@ -249,19 +249,7 @@ static call_kind *find_kind(cw_tally *tally, const cw_op *op)
         for (int place = 0; place < CW_KEPT_LEADS; place++)
             kind->leads[place].lead_ns = CW_NULL;
     }
-    return kind;
-}
-
-static call_kind *kind_of(cw_tally *tally, const cw_op *op)
-{
-    uint32_t *guess = &tally->recent_calls[cw_call_hash(op) % CW_RECENT_CALLS];
-    const cw_array *kinds = &tally->calls.items;
-    call_kind *kind = *guess < kinds->count ? CW_AT(kinds, call_kind, *guess) : NULL;
-    if (kind && kind->group == op->group && kind->type == op->type && kind->peer == op->peer)
-        return kind;
-    kind = find_kind(tally, op);
-    *guess = (uint32_t)(kind - CW_AT(kinds, call_kind, 0));
-    return kind;
+    return (size_t)(kind - CW_AT(&tally->calls.items, call_kind, 0));
 }
 
 static void add_comparison(call_kind *kind, const cw_resolved_op *resolved, int64_t elapsed_ns)
@@ -291,14 +279,31 @@ static void add_wait(cw_tally *tally, const cw_op *op, const cw_split *split)
                                          split->waited_for_ns});
 }
 
-void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
+static void add_split(cw_op_total *total, cw_activity *activity, const cw_split *split,
+                      int64_t elapsed_ns)
+{
+    if (split->wait_ns == CW_NULL)
+        add(&total->unsplit_ns, cw_minus(elapsed_ns, cw_or(split->transit_ns, 0)));
+    if (split->basis == CW_NULL)
+        return;
+    total->basis = cw_or(total->basis, 0) | split->basis;
+    add(&total->transit_ns, split->transit_ns);
+    add(&total->wait_ns, split->wait_ns);
+    add(&total->sync_ns, split->sync_ns);
+    add(&activity->transit_ns, split->transit_ns);
+    add(&activity->wait_ns, split->wait_ns);
+}
+
+void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved, size_t *place)
 {
     const cw_op *op = resolved->op;
     const cw_split *split = &resolved->split;
     cw_activity *activity = activity_at(tally, op->step, op->start_ns);
     if (!activity)
         return;
-    call_kind *kind = kind_of(tally, op);
+    if (*place == SIZE_MAX)
+        *place = find_kind(tally, op);
+    call_kind *kind = CW_AT(&tally->calls.items, call_kind, *place);
     kind->first_seq = cw_min(kind->first_seq, op->seq);
     kind->last_seq = cw_max(kind->last_seq, op->seq);
     cw_op_total *total = &kind->total;
@@ -322,19 +327,10 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
     add(&total->elapsed_ns, elapsed_ns);
     total->shortest_ns = cw_min(total->shortest_ns, elapsed_ns);
     total->longest_ns = cw_max(total->longest_ns, elapsed_ns);
-    add(&total->transit_ns, split->transit_ns);
-    add(&total->wait_ns, split->wait_ns);
-    add(&total->sync_ns, split->sync_ns);
-    if (split->wait_ns == CW_NULL)
-        add(&total->unsplit_ns, cw_minus(elapsed_ns, cw_or(split->transit_ns, 0)));
-    if (split->basis != CW_NULL)
-        total->basis = cw_or(total->basis, 0) | split->basis;
-
     add(&activity->ops, 1);
     add(&activity->bytes, op->bytes);
     add(&activity->elapsed_ns, elapsed_ns);
-    add(&activity->transit_ns, split->transit_ns);
-    add(&activity->wait_ns, split->wait_ns);
+    add_split(total, activity, split, elapsed_ns);
     if (kind->known_type == CW_RECV)
         add(&activity->receive_ns, elapsed_ns);
 
@@ -346,8 +342,10 @@ void cw_tally_op(cw_tally *tally, const cw_resolved_op *resolved)
 void cw_tally_flush(cw_tally *tally)
 {
     cw_summary *summary = tally->summary;
+    cw_map_sort(&tally->calls); /* Which spares sorting all ranks' rows, where they are stored. */
     CW_EACH (const call_kind, kind, &tally->calls.items) {
-        cw_symbols_copy_row(&summary->symbols, tally->symbols, &cw_op_total_schema, &kind->total);
+        cw_symbols_copy(&summary->symbols, tally->symbols, kind->group);
+        cw_symbols_copy(&summary->symbols, tally->symbols, kind->type);
         cw_summary_add_ops(summary, &kind->total);
         cw_summary_add_numbers(
             summary, &(cw_numbers){kind->group, kind->type, kind->first_seq, kind->last_seq});

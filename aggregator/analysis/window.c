@@ -49,6 +49,7 @@ enum {
 typedef struct {
     const cw_op *op; /* NULL if there has been none. */
     const cw_group *group;
+    size_t kind; /* For the tally. */
     bool has_key;
     cw_match_key key;
     const cw_match_page *page; /* Of that key, or NULL. */
@@ -61,7 +62,7 @@ typedef struct {
     const cw_symbols *symbols;
     cw_window_part part;
     cw_tally tally;
-    cw_slicing slicing;
+    int64_t base_ns;
     cw_array *marks, *ops, *tasks, *computes,
         *figures;     /* Pointers to the rank's records, in order. */
     cw_array claimed; /* The tasks of the operation at hand. */
@@ -73,17 +74,22 @@ enum {
     CLAIMED = 1
 };
 
+static int64_t slice_of(const pass *p, int64_t time_ns)
+{
+    return cw_slice_of(p->window->catalog, time_ns, p->base_ns);
+}
+
 static bool is_carried_in(const pass *p, const void *record)
 {
     int64_t start_ns = ((const cw_record *)record)->start_ns;
-    return start_ns < p->part.from_ns || cw_slice_of(start_ns, p->slicing) < p->window->slice;
+    return start_ns < p->part.from_ns || slice_of(p, start_ns) < p->window->slice;
 }
 
 static bool outlasts_window(const pass *p, int64_t end_ns)
 {
     if (p->part.until_ns != CW_NULL)
         return end_ns >= p->part.until_ns;
-    return end_ns != CW_NULL && cw_slice_of(end_ns, p->slicing) > p->window->slice;
+    return end_ns != CW_NULL && slice_of(p, end_ns) > p->window->slice;
 }
 
 static void carry_out(const pass *p, cw_kind kind, const void *record)
@@ -253,6 +259,7 @@ static known_call *look_up(pass *p, const cw_op *op)
         call->has_key =
             (p->window->visit || !cw_op_is_paired(op)) && cw_match_key_of(op, &call->key);
         call->page = NULL;
+        call->kind = SIZE_MAX;
     }
     return call;
 }
@@ -285,7 +292,7 @@ static cw_error *account_op(pass *p, const cw_op *op)
         CW_TRY(find_match(window, call, op, &resolved.match));
     cw_split_op(&resolved);
     if (window->summary->wanted)
-        cw_tally_op(&p->tally, &resolved);
+        cw_tally_op(&p->tally, &resolved, &call->kind);
     return window->visit ? window->visit(window->visitor, &resolved) : NULL;
 }
 
@@ -381,7 +388,7 @@ cw_error *cw_window_analyse(const cw_window *window, cw_window_part part, cw_rec
         const cw_rank *rank = cw_map_find(&window->catalog->ranks, &p.tally.rank);
         if (!rank || !(part.ranks >> i & 1))
             continue;
-        p.slicing = rank->slicing;
+        p.base_ns = rank->base_ns;
         p.marks = &marks.of_rank[i];
         p.ops = &ops.of_rank[i];
         p.tasks = &tasks.of_rank[i];

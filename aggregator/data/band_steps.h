@@ -19,12 +19,16 @@ typedef struct {
 
     bool has_thread; /* These are private. */
     pthread_t thread;
+    _Atomic int64_t taken; /* Ranks that a thread has begun with, */
+    int64_t visited;       /* and that are done. The mutex guards this, the error and the visits. */
+    pthread_mutex_t mutex;
+    pthread_cond_t has_visited;
     cw_error *error;
 } cw_band_steps;
 
 /* With `may_go_aside` it may return before it is done. `band` must then stay where it is. */
 void cw_band_steps_visit(cw_band_steps *band, bool may_go_aside);
 
-/* Waits for the visit, if there is one, and leaves `band` zeroed. Returns `error`, or else the
+/* Helps to end the visit, if there is one, and leaves `band` zeroed. Returns `error`, or else the
  * visit's. */
 CW_MUST_USE cw_error *cw_band_steps_finish(cw_band_steps *band, cw_error *error);

@@ -11,7 +11,7 @@ enum {
     STRETCH_RECORDS = PART_RECORDS / 4,
     SAMPLE_GAP = 64, /* at moments chosen from every so many of its records. */
     SMALL_CHUNK_RECORDS = 512,
-    MOST_MERGED_RECORDS = 4096,
+    MOST_MERGED_RECORDS = 1 << 15, /* A wide window may have half as many. */
 };
 
 static cw_key_range keys_of_window(const cw_dataset *dataset, int64_t band, int64_t slice)

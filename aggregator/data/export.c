@@ -27,7 +27,7 @@ static cw_error *emit_rows(exporter *e, cw_kind kind, const cw_records *records,
         size_t left = records->of[kind].count - done;
         cw_array part = {cw_records_at(records, kind, done), left < rows ? left : rows};
         block.count = 0;
-        cw_block_encode(&(cw_block_table){cw_kind_schema(kind), &part}, 1, symbols, &block);
+        cw_block_encode_plainly(&(cw_block_table){cw_kind_schema(kind), &part}, symbols, &block);
         if (block.count > BLOCK_BYTES && part.count > 1) { /* Long texts. */
             rows = part.count / 2;
             continue;

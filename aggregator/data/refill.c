@@ -25,21 +25,21 @@ typedef struct {
 
 static const cw_kind fed_kinds[] = {CW_OP, CW_STEP, CW_COMPUTE, CW_TASK}; /* By cw_fed_kind. */
 
-static cw_slicing slicing_of(const cw_catalog *catalog, const cw_queue *queue)
+static int64_t base_of(const cw_catalog *catalog, const cw_queue *queue)
 {
-    return ((const cw_rank *)cw_map_find(&catalog->ranks, &queue->rank))->slicing;
+    return ((const cw_rank *)cw_map_find(&catalog->ranks, &queue->rank))->base_ns;
 }
 
 /* Never one that is only kept for an incident: what follows it is gone. */
 static int64_t next_slice(const cw_dataset *dataset, const cw_queue *queue)
 {
+    const cw_catalog *catalog = &dataset->catalog;
     int64_t first = cw_max(dataset->holding.is.raw_from, dataset->holding.is.judged_from);
     if (queue->loaded_ns == CW_NULL)
         return first;
     return queue->loaded_ns == CW_FOREVER
                ? INT64_MAX
-               : cw_max(first,
-                        cw_slice_of(queue->loaded_ns + 1, slicing_of(&dataset->catalog, queue)));
+               : cw_max(first, cw_slice_of(catalog, queue->loaded_ns + 1, base_of(catalog, queue)));
 }
 
 static cw_queue *queue_at(const filling *f, int64_t place)
@@ -62,7 +62,6 @@ static void fill_rank(filling *f, int64_t place, int64_t until_ns, const cw_orde
                       const cw_symbols *symbols)
 {
     cw_queue *queue = queue_at(f, place);
-    cw_slicing slicing = slicing_of(f->catalog, queue);
     cw_queue_compact(queue);
     int64_t limit_ns = find_limit(f, queue, &ordered[0].of_rank[place]);
     if (limit_ns != CW_NULL)
@@ -72,7 +71,7 @@ static void fill_rank(filling *f, int64_t place, int64_t until_ns, const cw_orde
     else if (f->is_last)
         limit_ns = CW_FOREVER;
     else
-        limit_ns = slicing.base_ns + (f->slice + 1) * cw_slice_width_ns(slicing) - 1;
+        limit_ns = base_of(f->catalog, queue) + (f->slice + 1) * CW_SLICE_NS - 1;
     for (size_t kind = 0; kind < CW_COUNT(fed_kinds); kind++) {
         CW_EACH (cw_record *const, record, &ordered[kind].of_rank[place]) {
             if ((*record)->start_ns > queue->loaded_ns && (*record)->start_ns <= limit_ns)
@@ -104,7 +103,7 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
     filling f = {queues, &dataset->catalog, cw_band_of(queue->rank), CW_NULL};
     int64_t from = next_slice(dataset, queue);
     CW_TRY(cw_chunks_next_slice(dataset, f.band, from, &f.slice));
-    if (f.slice == CW_NULL || slicing_of(f.catalog, queue).base_ns == CW_NULL) {
+    if (f.slice == CW_NULL || base_of(f.catalog, queue) == CW_NULL) {
         queue->loaded_ns = CW_FOREVER;
         return NULL;
     }
@@ -115,7 +114,7 @@ static cw_error *load(cw_queues *queues, cw_queue *queue)
               2 * cw_queue_length(queue, CW_FED_CALLS);
     for (int64_t place = 0; place < CW_BAND_RANKS; place++) {
         const cw_queue *other = queue_at(&f, place);
-        if (!other || slicing_of(f.catalog, other).base_ns == CW_NULL)
+        if (!other || base_of(f.catalog, other) == CW_NULL)
             continue;
         int64_t next = next_slice(dataset, other);
         if (next >= from && next <= f.slice && cw_queue_length(other, CW_FED_CALLS) < f.quota)

@@ -3,6 +3,7 @@
 #include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/step_vector.h"
 #include "aggregator/data/chunks.h"
+#include "common/memory.h"
 
 enum {
     FAN_OUT = 1 << CW_LEVEL_BITS
@@ -142,10 +143,15 @@ static cw_error *deduct(void *held, const cw_key *key, const void *value, size_t
     return NULL;
 }
 
-static cw_error *replace(cw_dataset *dataset, cw_key key, const cw_array *value, cw_write *write)
+static void put(cw_dataset *dataset, cw_key key, const cw_array *value, cw_write *write)
 {
     dataset->holding.is.summary_bytes += cw_entry_bytes(value ? value->count : 0);
     cw_write_put(write, key, value);
+}
+
+/* For an entry that is being replaced, if it exists. */
+static cw_error *deduct_old(cw_dataset *dataset, cw_key key)
+{
     return cw_read(dataset->reader, key, deduct, &dataset->holding.is);
 }
 
@@ -164,8 +170,8 @@ static void put_child_steps(const cw_bounds children[FAN_OUT], cw_array *value)
 }
 
 /* `children` is NULL for a window. */
-static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary,
-                          const cw_bounds *children, cw_write *write)
+static void put_node(cw_dataset *dataset, cw_key key, cw_summary *summary,
+                     const cw_bounds *children, cw_write *write)
 {
     cw_array value = {0};
     const int64_t *bounds = (const int64_t *)&summary->bounds;
@@ -178,30 +184,34 @@ static cw_error *put_node(cw_dataset *dataset, cw_key key, cw_summary *summary,
     if (children)
         put_child_steps(children, &value);
     cw_summary_encode(summary, CW_WANT_ROLLUP, &value);
-    cw_error *error = replace(dataset, key, &value, write);
+    put(dataset, key, &value, write);
     cw_array_free(&value);
-    return error;
 }
 
 cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice,
-                                cw_summary *summary, const cw_array *carry, cw_write *write)
+                                cw_summary *summary, const cw_array *carry, bool is_new,
+                                cw_write *write)
 {
-    CW_TRY(put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice), summary, NULL,
-                    write));
-    CW_TRY(replace(dataset, CW_KEY(CW_KEY_CARRY, dataset->attempt, band, slice), carry, write));
+    const cw_key keys[] = {CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, 0, slice),
+                           CW_KEY(CW_KEY_CARRY, dataset->attempt, band, slice),
+                           CW_KEY(CW_KEY_STEPS, dataset->attempt, band, slice)};
+    for (size_t i = 0; i < CW_COUNT(keys) && !is_new; i++)
+        CW_TRY(deduct_old(dataset, keys[i]));
     cw_array steps = {0};
     cw_step_vector_encode(&summary->steps.items, &steps);
-    cw_error *error =
-        replace(dataset, CW_KEY(CW_KEY_STEPS, dataset->attempt, band, slice), &steps, write);
+    put_node(dataset, keys[0], summary, NULL, write);
+    put(dataset, keys[1], carry, write);
+    put(dataset, keys[2], &steps, write);
     cw_array_free(&steps);
-    return error;
+    return NULL;
 }
 
 cw_error *cw_rollups_put_empty(cw_dataset *dataset, int64_t band, int64_t level, int64_t index,
                                cw_write *write)
 {
-    return replace(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index), NULL,
-                   write);
+    cw_key key = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index);
+    put(dataset, key, NULL, write);
+    return deduct_old(dataset, key);
 }
 
 typedef struct {
@@ -242,9 +252,11 @@ cw_error *cw_rollups_put_merged(cw_dataset *dataset, int64_t band, int64_t level
     cw_summary_init(&merged.summary, CW_WANT_ROLLUP);
     w.visit = merge_child;
     cw_error *error = walk_children(&w, band, level, index);
+    cw_key key = CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index);
     if (!error)
-        error = put_node(dataset, CW_KEY(CW_KEY_ROLLUP, dataset->attempt, band, level, index),
-                         &merged.summary, merged.of_child, write);
+        error = deduct_old(dataset, key);
+    if (!error)
+        put_node(dataset, key, &merged.summary, merged.of_child, write);
     cw_summary_free(&merged.summary);
     return error;
 }
@@ -260,11 +272,15 @@ static cw_error *remove_node(void *context, const cw_key *key, const void *value
     removal *r = context;
     cw_held *held = &r->dataset->holding.is;
     int64_t width = INT64_C(1) << key->part[2] * CW_LEVEL_BITS, first = key->part[3] * width;
-    if (first < r->gap.first || first + width > r->gap.end)
-        return size ? replace(r->dataset, *key, NULL, r->write) : NULL;
-    if (width == 1)
-        held->expired_ops = cw_sum(held->expired_ops, decode_node(key, value, size).op_count);
-    cw_write_delete(r->write, *key);
+    if (first < r->gap.first || first + width > r->gap.end) {
+        if (!size)
+            return NULL;
+        put(r->dataset, *key, NULL, r->write);
+    } else {
+        if (width == 1)
+            held->expired_ops = cw_sum(held->expired_ops, decode_node(key, value, size).op_count);
+        cw_write_delete(r->write, *key);
+    }
     return deduct(held, key, value, size);
 }
 
@@ -329,6 +345,23 @@ cw_error *cw_rollups_remove(cw_dataset *dataset, int64_t band, cw_range slices, 
                     &bytes));
     dataset->holding.is.summary_bytes -= bytes;
     return remove_carries(dataset, band, gap, write);
+}
+
+static cw_error *add_vector(void *vectors, const cw_key *key, const void *value, size_t size)
+{
+    (void)key;
+    return cw_step_vectors_add(vectors, value, size);
+}
+
+cw_error *cw_rollups_read_steps(cw_dataset *dataset, const cw_rollup *rollup,
+                                cw_step_vectors *vectors)
+{
+    cw_key key = CW_KEY(CW_KEY_STEPS, dataset->attempt, rollup->band, rollup->index);
+    if (!rollup->level)
+        return cw_read(dataset->reader, key, add_vector, vectors);
+    cw_range slices = cw_rollup_slices(rollup);
+    return cw_scan(dataset->reader, cw_keys_between(key, 2, slices.first, slices.end - 1),
+                   add_vector, vectors);
 }
 
 static cw_error *append_value(void *bytes, const cw_key *key, const void *value, size_t size)

@@ -7,6 +7,7 @@
  * bounds and their vectors of steps, and have no block. */
 #pragma once
 
+#include "aggregator/analysis/step_vector.h"
 #include "aggregator/analysis/summary.h"
 #include "aggregator/data/dataset.h"
 #include "proto/varint.h"
@@ -55,12 +56,17 @@ cw_range cw_rollup_slices(const cw_rollup *rollup);
 CW_MUST_USE cw_error *cw_rollups_first_window(cw_dataset *dataset, int64_t band, int64_t slice,
                                               cw_rollup_fn *visit, void *context);
 
+/* Adds the vector of steps of each window that it stands for. */
+CW_MUST_USE cw_error *cw_rollups_read_steps(cw_dataset *dataset, const cw_rollup *rollup,
+                                            cw_step_vectors *vectors);
+
 /* All that write keep the size in the dataset's holding right, and leave it to the caller to put.
  */
 
-/* Replaces a window's summary, its vector of steps and its encoded carry. */
+/* Replaces a window's summary, its vector of steps and its encoded carry. If it `is_new`, it
+ * has none. */
 CW_MUST_USE cw_error *cw_rollups_put_window(cw_dataset *dataset, int64_t band, int64_t slice,
-                                            cw_summary *summary, const cw_array *carry,
+                                            cw_summary *summary, const cw_array *carry, bool is_new,
                                             cw_write *write);
 
 /* Empties a rollup, or fills it from its children. */

@@ -68,22 +68,6 @@ static void note_summarised(const selection *s, const cw_rollup *rollup)
     s->dataset->shortfall.is_summarised |= !has_raw(s, cw_rollup_slices(rollup).first);
 }
 
-static cw_error *add_step_vector(void *context, const cw_key *key, const void *value, size_t size)
-{
-    (void)key;
-    return cw_step_vectors_add(&((selection *)context)->vectors, value, size);
-}
-
-static cw_error *read_step_vector(selection *s, const cw_rollup *window)
-{
-    cw_key key = CW_KEY(CW_KEY_STEPS, s->dataset->attempt, window->band, window->index);
-    cw_range slices = cw_rollup_slices(window);
-    return window->level
-               ? cw_scan(s->dataset->reader, cw_keys_between(key, 2, slices.first, slices.end - 1),
-                         add_step_vector, s)
-               : cw_read(s->dataset->reader, key, add_step_vector, s);
-}
-
 static cw_error *empty_vectors(selection *s, int64_t band)
 {
     cw_array rows = {0};
@@ -127,13 +111,13 @@ static cw_error *add_expired(selection *s, const cw_rollup *window)
         return NULL;
     shortfall->is_summarised = true;
     if (wanted == CW_WANT_RANKS && !is_cut_in_time(s, window))
-        return read_step_vector(s, window);
+        return cw_rollups_read_steps(s->dataset, window, &s->vectors);
     if (window->relation == CW_ACROSS) {
         shortfall->is_widened = true;
         cw_bounds_merge(&shortfall->widened, &window->bounds);
     }
     if (given == CW_WANT_STEPS)
-        return read_step_vector(s, window);
+        return cw_rollups_read_steps(s->dataset, window, &s->vectors);
     s->summary->wanted = given;
     cw_error *error =
         cw_summary_add_block(s->summary, window->block, window->block_size, s->filter);
@@ -216,7 +200,8 @@ static cw_error *add_steps(void *context, const cw_rollup *window)
         return cw_rollups_open(s->dataset, window, s->filter, add_steps, s);
     /* The vector has a row for each step, so only an edge in time needs raw events. */
     note_summarised(s, window);
-    return is_cut_in_time(s, window) ? add_raw(s, window) : read_step_vector(s, window);
+    return is_cut_in_time(s, window) ? add_raw(s, window)
+                                     : cw_rollups_read_steps(s->dataset, window, &s->vectors);
 }
 
 static cw_error *note_touched(void *context, const cw_rollup *window)
@@ -248,6 +233,19 @@ static bool carries_picked_run(const selection *s)
     return false;
 }
 
+/* Any are left only where the windows in which they began have expired. */
+static void cover_with_picked_ops(selection *s)
+{
+    CW_EACH (cw_lanes, lanes, &s->carry.lanes) {
+        lanes->communication_until_ns = CW_NULL;
+        CW_EACH (const cw_op, op, &s->carry.records.of[CW_OP]) {
+            if (op->rank == lanes->rank && cw_op_is_placed(op) &&
+                cw_filter_takes_call(s->filter, op))
+                cw_lanes_add_op(lanes, op);
+        }
+    }
+}
+
 /* Stored unions, and the carries between them, are over all operations. Those over some are made
  * afresh, from the last cut that none of the picked ones crosses. */
 static cw_error *add_picked_unions(selection *s, int64_t band)
@@ -260,13 +258,16 @@ static cw_error *add_picked_unions(selection *s, int64_t band)
     cw_key windows = CW_KEY(CW_KEY_CARRY, s->dataset->attempt, band);
     int64_t slice = touched[0];
     CW_TRY(load_carry(s, band, slice));
-    while (carries_picked_op(s) && has_raw(s, slice - 1)) {
+    while (carries_picked_op(s)) {
+        int64_t before = CW_NULL;
         CW_TRY(cw_read_last(s->dataset->reader, cw_keys_between(windows, 2, INT64_MIN, slice - 1),
-                            cw_note_slice, &slice));
+                            cw_note_slice, &before));
+        if (before == CW_NULL || !has_raw(s, before))
+            break;
+        slice = before;
         CW_TRY(load_carry(s, band, slice));
     }
-    CW_EACH (cw_lanes, lanes, &s->carry.lanes)
-        lanes->communication_until_ns = CW_NULL;
+    cover_with_picked_ops(s);
     while (slice != CW_NULL && (slice <= touched[1] || carries_picked_run(s))) {
         if (has_raw(s, slice))
             CW_TRY(analyse(s, band, slice));

@@ -108,11 +108,11 @@ static cw_error *take_part(void *context, cw_window_part part, cw_records *recor
 
 static bool needs_slice(const band_reading *r, const rank_reading *of)
 {
-    if (!of->rank || of->rank->slicing.base_ns == CW_NULL)
+    if (!of->rank || of->rank->base_ns == CW_NULL)
         return false;
     if (of->finished_ns == CW_NULL)
         return of->rank->op_origin != CW_NULL || !of->has_records;
-    return r->slice >= cw_slice_of(horizon_of(r, of), of->rank->slicing);
+    return r->slice >= cw_slice_of(&r->dataset->catalog, horizon_of(r, of), of->rank->base_ns);
 }
 
 static uint32_t ranks_to_read(const band_reading *r)

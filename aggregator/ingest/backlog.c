@@ -99,6 +99,14 @@ static bool count_laps(cw_array *batches)
     return has_laps;
 }
 
+void cw_backlog_order(cw_backlog *backlog)
+{
+    cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
+    mark_superseded(&backlog->batches);
+    if (count_laps(&backlog->batches))
+        cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
+}
+
 cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw_round *round, int64_t log_end,
                           int64_t most)
 {
@@ -111,10 +119,7 @@ cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw_round *roun
         cursor->entry += !l.is_inside_entry;
     }
     cw_array_free(&l.batch.fresh);
-    cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
-    mark_superseded(&backlog->batches);
-    if (count_laps(&backlog->batches))
-        cw_array_sort(&backlog->batches, sizeof(cw_waiting_batch), by_turn);
+    cw_backlog_order(backlog);
     return error;
 }
 

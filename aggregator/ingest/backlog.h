@@ -34,6 +34,9 @@ typedef struct {
 CW_MUST_USE cw_error *cw_backlog_load(cw_backlog *backlog, cw_roster *roster, cw_round *round,
                                       int64_t log_end, int64_t most);
 
+/* The last part of loading: puts the batches in their turns, and marks the superseded. */
+void cw_backlog_order(cw_backlog *backlog);
+
 /* `batch` borrows from the backlog, and its `fresh` is reused. */
 void cw_backlog_read(const cw_backlog *backlog, const cw_waiting_batch *waiting,
                      cw_logged_batch *batch);

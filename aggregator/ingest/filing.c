@@ -15,13 +15,12 @@ typedef struct {
 
 cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt)
 {
-    *filing = (cw_filing){
-        .snapshots = CW_MAP(latest_snapshot, 1), .imported_ns = CW_NULL, .slice_bits = CW_NULL};
+    *filing = (cw_filing){.snapshots = CW_MAP(latest_snapshot, 1), .imported_ns = CW_NULL};
     cw_staging_init(filing);
     cw_fronts_init(&filing->fronts);
     CW_TRY(cw_dataset_open(&filing->data, reader, attempt, NULL));
-    CW_EACH (const cw_rank, rank, &filing->data.catalog.ranks.items)
-        filing->slice_bits = cw_or(filing->slice_bits, rank->slicing.bits);
+    cw_sparseness_init(&filing->sparseness, &filing->data.catalog,
+                       filing->data.holding.is.last_slice);
     CW_TRY(cw_stall_watch_load(&filing->stalls, reader, attempt));
     CW_TRY(cw_diagnosis_open(&filing->diagnosis, &filing->data));
     return cw_dirty_load(&filing->dirty, reader, attempt);
@@ -31,6 +30,7 @@ void cw_filing_close(cw_filing *filing)
 {
     cw_staging_clear(filing);
     cw_map_free(&filing->snapshots);
+    cw_sparseness_free(&filing->sparseness);
     cw_fronts_free(&filing->fronts);
     cw_stall_watch_free(&filing->stalls);
     cw_diagnosis_close(&filing->diagnosis);
@@ -70,21 +70,18 @@ static int64_t size_of(const cw_catalog *catalog, cw_symbol id)
     return group ? group->size : 0;
 }
 
-/* A latecomer's slices start where the others are, for the first ones may be frozen by now. */
-static cw_slicing slicing_for(cw_filing *filing, int64_t start_ns)
+/* A latecomer's slices start in the window where the others are, for the first ones may be frozen
+ * by now. */
+static int64_t base_for(const cw_filing *filing, int64_t start_ns)
 {
     enum {
-        FARTHEST_BITS = 60 /* 36 years, which no time overflows by. */
+        FARTHEST = 1 << 28 /* 36 years, which no time overflows by. */
     };
-    if (filing->slice_bits == CW_NULL)
-        filing->slice_bits =
-            filing->is_live ? CW_SLICE_BITS : cw_slice_bits_for(&filing->incoming.of[CW_OP]);
     const cw_held *held = &filing->data.holding.is;
-    int64_t slice = held->raw_from == CW_NULL ? 0 : cw_max(held->current_slice, held->raw_from);
-    int64_t farthest = INT64_C(1) << (FARTHEST_BITS - filing->slice_bits);
-    cw_slicing slicing = {start_ns, filing->slice_bits};
-    slicing.base_ns -= cw_max(-farthest, cw_min(slice, farthest)) * cw_slice_width_ns(slicing);
-    return slicing;
+    cw_range current = cw_slices_of_window(held->current_slice, &filing->data.catalog.wide.items);
+    int64_t middle = current.first + (current.end - current.first) / 2;
+    int64_t slice = held->raw_from == CW_NULL ? 0 : cw_max(middle, held->raw_from);
+    return start_ns - cw_max(-FARTHEST, cw_min(slice, FARTHEST)) * CW_SLICE_NS;
 }
 
 static void note_ending(cw_catalog *catalog, cw_rank *rank, int64_t liveness)
@@ -120,7 +117,8 @@ static cw_error *catalogue_event(cw_filing *filing, cw_kind kind, const cw_recor
         cw_stage_origin(filing, &rank->step_origin, record);
     } else if (kind == CW_COMPUTE) {
         raise_rank_origin(filing, rank, &rank->compute_origin, record);
-        if (((const cw_compute *)record)->form == CW_COMPUTE_SAMPLE) {
+        if (((const cw_compute *)record)->form == CW_COMPUTE_SAMPLE &&
+            rank->samples_compute == CW_NULL) {
             rank->samples_compute = 1;
             cw_catalog_touch(catalog, rank);
         }
@@ -141,11 +139,11 @@ static cw_error *file_event(cw_filing *filing, cw_kind kind, const cw_record *re
 {
     cw_catalog *catalog = &filing->data.catalog;
     cw_rank *rank = cw_catalog_rank(catalog, record->rank);
-    if (rank->slicing.base_ns == CW_NULL && record->start_ns != CW_NULL) {
-        rank->slicing = slicing_for(filing, record->start_ns);
+    if (rank->base_ns == CW_NULL && record->start_ns != CW_NULL) {
+        rank->base_ns = base_for(filing, record->start_ns);
         cw_catalog_touch(catalog, rank);
     }
-    int64_t slice = cw_slice_of(record->start_ns, rank->slicing);
+    int64_t slice = cw_filing_slice_of(filing, record->start_ns, rank->base_ns);
     if (kind == CW_PROGRESS)
         note_ending(catalog, rank, ((const cw_progress *)record)->liveness);
     if (slice < filing->data.holding.is.raw_from) {
@@ -221,8 +219,8 @@ static void note_front(cw_filing *filing)
     if (!ops->count)
         return;
     const cw_op *last = CW_AT(ops, cw_op, ops->count - 1);
-    cw_slicing slicing = cw_catalog_rank(&filing->data.catalog, last->rank)->slicing;
-    cw_fronts_note(&filing->fronts, filing->source, cw_slice_of(last->start_ns, slicing),
+    int64_t base_ns = cw_catalog_rank(&filing->data.catalog, last->rank)->base_ns;
+    cw_fronts_note(&filing->fronts, filing->source, cw_narrow_slice_of(last->start_ns, base_ns),
                    filing->round->now_ns);
 }
 
@@ -247,6 +245,7 @@ cw_error *cw_filing_add(cw_filing *filing, const cw_logged_batch *batch, bool is
     if (batch->snapshot)
         return file_snapshot(filing, batch, is_superseded);
     cw_stall_watch_note_records(&filing->stalls, &filing->incoming);
+    cw_sparseness_note(&filing->sparseness, &filing->incoming.of[CW_OP]);
     filing->has_records = true;
     for (int kind = 0; kind < CW_KIND_COUNT; kind++) {
         size_t size = cw_row_size(cw_kind_schema(kind));

@@ -2,6 +2,7 @@
  * catalog, matches its operations, and marks every window whose summary this changes. */
 #pragma once
 
+#include "aggregator/analysis/sparseness.h"
 #include "aggregator/data/dataset.h"
 #include "aggregator/ingest/diagnosis.h"
 #include "aggregator/ingest/dirty.h"
@@ -28,7 +29,7 @@ typedef struct {
     cw_fronts fronts;
     cw_stall_watch stalls;
     cw_diagnosis diagnosis;
-    int64_t slice_bits;  /* Of all its ranks; CW_NULL until one has a record with a time. */
+    cw_sparseness sparseness;
     cw_map snapshots;    /* The number of each source's latest. */
     int64_t used_ns;     /* When it last had a batch, and */
     int64_t imported_ns; /* one from a file; on the monotonic clock. */
@@ -51,6 +52,16 @@ typedef struct {
     cw_map regrouped;                  /* Groups whose size or reporting members changed. */
     cw_map outdated;                   /* Bands to redo from some slice on. */
 } cw_filing;
+
+/* The slice for a time in the batch at hand. */
+static inline int64_t cw_filing_slice_of(cw_filing *filing, int64_t time_ns, int64_t base_ns)
+{
+    cw_catalog *catalog = &filing->data.catalog;
+    int64_t slice = cw_narrow_slice_of(time_ns, base_ns);
+    if (slice > filing->sparseness.decided_to)
+        cw_sparseness_decide(&filing->sparseness, catalog, slice, filing->is_live);
+    return cw_widened(slice, &catalog->wide.items);
+}
 
 /* Close it even if this fails. */
 CW_MUST_USE cw_error *cw_filing_open(cw_filing *filing, cw_reader *reader, int64_t attempt);

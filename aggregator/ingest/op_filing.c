@@ -15,7 +15,7 @@ typedef struct cw_known_call {
 
     bool is_set;
     bool numbers_ops;
-    cw_slicing slicing;
+    int64_t base_ns;
     int64_t from_slice; /* One before it may be frozen, or the member's first. */
     /* It may be out of date, but then the group is among the round's regrouped. */
     int64_t reporting;
@@ -52,7 +52,7 @@ static void stage_members(cw_filing *filing, const cw_match_page *page, size_t i
 /* For an operation that has ended. */
 static cw_error *match_op(cw_filing *filing, known_call *call, const cw_op *op, int64_t first_slice)
 {
-    int64_t slice = cw_slice_of(op->end_ns, call->slicing);
+    int64_t slice = cw_filing_slice_of(filing, op->end_ns, call->base_ns);
     if (slice != first_slice)
         cw_stage_window(filing, op->rank, slice);
     if (!call->page || call->key.page != cw_match_page_number(op)) {
@@ -93,7 +93,7 @@ cw_error *cw_file_op(cw_filing *filing, const cw_op *op, const cw_rank *rank, in
                          op->type,
                          .is_set = !cw_origin_is_profile(op->origin),
                          .numbers_ops = rank->numbers_ops != CW_NULL,
-                         .slicing = rank->slicing,
+                         .base_ns = rank->base_ns,
                          .from_slice = slice,
                          .reporting = group->reporting};
     return match_op(filing, call, op, slice);
@@ -102,9 +102,10 @@ cw_error *cw_file_op(cw_filing *filing, const cw_op *op, const cw_rank *rank, in
 cw_error *cw_file_known_op(cw_filing *filing, const cw_op *op, bool *is_filed)
 {
     known_call *call = place_of(filing, op);
-    int64_t slice = cw_slice_of(op->start_ns, call->slicing);
-    *is_filed = is_of_kind(call, op) && op->end_ns != CW_NULL && slice >= call->from_slice &&
-                (call->numbers_ops || op->step == CW_NULL);
+    *is_filed =
+        is_of_kind(call, op) && op->end_ns != CW_NULL && (call->numbers_ops || op->step == CW_NULL);
+    int64_t slice = *is_filed ? cw_filing_slice_of(filing, op->start_ns, call->base_ns) : CW_NULL;
+    *is_filed &= slice >= call->from_slice;
     if (!*is_filed)
         return NULL;
     cw_stage_record(filing, CW_OP, (const cw_record *)op, slice);

@@ -18,12 +18,17 @@
 /* The detectors get this much of each turn, however far behind the summaries are. */
 #define DETECTORS_TURN_NS (50 * CW_MILLISECOND)
 
+enum {
+    USUAL_ROWS = 15 * CW_BAND_RANKS /* In a table of a window's summary. */
+};
+
 typedef struct {
     cw_filing *filing;
     cw_write *write;
     int64_t band, slice;
-    cw_array carried_in, carried_out; /* Encoded. */
-    bool carry_changed;
+    cw_array carried_in, carried_out; /* Encoded, */
+    cw_array passed_on;               /* as is the last that was stored for it or before it. */
+    bool is_new;                      /* It was never analysed. */
 } redo;
 
 static cw_error *analyse(redo *r)
@@ -32,6 +37,7 @@ static cw_error *analyse(redo *r)
     cw_carry in = {0}, out = {0};
     cw_summary summary;
     cw_summary_init(&summary, CW_WANT_ROLLUP | CW_WANT_STEPS);
+    cw_summary_expect(&summary, USUAL_ROWS);
     cw_window window = {.filter = &cw_everything,
                         .band = r->band,
                         .slice = r->slice,
@@ -43,7 +49,8 @@ static cw_error *analyse(redo *r)
         error = cw_chunks_analyse(data, window, CW_ALL_RANKS);
     if (!error) {
         cw_carry_encode(&out, &r->carried_out);
-        error = cw_rollups_put_window(data, r->band, r->slice, &summary, &r->carried_out, r->write);
+        error = cw_rollups_put_window(data, r->band, r->slice, &summary, &r->carried_out, r->is_new,
+                                      r->write);
     }
     cw_summary_free(&summary);
     cw_carry_free(&in);
@@ -51,12 +58,25 @@ static cw_error *analyse(redo *r)
     return error;
 }
 
-static cw_error *compare_carry(void *context, const cw_key *key, const void *value, size_t size)
+static cw_error *take_passed_on(void *context, const cw_key *key, const void *value, size_t size)
 {
-    (void)key;
     redo *r = context;
-    r->carry_changed =
-        size != r->carried_out.count || (size && memcmp(value, r->carried_out.items, size) != 0);
+    r->is_new = key->part[2] != r->slice;
+    cw_array_append(&r->passed_on, value, size);
+    return NULL;
+}
+
+/* Every analysed window has a carry, if only an empty one. */
+static cw_error *read_carries(redo *r)
+{
+    cw_dataset *data = &r->filing->data;
+    cw_key row = CW_KEY(CW_KEY_CARRY, data->attempt, r->band);
+    r->is_new = true;
+    CW_TRY(cw_read_last(data->reader, cw_keys_between(row, 2, INT64_MIN, r->slice), take_passed_on,
+                        r));
+    if (!r->is_new)
+        return cw_rollups_read_carry(data, r->band, r->slice, &r->carried_in);
+    cw_array_append(&r->carried_in, r->passed_on.items, r->passed_on.count);
     return NULL;
 }
 
@@ -74,10 +94,9 @@ static cw_error *pass_carry_on(redo *r)
 {
     cw_dataset *data = &r->filing->data;
     cw_key key = CW_KEY(CW_KEY_CARRY, data->attempt, r->band, r->slice);
-    r->carry_changed = r->carried_out.count > 0;
-    CW_TRY(
-        cw_read_last(data->reader, cw_keys_between(key, 2, INT64_MIN, r->slice), compare_carry, r));
-    if (!r->carry_changed)
+    size_t size = r->carried_out.count;
+    if (size == r->passed_on.count &&
+        (!size || !memcmp(r->passed_on.items, r->carried_out.items, size)))
         return NULL;
     return cw_read_first(data->reader, cw_keys_between(key, 2, r->slice + 1, INT64_MAX), mark_next,
                          r);
@@ -87,7 +106,7 @@ static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int
                              cw_write *write)
 {
     redo r = {filing, write, band, slice};
-    cw_error *error = cw_rollups_read_carry(&filing->data, band, slice, &r.carried_in);
+    cw_error *error = read_carries(&r);
     if (!error)
         error = cw_chunks_merge_small(&filing->data, band, slice, write);
     if (!error)
@@ -101,6 +120,7 @@ static cw_error *redo_window(cw_filing *filing, int64_t band, int64_t slice, int
     }
     cw_array_free(&r.carried_in);
     cw_array_free(&r.carried_out);
+    cw_array_free(&r.passed_on);
     return error;
 }
 

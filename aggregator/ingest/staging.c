@@ -9,6 +9,8 @@
 /* A chunk is cut at this many records, while they are still in the processor's cache. */
 enum {
     CHUNK_RECORDS = 2048,
+    /* Kernels are small, and each chunk holds their names, which are many and long. */
+    CHUNK_KERNELS = 16 * CHUNK_RECORDS,
     /* So many are put together when one is full, and their arrays are kept for the next. */
     FEW_WINDOWS = 64,
     TEXT_WEIGHT = 512,           /* A guess at its bytes, on the high side. */
@@ -144,7 +146,8 @@ void cw_stage_record(cw_filing *filing, cw_kind kind, const cw_record *record, i
         cw_records_copy(window->records, kind, record, NULL);
     note_start(window, kind, record);
     filing->held_records++;
-    bool is_full = window->records->of[kind].count == CHUNK_RECORDS;
+    bool is_full =
+        window->records->of[kind].count == (kind == CW_COMPUTE ? CHUNK_KERNELS : CHUNK_RECORDS);
     if (filing->held_records == MOST_HELD_RECORDS ||
         (is_full && filing->holders.count <= FEW_WINDOWS))
         cw_staging_put_chunks(filing);

@@ -12,7 +12,7 @@
 
 /* A sync costs as much as some thousand events. So a writer that has caught up pauses, for this
  * long for each open stream, and the next commit takes what many agents have sent meanwhile. */
-#define PAUSE_PER_STREAM_NS (CW_MILLISECOND / 20)
+#define PAUSE_PER_STREAM_NS (CW_MILLISECOND / 5)
 #define LONGEST_PAUSE_NS (100 * CW_MILLISECOND)
 
 /* Enough to make a sync's cost small, and little enough to keep acknowledgements prompt. */
@@ -197,9 +197,14 @@ void cw_writer_submit(cw_writer *writer, const void *request, size_t size, cw_wr
     pthread_mutex_unlock(&writer->mutex);
 }
 
+int64_t cw_writer_pause_ns(size_t streams)
+{
+    return cw_min((int64_t)streams * PAUSE_PER_STREAM_NS, LONGEST_PAUSE_NS);
+}
+
 void cw_writer_expect(cw_writer *writer, size_t streams)
 {
-    writer->pause_ns = cw_min((int64_t)streams * PAUSE_PER_STREAM_NS, LONGEST_PAUSE_NS);
+    writer->pause_ns = cw_writer_pause_ns(streams);
 }
 
 void cw_writer_measure(cw_writer *writer, cw_vitals *vitals)

@@ -28,3 +28,6 @@ void cw_writer_measure(cw_writer *writer, cw_vitals *vitals);
 
 /* See cw_engine_expect(). */
 void cw_writer_expect(cw_writer *writer, size_t streams);
+
+/* How long a writer that has caught up waits for more, with so many streams open. */
+int64_t cw_writer_pause_ns(size_t streams);

@@ -1,14 +1,46 @@
 #include "aggregator/views/expiry.h"
 
+#include "aggregator/analysis/grid.h"
 #include "aggregator/analysis/phrase.h"
+#include "aggregator/analysis/step_vector.h"
 #include "aggregator/data/rollups.h"
+
+typedef struct {
+    cw_dataset *dataset;
+    bool has_edge;
+    cw_bounds *reach;
+} reaching;
+
+/* A window begins at another step and time for each rank, and its bounds are of the earliest. */
+static cw_error *take_each_rank(const reaching *r, const cw_rollup *window)
+{
+    const cw_catalog *catalog = &r->dataset->catalog;
+    int64_t slice = cw_slices_of_window(window->index, &catalog->wide.items).first;
+    cw_step_vectors vectors = {0};
+    cw_array rows = {0};
+    cw_error *error = cw_rollups_read_steps(r->dataset, window, &vectors);
+    for (int64_t place = 0; place < CW_BAND_RANKS && !error; place++) {
+        const cw_rank *rank =
+            cw_map_find(&catalog->ranks, &(int64_t){window->band * CW_BAND_RANKS + place});
+        if (!rank || rank->base_ns == CW_NULL)
+            continue;
+        r->reach->first_ns = cw_max(r->reach->first_ns, cw_sum(rank->base_ns, slice * CW_SLICE_NS));
+        rows.count = 0;
+        error = cw_step_vectors_read(&vectors, rank->rank, &cw_everything, &rows);
+        if (rows.count)
+            r->reach->first_step = cw_max(r->reach->first_step, CW_AT(&rows, cw_activity, 0)->step);
+    }
+    cw_array_free(&rows);
+    cw_step_vectors_free(&vectors);
+    return error;
+}
 
 static cw_error *take_first(void *context, const cw_rollup *window)
 {
-    cw_bounds *reach = context;
-    reach->first_step = cw_max(reach->first_step, window->bounds.first_step);
-    reach->first_ns = cw_max(reach->first_ns, window->bounds.first_ns);
-    return NULL;
+    const reaching *r = context;
+    r->reach->first_step = cw_max(r->reach->first_step, window->bounds.first_step);
+    r->reach->first_ns = cw_max(r->reach->first_ns, window->bounds.first_ns);
+    return r->has_edge ? take_each_rank(r, window) : NULL;
 }
 
 cw_error *cw_reach_of(cw_dataset *dataset, bool summaries, cw_bounds *reach)
@@ -16,15 +48,15 @@ cw_error *cw_reach_of(cw_dataset *dataset, bool summaries, cw_bounds *reach)
     const cw_held *held = &dataset->holding.is;
     int64_t edge = summaries ? held->rollups_from : held->raw_from;
     *reach = cw_no_bounds;
+    reaching r = {dataset, edge != CW_NULL, reach};
     cw_array bands = {0};
     cw_dataset_list_bands(dataset, CW_NULL, &bands);
     cw_error *error = NULL;
     for (size_t i = 0; i < bands.count && !error; i++)
-        error =
-            cw_rollups_first_window(dataset, *CW_AT(&bands, int64_t, i), edge, take_first, reach);
+        error = cw_rollups_first_window(dataset, *CW_AT(&bands, int64_t, i), edge, take_first, &r);
     cw_array_free(&bands);
     /* The edge mostly runs through a step. */
-    if (edge != CW_NULL && reach->first_step != CW_NULL)
+    if (r.has_edge && reach->first_step != CW_NULL)
         reach->first_step++;
     return error;
 }

@@ -36,9 +36,9 @@ static cw_error *add_rank(void *context, cw_array *activities)
 {
     totals *t = context;
     size_t next = 0;
-    const cw_rank *rank = NULL;
+    const cw_rank *rank = cw_rank_of(activities, t->catalog);
     CW_EACH (const cw_activity, activity, activities) {
-        cw_overlap overlap = cw_overlap_on(activity, cw_rank_of(activity, t->catalog, &rank), true);
+        cw_overlap overlap = cw_overlap_on(activity, rank, true);
         bool added;
         step_total *total = cw_insert_step(&t->steps, activity->step, &next, &added);
         if (added)

@@ -26,3 +26,8 @@ unit_test(
     name = "bench_changes_test",
     deps = ["//aggregator/data"],
 )
+
+unit_test(
+    name = "band_steps_test",
+    deps = ["//aggregator/data"],
+)

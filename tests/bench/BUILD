@@ -24,6 +24,7 @@ cc_binary(
     srcs = ["bare_receiver.c"],
     visibility = ["//visibility:public"],
     deps = [
+        "//aggregator/ingest",
         "//common",
         "//common/rpc",
         "//proto",

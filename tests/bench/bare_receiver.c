@@ -2,16 +2,12 @@
  * store and acknowledges it, and decodes nothing. Usage: bare-receiver FOLDER */
 #include <stdio.h>
 
+#include "aggregator/ingest/writer.h"
 #include "common/clock.h"
 #include "common/log.h"
-#include "common/number.h"
 #include "common/rpc/server.h"
 #include "proto/varint.h"
 #include "storage/store.h"
-
-/* As the aggregator's writer does. */
-#define PAUSE_PER_STREAM_NS (CW_MILLISECOND / 20)
-#define LONGEST_PAUSE_NS (100 * CW_MILLISECOND)
 
 enum {
     LARGE_COMMIT = 1 << 20,
@@ -78,7 +74,7 @@ static cw_error *store_for_ever(cw_write *write)
             size_t size = (size_t)(cw_varint_write(ack + 1, each->id) - ack);
             cw_rpc_answer(each->ticket, ack, size, NULL);
         }
-        int64_t pause_ns = cw_min((int64_t)taken.streams * PAUSE_PER_STREAM_NS, LONGEST_PAUSE_NS);
+        int64_t pause_ns = cw_writer_pause_ns(taken.streams);
         if (pause_ns >= CW_MILLISECOND && !is_much_waiting())
             cw_sleep_ns(pause_ns);
     }

@@ -7,13 +7,13 @@ traces are captures in the folder that COMMWATCH_CORPUS names.
 
 import argparse
 import gzip
-import itertools
 import json
 import os
 import shutil
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -80,21 +80,20 @@ def capture(path: str) -> Feed | None:
     return partial(run, *command) if corpus and Path(corpus, path).exists() else None
 
 
-def in_two_parts(path: str) -> Feed | None:
-    """Its beginning is too short to show that it is sparse, so it gets a live job's windows."""
-    whole = capture(path)
-    if not whole:
+def by_the_second(path: str) -> Feed | None:
+    """In parts as an agent would send them, none of which shows by itself how busy the job is."""
+    if not capture(path):
         return None
 
     def feed(address: str) -> None:
-        with (
-            gzip.open(Path(os.environ["COMMWATCH_CORPUS"], path)) as lines,
-            tempfile.NamedTemporaryFile(suffix=".jsonl") as part,
-        ):
-            part.writelines(itertools.islice(lines, 40))
-            part.flush()
-            run("bin/commwatch", "import", part.name, "--job", "trace", "--server", address)
-        whole(address)
+        parts = defaultdict(list)
+        with gzip.open(Path(os.environ["COMMWATCH_CORPUS"], path)) as lines:
+            for line in lines:
+                parts[json.loads(line).get("end_ns", 0) // 10**9].append(line)
+        with tempfile.TemporaryDirectory() as folder:
+            for second, part in parts.items():
+                Path(folder, f"{second:012}.jsonl").write_bytes(b"".join(part))
+            run("bin/commwatch", "import", folder, "--job", "trace", "--server", address)
 
     return feed
 
@@ -124,12 +123,12 @@ def main() -> None:
     scale = parser.parse_args().scale
     jobs = {
         "LAMMPS, 4 ranks": lammps(round(10_000 * scale)),
-        "DDP on gloo, 16 buckets": ddp(16, round(1500 * scale)),
+        "DDP on gloo, 16 buckets": ddp(16, round(5000 * scale)),
         "DDP on gloo, 1 bucket": ddp(1, round(10_000 * scale)),
     }
     with ThreadPoolExecutor() as pool:  # They mostly wait.
         feeds = {name: capture(path) for name, path in CAPTURES.items()}
-        feeds["The slow worker, in a live job's windows"] = in_two_parts(SLOW_WORKER)
+        feeds["The slow worker, a second at a time"] = by_the_second(SLOW_WORKER)
         imported = pool.map(measure, feeds, feeds.values())
         rows = [*map(measure, jobs, jobs.values()), *imported]
     heading = ["Bytes on disk for an operation", "operations", "records for each", *PARTS]

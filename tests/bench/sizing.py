@@ -9,6 +9,7 @@ from programs import Row, aggregator, incidents, print_table, run
 
 OP_BYTES, OTHER_BYTES = 9, 5  # Raw: an operation, and any other record.
 KIND_BYTES, STEP_BYTES = 14, 18  # Rollups of a rank: a second of each kind of call, and a step.
+SPARSE_OPS, SPARSE_FROM_S = 15, 70  # Then windows are eight times as wide.
 TOLERANCE = 1.6
 
 # With how many pairs of group and type a rank has, which follows from docs/simulator.md.
@@ -40,7 +41,10 @@ def measure(folder: Path, kinds: int, flags: str) -> list[float]:
     truth = json.loads(truth_file.read_text())
     raw = OP_BYTES * truth["ops"] + OTHER_BYTES * max(0, records - truth["ops"])
     seconds = truth["duration_ns"] / 1e9
-    rollups = len(truth["ranks"]) * (KIND_BYTES * kinds * seconds + STEP_BYTES * truth["steps"])
+    ranks = len(truth["ranks"])
+    if truth["ops"] < SPARSE_OPS * ranks * seconds:
+        seconds -= max(0, seconds - SPARSE_FROM_S) * 7 / 8
+    rollups = ranks * (KIND_BYTES * kinds * seconds + STEP_BYTES * truth["steps"])
     run(
         "bin/commwatch", "jobs", "--data", folder / "data"
     )  # Opening it empties the log into files.

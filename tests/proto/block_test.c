@@ -19,6 +19,8 @@ static int64_t random_value(uint64_t *seed, uint64_t style, int64_t previous)
         return cw_or(previous, 1790000000000000000) + (int64_t)random_below(seed, 5000);
     case 3:
         return random_below(seed, 3) ? (int64_t)random_below(seed, 100) - 50 : CW_NULL;
+    case 4:
+        return cw_or(previous, 123) + 1000 * ((int64_t)random_below(seed, 5000) - 2500);
     default:
         return extremes[random_below(seed, CW_COUNT(extremes))];
     }
@@ -33,13 +35,13 @@ static void fill_randomly(cw_records *records, uint64_t *seed, uint64_t most_row
         for (size_t i = 0; i < count; i++)
             cw_records_add(records, kind);
         for (size_t f = 0; f < schema->field_count; f++) {
-            uint64_t style = random_below(seed, 5);
+            uint64_t style = random_below(seed, 6);
             int64_t value = CW_NULL;
             for (size_t i = 0; i < count; i++) {
-                value =
-                    schema->fields[f].type == CW_FIELD_SYMBOL
-                        ? cw_symbols_add(&records->symbols, texts[random_below(seed, style + 1)])
-                        : random_value(seed, style, value);
+                value = schema->fields[f].type == CW_FIELD_SYMBOL
+                            ? cw_symbols_add(&records->symbols,
+                                             texts[random_below(seed, style % 5 + 1)])
+                            : random_value(seed, style, value);
                 ((int64_t *)cw_records_at(records, kind, i))[f] = value;
             }
         }
@@ -152,6 +154,85 @@ TEST(even_columns_written_by_hand_are_read)
     assert_false(decodes(too_wide, sizeof too_wide, values, 1));
 }
 
+TEST(a_column_in_units_written_by_hand_is_read)
+{
+    int64_t values[4];
+    const uint8_t by_microseconds[] = {13, 0x0d, 14, 4, 2, 6};
+    assert_true(decodes(by_microseconds, sizeof by_microseconds, values, 4));
+    assert_memory_equal(values, ((int64_t[]){2007, CW_NULL, 3007, 6007}), sizeof values);
+}
+
+TEST(gaps_written_by_hand_are_read)
+{
+    /* clang-format off */
+    const uint8_t block[] = {
+        1, 0, 0,                      /* Format 1, not compressed, no texts. */
+        6, 15, 3,                     /* Compute: 15 bytes, three rows. */
+        63, 6, 0xc8, 1, 0, 0, 6, 3,   /* The first starts at 100; gaps of 0, 3 and -2. */
+        5, 4, 0, 20, 10, 2,           /* end_ns: 10, 5 and 1 after the start. */
+    };
+    /* clang-format on */
+    cw_records records = {0};
+    assert_ok(cw_records_decode(block, sizeof block, 10, &records));
+    assert_int_equal(cw_records_count(&records), 3);
+    const cw_compute *kernels = records.of[CW_COMPUTE].items;
+    assert_true(kernels[0].start_ns == 100 && kernels[0].end_ns == 110);
+    assert_true(kernels[1].start_ns == 113 && kernels[1].end_ns == 118);
+    assert_true(kernels[2].start_ns == 116 && kernels[2].end_ns == 117);
+    cw_records_free(&records);
+}
+
+TEST(kernels_in_a_row_take_the_room_of_their_lengths_in_the_traces_unit)
+{
+    enum {
+        COUNT = 5000
+    };
+    for (int64_t unit_ns = 1; unit_ns <= 1000; unit_ns *= 1000) {
+        uint64_t seed = 1;
+        cw_records sent = {0}, received = {0};
+        cw_array block = {0};
+        for (int64_t i = 0, now_ns = 1790000000000000123; i < COUNT; i++) {
+            cw_compute *kernel = cw_records_add(&sent, CW_COMPUTE);
+            kernel->start_ns = now_ns + 2 * unit_ns;
+            kernel->end_ns = now_ns = kernel->start_ns + (int64_t)random_below(&seed, 64) * unit_ns;
+        }
+        cw_records_encode(&sent, &block);
+        /* A length holds six random bits and takes at most its byte. A gap holds none. */
+        assert_in_range(block.count * 8, 6 * COUNT, 8 * COUNT);
+        assert_ok(cw_records_decode(block.items, block.count, COUNT, &received));
+        assert_memory_equal(received.of[CW_COMPUTE].items, sent.of[CW_COMPUTE].items,
+                            COUNT * sizeof(cw_compute));
+        cw_records_free(&sent);
+        cw_records_free(&received);
+        cw_array_free(&block);
+    }
+}
+
+/* Its readers were promised neither units nor gaps. */
+TEST(a_plain_block_has_the_bytes_that_the_simplest_encodings_give)
+{
+    cw_records records = {0};
+    for (int64_t i = 0; i < 8; i++) {
+        cw_compute *kernel = cw_records_add(&records, CW_COMPUTE);
+        kernel->start_ns = 1000 * i;
+        kernel->end_ns = 1000 * (i + 1);
+    }
+    /* clang-format off */
+    const uint8_t expected[] = {
+        1, 0, 0, 6, 24, 8,
+        4, 16, 1, 0, 0xd0, 15, 0xd0, 15, 0xd0, 15, 0xd0, 15, 0xd0, 15, 0xd0, 15, 0xd0, 15,
+        5, 3, 2, 0xd0, 15,
+    };
+    /* clang-format on */
+    cw_array block = {0};
+    cw_block_encode_plainly(&(cw_block_table){cw_kind_schema(CW_COMPUTE), &records.of[CW_COMPUTE]},
+                            &records.symbols, &block);
+    assert_int_equal(block.count, sizeof expected);
+    assert_memory_equal(block.items, expected, sizeof expected);
+    cw_records_free(&records);
+    cw_array_free(&block);
+}
+
 TEST(a_quick_column_takes_the_bytes_that_its_range_needs)
 {
     enum {
@@ -215,6 +296,10 @@ int main(void)
         cmocka_unit_test(the_outline_counts_what_the_decoder_gives_and_no_fewer_after_damage),
         cmocka_unit_test(a_block_written_by_hand_is_read_and_what_is_unknown_is_skipped),
         cmocka_unit_test(even_columns_written_by_hand_are_read),
+        cmocka_unit_test(a_column_in_units_written_by_hand_is_read),
+        cmocka_unit_test(gaps_written_by_hand_are_read),
+        cmocka_unit_test(kernels_in_a_row_take_the_room_of_their_lengths_in_the_traces_unit),
+        cmocka_unit_test(a_plain_block_has_the_bytes_that_the_simplest_encodings_give),
         cmocka_unit_test(a_quick_column_takes_the_bytes_that_its_range_needs),
         cmocka_unit_test(a_damaged_block_gives_an_error_and_no_rows_or_rows_that_can_be_encoded),
         cmocka_unit_test(text_is_made_clean_once),

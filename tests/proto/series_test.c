@@ -155,16 +155,24 @@ TEST(a_call_that_shares_its_times_with_the_one_before_takes_a_bit)
 TEST(times_in_microseconds_take_no_more_than_as_many_nanoseconds)
 {
     cw_array ops = blocking_calls(1000);
-    CW_EACH (cw_op, op, &ops)
+    uint64_t seed = 3;
+    CW_EACH (cw_op, op, &ops) {
         op->blocked_ns = op->outside_ns = CW_NULL;
+        op->enqueue_ns = op->start_ns - (int64_t)random_below(&seed, 1024);
+    }
     packed fine = pack_and_compare(&ops);
     int64_t first_ns = CW_AT(&ops, cw_op, 0)->start_ns;
     CW_EACH (cw_op, op, &ops) {
         op->start_ns = (op->start_ns - first_ns) * 1000;
         op->end_ns = (op->end_ns - first_ns) * 1000;
+        op->enqueue_ns = (op->enqueue_ns - first_ns) * 1000;
     }
     packed coarse = pack_and_compare(&ops);
     assert_in_range(coarse.bytes.count, 0, fine.bytes.count * 21 / 20);
+    for (size_t i = 0; i < ops.count; i += 7)
+        CW_AT(&ops, cw_op, i)->enqueue_ns--;
+    packed mixed = pack_and_compare(&ops);
+    free_packed(&mixed);
     free_packed(&fine);
     free_packed(&coarse);
     cw_array_free(&ops);

@@ -93,10 +93,9 @@ static cw_array cut_into_rounds(const cw_records *all, uint64_t mishaps)
     return rounds;
 }
 
-/* Returns the share of the rounds in which chunks were read. */
-static double follow(const cw_sim_options *job, uint64_t mishaps)
+/* Frees them. Returns the share of the rounds in which chunks were read. */
+static double follow_records(cw_records all, uint64_t mishaps)
 {
-    cw_records all = cw_sim_collect(job);
     cw_array rounds = cut_into_rounds(&all, mishaps);
     site *s = cw_alloc(sizeof *s);
     open_site(s);
@@ -122,6 +121,11 @@ static double follow(const cw_sim_options *job, uint64_t mishaps)
     return reading;
 }
 
+static double follow(const cw_sim_options *job, uint64_t mishaps)
+{
+    return follow_records(cw_sim_collect(job), mishaps);
+}
+
 static cw_sim_options slow_job(void)
 {
     cw_sim_options job = cw_sim_defaults();
@@ -145,6 +149,16 @@ TEST(nor_mostly_is_one_without_step_marks)
     assert_true(follow(&job, 0) < 0.5);
 }
 
+TEST(nor_is_one_whose_compute_is_sampled)
+{
+    cw_sim_options job = slow_job();
+    cw_records all = cw_sim_collect(&job);
+    CW_EACH (cw_compute, compute, &all.of[CW_COMPUTE])
+        compute->form = CW_COMPUTE_SAMPLE;
+    assert_true(all.of[CW_COMPUTE].count > 0);
+    assert_true(follow_records(all, 0) < 0.25);
+}
+
 TEST(late_and_repeated_records_change_nothing)
 {
     for (uint64_t mishaps = 20; mishaps <= 2000; mishaps *= 10) {
@@ -161,6 +175,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_that_reports_on_time_is_not_read_back),
         cmocka_unit_test(nor_mostly_is_one_without_step_marks),
+        cmocka_unit_test(nor_is_one_whose_compute_is_sampled),
         cmocka_unit_test(late_and_repeated_records_change_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

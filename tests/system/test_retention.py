@@ -1,16 +1,18 @@
 """Retention, from a real aggregator's flags to its answers. What is expected is what the same store
 answered before anything had expired, or follows from the planted job."""
 
+import itertools
 import json
 import random
 import re
 import signal
 import time
 import urllib.request
+from collections import Counter
 
 import pytest
 from harness import BIN, Client, Cluster, wait_for, write_events
-from planted import collective, group, pick
+from planted import EPOCH, collective, group, pick
 from simulated import simulate
 
 STEPS, ONSET, END, CULPRIT = 600, 200, 240, 2
@@ -46,6 +48,14 @@ def files_mb(folder):
 
 def ask(client, view, *args):
     return client.view(view, "old", *args)
+
+
+def halved(cluster):
+    """Serves the local store, once half the raw events of its job "old" have expired."""
+    limit_mb = held(Client("--data", cluster.folder / "data"), "old")["raw_mb"] / 2
+    client = cluster.aggregator("--raw-size", f"{limit_mb:.3f}MB").client
+    wait_for(lambda: held(client, "old")["raw_mb"] <= limit_mb, "the trimming")
+    return client
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +97,102 @@ def test_a_range_that_cannot_be_cut_is_widened_and_says_so(trimmed):
     assert "expired" not in exact.stderr
     wide, ten = (sum(pick(json.loads(each.stdout), "count")) for each in (done, exact))
     assert ten <= wide <= 7.6 * ten  # A sparse file's window holds 33 steps; each end may add one.
+
+
+def test_picked_operations_are_whole_in_the_first_wide_window_that_is_left(cluster):
+    """Calls of half a second follow each other without a gap, so one crosses every edge."""
+    half, window = 10**9 // 2, 2**35
+    records = [group([0, 1, 2, 3], "dp")]
+    for seq, rank in itertools.product(range(4800), range(4)):
+        start = EPOCH + seq * half
+        own = {"rank": rank, "start_ns": start}
+        if seq % 40 == 0:
+            records.append({"type": "step", "step": seq // 40, "end_ns": start + 40 * half} | own)
+        call = {"type": "op", "group": "dp", "op": "all_reduce", "seq": seq}
+        records.append(call | own | {"bytes": seq * 7919 % 99991, "end_ns": start + half - 1000})
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", write_events(cluster.folder / "old.jsonl", records), "--job", "old")
+    client = halved(cluster)
+    left = [op["seq"] for op in ask(client, "ops", "--rank", 0)]
+    first = (min(left) + 1) * half // window * window // half + 2
+    times = "--since", EPOCH + first * half, "--until", EPOCH + (first + 120) * half - 1
+    rows = ask(client, "steps", "--op", "all_reduce", *times)
+    expected = Counter(seq // 40 for seq in range(first, first + 120))
+    assert {row["step"]: row["ops"] for row in rows} == {s: 4 * n for s, n in expected.items()}
+
+
+def test_a_picked_operation_from_what_has_expired_still_covers_those_that_run_beside_it(cluster):
+    def call(name, seq, start_s, length_ns):
+        start = EPOCH + start_s * 10**9
+        own = {"type": "op", "rank": 0, "group": name, "op": "all_reduce", "seq": seq}
+        return own | {"start_ns": start, "end_ns": start + length_ns, "bytes": seq * 7919 % 99991}
+
+    # One call lasts through all but the last ten of the others, which take a millisecond each.
+    records = [call("long", 0, 0, 3990 * 10**9)]
+    records += [call("short", second, second, 10**6) for second in range(1, 4000)]
+    local = Client("--data", cluster.folder / "data")
+    local.run("import", write_events(cluster.folder / "old.jsonl", records), "--job", "old")
+    question = "overlap", "--op", "all_reduce", "--since", EPOCH + 3900 * 10**9
+    assert pick(ask(local, *question), "communication_us") == [10_000]
+    assert pick(ask(halved(cluster), *question), "communication_us") == [10_000]
+
+
+def add_steps(client, folder, job, ranks, seconds):
+    """A step with one call in each of these seconds. Ranks 0 to 3 are one group."""
+    records = []
+    for second, rank in itertools.product(seconds, ranks):
+        own = {"rank": rank, "start_ns": EPOCH + second * 10**9}
+        call = {"type": "op", "group": f"dp-{rank // 4}", "op": "all_reduce", "seq": second}
+        records.append({"type": "step", "step": second, "end_ns": own["start_ns"] + 10**9} | own)
+        records.append(call | own | {"end_ns": own["start_ns"] + 10**6})
+    path = write_events(folder / f"{job}-{ranks[0]}-{seconds[0]}.jsonl", records)
+    client.run("import", path, "--job", job)
+
+
+def first_seconds(client, job):
+    """For each rank, that of the earliest call which has not expired."""
+    calls = sorted(client.view("ops", job), key=lambda row: -row["seq"])
+    return dict(pick(calls, "rank", "seq"))
+
+
+def test_the_stated_edge_is_that_of_the_rank_which_has_lost_most(cluster):
+    """A rank's windows count from its first line, so those of ranks 4 to 7 lie 300 s later."""
+    local = Client("--data", cluster.folder / "data")
+    add_steps(local, cluster.folder, "old", range(4), range(2000))
+    add_steps(local, cluster.folder, "old", range(4, 8), [*range(300, 2000), *range(300)])
+    client = halved(cluster)
+    firsts, row = first_seconds(client, "old"), held(client, "old")
+    assert firsts[4] > firsts[0] + 250
+    assert firsts[4] <= row["raw_from_step"] <= firsts[4] + 1
+    assert firsts[4] - 1 < (int(row["raw_from_ns"]) - EPOCH) / 1e9 <= firsts[4]
+
+
+def test_a_latecomer_meets_the_edge_of_raw_events_within_half_a_wide_window_of_the_others(cluster):
+    """It joins early or late in the window from 687.2 s to 721.6 s, and then brings its past."""
+    joining = {"early": 689, "late": 720}
+    client = cluster.aggregator("--raw-size=1kB").client
+    for job, second in joining.items():
+        add_steps(client, cluster.folder, job, range(4), range(second))
+    wait_for(lambda: all(first_seconds(client, job)[0] for job in joining), "the trimming")
+    for job, second in joining.items():
+        add_steps(client, cluster.folder, job, [4], [second])
+        assert pick([client.job(job)], "attempts", "ranks", "dropped") == [(1, 5, 0)]
+        add_steps(client, cluster.folder, job, [4], range(second))
+        firsts = first_seconds(client, job)
+        assert abs(firsts[4] - firsts[0]) <= 2**34 / 1e9 + 1
+
+
+def test_a_job_keeps_its_last_40_s_when_its_first_wide_window_has_just_begun(cluster):
+    """The search leaves a checkpoint at each file's end. The last file brings the 1,000th call,
+    which widens the span that begins at 206.2 s."""
+    first = cluster.aggregator()
+    for seconds in range(160), range(160, 190), range(190, 208):
+        add_steps(first.client, cluster.folder, "old", range(5), seconds)
+        ask(first.client, "incidents")
+    first.stop()
+    client = cluster.aggregator("--raw-size=1kB").client
+    wait_for(lambda: first_seconds(client, "old")[0], "the trimming")
+    assert max(first_seconds(client, "old").values()) <= 207 - 39
 
 
 @pytest.mark.parametrize("view", ["ops", "tasks", "timeline"])
@@ -164,7 +270,7 @@ def test_each_class_goes_at_its_own_age_and_the_disk_comes_back(cluster):
 @pytest.mark.heavy
 def test_rollups_lose_their_finest_grain_before_any_time_is_given_up(cluster):
     events = cluster.folder / "old.jsonl"
-    simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 24_000_000, "--events", events)
+    simulate(cluster.folder, *SHAPE, "--steps", 300, "--step-us", 3_000_000, "--events", events)
     local = Client("--data", cluster.folder / "data")
     local.run("import", events, "--job", "old")
     before = [ask(local, *question) for question in EXACT[:8]]

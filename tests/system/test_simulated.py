@@ -114,20 +114,27 @@ def test_a_file_with_every_kind_of_record_gives_the_truth(job):
     }
 
 
-def test_wide_windows_of_a_sparse_file_take_less_room_and_answer_alike(tmp_path):
-    sparse = Imported(tmp_path, "--no-compute", "--step-us", 20_000_000)
+def test_wide_windows_of_a_sparse_job_take_less_room_and_answer_alike(cluster, tmp_path):
+    shape = "--no-compute", "--step-us", 20_000_000, "--steps", 24
+    sparse = Imported(tmp_path, *shape)
     check_truth(sparse.client, sparse.truth)
-    # Too few operations to judge their pace by.
-    beginning = tmp_path / "beginning.jsonl"
-    beginning.write_text("\n".join(sparse.lines[:200]) + "\n")
+    live = cluster.aggregator()
+    simulate(tmp_path, *JOB, *shape, "--server", live.address, "--job", "job")
+    wait_until_analysed(live.client)
+    # Too few operations to judge their pace by, which reach to the end of the job's time.
+    ends = tmp_path / "ends.jsonl"
+    own = [line for line in sparse.lines if json.loads(line).get("rank") == 0]
+    ends.write_text("\n".join(own[:10] + own[-10:]) + "\n")
     narrow = Client("--data", tmp_path / "narrow")
-    for file in beginning, sparse.file:
+    for file in ends, sparse.file:
         narrow.run("import", file, "--job", "job")
     assert answers(narrow) == answers(sparse.client)
-    ((wide_mb,), (narrow_mb,)) = (
-        [row["rollups_mb"] for row in client.view("storage")] for client in (sparse.client, narrow)
+    check_truth(live.client, sparse.truth)
+    (wide_mb,), (live_mb,), (narrow_mb,) = (
+        [row["rollups_mb"] for row in client.view("storage")]
+        for client in (sparse.client, live.client, narrow)
     )
-    assert wide_mb < narrow_mb / 2
+    assert wide_mb < narrow_mb / 2 and live_mb < narrow_mb * 0.6
 
 
 def test_steps_of_several_long_bands_add_up(cluster):

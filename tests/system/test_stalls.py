@@ -82,6 +82,19 @@ def test_an_operation_is_waited_for_while_two_long_steps_go_by(load, steps):
     assert verdict(job) == ("hang", [6])
 
 
+@pytest.mark.parametrize(
+    "last", [172_400, 200_000], ids=["early in its window", "late in its window"]
+)
+@pytest.mark.parametrize(("age", "expected"), [(29_500, [[1]]), (30_500, [])])
+def test_without_marks_an_operation_is_waited_for_30_s_in_wide_windows(load, last, age, expected):
+    """A window begins at 171.8 s, between that operation and the last call."""
+    lines = [group([0, 1], "busy"), group([0, 1])]
+    for seq, start in enumerate(range(0, last + 1, 200)):
+        lines += [op(rank, seq, start, start + 5, group="busy") for rank in (0, 1)]
+    job = load(lines + [op(0, 0, last - age, None)], beats([0, 1], last + 200_000))
+    assert [row["ranks"] for row in stalls(job)] == expected
+
+
 def test_a_capture_that_ends_before_the_threshold_has_no_incident(load):
     assert stalls(load(history(), waiting_for(6))) == []
     assert stalls(load(history(), waiting_for(6), beats(RANKS, STOP + 95_000))) == []

@@ -217,6 +217,7 @@ static void keep_one_scale(cw_map *results)
             *CW_AT(&results->items, result, kept++) = *each;
     }
     results->items.count = kept;
+    cw_map_reindex(results);
     cw_map_sort(results);
 }
 

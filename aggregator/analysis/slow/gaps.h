@@ -18,6 +18,6 @@ void cw_find_work(const cw_graph *graph, const cw_runner *runner);
 /* Between dispatch and combine, a rank works on whatever the router sent it. */
 static inline bool cw_gap_is_for_experts(const cw_node *node)
 {
-    return node->ordinal % 2 &&
-           (node->known_type == CW_ALLTOALL || node->known_type == CW_ALLTOALLV);
+    return (node->known_type == CW_ALLTOALL || node->known_type == CW_ALLTOALLV) &&
+           node->ordinal % 2;
 }

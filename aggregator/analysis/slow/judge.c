@@ -112,7 +112,7 @@ int64_t cw_judge_first_slice(const cw_slow_state *earlier, const cw_catalog *cat
         const cw_rank *known = cw_map_find(&catalog->ranks, &rank->rank);
         if (known && rank->taken_ns != CW_NULL && rank->taken_ns != CW_FOREVER &&
             cw_minus(last_step, rank->step) < BEHIND_STEPS)
-            first = cw_min(first, cw_slice_of(rank->taken_ns, known->slicing));
+            first = cw_min(first, cw_slice_of(catalog, rank->taken_ns, known->base_ns));
     }
     return first;
 }

@@ -50,6 +50,8 @@ static void add_call(cw_queue *queue, const cw_op *op)
         return;
     }
     cw_op_type type = cw_op_type_of(op->type);
+    int64_t space = cw_match_space_of(op);
+    bool is_message = cw_op_is_paired(op);
     /* Field by field: a literal would be built on the stack and copied, which stalls. */
     cw_call *call = CW_PUSH(&queue->items[CW_FED_CALLS], cw_call);
     call->start_ns = op->start_ns;
@@ -57,7 +59,7 @@ static void add_call(cw_queue *queue, const cw_op *op)
     call->step = op->step;
     call->group = op->group;
     call->type = op->type;
-    call->space = cw_match_space_of(op);
+    call->space = space;
     call->seq = op->seq;
     call->bytes = op->bytes;
     call->enqueue_ns = op->enqueue_ns;
@@ -65,7 +67,7 @@ static void add_call(cw_queue *queue, const cw_op *op)
     call->outside_ns = op->outside_ns;
     call->peer = has_global_peer(op->peer, op->flags) ? (int32_t)op->peer : -1;
     call->known_type = (uint8_t)type;
-    call->is_message = cw_op_is_paired(op);
+    call->is_message = is_message;
     call->synchronises =
         cw_op_type_synchronises(type) && !cw_has_flag(op->flags, CW_NOT_SYNCHRONISING);
     call->is_untimed = false;

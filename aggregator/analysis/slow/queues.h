@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/analysis/places.h"
+#include "common/speed.h"
 #include "proto/op_types.h"
 
 typedef enum {
@@ -107,13 +108,11 @@ static inline const void *cw_queue_at(const cw_queue *queue, cw_fed_kind kind, s
 static inline void cw_queue_fetch(const cw_queue *queue)
 {
     enum {
-        CACHE_LINE = 64,
-        MOST_CALLS = 32, /* After so many it can. */
+        MOST_CALLS = 32 /* After so many it can. */
     };
     size_t count = cw_min((int64_t)cw_queue_length(queue, CW_FED_CALLS),
                           cw_min((int64_t)queue->last_calls + 1, MOST_CALLS));
-    for (size_t at = 0; at < count * sizeof(cw_call); at += CACHE_LINE)
-        __builtin_prefetch((const char *)cw_queue_at(queue, CW_FED_CALLS, 0) + at);
+    cw_prefetch(cw_queue_at(queue, CW_FED_CALLS, 0), count * sizeof(cw_call));
 }
 
 /* The item at `index`, or NULL if there is none that starts by `until_ns`. Any later call may move

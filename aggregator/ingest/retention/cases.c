@@ -62,31 +62,28 @@ static cw_range bases_of(const cw_trimming *t)
     cw_range bases = {CW_NULL, CW_NULL};
     const cw_rank *lowest = NULL;
     CW_EACH (const cw_rank, rank, &t->filing->data.catalog.ranks.items) {
-        if (rank->op_origin == CW_NULL || rank->slicing.base_ns == CW_NULL)
+        if (rank->op_origin == CW_NULL || rank->base_ns == CW_NULL)
             continue;
         lowest = lowest && lowest->rank < rank->rank ? lowest : rank;
-        bases = (cw_range){cw_min(bases.first, rank->slicing.base_ns),
-                           cw_max(bases.end, rank->slicing.base_ns)};
+        bases = (cw_range){cw_min(bases.first, rank->base_ns), cw_max(bases.end, rank->base_ns)};
     }
-    return lowest && t->attempt->is_live
-               ? (cw_range){lowest->slicing.base_ns, lowest->slicing.base_ns}
-               : bases;
+    return lowest && t->attempt->is_live ? (cw_range){lowest->base_ns, lowest->base_ns} : bases;
 }
 
 static void list_wanted(const cw_trimming *t, const cw_map *cases, cw_array *wanted)
 {
     cw_range bases = bases_of(t);
-    int64_t bits = cw_or(t->filing->slice_bits, CW_SLICE_BITS);
+    const cw_array *wide = &t->filing->data.catalog.wide.items;
     cw_array fresh = {0};
     CW_EACH (const noted_case, each, &cases->items) {
         int64_t moments[] = {each->facts.onset_ns, each->facts.opened_ns};
-        int64_t margin = (margin_of(&each->facts) >> bits) + 1;
+        int64_t margin = (margin_of(&each->facts) >> CW_SLICE_BITS) + 1;
         for (size_t i = 0; i < 2 && !each->note.is_stripped; i++) {
             if (moments[i] == CW_NULL || bases.first == CW_NULL)
                 continue;
-            cw_range slices = {(cw_minus(moments[i], bases.end) >> bits) - margin,
-                               (cw_minus(moments[i], bases.first) >> bits) + margin + 1};
-            cw_ranges_add(wanted, slices, &fresh);
+            int64_t first = (cw_minus(moments[i], bases.end) >> CW_SLICE_BITS) - margin;
+            int64_t last = (cw_minus(moments[i], bases.first) >> CW_SLICE_BITS) + margin;
+            cw_ranges_add(wanted, (cw_range){first, cw_widened(last, wide) + 1}, &fresh);
         }
     }
     cw_array_free(&fresh);

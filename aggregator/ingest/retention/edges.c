@@ -19,7 +19,9 @@ static cw_error *find_bound(const cw_trimming *t, int64_t *bound)
     if (t->is_over)
         return NULL;
     const cw_filing *filing = t->filing;
-    int64_t tail = cw_minus(filing->data.holding.is.current_slice, TAIL_SLICES);
+    cw_range current = cw_slices_of_window(filing->data.holding.is.current_slice,
+                                           &filing->data.catalog.wide.items);
+    int64_t tail = cw_minus(current.first, TAIL_SLICES);
     CW_TRY(cw_diagnosis_first_needed(&filing->data, tail, bound));
     *bound = tail < *bound ? tail : *bound;
     CW_EACH (const cw_dirty_node, node, &filing->dirty.nodes.items) {

@@ -34,7 +34,7 @@ static cw_error *times_to_steps(cw_request *request, cw_filter *filter)
     cw_filter sample = cw_period_of(filter);
     sample.since_ns = sample.until_ns = CW_NULL;
     CW_EACH (const cw_rank, rank, &request->data.catalog.ranks.items) {
-        if (rank->slicing.base_ns != CW_NULL && cw_passes(filter->rank, rank->rank))
+        if (rank->base_ns != CW_NULL && cw_passes(filter->rank, rank->rank))
             sample.rank = cw_min(sample.rank, rank->rank);
     }
     cw_summary summary;

@@ -150,6 +150,7 @@ static cw_error *read_stretch_by_stretch(const plan *p, int64_t band, cw_history
     for (size_t i = 0; i < p->stretches.count && !error; i++)
         error = select_stretch(p, band, CW_AT(&p->stretches, stretch, i), gather_rows, of_rank);
     for (size_t place = 0; place < CW_BAND_RANKS; place++) {
+        cw_sort_activities(&of_rank[place]);
         if (!error)
             cw_step_figures_add(&history->steps, &of_rank[place], &p->request->data.catalog);
         cw_array_free(&of_rank[place]);

@@ -74,6 +74,6 @@ unit_test(
 )
 
 unit_test(
-    name = "grid_test",
+    name = "sparseness_test",
     deps = ["//aggregator/analysis"],
 )

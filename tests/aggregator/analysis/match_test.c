@@ -77,7 +77,7 @@ TEST(a_large_group_is_written_in_part_and_read_whole)
 }
 
 /* Of a few kinds, with gaps, conflicts and durations of any size. */
-static void report_randomly(cw_match_page *page, uint64_t *seed, bool are_messages)
+static void report_randomly(cw_match_page *page, uint64_t *seed, bool are_messages, int64_t unit_ns)
 {
     static const char *const types[] = {"all_reduce", "broadcast", "send", "recv"};
     cw_op op;
@@ -89,6 +89,7 @@ static void report_randomly(cw_match_page *page, uint64_t *seed, bool are_messag
     op.bytes = op.seq % 3 ? op.seq % 3 << 40 : CW_NULL;
     op.start_ns = 0;
     op.end_ns = (CW_MAX_TIME_NS - 1) >> random_below(seed, 63);
+    op.end_ns -= op.end_ns % unit_ns;
     cw_match_add(page, &op, (int64_t)random_below(seed, 3) - 1, 5);
 }
 
@@ -100,7 +101,7 @@ TEST(any_page_comes_back_as_it_was)
         cw_match_page_init(&page);
         cw_match_page_init(&back);
         for (uint64_t i = 0; i <= round; i++)
-            report_randomly(&page, &seed, round % 3 == 0);
+            report_randomly(&page, &seed, round % 3 == 0, round % 2 ? 1000 : 1);
         cw_match_page_encode_changes(&page, keep_leaf, &stored);
         size_t count;
         assert_ok(

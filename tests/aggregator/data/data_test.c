@@ -70,6 +70,54 @@ TEST(a_band_finds_its_own_slices_among_those_of_others)
     }
 }
 
+static cw_error *count_entry(void *count, const cw_key *key, const void *value, size_t size)
+{
+    (void)key, (void)value, (void)size;
+    ++*(int64_t *)count;
+    return NULL;
+}
+
+/* Each rank's operations must come numbered from 0, without a gap. */
+static cw_error *count_in_order(void *counts, cw_window_part part, cw_records *records)
+{
+    (void)part;
+    CW_EACH (const cw_op, op, &records->of[CW_OP])
+        assert_int_equal(op->seq, ((int64_t *)counts)[op->rank]++);
+    return NULL;
+}
+
+TEST(the_small_chunks_of_the_fullest_wide_window_become_one)
+{
+    enum {
+        ROUNDS = 64, /* About two a second, */
+        CALLS = 8,   /* so that a rank makes 15 calls a second. */
+        SLICE = CW_SPAN_SLICES - 1,
+    };
+    place *p = *state;
+    for (int64_t round = 0; round < ROUNDS; round++) {
+        cw_records records = {0};
+        for (int64_t i = 0; i < (int64_t)CW_BAND_RANKS * CALLS; i++) {
+            cw_op *op = cw_records_add(&records, CW_OP);
+            op->rank = i / CALLS;
+            op->seq = round * CALLS + i % CALLS;
+        }
+        cw_chunk_put(&p->data, 0, SLICE, round, &records, &records.symbols, p->write);
+        cw_records_free(&records);
+    }
+    assert_ok(cw_write_commit(p->write, false));
+    assert_ok(cw_chunks_merge_small(&p->data, 0, SLICE, p->write));
+    assert_ok(cw_write_commit(p->write, false));
+
+    int64_t chunks = 0, bytes, counts[CW_BAND_RANKS] = {0};
+    assert_ok(cw_scan(p->reader, cw_keys_under(CW_KEY(CW_KEY_CHUNK, 1), 1), count_entry, &chunks));
+    assert_int_equal(chunks, 1);
+    assert_ok(cw_chunks_read(&p->data, 0, SLICE, CW_ALL_RANKS, count_in_order, counts));
+    for (size_t rank = 0; rank < CW_BAND_RANKS; rank++)
+        assert_int_equal(counts[rank], ROUNDS * CALLS);
+    assert_ok(cw_chunks_weigh(&p->data, (cw_range){0, SLICE + 1}, NULL, &bytes));
+    assert_int_equal(p->data.holding.is.chunk_bytes, bytes);
+}
+
 /* Returns how many members the collective then has. */
 static int64_t report(place *p, int64_t rank, int64_t seq)
 {
@@ -132,7 +180,8 @@ TEST(only_the_windows_with_the_sampled_steps_are_opened)
         cw_summary_init(&summary, CW_WANT_ROLLUP);
         cw_bounds_add(&summary.bounds, 10 * slice, slice);
         cw_bounds_add(&summary.bounds, 10 * slice + 10, slice);
-        assert_ok(cw_rollups_put_window(&p->data, 0, slice, &summary, &(cw_array){0}, p->write));
+        assert_ok(
+            cw_rollups_put_window(&p->data, 0, slice, &summary, &(cw_array){0}, true, p->write));
         cw_summary_free(&summary);
     }
     for (int64_t level = 1; level <= CW_TOP_LEVEL; level++) {
@@ -153,6 +202,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_band_finds_its_own_slices_among_those_of_others,
+                                        open_place, close_place),
+        cmocka_unit_test_setup_teardown(the_small_chunks_of_the_fullest_wide_window_become_one,
                                         open_place, close_place),
         cmocka_unit_test_setup_teardown(
             a_late_member_finds_its_page_after_an_eviction_and_after_a_restart, open_place,

@@ -19,3 +19,8 @@ unit_test(
     name = "fronts_test",
     deps = ["//aggregator/ingest"],
 )
+
+unit_test(
+    name = "backlog_test",
+    deps = ["//aggregator/ingest"],
+)
