@@ -3,7 +3,7 @@
 Watched and unwatched runs take turns, in pairs, beside a real agent and aggregator. On a shared
 machine their differences are too noisy to show half a percent, so the added CPU time is also
 measured directly: `perf` counts how much more of the ranks' time falls in the code that a collector
-runs.
+runs. That leaves out the kernel, so pairs that are clearly over the target overrule it.
 """
 
 import argparse
@@ -173,12 +173,13 @@ def measure(job: Job, folder: Path) -> dict[str, str]:
         runs = list(job.launch(job, plan, [], env))
         agent_share = (cpu_ns(agent_pid) - agent_ns) / (time.monotonic_ns() - began_ns)
         bare_s = statistics.median(bare for _, bare in paired(plan, [each.cpu_s for each in runs]))
+        in_all = added_percent(plan, [each.cpu_s for each in runs])
         figures = {
             "CPU time of a step, unwatched, ms": f"{1e3 * bare_s / job.steps:.1f}",
             "operations of a rank in a step": f"{events_a_step(job, address):.1f}",
             "pairs of runs, and steps in each": f"{job.pairs}, {job.steps}",
             "added wall time, %": shown(added_percent(plan, [each.wall_s for each in runs]), 1),
-            "added CPU time, %": shown(added_percent(plan, [each.cpu_s for each in runs]), 1),
+            "added CPU time, %": shown(in_all, 1),
         }
         direct = holds = "not measured"
         if can_sample(folder / "samples"):
@@ -188,7 +189,7 @@ def measure(job: Job, folder: Path) -> dict[str, str]:
             direct, holds = shown(added, 2), verdict(*added)
     return figures | {
         "added CPU time by perf's samples, %": direct,
-        f"under the target of {TARGET_PERCENT}%": holds,
+        f"under the target of {TARGET_PERCENT}%": "NO" if verdict(*in_all) == "NO" else holds,
         "the agent meanwhile, % of a core": f"{100 * agent_share:.2f}",
     }
 
