@@ -82,9 +82,17 @@ def cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)  # As clock_getcpuclockid(3) names it.
 
 
+def stat_field(pid: int, number: int) -> int:
+    """Numbered as in proc(5)."""
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[number - 3])
+
+
 def cpu_seconds(pid: int) -> float:
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+    return (stat_field(pid, 14) + stat_field(pid, 15)) / os.sysconf("SC_CLK_TCK")
+
+
+def minor_faults(pid: int) -> int:
+    return stat_field(pid, 10)
 
 
 def peak_rss(pid: int) -> int:
