@@ -20,6 +20,7 @@ from paced_jobs import RANKS
 from programs import OUT
 
 LAYERS, WIDTH, WORDS, TOKENS = 4, 512, 4096, 256
+HEAP_BYTES = 512 << 20
 
 
 def make_model() -> Any:
@@ -36,6 +37,12 @@ def stir_heap() -> None:
     sizes = [int(2 ** random.uniform(4, 16)) for _ in range(random.randrange(200, 2000))]
     for block in random.sample([libc.malloc(size) for size in sizes], len(sizes) // 2):
         libc.free(block)
+
+
+def grow_heap() -> None:
+    """If glibc keeps it, no step pays for fresh memory, which is slow in a virtual machine."""
+    blocks = [bytearray(1 << 16) for _ in range(HEAP_BYTES >> 16)]
+    blocks.clear()
 
 
 def train(rank: int, folder: str, link: socket.socket) -> None:
@@ -59,6 +66,7 @@ def be_rank(rank: int, side: str, folder: str) -> None:
     if side == "watched":
         __import__("commwatch.torch")
     stir_heap()
+    grow_heap()
     train(rank, folder, link)
     os._exit(0)
 
