@@ -20,11 +20,11 @@ from functools import partial
 from pathlib import Path
 
 from live import Http
+from paced_jobs import torch_python
 from programs import OUT, aggregator, incidents, print_table, run
 
 TARGET, INSPECTOR = 12, 440
 ROLLUP_QUIET_S = 12
-TORCH = os.environ.get("COMMWATCH_TORCH_PYTHON", str(OUT.parent / ".venv/torch/bin/python"))
 PARTS = "chunks", "matches", "rollups", "checkpoints"
 SLOW_WORKER = "stragglers/slow-worker/events.jsonl.gz"
 # Each has at least 2,000 operations, since an empty store takes some kilobytes.
@@ -68,10 +68,10 @@ def lammps(steps: int) -> Feed | None:
 
 def ddp(buckets: int, steps: int) -> Feed | None:
     script = Path(__file__).with_name("buckets_job.py")
-    command = [TORCH, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    command = [torch_python(), "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     command += ["--standalone", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
     command += [str(script), str(buckets), str(steps)]
-    return partial(record, command, "") if shutil.which(TORCH) else None
+    return partial(record, command, "") if shutil.which(torch_python()) else None
 
 
 def capture(path: str) -> Feed | None:
