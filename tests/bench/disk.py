@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 from live import Http
-from paced_jobs import torch_python
+from paced_jobs import MELT, torch_python
 from programs import OUT, aggregator, incidents, print_table, run
 
 TARGET, INSPECTOR = 12, 440
@@ -35,20 +35,6 @@ CAPTURES = {
 }
 MPIRUN = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none -np 4"
 MPIRUN += " --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1"
-MELT = """
-units lj
-lattice fcc 0.8442
-region box block 0 8 0 8 0 8
-create_box 1 box
-create_atoms 1 box
-mass 1 1.0
-velocity all create 3.0 87287 loop geom
-pair_style lj/cut 2.5
-pair_coeff 1 1 1.0 1.0 2.5
-neigh_modify every 10 delay 0 check no
-fix 1 all nve
-run {steps}
-"""
 
 Feed = Callable[[str], object]  # Sends the job "trace" to the aggregator at an address.
 
@@ -63,7 +49,8 @@ def record(command: list[str], text: str, address: str) -> None:
 
 def lammps(steps: int) -> Feed | None:
     command = [*MPIRUN.split(), "lmp", "-log", "none"]
-    return partial(record, command, MELT.format(steps=steps)) if shutil.which("lmp") else None
+    script = MELT.format(cells=8, heat=3.0, every=10) + f"run {steps}\n"
+    return partial(record, command, script) if shutil.which("lmp") else None
 
 
 def ddp(buckets: int, steps: int) -> Feed | None:

@@ -15,21 +15,20 @@ from programs import OUT, PATIENCE_S
 RANKS = 2
 LAMMPS_TURN = 20  # Steps, as between two builds of the neighbour lists.
 
-# The size and settings of LAMMPS's own Lennard-Jones benchmark: 32,000 atoms.
+# Lennard-Jones atoms, four in each cell of a cube, whose neighbours are listed every so many steps.
 MELT = """
 units lj
 lattice fcc 0.8442
-region box block 0 20 0 20 0 20
+region box block 0 {cells} 0 {cells} 0 {cells}
 create_box 1 box
 create_atoms 1 box
 mass 1 1.0
-velocity all create 1.44 87287 loop geom
+velocity all create {heat} 87287 loop geom
 pair_style lj/cut 2.5
 pair_coeff 1 1 1.0 1.0 2.5
 neighbor 0.3 bin
-neigh_modify every 20 delay 0 check no
+neigh_modify every {every} delay 0 check no
 fix 1 all nve
-run 0 post no
 """
 
 
@@ -77,7 +76,8 @@ def melt(env: dict[str, str], is_watched: bool) -> Iterator[Ranks]:
             signal_all(signal.SIGSTOP)
 
         try:
-            run(MELT)
+            # As in LAMMPS's own benchmark: 32,000 atoms.
+            run(MELT.format(cells=20, heat=1.44, every=LAMMPS_TURN) + "run 0 post no\n")
             yield Ranks(pids, lambda: run(f"run {LAMMPS_TURN} pre no post no\n"))
         finally:
             signal_all(signal.SIGCONT)
